@@ -1,0 +1,24 @@
+AC_PREREQ([2.69])
+AC_INIT([libslru], [1.0.0])
+AC_CONFIG_SRCDIR([include/slru/slru.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([CHECK], [check])
+AC_SEARCH_LIBS([shm_open], [rt])
+AC_CHECK_FUNCS([pthread_mutex_clocklock])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,119 @@
+/*
+ * The commit log: the status of every transaction id (xid), two bits each.
+ *
+ * Xids run from 1 to SLRU_XID_MAX and never wrap. In PostgreSQL's format, those that are 1 or 2
+ * modulo 2^32 are always committed, and multiples of 2^32 are invalid like 0. The rules on results,
+ * threads and blocking at the top of <slru/slru.h> apply to every function here.
+ */
+#ifndef SLRU_CLOG_H
+#define SLRU_CLOG_H
+
+#include <slru/slru.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SLRU_CLOG_XIDS_PER_PAGE 32768u
+#define SLRU_IN_DOUBT_MAX 2048u /* with more at once, checkpoints fail until recovery */
+
+typedef enum slru_status {
+    SLRU_IN_PROGRESS = 0,
+    SLRU_COMMITTED = 1,
+    SLRU_ABORTED = 2,
+    SLRU_SUB_COMMITTED = 3 /* its tree is being committed, and the top decides */
+} slru_status;
+
+/* Opens a commit log, in every other way like slru_pages_open. */
+SLRU_API int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error);
+
+/*
+ * Declares the xids up to `xid` assigned; repeating it is harmless and cheap. Blocks only to write
+ * a page when no buffer is clean.
+ * Errors: SLRU_ELIMIT (more than SLRU_EXTEND_PAGES_MAX pages ahead or, in PostgreSQL's format, onto
+ * a file name that is still live), SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
+ */
+SLRU_API int slru_clog_extend(slru_client *client, uint64_t xid);
+
+/*
+ * Returns an slru_status. Never waits for a lock, writes a file or calls the WAL hook; reads the
+ * file if neither the cache nor the summary has the answer.
+ * Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_ECORRUPT, SLRU_EIO, SLRU_EBUSY (the page was
+ * rewritten under every read for timeout_ms).
+ */
+SLRU_API int slru_clog_get(slru_client *client, uint64_t xid);
+
+/* Stores what slru_clog_get returns for each xid, and returns 0 or the first error. */
+SLRU_API int slru_clog_get_many(slru_client *client, const uint64_t *xids, size_t count,
+                                int8_t *statuses);
+
+/*
+ * Like slru_clog_get; the status is durable once the WAL is flushed to *lsn. That may be the later
+ * LSN of a neighbour, since 1,024 xids share one, and is 0 if no flush is needed.
+ */
+SLRU_API int slru_clog_get_lsn(slru_client *client, uint64_t xid, uint64_t *lsn);
+
+/*
+ * Call it before writing the commit record to the WAL: checkpoints then wait until this client
+ * commits or aborts `xid`. If that fails, or the client dies or closes, the commit is in doubt.
+ * Engines with their own interlock between commits and checkpoints skip it. Never blocks.
+ * Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_EINVAL (another commit is begun).
+ */
+SLRU_API int slru_clog_begin_commit(slru_client *client, uint64_t xid);
+
+/*
+ * Marks `xid` committed; repeating it succeeds. The status reaches a file only once the WAL is
+ * flushed to `lsn` (0: it is already). On a cached page it takes no lock and never blocks.
+ * Errors: SLRU_ECONFLICT, SLRU_EWAL (also for an LSN without a hook), and those of slru_clog_get.
+ */
+SLRU_API int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn);
+
+/*
+ * Commits `xid` and its subtransactions, on any number of pages, as one: no member reads as
+ * committed while another reads as in progress. It is fastest with `subxids` in order, and implies
+ * slru_clog_begin_commit. Errors: those of slru_clog_commit. An aborted or out-of-range member
+ * changes nothing; after any other failure the commit is in doubt.
+ */
+SLRU_API int slru_clog_commit_tree(slru_client *client, uint64_t xid, const uint64_t *subxids,
+                                   size_t count, uint64_t lsn);
+
+/* Marks `xid` aborted, in every other way like slru_clog_commit. */
+SLRU_API int slru_clog_abort(slru_client *client, uint64_t xid);
+
+/*
+ * Aborts `xid` and then its subtransactions. Errors: those of slru_clog_commit. A committed or
+ * out-of-range member changes nothing; after any other failure, repeat the call.
+ */
+SLRU_API int slru_clog_abort_tree(slru_client *client, uint64_t xid, const uint64_t *subxids,
+                                  size_t count);
+
+/*
+ * Returns how many commits are in doubt, and stores up to `capacity` of them in `xids`. Checkpoints
+ * fail until the engine, going by its WAL, repeats each commit (the whole tree, if it was one) or
+ * aborts it, from any client. Errors: SLRU_EBUSY, SLRU_ECORRUPT, SLRU_EIO.
+ */
+SLRU_API int slru_clog_in_doubt(slru_client *client, uint64_t *xids, size_t capacity);
+
+/*
+ * Durably gives up the xids before `oldest_xid`, and removes the segments that hold nothing else.
+ * The horizon never moves back. Waits for a checkpoint or another truncation, and for I/O.
+ * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
+ */
+SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
+
+/*
+ * Ends recovery, after redo by the ordinary extend, commit and abort (which, in recovery, succeed
+ * without effect below the horizon). Aborts what is unfinished in [oldest_running, next_xid) except
+ * the `prepared` xids, erases everything from next_xid up, and makes the whole log durable. No
+ * other client may be changing the log. Blocks like a checkpoint, and can be repeated if it fails.
+ * Errors: SLRU_ECORRUPT (a live segment is missing or short, or the range is damaged; nothing is
+ * aborted), SLRU_EINVAL (not in recovery), SLRU_ENOMEM, those of slru_checkpoint and of extension.
+ */
+SLRU_API int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                                    const uint64_t *prepared, size_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

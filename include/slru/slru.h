@@ -1,0 +1,516 @@
+/*
+ * libslru: logs of 8 KiB pages, kept in segment files and cached in shared memory.
+ *
+ * This header has what every kind of log shares: configuration, errors, clients, checkpoints, logs
+ * of plain pages, the background writer and statistics. <slru/clog.h> adds the commit log and
+ * <slru/subtrans.h> the subtransaction log.
+ *
+ * Results.   A function that returns int gives a negative slru_code when it fails. The details are
+ *            in the slru_error passed to it or, if it takes a client, in slru_client_error().
+ * Threads.   A function that takes an slru_log may be called from any thread. An slru_client and an
+ *            slru_writer belong to the thread that opened them.
+ * Blocking.  No wait for another thread or process lasts longer than timeout_ms; it then ends in
+ *            SLRU_EBUSY, and the call can be repeated. File I/O and hooks take what they take.
+ * Any call that takes a client can fail with SLRU_EINVAL (a NULL argument, the wrong kind of log, a
+ * client inherited over fork or left from a closed log, a call from inside the WAL hook) and with
+ * SLRU_ESTALE. Any that changes the log can fail with SLRU_EREADONLY. The lists below omit these.
+ */
+#ifndef SLRU_SLRU_H
+#define SLRU_SLRU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define SLRU_API __attribute__((visibility("default")))
+#else
+#define SLRU_API
+#endif
+
+#define SLRU_VERSION "1.0.0"
+
+/* The version of the library in use, spelled like SLRU_VERSION. Never fails or blocks. */
+SLRU_API const char *slru_version(void);
+
+typedef struct slru_log slru_log;
+typedef struct slru_client slru_client;
+typedef struct slru_writer slru_writer;
+
+/* ---- Limits ------------------------------------------------------------------------------- */
+
+#define SLRU_PAGE_BYTES 8192u
+#define SLRU_BUFFERS_MIN 4u
+#define SLRU_BUFFERS_MAX 131072u
+#define SLRU_CLIENTS_MAX 65536u
+#define SLRU_CLIENTS_PER_THREAD_MAX 1024u             /* over all logs */
+#define SLRU_EXTEND_PAGES_MAX 65536u                  /* in one call: 2^31 xids of a commit log */
+#define SLRU_PAGE_MAX (UINT64_C(1) << 60)             /* the last page of a log of plain pages */
+#define SLRU_XID_MAX (UINT64_MAX - UINT64_C(0x10000)) /* the last xid */
+
+/* ---- Errors ------------------------------------------------------------------------------- */
+
+typedef enum slru_code {
+    SLRU_OK = 0,
+    SLRU_EINVAL = -1,        /* a bad argument or setting, or a call out of turn */
+    SLRU_ETRUNCATED = -2,    /* older than the truncation horizon */
+    SLRU_EUNASSIGNED = -3,   /* past the last extended page */
+    SLRU_ECONFLICT = -4,     /* already has another final value */
+    SLRU_ECORRUPT = -5,      /* a file is missing, short or damaged */
+    SLRU_EIO = -6,           /* a system call or the I/O table failed */
+    SLRU_EBUSY = -7,         /* someone else is in the way; try again */
+    SLRU_EINDOUBT = -8,      /* a commit was begun and never finished */
+    SLRU_ENEEDRECOVERY = -9, /* the log was not closed cleanly */
+    SLRU_ESTALE = -10,       /* this handle's cache was replaced; close it and open the log again */
+    SLRU_ENOMEM = -11,       /* no memory, or no room for the shared region */
+    SLRU_ENOTFOUND = -12,    /* no such directory, or no log in it */
+    SLRU_EFORMAT = -13,      /* not a log, another kind of log, or a newer format */
+    SLRU_EREGION = -14,      /* the shared region is out of reach, untrusted or incompatible */
+    SLRU_EREADONLY = -15,    /* the handle was opened with SLRU_READ_ONLY */
+    SLRU_ELIMIT = -16,       /* beyond a documented limit */
+    SLRU_EWAL = -17          /* the WAL hook failed, or is needed and missing */
+} slru_code;
+
+/* What went wrong and what to do. The size is fixed for good, so it needs no initialisation. */
+typedef struct slru_error {
+    int32_t code;         /* an slru_code */
+    int32_t system_errno; /* or 0 */
+    uint64_t offset;      /* in `file` */
+    uint64_t first;       /* the xids (in a log of plain pages, the pages) that cannot be read, */
+    uint64_t last;        /* inclusive; both 0 if the error is not about a range */
+    char file[64];        /* a name inside the log's directory, or empty */
+    char message[512];    /* one line, free of control characters */
+    uint64_t reserved[20];
+} slru_error;
+
+/* A short constant description of a code. Never NULL; never blocks. */
+SLRU_API const char *slru_strerror(int code);
+
+/* ---- File access -------------------------------------------------------------------------- */
+
+typedef enum slru_io_mode {
+    SLRU_IO_READ = 0,  /* an existing file, for reading */
+    SLRU_IO_WRITE = 1, /* an existing file, for writing and syncing */
+    SLRU_IO_CREATE = 2 /* the same, creating it empty if it is absent */
+} slru_io_mode;
+
+/*
+ * Everything that the library does to a log's files. Start from a copy of slru_io_default(), or
+ * from SLRU_IO_INIT: a NULL member means the default.
+ *
+ * Each function fails with a negative errno. `directory` is a descriptor of the log's directory and
+ * `name` a file in it; `file` is what `open` returned, any number from 0 up. Short transfers and
+ * -EINTR are continued by the library; a read of 0 bytes is the end of the file. The functions are
+ * called from many threads at once and must not call the library. A forked child uses and closes
+ * the files that it inherits.
+ */
+typedef struct slru_io {
+    uint32_t size; /* sizeof(slru_io) */
+    void *context;
+    int (*open)(void *context, int directory, const char *name, slru_io_mode mode);
+    int (*close)(void *context, int file);
+    int64_t (*read)(void *context, int file, void *buffer, size_t bytes, uint64_t offset);
+    int64_t (*write)(void *context, int file, const void *buffer, size_t bytes, uint64_t offset);
+    int64_t (*length)(void *context, int file);
+    int (*resize)(void *context, int file, uint64_t bytes);
+    int (*sync)(void *context, int file); /* contents and length, not the name */
+    int (*rename)(void *context, int directory, const char *from, const char *to); /* atomic */
+    int (*remove)(void *context, int directory, const char *name);
+    /* Calls `visit` with every name but "." and "..", in any order. */
+    int (*list)(void *context, int directory, void (*visit)(void *state, const char *name),
+                void *state);
+    int (*sync_directory)(void *context, int directory);
+} slru_io;
+
+/* The table of POSIX calls, for wrapping. Its functions ignore their context. Never fails. */
+SLRU_API const slru_io *slru_io_default(void);
+
+/* ---- Configuration ------------------------------------------------------------------------ */
+
+enum {
+    SLRU_CREATE = 1,    /* create the log, and its directory, if absent */
+    SLRU_RECOVER = 2,   /* the first process in starts recovery; later ones just join */
+    SLRU_READ_ONLY = 4, /* look up only; never changes a file */
+    SLRU_TEMPORARY = 8  /* never synced, and emptied by the first process in; not a commit log */
+};
+
+/* Turns pinned_pages or summary_bytes off, since zero means the default. */
+#define SLRU_NONE UINT32_MAX
+
+typedef enum slru_kind {
+    SLRU_KIND_CLOG = 0,     /* two status bits per xid: <slru/clog.h> */
+    SLRU_KIND_SUBTRANS = 1, /* a parent per xid: <slru/subtrans.h> */
+    SLRU_KIND_PAGES = 2     /* plain pages, in the native format only */
+} slru_kind;
+
+typedef enum slru_format {
+    SLRU_FORMAT_NATIVE = 0,  /* checksummed, with a control file */
+    SLRU_FORMAT_POSTGRES = 1 /* byte for byte what PostgreSQL keeps in pg_xact and pg_subtrans */
+} slru_format;
+
+typedef enum slru_lock_policy {
+    SLRU_LOCK_ADAPTIVE = 0, /* spin for a time that each lock learns, then sleep */
+    SLRU_LOCK_SLEEP = 1,
+    SLRU_LOCK_SPIN = 2
+} slru_lock_policy;
+
+/*
+ * Start from SLRU_CONFIG_INIT; zero means the default. The library copies what it needs, the
+ * directory name and the I/O table included. Settings marked "shared" are fixed by the first
+ * process to open the log for writing, and later ones adopt them.
+ */
+typedef struct slru_config {
+    uint32_t size; /* sizeof(slru_config) */
+    uint32_t flags;
+    const char *directory;
+    slru_kind kind; /* read by slru_plan; each open function implies its own */
+    slru_format format;
+
+    /*
+     * Where a new log starts (default: xid 1, xid 3 in PostgreSQL's format, or page 0), or the live
+     * range [oldest_xid, next_xid) of an existing PostgreSQL directory (default: inferred from the
+     * files). An existing native log knows its own range. For plain pages these are page numbers.
+     */
+    uint64_t oldest_xid;
+    uint64_t next_xid;
+
+    uint64_t shared_buffers; /* the engine's buffer pool in bytes; default 128 MiB */
+    uint64_t summary_bytes;  /* shared; commit log only; default 8 KiB a buffer, at most 2 GiB */
+    uint32_t buffers;        /* shared; default shared_buffers / 4 MiB, within 4..32 */
+    uint32_t banks;          /* shared; default one for about 8 buffers */
+    uint32_t pinned_pages;   /* shared; default a quarter of the buffers, at most 16 */
+    uint32_t max_clients;    /* shared; default 128 */
+
+    uint32_t timeout_ms;          /* default 10,000 */
+    slru_lock_policy lock_policy; /* for bank locks */
+    uint32_t cached_files;        /* segments kept open for lookups; default 64, at most 4,096 */
+    uint32_t reserved;            /* zero */
+
+    /*
+     * Shared memory that the engine owns, instead of an object in /dev/shm: aligned to 64 bytes and
+     * at least slru_layout.bytes long. Each process passes its own mapping, at any address.
+     */
+    void *memory;
+    size_t memory_size;
+
+    const slru_io *io;
+
+    /*
+     * Makes the engine's WAL durable up to `lsn`; returns 0, or else an errno of either sign. It is
+     * called before a page with that LSN is written: by a checkpoint, by the background writer, or
+     * by a change that needs a buffer, and never by a lookup. It must not call the library, nor
+     * take a lock that is held around calls to it.
+     */
+    int (*wal_flush)(void *wal_context, uint64_t lsn);
+    void *wal_context;
+
+    /* Told of each error of the background writer, on the writer's thread. */
+    void (*log_hook)(void *log_context, const slru_error *error);
+    void *log_context;
+} slru_config;
+
+/* clang-format off */
+#ifdef __cplusplus
+#define SLRU_SIZED_INIT(type) ([] { type value_{}; value_.size = sizeof value_; return value_; }())
+#else
+#define SLRU_SIZED_INIT(type) {.size = sizeof(type)}
+#endif
+/* clang-format on */
+#define SLRU_CONFIG_INIT SLRU_SIZED_INIT(slru_config)
+#define SLRU_IO_INIT SLRU_SIZED_INIT(slru_io)
+
+/* The sizes that a configuration comes to. Fixed in size, so it needs no initialisation. */
+typedef struct slru_layout {
+    uint32_t buffers;
+    uint32_t banks;
+    uint32_t pinned_pages;
+    uint32_t max_clients;
+    uint64_t summary_bytes;
+    uint64_t bytes; /* the whole shared region */
+    uint64_t reserved[12];
+} slru_layout;
+
+/*
+ * Checks a configuration and works out its sizes. Opens nothing, needs no directory and never
+ * blocks. Here and in every function that takes one, `error` may be NULL.
+ * Errors: SLRU_EINVAL, naming the field.
+ */
+SLRU_API int slru_plan(const slru_config *config, slru_layout *layout, slru_error *error);
+
+/* ---- Logs and clients --------------------------------------------------------------------- */
+
+/*
+ * Opens a log of plain pages. Processes share one cache by opening the same directory, or by
+ * inheriting the log over fork and opening a client of their own. Waits for other processes that
+ * are opening or closing the log. On failure *log is NULL.
+ * Errors: SLRU_EINVAL, SLRU_ENOTFOUND, SLRU_EFORMAT, SLRU_ENEEDRECOVERY, SLRU_ECORRUPT,
+ * SLRU_EREGION, SLRU_ENOMEM, SLRU_ELIMIT, SLRU_EIO, SLRU_EBUSY (also for writing under a running
+ * PostgreSQL server).
+ */
+SLRU_API int slru_pages_open(const slru_config *config, slru_log **log, slru_error *error);
+
+/*
+ * Frees the handle, whatever the result, after stopping its writer thread. The last process out
+ * checkpoints, and marks the log clean if that succeeded and recovery has ended. No other thread
+ * may be inside a call on the log; clients and writers left open can only be closed. NULL is
+ * ignored. Errors: those of slru_checkpoint, which to call first if the message is wanted.
+ */
+SLRU_API int slru_close(slru_log *log);
+
+/*
+ * Opens the calling thread's access to the log. If the thread or its process dies, the client is
+ * reaped by the others. In a forked child, the first call also joins the log, and waits as opening
+ * does. Errors: SLRU_ELIMIT (max_clients are open), SLRU_ENOMEM, SLRU_ESTALE, SLRU_EREGION,
+ * SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
+ */
+SLRU_API int slru_client_open(slru_log *log, slru_client **client);
+
+/* Frees a client; a commit that it has begun is then in doubt. Never blocks. NULL is ignored. */
+SLRU_API void slru_client_close(slru_client *client);
+
+/* The client's latest failure, which successful calls leave in place. Never blocks. */
+SLRU_API const slru_error *slru_client_error(const slru_client *client);
+
+/*
+ * Makes every change made before the call durable, by whichever process. Waits for commits that
+ * were begun before it, for another checkpoint or truncation, and for I/O.
+ * Errors: SLRU_EINDOUBT, SLRU_EWAL, SLRU_EBUSY, SLRU_ECORRUPT (a live segment is gone), SLRU_EINVAL
+ * (this thread has a commit begun), SLRU_EIO. A failed write can be retried; after a failed sync,
+ * every checkpoint fails until the log is recovered.
+ */
+SLRU_API int slru_checkpoint(slru_client *client);
+
+/*
+ * Tells every process that the WAL is durable up to `lsn`, which saves calls of the hook and lets a
+ * process without one write those pages. Never blocks; may be called from the hook.
+ */
+SLRU_API void slru_wal_flushed(slru_log *log, uint64_t lsn);
+
+/* ---- Plain pages -------------------------------------------------------------------------- */
+
+/*
+ * Adds zeroed pages up to and including `page`; repeating it is harmless. Blocks only to write a
+ * page when no buffer is clean.
+ * Errors: SLRU_ELIMIT, SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
+ */
+SLRU_API int slru_pages_extend(slru_client *client, uint64_t page);
+
+/*
+ * Copies out a range of one page, never showing part of a write. Reads the file if the page is not
+ * cached. Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_ECORRUPT, SLRU_EIO, SLRU_EBUSY.
+ */
+SLRU_API int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *buffer,
+                             size_t bytes);
+
+/*
+ * Changes a range of one page, wholly or not at all even if the process is killed. The page reaches
+ * its file only once the WAL is flushed to `lsn` (0: it is already). Takes a bank lock, and does
+ * I/O if the page is not cached. Errors: those of slru_pages_read, and SLRU_EWAL.
+ */
+SLRU_API int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset,
+                              const void *buffer, size_t bytes, uint64_t lsn);
+
+/*
+ * Durably gives up the pages before `oldest_page`, and removes the segments that hold nothing else.
+ * Waits for a checkpoint or another truncation, and for I/O.
+ * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
+ */
+SLRU_API int slru_pages_truncate(slru_client *client, uint64_t oldest_page);
+
+/*
+ * Ends recovery: the log now ends just before `next_page`, and all of it is durable. Blocks like a
+ * checkpoint. Errors: those of slru_checkpoint and slru_pages_extend, and SLRU_EINVAL outside
+ * recovery or below the horizon.
+ */
+SLRU_API int slru_pages_end_recovery(slru_client *client, uint64_t next_page);
+
+/* ---- The background writer ---------------------------------------------------------------- */
+
+/*
+ * The writer cleans dirty pages before their buffers are needed, and reaps dead clients. It only
+ * saves others from waiting: nothing depends on it. A log has one at a time; starting a second
+ * fails with SLRU_EBUSY, and a dead one can be replaced at once. Its errors go to the log hook and
+ * the statistics, and it tries again later. Other errors of the three ways to start it:
+ * SLRU_EREADONLY, and those of slru_client_open.
+ */
+
+/* Runs the writer in a new thread, with all signals blocked. Waits until it is running. */
+SLRU_API int slru_writer_start(slru_log *log);
+
+/* Ends this process's writer thread, if there is one, waiting for the page that it is writing. */
+SLRU_API int slru_writer_stop(slru_log *log);
+
+/*
+ * Runs the writer in the calling thread, and returns 0 once `stop_descriptor` is readable or hung
+ * up: a pipe from the owner, a pidfd, a signalfd. It reads nothing from it.
+ * Errors: also SLRU_EINVAL for a descriptor that cannot be waited on.
+ */
+SLRU_API int slru_writer_run(slru_log *log, int stop_descriptor);
+
+/* Becomes the writer, for an event loop that calls slru_writer_step. */
+SLRU_API int slru_writer_open(slru_log *log, slru_writer **writer);
+
+/* The descriptor that becomes readable when there is work. The writer owns it. Never blocks. */
+SLRU_API int slru_writer_descriptor(const slru_writer *writer);
+
+/*
+ * Writes at most one page, and blocks only for that. Call it again when the descriptor is readable
+ * or after *timeout_ms, which is set even on failure and is 0 while there is more to do.
+ * Errors: SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
+ */
+SLRU_API int slru_writer_step(slru_writer *writer, int *timeout_ms);
+
+/* Gives up being the writer. Never blocks. NULL is ignored. */
+SLRU_API void slru_writer_close(slru_writer *writer);
+
+/* ---- Statistics --------------------------------------------------------------------------- */
+
+/*
+ * The functions in this section take no lock, need no client, never block and work on a read-only
+ * handle. Each field is read on its own, so they are not one instant's snapshot. Every struct is
+ * fixed in size and needs no initialisation. Errors: SLRU_EINVAL, SLRU_ESTALE.
+ */
+
+/* Totals over all clients, closed and dead ones included. Each lookup counts as exactly one of the
+ * first four, unless it is out of range or fails. */
+typedef struct slru_counters {
+    uint64_t hits;              /* lookups answered from a buffer */
+    uint64_t summary_hits;      /* ... from the summary */
+    uint64_t cold_reads;        /* ... from one sector of a file */
+    uint64_t page_misses;       /* ... from a whole page of a file */
+    uint64_t changes;           /* statuses, parents or ranges set */
+    uint64_t pages_zeroed;      /* by extension */
+    uint64_t pages_read;        /* whole, for a lookup or for a change */
+    uint64_t evictions;         /* pages that gave up their buffer */
+    uint64_t foreground_writes; /* pages written by a client that needed the buffer */
+    uint64_t background_writes; /* ... by the background writer */
+    uint64_t checkpoint_writes; /* ... by a checkpoint */
+    uint64_t wal_flushes;       /* calls of the WAL hook */
+    uint64_t existence_checks;  /* segments checked for presence and length */
+    uint64_t checkpoints;
+    uint64_t truncations;
+    uint64_t syncs; /* of segments and of the directory, by checkpoints */
+    uint64_t sync_ns;
+    uint64_t reaped_clients;
+    uint64_t writer_wakeups;
+    uint64_t writer_errors;
+    uint64_t reserved[12];
+} slru_counters;
+
+#define SLRU_AGE_BUCKETS 24
+
+enum {
+    SLRU_STATE_RECOVERING = 1,  /* opened with SLRU_RECOVER, and recovery has not ended */
+    SLRU_STATE_SYNC_FAILED = 2, /* checkpoints fail until recovery */
+    SLRU_STATE_TEMPORARY = 4,
+    SLRU_STATE_READERS_ONLY = 8, /* no process has this cache open for writing */
+    SLRU_STATE_WRITER = 16       /* a background writer is running */
+};
+
+typedef struct slru_stats {
+    slru_layout layout; /* the sizes in force */
+    slru_counters counters;
+    uint64_t since_unix_ms; /* when counting began, or was last reset */
+    uint64_t oldest_xid;    /* the truncation horizon; for plain pages, a page */
+    uint64_t end_xid;       /* the first xid (or page) past the last extended page */
+    uint64_t flushed_lsn;
+    uint64_t longest_sync_ns;
+    uint64_t lock_waits; /* contended acquisitions, over all banks */
+    uint64_t lock_wait_ns;
+    /* Estimated from samples. Bucket 0 is the newest page, and bucket i ages 2^(i-1) to 2^i - 1. */
+    uint64_t lookups_by_age[SLRU_AGE_BUCKETS];
+    uint64_t writer_step_unix_ms; /* the writer's latest sign of life, or 0 */
+    int32_t writer_error;         /* the result of its latest step, an slru_code */
+    int32_t writer_errno;
+    uint32_t writer_pid;
+    uint32_t kind;   /* an slru_kind */
+    uint32_t format; /* an slru_format */
+    uint32_t state;  /* SLRU_STATE_ flags */
+    uint32_t clients;
+    uint32_t in_doubt;
+    uint32_t cached_pages;
+    uint32_t dirty_pages;
+    uint64_t reserved[32];
+} slru_stats;
+
+SLRU_API int slru_stats_get(const slru_log *log, slru_stats *stats);
+
+/* Starts all counts and samples afresh, for every process. Errors: also SLRU_EREADONLY. */
+SLRU_API int slru_stats_reset(slru_log *log);
+
+typedef struct slru_bank_stats {
+    uint32_t first_slot;
+    uint32_t slots;
+    uint64_t lock_waits;
+    uint64_t lock_wait_ns;
+    uint64_t reserved[5];
+} slru_bank_stats;
+
+/* `bank` is below layout.banks. */
+SLRU_API int slru_stats_bank(const slru_log *log, uint32_t bank, slru_bank_stats *stats);
+
+enum {
+    SLRU_SLOT_USED = 1,
+    SLRU_SLOT_DIRTY = 2,
+    SLRU_SLOT_WRITING = 4,
+    SLRU_SLOT_PINNED = 8,
+    SLRU_SLOT_REFERENCED = 16
+};
+
+typedef struct slru_slot_stats {
+    uint64_t page;
+    uint64_t lsn;   /* the highest on the page */
+    uint32_t state; /* SLRU_SLOT_ flags */
+    uint32_t reserved[11];
+} slru_slot_stats;
+
+/* `slot` is below layout.buffers. */
+SLRU_API int slru_stats_slot(const slru_log *log, uint32_t slot, slru_slot_stats *stats);
+
+typedef struct slru_client_stats {
+    uint32_t pid;       /* 0 if the record is free; a dead client shows until it is reaped */
+    uint32_t read_only; /* 0 or 1 */
+    uint64_t begun_xid; /* the commit that it has begun, or 0 */
+    uint64_t lookups;   /* by all clients that have used this record */
+    uint64_t changes;
+    uint64_t reserved[4];
+} slru_client_stats;
+
+/* `record` is below layout.max_clients. */
+SLRU_API int slru_stats_client(const slru_log *log, uint32_t record, slru_client_stats *stats);
+
+/* ---- Advice ------------------------------------------------------------------------------- */
+
+/*
+ * About one lookup in 1,000 is sampled, and the latest 2,048 samples are kept. A miss is a lookup
+ * that reads a file. These two functions behave like those for statistics, and can also fail with
+ * SLRU_ENOMEM, and with SLRU_EBUSY until there are SLRU_ADVICE_SAMPLES_MIN samples.
+ */
+#define SLRU_ADVICE_SAMPLES_MIN 64u
+
+typedef struct slru_advice {
+    uint32_t samples;
+    uint32_t buffers; /* these three are ready for slru_config, so none is SLRU_NONE, not 0 */
+    uint64_t summary_bytes;
+    uint32_t pinned_pages;
+    uint32_t unused;
+    double miss_ratio;         /* expected with the advised sizes */
+    double current_miss_ratio; /* expected with the sizes in force */
+    uint64_t reserved[11];
+} slru_advice;
+
+/* The smallest sizes whose miss ratio is within one point of the best that any size gives. */
+SLRU_API int slru_advise(const slru_log *log, slru_advice *advice);
+
+/* The miss ratio, 0 to 1, expected with other sizes, which are given as in slru_config. */
+SLRU_API int slru_predict(const slru_log *log, uint32_t buffers, uint64_t summary_bytes,
+                          double *miss_ratio);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

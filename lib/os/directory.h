@@ -1,0 +1,65 @@
+/*
+ * A log's directory and the files in it, reached through the I/O table.
+ *
+ * Interrupted calls are repeated and short transfers continued. Every failure is SLRU_EIO with the
+ * file, offset and errno, unless it says otherwise.
+ */
+#ifndef SLRU_OS_DIRECTORY_H
+#define SLRU_OS_DIRECTORY_H
+
+#include <slru/slru.h>
+
+#include "os/base.h"
+
+#define SLRU_NAME_BYTES 32 /* room for any name that the library makes */
+
+typedef struct slru_directory {
+    slru_io io;     /* with every member set */
+    int descriptor; /* -1 when closed */
+    char *path;     /* as it was given, for messages */
+    bool temporary; /* syncs do nothing: the log is temporary */
+} slru_directory;
+
+typedef struct slru_file {
+    const slru_directory *directory;
+    int handle; /* -1 when closed */
+    char name[SLRU_NAME_BYTES];
+} slru_file;
+
+/*
+ * Opens `path`, first making it durably if it is absent and `create` is set. `io` may be NULL.
+ * A missing directory is SLRU_ENOTFOUND. On failure it is left closed.
+ */
+int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
+                        slru_error *error);
+void slru_directory_close(slru_directory *directory);
+
+int slru_directory_list(const slru_directory *directory,
+                        void (*visit)(void *state, const char *name), void *state,
+                        slru_error *error);
+int slru_directory_rename(const slru_directory *directory, const char *from, const char *to,
+                          slru_error *error);
+/* A file that is already gone is no failure. */
+int slru_directory_remove(const slru_directory *directory, const char *name, slru_error *error);
+int slru_directory_sync(const slru_directory *directory, slru_error *error);
+
+/* A missing file is SLRU_ENOTFOUND. On failure it is left closed. */
+int slru_file_open(slru_file *file, const slru_directory *directory, const char *name,
+                   slru_io_mode mode, slru_error *error);
+
+/*
+ * Closes the file, if it is open, at the end of work whose outcome was `result`. Returns that
+ * result if it is a failure, and otherwise the outcome of closing.
+ */
+int slru_file_finish(slru_file *file, int result, slru_error *error);
+
+/* Returns the bytes read, which are fewer than asked only at the end of the file. */
+int64_t slru_file_read(const slru_file *file, void *buffer, size_t bytes, uint64_t offset,
+                       slru_error *error);
+int slru_file_write(const slru_file *file, const void *buffer, size_t bytes, uint64_t offset,
+                    slru_error *error);
+int64_t slru_file_length(const slru_file *file, slru_error *error);
+int slru_file_resize(const slru_file *file, uint64_t bytes, slru_error *error);
+int slru_file_sync(const slru_file *file, slru_error *error);
+
+#endif

@@ -1,0 +1,1 @@
+slru_sources = lib/os/base.h

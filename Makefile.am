@@ -16,6 +16,7 @@ dist_man_MANS =
 TESTS =
 EXTRA_DIST =
 CLEANFILES =
+SOAK_TARGETS =
 
 include lib/local.mk
 include tools/common/local.mk
@@ -27,3 +28,6 @@ include tests/local.mk
 include tests/death/local.mk
 include tests/disk/local.mk
 include tests/tools/local.mk
+
+soak: $(SOAK_TARGETS)
+.PHONY: soak $(SOAK_TARGETS)

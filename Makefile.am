@@ -1,33 +1,48 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include
-AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes \
-	-Wmissing-prototypes
+AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
 
 # For what may see the library's own headers.
 INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
 
+# Each area's local.mk adds to these.
 bin_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 check_PROGRAMS =
 check_LTLIBRARIES =
+EXTRA_PROGRAMS =
 dist_man_MANS =
+dist_bashcompletion_DATA =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = LICENSE
 CLEANFILES =
 SOAK_TARGETS =
 
 include lib/local.mk
+
+if ENABLE_TOOLS
 include tools/common/local.mk
 include tools/dump/local.mk
 include tools/repair/local.mk
 include tools/demo/local.mk
 include tools/bench/local.mk
+endif
+
+if ENABLE_TESTS
 include tests/local.mk
 include tests/death/local.mk
 include tests/disk/local.mk
+if ENABLE_TOOLS
 include tests/tools/local.mk
+endif
+else
+check-local:
+	@echo 'the tests are not configured: install Check and run configure again' >&2; exit 1
+endif
 
 soak: $(SOAK_TARGETS)
 .PHONY: soak $(SOAK_TARGETS)
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-tools --enable-tests

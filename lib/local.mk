@@ -1,21 +1,37 @@
-pkginclude_HEADERS = include/slru/slru.h include/slru/clog.h include/slru/subtrans.h
 pkgincludedir = $(includedir)/slru
+pkginclude_HEADERS = include/slru/slru.h include/slru/clog.h include/slru/subtrans.h
+pkgconfig_DATA = lib/slru.pc
 
 include lib/sources.mk
 
-# The library with its internal functions visible, for the tools and the tests.
+if WAIT_EPOLL
+wait_source = lib/os/wait_epoll.c
+endif
+if WAIT_KQUEUE
+wait_source = lib/os/wait_kqueue.c
+endif
+if WAIT_POLL
+wait_source = lib/os/wait_poll.c
+endif
+
+lib_LTLIBRARIES = libslru.la
+libslru_la_SOURCES = $(slru_sources) lib/os/wait_set.c $(wait_source)
+libslru_la_CPPFLAGS = $(INTERNAL_CPPFLAGS) $(XXHASH_CFLAGS) $(KQUEUE_CFLAGS)
+libslru_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
+libslru_la_LIBADD = $(XXHASH_LIBS) $(KQUEUE_LIBS)
+# current:revision:age changes only at a release, by the rules in docs/contributing.md.
+libslru_la_LDFLAGS = -version-info 1:0:0 $(LIBRARY_LDFLAGS)
+
+# The same objects with their internal functions in reach, for the tools and the tests. libslru.la
+# is not made from this one, because libslru.a would then get the objects meant for libslru.so.
 noinst_LTLIBRARIES += libslru-internal.la
-libslru_internal_la_SOURCES = $(slru_sources)
-libslru_internal_la_CPPFLAGS = $(INTERNAL_CPPFLAGS) $(XXHASH_CFLAGS)
-libslru_internal_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-libslru_internal_la_LIBADD = $(XXHASH_LIBS)
+libslru_internal_la_SOURCES =
+libslru_internal_la_DEPENDENCIES = $(libslru_la_OBJECTS)
+libslru_internal_la_LIBADD = $(libslru_la_OBJECTS) $(libslru_la_LIBADD)
 
 # The same with pause points, for tests that force races.
 check_LTLIBRARIES += libslru-pausable.la
-libslru_pausable_la_SOURCES = $(slru_sources)
-libslru_pausable_la_CPPFLAGS = $(libslru_internal_la_CPPFLAGS) -DSLRU_PAUSE_POINTS
-libslru_pausable_la_LIBADD = $(XXHASH_LIBS)
-
-lib_LTLIBRARIES = libslru.la
-libslru_la_SOURCES =
-libslru_la_LIBADD = libslru-internal.la
+libslru_pausable_la_SOURCES = $(libslru_la_SOURCES)
+libslru_pausable_la_CPPFLAGS = $(libslru_la_CPPFLAGS) -DSLRU_PAUSE_POINTS
+libslru_pausable_la_LIBTOOLFLAGS = --tag=disable-static
+libslru_pausable_la_LIBADD = $(libslru_la_LIBADD)

@@ -17,7 +17,9 @@ typedef struct slru_wait_set {
     int members[SLRU_WAIT_MEMBERS_MAX];
 } slru_wait_set;
 
-/* Makes a set of `count` open descriptors, at most SLRU_WAIT_MEMBERS_MAX, which stay the caller's.
+/*
+ * Makes a set of `count` distinct open descriptors, at most SLRU_WAIT_MEMBERS_MAX, which stay the
+ * caller's. A regular file or a directory cannot be waited on, and is -EPERM.
  */
 int slru_wait_open(slru_wait_set *set, const int *descriptors, uint32_t count);
 void slru_wait_close(slru_wait_set *set);
@@ -27,5 +29,8 @@ void slru_wait_close(slru_wait_set *set);
  * or in error. It returns 0 after the timeout or a signal.
  */
 int slru_wait(const slru_wait_set *set, int timeout_ms);
+
+/* For the back ends: checks the descriptors and records them in a set that has no queue yet. */
+int slru_wait_enrol(slru_wait_set *set, const int *descriptors, uint32_t count);
 
 #endif

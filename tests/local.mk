@@ -12,8 +12,12 @@ TEST_LIBS = tests/libsupport.la
 
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = \
+	tests/support/all.h \
 	tests/support/child.c tests/support/child.h \
 	tests/support/expect.c tests/support/expect.h \
+	tests/support/files.c tests/support/files.h \
+	tests/support/fixture.c tests/support/fixture.h \
+	tests/support/history.c tests/support/history.h \
 	tests/support/main.c tests/support/suite.h \
 	tests/support/random.c tests/support/random.h \
 	tests/support/scratch.c tests/support/scratch.h \

@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include
-AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(WERROR_CFLAGS)
 
 # For what may see the library's own headers.
 INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
@@ -16,11 +16,14 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 dist_bashcompletion_DATA =
 TESTS =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE bootstrap
 CLEANFILES =
 SOAK_TARGETS =
 
+TEST_EXTENSIONS = .sh
+
 include lib/local.mk
+include lib/man/local.mk
 
 if ENABLE_TOOLS
 include tools/common/local.mk

@@ -49,7 +49,7 @@ SLRU_KEEP_FLAGS([WARNING_CFLAGS], [-Wall -Wextra -Wshadow -Wconversion -Wstrict-
 
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
-AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 
 # A lookup takes a few nanoseconds, so calls inside the library must not go through the PLT.
 SLRU_KEEP_FLAGS([LIBRARY_CFLAGS], [-fvisibility=hidden -fno-semantic-interposition -fno-plt])

@@ -21,6 +21,11 @@ libslru_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 libslru_la_LIBADD = $(XXHASH_LIBS) $(KQUEUE_LIBS)
 # current:revision:age changes only at a release, by the rules in docs/contributing.md.
 libslru_la_LDFLAGS = -version-info 1:0:0 $(LIBRARY_LDFLAGS)
+if HAVE_VERSION_SCRIPT
+libslru_la_LDFLAGS += -Wl,--version-script=$(srcdir)/lib/libslru.map
+endif
+EXTRA_libslru_la_DEPENDENCIES = lib/libslru.map
+EXTRA_DIST += lib/libslru.map
 
 # The same objects with their internal functions in reach, for the tools and the tests. libslru.la
 # is not made from this one, because libslru.a would then get the objects meant for libslru.so.

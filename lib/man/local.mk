@@ -1,0 +1,29 @@
+# Each section 3 page covers a group of functions, and is linked under the name of each.
+function_pages = \
+	lib/man/slru_advise.3 \
+	lib/man/slru_checkpoint.3 \
+	lib/man/slru_client_open.3 \
+	lib/man/slru_clog_commit.3 \
+	lib/man/slru_clog_end_recovery.3 \
+	lib/man/slru_clog_extend.3 \
+	lib/man/slru_clog_get.3 \
+	lib/man/slru_clog_open.3 \
+	lib/man/slru_io_default.3 \
+	lib/man/slru_pages_read.3 \
+	lib/man/slru_plan.3 \
+	lib/man/slru_stats_get.3 \
+	lib/man/slru_strerror.3 \
+	lib/man/slru_subtrans_set_parent.3 \
+	lib/man/slru_writer_start.3
+dist_man_MANS += $(function_pages) lib/man/slru.7
+EXTRA_DIST += lib/man/aliases.awk
+
+list_aliases = (cd $(srcdir) && $(AWK) -f lib/man/aliases.awk $(function_pages))
+
+install-data-hook:
+	$(list_aliases) | while read -r page alias; do \
+		(cd "$(DESTDIR)$(man3dir)" && rm -f $$alias && $(LN_S) $$page $$alias) || exit 1; \
+	done
+
+uninstall-hook:
+	$(list_aliases) | while read -r page alias; do rm -f "$(DESTDIR)$(man3dir)/$$alias"; done

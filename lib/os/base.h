@@ -1,10 +1,12 @@
-/* Compiler hints and arithmetic that every layer uses. */
+/* Compiler hints and small helpers that every layer uses. */
 #ifndef SLRU_OS_BASE_H
 #define SLRU_OS_BASE_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define SLRU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SLRU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -29,6 +31,37 @@ static inline uint64_t slru_max(uint64_t a, uint64_t b)
 static inline uint64_t slru_divide_up(uint64_t value, uint64_t unit)
 {
     return value / unit + (value % unit != 0);
+}
+
+/* Orders uint64_t values, for qsort and bsearch. */
+static inline int slru_compare(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left;
+    const uint64_t b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+static inline void slru_sort(uint64_t *values, size_t count)
+{
+    if (count > 0)
+        qsort(values, count, sizeof *values, slru_compare);
+}
+
+/* Adds to a statistic that has one writer at a time, without a locked instruction. */
+static inline void slru_count(_Atomic uint64_t *counter, uint64_t amount)
+{
+    const uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
+
+    atomic_store_explicit(counter, sum, memory_order_relaxed);
+}
+
+static inline void slru_raise(_Atomic uint64_t *value, uint64_t at_least)
+{
+    uint64_t seen = atomic_load(value);
+
+    while (seen < at_least && !atomic_compare_exchange_weak(value, &seen, at_least))
+        continue;
 }
 
 #endif

@@ -13,11 +13,34 @@
 
 #define SLRU_NAME_BYTES 32 /* room for any name that the library makes */
 
+typedef enum slru_sync_state {
+    SLRU_SYNC_IDLE,
+    SLRU_SYNC_RUNNING,
+    SLRU_SYNC_FAILED,
+    SLRU_SYNC_ABANDONED /* its process died, perhaps holding the only report of an error */
+} slru_sync_state;
+
+/*
+ * What became of a directory's syncs, for all processes to see. The kernel reports a write error
+ * once and then calls the data clean, so a sync that succeeds after a failure proves nothing.
+ * Guard: only one thread syncs at a time.
+ */
+typedef struct slru_sync_record {
+    _Atomic uint32_t state; /* an slru_sync_state */
+    int32_t failed_errno;
+    char name[SLRU_NAME_BYTES]; /* what was being synced */
+    _Atomic uint64_t count;
+    _Atomic uint64_t total_ns;
+    _Atomic uint64_t longest_ns;
+} slru_sync_record;
+
 typedef struct slru_directory {
-    slru_io io;     /* with every member set */
-    int descriptor; /* -1 when closed */
-    char *path;     /* as it was given, for messages */
-    bool temporary; /* syncs do nothing: the log is temporary */
+    slru_io io;                    /* with every member set */
+    int descriptor;                /* -1 when closed */
+    char *path;                    /* as it was given */
+    char label[160];               /* the same, cut at the front to leave room in a message */
+    bool temporary;                /* syncs do nothing */
+    slru_sync_record *sync_record; /* or NULL */
 } slru_directory;
 
 typedef struct slru_file {

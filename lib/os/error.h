@@ -1,4 +1,4 @@
-/* Filling in an slru_error. The error may always be NULL, and each function returns the code. */
+/* Filling in an slru_error, which may always be NULL. */
 #ifndef SLRU_OS_ERROR_H
 #define SLRU_OS_ERROR_H
 
@@ -6,12 +6,17 @@
 
 #include "os/base.h"
 
-/* Replaces the whole error. Control characters in the message, as from a path, become '?'. */
-int slru_fail(slru_error *error, slru_code code, const char *format, ...) SLRU_PRINTF(3);
-
-/* The same, recording `system_errno` and appending its description. */
-int slru_fail_errno(slru_error *error, slru_code code, int system_errno, const char *format, ...)
+/*
+ * Replaces the whole error, appending the description of a nonzero `system_errno`. Control
+ * characters in the message, as from a path, become '?'.
+ */
+void slru_error_set(slru_error *error, slru_code code, int system_errno, const char *format, ...)
     SLRU_PRINTF(4);
+
+/* The same as an expression whose value is `code`: macros, so that static analysis sees that. */
+#define slru_fail_errno(error, code, system_errno, ...)                                            \
+    (slru_error_set(error, code, system_errno, __VA_ARGS__), (int)(code))
+#define slru_fail(error, code, ...) slru_fail_errno(error, code, 0, __VA_ARGS__)
 
 /* Adds to the message of an error that is already filled in. */
 void slru_error_append(slru_error *error, const char *format, ...) SLRU_PRINTF(2);

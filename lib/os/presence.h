@@ -31,12 +31,20 @@ void slru_presence_close(slru_presence *presence);
 /* In a forked child: closes the inherited descriptor, and leaves the parent's locks alone. */
 void slru_presence_disown(slru_presence *presence);
 
+/*
+ * After a fork, in the parent, outside the gate: moves the announcement to a description that the
+ * child lacks, so that it ends with this process even if the child has yet to run.
+ */
+void slru_presence_renew(slru_presence *presence, slru_role role, uint64_t region_id);
+
 /* Takes the gate, or fails with SLRU_EBUSY after `timeout_ms`. */
 int slru_presence_enter_gate(const slru_presence *presence, uint32_t timeout_ms, slru_error *error);
 void slru_presence_leave_gate(const slru_presence *presence);
 
 int slru_presence_announce(const slru_presence *presence, slru_role role, uint64_t region_id,
                            slru_error *error);
+
+void slru_presence_withdraw(const slru_presence *presence);
 
 /*
  * Stores in *found the region id of some other handle in `role`, or 0 if there is none. A nonzero

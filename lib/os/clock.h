@@ -1,0 +1,28 @@
+/* Time, and waits that end. Monotonic readings mean nothing to another process. */
+#ifndef SLRU_OS_CLOCK_H
+#define SLRU_OS_CLOCK_H
+
+#include "os/base.h"
+
+#define SLRU_NS_PER_MS UINT64_C(1000000)
+#define SLRU_NS_PER_SECOND UINT64_C(1000000000)
+
+uint64_t slru_monotonic_ns(void);
+uint64_t slru_unix_ns(void);
+
+/* Set timeout_ms and zero the rest. It starts when first asked, so success reads no clock. */
+typedef struct slru_deadline {
+    uint32_t timeout_ms;
+    uint32_t naps;
+    uint64_t end_ns;
+} slru_deadline;
+
+uint64_t slru_deadline_left_ns(slru_deadline *deadline);
+
+/*
+ * For polling: returns false if the deadline has passed, and otherwise gives up the processor, for
+ * longer each time.
+ */
+bool slru_deadline_nap(slru_deadline *deadline);
+
+#endif

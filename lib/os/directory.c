@@ -1,0 +1,306 @@
+/* A log's directory and the files in it, reached through the I/O table. */
+#include "os/directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/error.h"
+#include "os/pause.h"
+
+/* A table that is interrupted this often in a row is failing, and must not hang us. */
+enum {
+    INTERRUPTIONS_MAX = 1000
+};
+
+#define CALL_IO(result, directory, member, ...)                                                    \
+    do {                                                                                           \
+        int tries_ = 0;                                                                            \
+        do                                                                                         \
+            (result) = (directory)->io.member((directory)->io.context, __VA_ARGS__);               \
+        while ((result) == -EINTR && ++tries_ < INTERRUPTIONS_MAX);                                \
+    } while (0)
+
+static slru_io complete_table(const slru_io *given)
+{
+    const slru_io *fallback = slru_io_default();
+    slru_io io = SLRU_IO_INIT;
+
+    if (given != NULL)
+        memcpy(&io, given, (size_t)slru_min(given->size, sizeof io));
+#define DEFAULT(member) io.member = io.member != NULL ? io.member : fallback->member
+    DEFAULT(open);
+    DEFAULT(close);
+    DEFAULT(read);
+    DEFAULT(write);
+    DEFAULT(length);
+    DEFAULT(resize);
+    DEFAULT(sync);
+    DEFAULT(rename);
+    DEFAULT(remove);
+    DEFAULT(list);
+    DEFAULT(sync_directory);
+#undef DEFAULT
+    return io;
+}
+
+static void set_label(slru_directory *directory, const char *path)
+{
+    const size_t length = strlen(path);
+    const size_t kept = (size_t)slru_min(length, sizeof directory->label - sizeof "...");
+
+    (void)snprintf(directory->label, sizeof directory->label, "%s%s", kept < length ? "..." : "",
+                   path + (length - kept));
+}
+
+/* Makes the directory's own name durable. Returns 0 or an errno. */
+static int sync_parent(int descriptor)
+{
+    const int parent = openat(descriptor, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (parent < 0)
+        return errno == EACCES ? 0 : errno; /* a parent that we cannot read, we cannot sync */
+
+    const int failure = fsync(parent) == 0 ? 0 : errno;
+
+    (void)close(parent);
+    return failure;
+}
+
+/* Opens `path`, making it and its missing parents. Returns the descriptor, or a negative errno. */
+static int make_path(char *path)
+{
+    for (char *end = path + strspn(path, "/");; end++) {
+        const char kept = *end;
+
+        if (kept != '/' && kept != '\0')
+            continue;
+        *end = '\0';
+
+        const bool made = mkdir(path, S_IRWXU) == 0;
+        int failure = made || errno == EEXIST ? 0 : errno;
+        const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        *end = kept;
+        if (descriptor >= 0)
+            failure = made ? sync_parent(descriptor) : 0;
+        else if (failure == 0 && (kept == '\0' || errno != EACCES))
+            failure = errno;
+        if (failure == 0 && kept == '\0')
+            return descriptor;
+        if (descriptor >= 0)
+            (void)close(descriptor);
+        if (failure != 0)
+            return -failure;
+    }
+}
+
+int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
+                        slru_error *error)
+{
+    *directory = (slru_directory){.io = complete_table(io), .descriptor = -1};
+    set_label(directory, path);
+    directory->path = strdup(path);
+    if (directory->path == NULL)
+        return slru_fail(error, SLRU_ENOMEM, "no memory to open %s", directory->label);
+
+    int result = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (result < 0)
+        result = create && errno == ENOENT ? make_path(directory->path) : -errno;
+    if (result >= 0) {
+        directory->descriptor = result;
+        return 0;
+    }
+    slru_directory_close(directory);
+
+    const slru_code code = result == -ENOENT || result == -ENOTDIR ? SLRU_ENOTFOUND : SLRU_EIO;
+
+    return slru_fail_errno(error, code, -result, "cannot %s the directory %s",
+                           create ? "open or create" : "open", directory->label);
+}
+
+void slru_directory_close(slru_directory *directory)
+{
+    if (directory->descriptor >= 0)
+        (void)close(directory->descriptor);
+    free(directory->path);
+    directory->descriptor = -1;
+    directory->path = NULL;
+}
+
+/* Turns what the table returned into a result. `name` is empty for the directory itself. */
+static int check(const slru_directory *directory, int64_t result, const char *verb,
+                 const char *name, slru_error *error)
+{
+    if (result >= 0)
+        return 0;
+    slru_error_set(error, SLRU_EIO, (int)-result, "cannot %s %s/%s", verb, directory->label, name);
+    slru_error_locate(error, name, 0);
+    return SLRU_EIO;
+}
+
+static int fail_at(const slru_file *file, int64_t result, const char *verb, uint64_t offset,
+                   slru_error *error)
+{
+    slru_error_set(error, SLRU_EIO, (int)-result, "cannot %s %s/%s at offset %" PRIu64, verb,
+                   file->directory->label, file->name, offset);
+    slru_error_locate(error, file->name, offset);
+    return SLRU_EIO;
+}
+
+int slru_directory_list(const slru_directory *directory,
+                        void (*visit)(void *state, const char *name), void *state,
+                        slru_error *error)
+{
+    int result;
+
+    CALL_IO(result, directory, list, directory->descriptor, visit, state);
+    return check(directory, result, "list", "", error);
+}
+
+int slru_directory_rename(const slru_directory *directory, const char *from, const char *to,
+                          slru_error *error)
+{
+    int result;
+
+    CALL_IO(result, directory, rename, directory->descriptor, from, to);
+    return check(directory, result, "replace", to, error);
+}
+
+int slru_directory_remove(const slru_directory *directory, const char *name, slru_error *error)
+{
+    int result;
+
+    CALL_IO(result, directory, remove, directory->descriptor, name);
+    return result == -ENOENT ? 0 : check(directory, result, "remove", name, error);
+}
+
+/* Syncs `file`, or the directory if it is NULL, on the record. */
+static int sync_on_record(const slru_directory *directory, const slru_file *file, slru_error *error)
+{
+    slru_sync_record unshared = {.state = SLRU_SYNC_IDLE};
+    slru_sync_record *record = directory->sync_record != NULL ? directory->sync_record : &unshared;
+    const uint64_t start_ns = slru_monotonic_ns();
+    int result;
+
+    if (directory->temporary)
+        return 0;
+    (void)snprintf(record->name, sizeof record->name, "%s", file != NULL ? file->name : "");
+    atomic_store(&record->state, SLRU_SYNC_RUNNING);
+    SLRU_PAUSE("sync.running");
+    if (file != NULL)
+        CALL_IO(result, directory, sync, file->handle);
+    else
+        CALL_IO(result, directory, sync_directory, directory->descriptor);
+    record->failed_errno = -result;
+    atomic_store(&record->state, result < 0 ? SLRU_SYNC_FAILED : SLRU_SYNC_IDLE);
+
+    const uint64_t took_ns = slru_monotonic_ns() - start_ns;
+
+    slru_count(&record->count, 1);
+    slru_count(&record->total_ns, took_ns);
+    slru_raise(&record->longest_ns, took_ns);
+    return check(directory, result, "sync", record->name, error);
+}
+
+int slru_directory_sync(const slru_directory *directory, slru_error *error)
+{
+    return sync_on_record(directory, NULL, error);
+}
+
+int slru_file_sync(const slru_file *file, slru_error *error)
+{
+    return sync_on_record(file->directory, file, error);
+}
+
+int slru_file_open(slru_file *file, const slru_directory *directory, const char *name,
+                   slru_io_mode mode, slru_error *error)
+{
+    int result;
+
+    *file = (slru_file){.directory = directory, .handle = -1};
+    memcpy(file->name, name, strnlen(name, sizeof file->name - 1));
+    CALL_IO(result, directory, open, directory->descriptor, name, mode);
+    if (result == -ENOENT) {
+        slru_error_set(error, SLRU_ENOTFOUND, ENOENT, "cannot open %s/%s", directory->label, name);
+        slru_error_locate(error, name, 0);
+        return SLRU_ENOTFOUND;
+    }
+    if (result >= 0)
+        file->handle = result;
+    return check(directory, result, "open", name, error);
+}
+
+int slru_file_finish(slru_file *file, int result, slru_error *error)
+{
+    if (file->handle < 0)
+        return result;
+
+    /* Never repeated: even an interrupted close has released the handle. */
+    const slru_io *io = &file->directory->io;
+    const int closed = io->close(io->context, file->handle);
+
+    file->handle = -1;
+    if (result < 0 || closed == -EINTR)
+        return result;
+    return check(file->directory, closed, "close", file->name, error);
+}
+
+int64_t slru_file_read(const slru_file *file, void *buffer, size_t bytes, uint64_t offset,
+                       slru_error *error)
+{
+    size_t done = 0;
+
+    while (done < bytes) {
+        int64_t result;
+
+        CALL_IO(result, file->directory, read, file->handle, (char *)buffer + done, bytes - done,
+                offset + done);
+        if (result < 0)
+            return fail_at(file, result, "read", offset + done, error);
+        if (result == 0)
+            break;
+        done += (size_t)result;
+    }
+    return (int64_t)done;
+}
+
+int slru_file_write(const slru_file *file, const void *buffer, size_t bytes, uint64_t offset,
+                    slru_error *error)
+{
+    size_t done = 0;
+
+    while (done < bytes) {
+        int64_t result;
+
+        CALL_IO(result, file->directory, write, file->handle, (const char *)buffer + done,
+                bytes - done, offset + done);
+        if (result <= 0)
+            return fail_at(file, result == 0 ? -ENOSPC : result, "write", offset + done, error);
+        done += (size_t)result;
+    }
+    return 0;
+}
+
+int64_t slru_file_length(const slru_file *file, slru_error *error)
+{
+    int64_t result;
+
+    CALL_IO(result, file->directory, length, file->handle);
+    return result >= 0 ? result : check(file->directory, result, "measure", file->name, error);
+}
+
+int slru_file_resize(const slru_file *file, uint64_t bytes, slru_error *error)
+{
+    int result;
+
+    CALL_IO(result, file->directory, resize, file->handle, bytes);
+    return result >= 0 ? 0 : fail_at(file, result, "cut", bytes, error);
+}

@@ -1,0 +1,23 @@
+/* Facts about this process and its machine. */
+#ifndef SLRU_OS_HOST_H
+#define SLRU_OS_HOST_H
+
+#include <slru/slru.h>
+
+#include "os/base.h"
+
+#define SLRU_ABI_BYTES 64
+
+/* Names everything that decides how a mutex or a struct is laid out in shared memory. */
+void slru_host_abi(char abi[SLRU_ABI_BYTES]);
+
+/*
+ * Identifies the PID namespace, or is 0 without /proc. A robust mutex names its holder by thread
+ * id, so it excludes nobody across namespaces.
+ */
+uint64_t slru_host_pid_namespace(void);
+
+/* Fails with SLRU_EIO. */
+int slru_host_random(void *buffer, size_t bytes, slru_error *error);
+
+#endif

@@ -1,0 +1,153 @@
+/* The default I/O table: one POSIX call for each member. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <slru/slru.h>
+
+static int64_t or_errno(int64_t result)
+{
+    return result < 0 ? -errno : result;
+}
+
+/* A new file is as accessible to the group as its directory, and closed to others. */
+static int create_file(int directory, const char *name)
+{
+    struct stat status;
+
+    if (fstat(directory, &status) != 0)
+        return -errno;
+
+    const mode_t mode = S_IRUSR | S_IWUSR | (status.st_mode & (S_IRGRP | S_IWGRP));
+
+    return (int)or_errno(openat(directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, mode));
+}
+
+static int posix_open(void *context, int directory, const char *name, slru_io_mode mode)
+{
+    (void)context;
+    if (mode == SLRU_IO_CREATE)
+        return create_file(directory, name);
+
+    /* O_NONBLOCK changes nothing for a file, and keeps a FIFO of that name from hanging us. */
+    const int flags = (mode == SLRU_IO_READ ? O_RDONLY : O_RDWR) | O_CLOEXEC | O_NONBLOCK;
+
+    return (int)or_errno(openat(directory, name, flags));
+}
+
+static int posix_close_file(void *context, int file)
+{
+    (void)context;
+    return (int)or_errno(close(file));
+}
+
+static int64_t posix_read(void *context, int file, void *buffer, size_t bytes, uint64_t offset)
+{
+    (void)context;
+    return or_errno(pread(file, buffer, bytes, (off_t)offset));
+}
+
+static int64_t posix_write(void *context, int file, const void *buffer, size_t bytes,
+                           uint64_t offset)
+{
+    (void)context;
+    return or_errno(pwrite(file, buffer, bytes, (off_t)offset));
+}
+
+static int64_t posix_length(void *context, int file)
+{
+    struct stat status;
+
+    (void)context;
+    return fstat(file, &status) != 0 ? -errno : (int64_t)status.st_size;
+}
+
+static int posix_resize(void *context, int file, uint64_t bytes)
+{
+    (void)context;
+    return (int)or_errno(ftruncate(file, (off_t)bytes));
+}
+
+static int posix_sync(void *context, int file)
+{
+    (void)context;
+    return (int)or_errno(fdatasync(file));
+}
+
+static int posix_rename(void *context, int directory, const char *from, const char *to)
+{
+    (void)context;
+    return (int)or_errno(renameat(directory, from, directory, to));
+}
+
+static int posix_remove(void *context, int directory, const char *name)
+{
+    (void)context;
+    return (int)or_errno(unlinkat(directory, name, 0));
+}
+
+static int posix_list(void *context, int directory, void (*visit)(void *state, const char *name),
+                      void *state)
+{
+    (void)context;
+
+    /* A description of its own, since the position in `directory` is shared. */
+    const int descriptor = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (descriptor < 0)
+        return -errno;
+
+    DIR *stream = fdopendir(descriptor);
+
+    if (stream == NULL) {
+        const int result = -errno;
+
+        (void)close(descriptor);
+        return result;
+    }
+    for (;;) {
+        errno = 0;
+
+        const struct dirent *entry = readdir(stream);
+
+        if (entry == NULL)
+            break;
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            visit(state, entry->d_name);
+    }
+
+    const int result = -errno;
+
+    (void)closedir(stream);
+    return result;
+}
+
+static int posix_sync_directory(void *context, int directory)
+{
+    (void)context;
+    return (int)or_errno(fsync(directory));
+}
+
+const slru_io *slru_io_default(void)
+{
+    static const slru_io table = {
+        .size = sizeof(slru_io),
+        .open = posix_open,
+        .close = posix_close_file,
+        .read = posix_read,
+        .write = posix_write,
+        .length = posix_length,
+        .resize = posix_resize,
+        .sync = posix_sync,
+        .rename = posix_rename,
+        .remove = posix_remove,
+        .list = posix_list,
+        .sync_directory = posix_sync_directory,
+    };
+
+    return &table;
+}

@@ -1,0 +1,185 @@
+/* Robust process-shared mutexes, and the three ways of waiting for one. */
+#include "os/lock.h"
+
+#include <errno.h>
+#include <time.h>
+
+/* ThreadSanitizer knows pthread_mutex_timedlock, and not always its monotonic sibling. */
+#if defined(__SANITIZE_THREAD__)
+#undef HAVE_PTHREAD_MUTEX_CLOCKLOCK
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#undef HAVE_PTHREAD_MUTEX_CLOCKLOCK
+#endif
+#endif
+
+enum {
+    /* A wake-up is lost if the waiter that got it is killed, so no sleep is longer than this. */
+    SLEEP_SLICE_MS = 100,
+    SPINS_MIN = 8,
+    SPINS_MAX = 256
+};
+
+int slru_lock_init(slru_lock *lock)
+{
+    pthread_mutexattr_t attributes;
+    int result = pthread_mutexattr_init(&attributes);
+
+    if (result != 0)
+        return result;
+    result = pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    if (result == 0)
+        result = pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    if (result == 0)
+        result = pthread_mutex_init(&lock->mutex, &attributes);
+    (void)pthread_mutexattr_destroy(&attributes);
+    return result;
+}
+
+/* Marking the mutex consistent before the repair is safe, and it can never become unrecoverable. */
+static slru_grant grant_of(slru_lock *lock, int result)
+{
+    if (result != EOWNERDEAD)
+        return result == 0 ? SLRU_GRANTED : SLRU_REFUSED;
+    (void)pthread_mutex_consistent(&lock->mutex);
+    return SLRU_INHERITED;
+}
+
+slru_grant slru_lock_try(slru_lock *lock)
+{
+    return grant_of(lock, pthread_mutex_trylock(&lock->mutex));
+}
+
+static struct timespec to_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / SLRU_NS_PER_SECOND),
+                             .tv_nsec = (long)(ns % SLRU_NS_PER_SECOND)};
+}
+
+static int lock_within(slru_lock *lock, uint64_t wait_ns)
+{
+#ifdef HAVE_PTHREAD_MUTEX_CLOCKLOCK
+    const struct timespec end = to_timespec(slru_monotonic_ns() + wait_ns);
+
+    return pthread_mutex_clocklock(&lock->mutex, CLOCK_MONOTONIC, &end);
+#else
+    const struct timespec end = to_timespec(slru_unix_ns() + wait_ns);
+
+    return pthread_mutex_timedlock(&lock->mutex, &end);
+#endif
+}
+
+static slru_grant sleep_for(slru_lock *lock, uint32_t timeout_ms)
+{
+    slru_deadline deadline = {.timeout_ms = timeout_ms};
+
+    for (;;) {
+        const uint64_t left_ns = slru_deadline_left_ns(&deadline);
+        const int result = lock_within(lock, slru_min(left_ns, SLEEP_SLICE_MS * SLRU_NS_PER_MS));
+
+        if (result != ETIMEDOUT || left_ns == 0)
+            return grant_of(lock, result);
+    }
+}
+
+slru_grant slru_lock_take(slru_lock *lock, uint32_t timeout_ms)
+{
+    const slru_grant grant = slru_lock_try(lock);
+
+    return grant != SLRU_REFUSED ? grant : sleep_for(lock, timeout_ms);
+}
+
+void slru_lock_release(slru_lock *lock)
+{
+    (void)pthread_mutex_unlock(&lock->mutex);
+}
+
+/* Every relaxed access below is to a hint or a statistic; the mutex does all the ordering. */
+
+static void relax_processor(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+slru_grant slru_latch_try(slru_latch *latch)
+{
+    const slru_grant grant = slru_lock_try(&latch->lock);
+
+    if (grant != SLRU_REFUSED)
+        atomic_store_explicit(&latch->held, 1, memory_order_relaxed);
+    return grant;
+}
+
+/* Ends with a try whatever the hint says, since the holder may be dead. */
+static slru_grant spin(slru_latch *latch, uint32_t spins)
+{
+    for (uint32_t i = 0; i < spins; i++) {
+        relax_processor();
+        if (atomic_load_explicit(&latch->held, memory_order_relaxed) == 0) {
+            const slru_grant grant = slru_lock_try(&latch->lock);
+
+            if (grant != SLRU_REFUSED)
+                return grant;
+        }
+    }
+    return slru_lock_try(&latch->lock);
+}
+
+static slru_grant spin_for(slru_latch *latch, uint32_t timeout_ms)
+{
+    slru_deadline deadline = {.timeout_ms = timeout_ms};
+    slru_grant grant = spin(latch, SPINS_MAX);
+
+    while (grant == SLRU_REFUSED && slru_deadline_left_ns(&deadline) > 0)
+        grant = spin(latch, SPINS_MAX);
+    return grant;
+}
+
+/* A spin that wins the lock lengthens the next one, and a spin that loses halves it. */
+static slru_grant spin_then_sleep(slru_latch *latch, uint32_t timeout_ms)
+{
+    const uint32_t limit = atomic_load_explicit(&latch->spin_limit, memory_order_relaxed);
+    const slru_grant grant = spin(latch, limit + SPINS_MIN);
+    const uint32_t learned =
+        grant == SLRU_REFUSED ? limit / 2 : (uint32_t)slru_min(limit + SPINS_MIN, SPINS_MAX);
+
+    atomic_store_explicit(&latch->spin_limit, learned, memory_order_relaxed);
+    return grant != SLRU_REFUSED ? grant : sleep_for(&latch->lock, timeout_ms);
+}
+
+static slru_grant wait_by_policy(slru_latch *latch, slru_lock_policy policy, uint32_t timeout_ms)
+{
+    if (policy == SLRU_LOCK_SLEEP)
+        return sleep_for(&latch->lock, timeout_ms);
+    if (policy == SLRU_LOCK_SPIN)
+        return spin_for(latch, timeout_ms);
+    return spin_then_sleep(latch, timeout_ms);
+}
+
+slru_grant slru_latch_take(slru_latch *latch, slru_lock_policy policy, uint32_t timeout_ms)
+{
+    slru_grant grant = slru_latch_try(latch);
+
+    if (grant != SLRU_REFUSED)
+        return grant;
+
+    const uint64_t start_ns = slru_monotonic_ns();
+
+    grant = wait_by_policy(latch, policy, timeout_ms);
+    if (grant != SLRU_REFUSED) {
+        atomic_store_explicit(&latch->held, 1, memory_order_relaxed);
+        slru_count(&latch->waits, 1);
+        slru_count(&latch->wait_ns, slru_monotonic_ns() - start_ns);
+    }
+    return grant;
+}
+
+void slru_latch_release(slru_latch *latch)
+{
+    atomic_store_explicit(&latch->held, 0, memory_order_relaxed);
+    slru_lock_release(&latch->lock);
+}

@@ -1,0 +1,47 @@
+/*
+ * Locks in shared memory that outlive their holder.
+ *
+ * Whoever takes a lock from a dead holder is told, and repairs what it guards. If the repairer dies
+ * too, the next taker is told again, so a repair must be repeatable.
+ */
+#ifndef SLRU_OS_LOCK_H
+#define SLRU_OS_LOCK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include <slru/slru.h>
+
+#include "os/clock.h"
+
+typedef enum slru_grant {
+    SLRU_REFUSED,  /* another thread has it */
+    SLRU_GRANTED,  /* the caller has it */
+    SLRU_INHERITED /* the caller has it, and its last holder died */
+} slru_grant;
+
+/* For long holds: waiters sleep. */
+typedef struct slru_lock {
+    pthread_mutex_t mutex;
+} slru_lock;
+
+/* Returns 0 or an errno. */
+int slru_lock_init(slru_lock *lock);
+slru_grant slru_lock_try(slru_lock *lock);
+slru_grant slru_lock_take(slru_lock *lock, uint32_t timeout_ms);
+void slru_lock_release(slru_lock *lock);
+
+/* For short holds: waiters follow a policy. It starts zeroed, and with its lock initialised. */
+typedef struct slru_latch {
+    slru_lock lock;
+    _Atomic uint32_t held; /* a hint, so that spinners only read; a dead holder leaves it set */
+    _Atomic uint32_t spin_limit; /* learned; racing updates are harmless */
+    _Atomic uint64_t waits;      /* guard: the lock, for writing */
+    _Atomic uint64_t wait_ns;    /* guard: the lock, for writing */
+} slru_latch;
+
+slru_grant slru_latch_try(slru_latch *latch);
+slru_grant slru_latch_take(slru_latch *latch, slru_lock_policy policy, uint32_t timeout_ms);
+void slru_latch_release(slru_latch *latch);
+
+#endif

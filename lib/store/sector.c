@@ -1,0 +1,102 @@
+/* The native format of a page: encoding and verifying its sectors. */
+#include "store/sector.h"
+
+#include <xxhash.h>
+
+#include "store/bytes.h"
+
+enum {
+    CHECKSUM_AT = 504, /* it covers all before it: the payload, and 8 reserved bytes */
+
+    /* The page ends part-way through its last sector, whose spare room names the page. */
+    LAST_SECTOR = SLRU_PAGE_SECTORS - 1,
+    LABEL_UUID_AT = 256,
+    LABEL_PAGE_AT = 272,
+    LABEL_KIND_AT = 280,
+    LABEL_VERSION_AT = 284
+};
+
+_Static_assert(LAST_SECTOR *SLRU_SECTOR_PAYLOAD_BYTES + LABEL_UUID_AT == SLRU_PAGE_BYTES,
+               "the label follows the page");
+_Static_assert(SLRU_IMAGE_BYTES == SLRU_PAGE_SECTORS * SLRU_SECTOR_BYTES, "whole sectors");
+
+uint64_t slru_checksum(const void *data, size_t bytes)
+{
+    return XXH3_64bits(data, bytes);
+}
+
+/* Two hashes, since a seeded one would derive its whole secret anew for every sector. */
+static uint64_t sector_checksum(const slru_identity *identity, uint64_t page, uint32_t sector,
+                                const uint8_t *stored)
+{
+    uint8_t place[SLRU_UUID_BYTES + sizeof page + sizeof sector];
+
+    memcpy(place, identity->uuid, SLRU_UUID_BYTES);
+    slru_put64(place + SLRU_UUID_BYTES, page);
+    slru_put32(place + SLRU_UUID_BYTES + sizeof page, sector);
+    return slru_checksum(stored, CHECKSUM_AT) ^ slru_checksum(place, sizeof place);
+}
+
+bool slru_sector_valid(const slru_identity *identity, uint64_t page, uint32_t sector,
+                       const uint8_t stored[SLRU_SECTOR_BYTES])
+{
+    return slru_get64(stored + CHECKSUM_AT) == sector_checksum(identity, page, sector, stored);
+}
+
+static size_t payload_bytes(size_t sector)
+{
+    return sector == LAST_SECTOR ? LABEL_UUID_AT : SLRU_SECTOR_PAYLOAD_BYTES;
+}
+
+void slru_image_encode(const slru_identity *identity, uint64_t page, const void *data,
+                       uint8_t image[SLRU_IMAGE_BYTES])
+{
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        uint8_t *stored = image + sector * SLRU_SECTOR_BYTES;
+        const size_t bytes = payload_bytes(sector);
+
+        memcpy(stored, (const uint8_t *)data + sector * SLRU_SECTOR_PAYLOAD_BYTES, bytes);
+        memset(stored + bytes, 0, CHECKSUM_AT - bytes);
+        if (sector == LAST_SECTOR) {
+            memcpy(stored + LABEL_UUID_AT, identity->uuid, SLRU_UUID_BYTES);
+            slru_put64(stored + LABEL_PAGE_AT, page);
+            slru_put32(stored + LABEL_KIND_AT, (uint32_t)identity->kind);
+            slru_put32(stored + LABEL_VERSION_AT, SLRU_FORMAT_VERSION);
+        }
+        slru_put64(stored + CHECKSUM_AT, sector_checksum(identity, page, (uint32_t)sector, stored));
+    }
+}
+
+uint32_t slru_image_decode(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                           size_t image_bytes, void *data)
+{
+    uint32_t invalid = 0;
+
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        const size_t at = sector * SLRU_SECTOR_BYTES;
+        uint8_t *payload = (uint8_t *)data + sector * SLRU_SECTOR_PAYLOAD_BYTES;
+
+        if (at + SLRU_SECTOR_BYTES <= image_bytes &&
+            slru_sector_valid(identity, page, (uint32_t)sector, image + at)) {
+            memcpy(payload, image + at, payload_bytes(sector));
+        } else {
+            memset(payload, 0, payload_bytes(sector));
+            invalid |= UINT32_C(1) << sector;
+        }
+    }
+    return invalid;
+}
+
+bool slru_image_identify(const uint8_t image[SLRU_IMAGE_BYTES], slru_identity *identity,
+                         uint64_t *page)
+{
+    const uint8_t *stored = image + (size_t)LAST_SECTOR * SLRU_SECTOR_BYTES;
+    const uint32_t kind = slru_get32(stored + LABEL_KIND_AT);
+
+    if (kind > SLRU_KIND_PAGES || slru_get32(stored + LABEL_VERSION_AT) != SLRU_FORMAT_VERSION)
+        return false;
+    memcpy(identity->uuid, stored + LABEL_UUID_AT, SLRU_UUID_BYTES);
+    identity->kind = (slru_kind)kind;
+    *page = slru_get64(stored + LABEL_PAGE_AT);
+    return slru_sector_valid(identity, *page, LAST_SECTOR, stored);
+}

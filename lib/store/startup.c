@@ -1,0 +1,285 @@
+/* The first process in: what the directory holds, and readying it for writing. */
+#include "store/store.h"
+
+#include <inttypes.h>
+
+#include "os/error.h"
+#include "os/host.h"
+#include "os/pause.h"
+#include "store/control.h"
+#include "store/postgres.h"
+
+static void set_extent(const slru_store *store, uint64_t horizon, uint64_t durable_end,
+                       uint64_t end_page)
+{
+    atomic_store(&store->ledger->horizon, horizon);
+    atomic_store(&store->ledger->durable_end, durable_end);
+    atomic_store(&store->ledger->end_page, end_page);
+}
+
+static int fail_foreign(const slru_store *store, const char *name, slru_error *error)
+{
+    slru_error_set(error, SLRU_EFORMAT, 0, "%s holds \"%s\", and is not a %s in %s format",
+                   store->directory.label, name, store->shape.kind_noun,
+                   store->shape.format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
+    slru_error_locate(error, name, 0);
+    return SLRU_EFORMAT;
+}
+
+/* The configured range of a log that does not exist yet: each end defaults to the other. */
+static slru_range starting_range(const slru_shape *shape, const slru_config *config)
+{
+    const bool from_next = config->oldest_xid == 0 && shape->first_entry != 0;
+    const uint64_t oldest =
+        slru_max(from_next ? config->next_xid : config->oldest_xid, shape->first_entry);
+
+    return (slru_range){.oldest = oldest, .next = slru_max(config->next_xid, oldest)};
+}
+
+/* An empty range has no pages, even if it lies in the middle of one. */
+static int plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
+                    slru_error *error)
+{
+    const slru_range range = starting_range(&store->shape, config);
+    const uint64_t first_page = range.oldest / store->shape.page_entries;
+    const uint64_t end_page = range.next == range.oldest
+                                  ? first_page
+                                  : slru_divide_up(range.next, store->shape.page_entries);
+
+    if (end_page - first_page > SLRU_EXTEND_PAGES_MAX)
+        return slru_fail(error, SLRU_ELIMIT,
+                         "oldest_xid and next_xid are %" PRIu64
+                         " pages apart; a new log starts with at most %u",
+                         end_page - first_page, SLRU_EXTEND_PAGES_MAX);
+    origin->is_new = true;
+    set_extent(store, range.oldest, first_page, end_page);
+    atomic_store(&store->ledger->kept_segment, first_page / SLRU_SEGMENT_PAGES);
+    return slru_host_random(store->ledger->identity.uuid, SLRU_UUID_BYTES, error);
+}
+
+static int examine_absent(slru_store *store, const slru_config *config, const slru_survey *survey,
+                          slru_origin *origin, slru_error *error)
+{
+    /* Neither of these leaves any file behind, so an empty directory is all there is to find. */
+    const bool traceless = store->ledger->temporary ||
+                           (store->shape.format == SLRU_FORMAT_POSTGRES && config->next_xid != 0 &&
+                            config->oldest_xid == config->next_xid);
+
+    if (survey->stray[0] != '\0')
+        return fail_foreign(store, survey->stray, error);
+    if ((config->flags & SLRU_CREATE) == 0 && !traceless)
+        return slru_fail(error, SLRU_ENOTFOUND,
+                         "there is no %s in %s; restore it, or set SLRU_CREATE for a new one",
+                         store->shape.kind_noun, store->directory.label);
+    return plan_new(store, config, origin, error);
+}
+
+/* Raises the end past the segment's last page that has a valid sector. */
+static int extend_over_written(slru_store *store, uint64_t segment, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    const uint64_t first = slru_max(segment * SLRU_SEGMENT_PAGES, atomic_load(&ledger->end_page));
+    slru_file file;
+    int result = slru_store_open_segment(store, &file, segment, SLRU_IO_READ, error);
+
+    for (uint64_t end = (segment + 1) * SLRU_SEGMENT_PAGES; result == 0 && end > first; end--) {
+        uint8_t image[SLRU_IMAGE_BYTES];
+        uint8_t data[SLRU_PAGE_BYTES];
+        const int64_t got = slru_file_read(&file, image, sizeof image,
+                                           slru_shape_offset(&store->shape, end - 1), error);
+
+        if (got < 0) {
+            result = (int)got;
+        } else if (slru_image_decode(&ledger->identity, end - 1, image, (size_t)got, data) !=
+                   SLRU_ALL_SECTORS) {
+            atomic_store(&ledger->end_page, end);
+            break;
+        }
+    }
+    return slru_file_finish(&file, result, error);
+}
+
+/* After a crash, whatever reached the files past the durable end is kept, for redo to complete. */
+static int find_crashed_end(slru_store *store, const slru_survey *survey, slru_error *error)
+{
+    int result = 0;
+
+    store->ledger->unsure_page = atomic_load(&store->ledger->durable_end);
+    for (size_t i = survey->count; result == 0 && i > 0; i--) {
+        const uint64_t segment = survey->segments[i - 1];
+
+        if ((segment + 1) * SLRU_SEGMENT_PAGES > atomic_load(&store->ledger->end_page))
+            result = extend_over_written(store, segment, error);
+    }
+    return result;
+}
+
+static int check_kind(const slru_store *store, const slru_control *control, slru_error *error)
+{
+    if (control->identity.kind == store->shape.kind)
+        return 0;
+    return slru_fail(error, SLRU_EFORMAT, "%s holds a %s, not a %s", store->directory.label,
+                     slru_shape_of(SLRU_FORMAT_NATIVE, control->identity.kind).kind_noun,
+                     store->shape.kind_noun);
+}
+
+static int examine_control(slru_store *store, const slru_config *config, const slru_survey *survey,
+                           slru_error *error)
+{
+    slru_control control;
+    int result = slru_control_load(&store->directory, &control, error);
+
+    if (result == 0)
+        result = check_kind(store, &control, error);
+    if (result < 0)
+        return result;
+    store->ledger->identity = control.identity;
+    store->ledger->temporary = control.temporary;
+    set_extent(store, control.horizon, control.durable_end, control.durable_end);
+    if (control.clean)
+        return 0;
+    if (control.temporary) {
+        const uint64_t first_page = slru_store_horizon_page(store);
+
+        set_extent(store, control.horizon, first_page, first_page);
+        return 0;
+    }
+    if ((config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
+        return slru_fail(error, SLRU_ENEEDRECOVERY,
+                         "%s was not closed cleanly; open it with SLRU_RECOVER and replay WAL",
+                         store->directory.label);
+    return find_crashed_end(store, survey, error);
+}
+
+/* Its files will be discarded, so they must be known not to be a durable log's or a stranger's. */
+static int examine_temporary(slru_store *store, const slru_config *config,
+                             const slru_survey *survey, slru_origin *origin, slru_error *error)
+{
+    slru_control control;
+
+    if (survey->has_control)
+        return slru_fail(error, SLRU_EINVAL,
+                         "flags has SLRU_TEMPORARY, which would empty the durable log in %s",
+                         store->directory.label);
+    if (!survey->has_temporary)
+        return examine_absent(store, config, survey, origin, error);
+    if (slru_control_load(&store->directory, &control, NULL) == 0 &&
+        check_kind(store, &control, error) < 0)
+        return SLRU_EFORMAT;
+    return plan_new(store, config, origin, error);
+}
+
+static int examine_native(slru_store *store, const slru_config *config, const slru_survey *survey,
+                          slru_origin *origin, slru_error *error)
+{
+    if (survey->has_temporary && !survey->has_control && (config->flags & SLRU_READ_ONLY) == 0)
+        return slru_fail(error, SLRU_EINVAL,
+                         "%s holds a temporary log, and flags lacks SLRU_TEMPORARY",
+                         store->directory.label);
+    if (survey->has_control || survey->has_temporary)
+        return examine_control(store, config, survey, error);
+    if (survey->count == 0)
+        return examine_absent(store, config, survey, origin, error);
+    slru_error_set(error, SLRU_ECORRUPT, 0, "%s/%s is missing; slru-repair can rebuild it",
+                   store->directory.label, SLRU_CONTROL_NAME);
+    slru_error_locate(error, SLRU_CONTROL_NAME, 0);
+    return SLRU_ECORRUPT;
+}
+
+static int examine_postgres(slru_store *store, const slru_config *config, slru_survey *survey,
+                            slru_origin *origin, slru_error *error)
+{
+    const slru_shape *shape = &store->shape;
+    slru_range range = {.oldest = config->oldest_xid, .next = config->next_xid};
+
+    if (survey->count == 0)
+        return examine_absent(store, config, survey, origin, error);
+
+    int result = slru_postgres_infer_range(&store->directory, shape, survey, &range, error);
+
+    if (result < 0)
+        return result;
+
+    const uint64_t first_page = range.oldest / shape->page_entries;
+    const uint64_t end_page = slru_divide_up(range.next, shape->page_entries);
+    const uint64_t last_segment = (end_page - 1) / SLRU_SEGMENT_PAGES;
+    const uint64_t kept = slru_min(survey->segments[0], first_page / SLRU_SEGMENT_PAGES);
+
+    set_extent(store, slru_max(range.oldest, 1), end_page, end_page);
+    atomic_store(&store->ledger->kept_segment, kept);
+    if (end_page == first_page)
+        return 0;
+    if (last_segment - kept >= shape->wrap_segments)
+        return slru_fail(error, SLRU_EINVAL,
+                         "oldest_xid and next_xid span more than PostgreSQL's file names can");
+    result = slru_store_check_length(store, last_segment, end_page, error);
+    if (result == SLRU_ECORRUPT && range.oldest == range.next) {
+        set_extent(store, range.oldest, first_page, first_page); /* nothing on that page is live */
+        return 0;
+    }
+    return result;
+}
+
+int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
+                       slru_error *error)
+{
+    const bool native = store->shape.format == SLRU_FORMAT_NATIVE;
+    const bool emptied = (config->flags & (SLRU_TEMPORARY | SLRU_READ_ONLY)) == SLRU_TEMPORARY;
+    slru_survey survey;
+    int result = slru_survey_take(&survey, &store->directory, &store->shape, error);
+
+    if (result < 0)
+        return result;
+    *origin = (slru_origin){.ledger = {.unsure_page = UINT64_MAX,
+                                       .identity.kind = store->shape.kind,
+                                       .format = store->shape.format,
+                                       .temporary = emptied}};
+    store->ledger = &origin->ledger;
+    if (!native && (survey.has_control || survey.has_temporary))
+        result = fail_foreign(
+            store, survey.has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME, error);
+    else if (emptied)
+        result = examine_temporary(store, config, &survey, origin, error);
+    else if (native)
+        result = examine_native(store, config, &survey, origin, error);
+    else
+        result = examine_postgres(store, config, &survey, origin, error);
+    slru_survey_free(&survey);
+    return result;
+}
+
+/*
+ * Writes every page past the durable end, with zeroes for what the files lack. Valid ones too:
+ * after a failed sync they may exist in the kernel's cache only.
+ */
+static int write_tail(slru_store *store, bool is_new, slru_error *error)
+{
+    const uint64_t end_page = atomic_load(&store->ledger->end_page);
+    uint8_t data[SLRU_PAGE_BYTES] = {0};
+    int result = 0;
+
+    for (uint64_t page = atomic_load(&store->ledger->durable_end); result == 0 && page < end_page;
+         page++) {
+        if (!is_new)
+            result = slru_store_read(store, page, 0, data, sizeof data, false, error);
+        if (result == 0)
+            result = slru_store_write(store, page, data, error);
+    }
+    store->ledger->unsure_page = UINT64_MAX;
+    return result;
+}
+
+int slru_store_activate(slru_store *store, bool is_new, slru_error *error)
+{
+    const uint64_t end_page = atomic_load(&store->ledger->end_page);
+    int result = slru_store_set_clean(store, false, error);
+
+    SLRU_PAUSE("open.marked");
+    if (result == 0 && store->ledger->temporary)
+        result = slru_store_remove_segments(store, 0, UINT64_MAX, error);
+    if (result == 0)
+        result = write_tail(store, is_new, error);
+    if (result == 0 && end_page > atomic_load(&store->ledger->durable_end))
+        result = slru_store_make_durable(store, end_page, error);
+    return result;
+}

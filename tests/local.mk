@@ -1,8 +1,6 @@
 # Every test speaks TAP: the Check programs through support/main.c, the scripts through tap.sh.
-TEST_EXTENSIONS = .sh
+# A script is executable, and names its shell in its first line.
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
-SH_LOG_DRIVER = $(LOG_DRIVER)
-SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)';
 
 # A test program sets its CPPFLAGS to the first, and its LDADD to the second and then whichever
@@ -24,5 +22,6 @@ tests_libsupport_la_SOURCES = \
 	tests/support/spy.c tests/support/spy.h
 tests_libsupport_la_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_libsupport_la_LIBADD = $(CHECK_LIBS)
+tests_libsupport_la_LIBTOOLFLAGS = --tag=disable-static
 
 EXTRA_DIST += tests/support/postgres.sh tests/support/tap.sh

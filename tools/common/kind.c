@@ -59,3 +59,13 @@ slru_shape kind_shape(log_kind kind, slru_format format, uint32_t page_bytes)
     shape.kind_noun = facts->description;
     return shape;
 }
+
+const char *status_word(slru_status status)
+{
+    static const char *const words[] = {[SLRU_IN_PROGRESS] = "in-progress",
+                                        [SLRU_COMMITTED] = "committed",
+                                        [SLRU_ABORTED] = "aborted",
+                                        [SLRU_SUB_COMMITTED] = "sub-committed"};
+
+    return words[status];
+}

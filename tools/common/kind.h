@@ -2,6 +2,8 @@
 #ifndef TOOLS_COMMON_KIND_H
 #define TOOLS_COMMON_KIND_H
 
+#include <slru/clog.h>
+
 #include "store/shape.h"
 
 typedef enum log_kind {
@@ -29,6 +31,9 @@ const kind_facts *kind_facts_of(log_kind kind);
 
 /* Takes a kind's name, with or without "pg_", or "clog". Reports a failure. */
 bool kind_parse(const char *name, log_kind *kind);
+
+/* "committed", "in-progress" and so on, as the tools print and accept them. */
+const char *status_word(slru_status status);
 
 /* The library's shape where it has one; `page_bytes` matters in PostgreSQL's format only. */
 slru_shape kind_shape(log_kind kind, slru_format format, uint32_t page_bytes);

@@ -1,6 +1,7 @@
 # Every test speaks TAP: the Check programs through support/main.c, the scripts through tap.sh.
-# A script is executable, and names its shell in its first line.
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+SH_LOG_DRIVER = $(LOG_DRIVER)
+SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)';
 
 # A test program sets its CPPFLAGS to the first, and its LDADD to the second and then whichever

@@ -6,6 +6,7 @@
 
 enum {
     FORMATS = 2, /* for a loop test over slru_format */
+    KINDS = 3,   /* ... over slru_kind */
     SEGMENT_PAGES = 32
 };
 

@@ -73,11 +73,11 @@ const char *scratch_path(const char *format, ...)
 
 const char *scratch_region_path(const char *directory)
 {
-    static char path[64];
+    static char path[96];
     struct stat status;
     expect_system(stat(directory, &status));
-    expect(snprintf(path, sizeof path, "/dev/shm/slru-%" PRIx64 "-%" PRIx64,
-                    (uint64_t)status.st_dev, (uint64_t)status.st_ino) > 0);
+    expect(snprintf(path, sizeof path, "/dev/shm/slru-%ju-%ju-%ju", (uintmax_t)status.st_dev,
+                    (uintmax_t)status.st_ino, (uintmax_t)status.st_uid) > 0);
     return path;
 }
 

@@ -22,10 +22,7 @@ at_exit() {
 
 # remove_tree PATH: also removes the shared regions that killed processes left for logs inside it.
 remove_tree() {
-    local device inode
-    find "$1" -type d -exec stat -c '%d %i' {} + | while read -r device inode; do
-        rm -f "$(printf '/dev/shm/slru-%x-%x' "$device" "$inode")"
-    done
+    find "$1" -type d -exec stat -c '/dev/shm/slru-%d-%i-%u' {} + | xargs rm -f
     rm -rf "$1"
 }
 

@@ -11,6 +11,7 @@
 
 /* Byte positions, the same in every layout known here. Only the checksum has moved. */
 enum {
+    AT_SYSTEM_IDENTIFIER = 0,
     AT_VERSION = 8,
     AT_STATE = 16,
     AT_NEXT_XID = 64,
@@ -79,6 +80,8 @@ static const char *read_and_decode(int file, cluster_control *control)
         return "it is not from PostgreSQL 15 to 18 on a machine of this byte order";
     if (crc32c(stored, checked_bytes) != word_at(stored, checked_bytes))
         return "its checksum is wrong";
+    memcpy(&control->system_identifier, stored + AT_SYSTEM_IDENTIFIER,
+           sizeof control->system_identifier);
     control->page_bytes = word_at(stored, AT_PAGE_BYTES);
     control->shut_down = word_at(stored, AT_STATE) == STATE_SHUT_DOWN;
     memcpy(&control->next_xid, stored + AT_NEXT_XID, sizeof control->next_xid);

@@ -5,7 +5,8 @@
 #include "os/base.h"
 
 typedef struct cluster_control {
-    uint32_t version; /* of the file's layout */
+    uint64_t system_identifier; /* the same in every backup and replica of a cluster */
+    uint32_t version;           /* of the file's layout */
     uint32_t page_bytes;
     bool shut_down;    /* in order, so the logs end exactly where this says */
     uint64_t next_xid; /* with its epoch */

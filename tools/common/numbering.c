@@ -43,7 +43,7 @@ uint64_t source_resolve(const source *log, typed_xid xid)
         return low;
 
     const uint32_t past_oldest = low - (uint32_t)range->oldest;
-    const uint32_t before_oldest = 0 - past_oldest;
+    const uint64_t before_oldest = XID_LAP - past_oldest;
     const uint64_t later = range->oldest + past_oldest;
 
     if (later < range->next || before_oldest > range->oldest || later - range->next < before_oldest)
@@ -80,4 +80,12 @@ const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NA
 {
     slru_shape_name(&log->shape, page / SLRU_SEGMENT_PAGES, name);
     return source_is_lone(log) ? log->place.lone_name : name;
+}
+
+void source_adopt_range(source *log, slru_range range)
+{
+    log->range = range;
+    log->epoch_known = true;
+    log->durable_end = source_page_end(log, range.next);
+    extent_renumber(log);
 }

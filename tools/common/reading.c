@@ -1,6 +1,7 @@
 /* Reading a source's pages, and telling damage from what was merely never written. */
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "common/source.h"
@@ -13,6 +14,9 @@
 #define REREAD_ATTEMPTS 4u
 #define REREAD_PAUSES_MAX 256u
 #define REREAD_PAUSE_NS 5000000L
+
+/* This many transactions, on the newest page, may all have been cut off by one crash. */
+#define UNFINISHED_PLAUSIBLE_MAX 256u
 
 bool all_zero(const uint8_t *data, size_t bytes)
 {
@@ -29,14 +33,13 @@ static int open_segment(const source *log, uint64_t segment, slru_file *file, sl
 
 int64_t source_segment_bytes(const source *log, uint64_t segment)
 {
-    slru_file file;
+    char proper[SLRU_NAME_BYTES];
+    const char *name = source_file_name(log, segment * SLRU_SEGMENT_PAGES, proper);
+    struct stat status;
 
-    if (open_segment(log, segment, &file, NULL) < 0)
+    if (fstatat(log->directory.descriptor, name, &status, 0) != 0 || !S_ISREG(status.st_mode))
         return -1;
-
-    const int64_t bytes = slru_file_length(&file, NULL);
-    slru_file_finish(&file, 0, NULL);
-    return bytes < 0 ? -1 : bytes;
+    return status.st_size;
 }
 
 /* Fills the buffer with `pages` pages of one segment, or with as much of them as there is. */
@@ -155,7 +158,8 @@ const source_page *source_read_page(source *log, uint64_t number, uint64_t ahead
                           .end = source_first_entry(log, number + 1)};
 
     uint32_t invalid = decode(log, page);
-    if (invalid != 0 && log->state == SOURCE_LIVE && page->fault == FAULT_CHECKSUM)
+    if (invalid != 0 && log->state == SOURCE_LIVE && page->fault == FAULT_CHECKSUM &&
+        (number < log->durable_end || !all_zero(page->stored, page->stored_bytes)))
         invalid = reread(log, page, invalid);
     if (number >= log->durable_end && page->fault != FAULT_UNREADABLE)
         page->unwritten = invalid;
@@ -213,4 +217,16 @@ source_span source_read(source *log, uint64_t entry, uint64_t end)
     else if (page->damaged != 0 && page->damaged != SLRU_ALL_SECTORS)
         cut_at_sectors(log, &span);
     return span;
+}
+
+bool source_page_is_zeroed(const source *log, const source_page *page)
+{
+    if (source_is_native(log) || (log->kind != KIND_XACT && log->kind != KIND_MEMBERS) ||
+        page->fault != FAULT_NONE || page->number >= log->durable_end ||
+        !all_zero(page->data, log->page_bytes))
+        return false;
+    if (page->number + 1 < log->durable_end)
+        return true;
+    return log->origin != RANGE_FROM_FILES &&
+           log->range.next - slru_max(page->first, log->range.oldest) > UNFINISHED_PLAUSIBLE_MAX;
 }

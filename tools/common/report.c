@@ -27,7 +27,7 @@ void report_start(const char *program)
 
 bool output_failed(void)
 {
-    if (output_errno == 0 && ferror(stdout))
+    if (output_errno == 0 && ferror_unlocked(stdout))
         output_errno = errno != 0 ? errno : EIO;
     return output_errno != 0;
 }

@@ -202,6 +202,21 @@ static bool name_postgres_segment(source *log)
                           log->place.directory, name);
 }
 
+/* The library looks for a server one level up, which is not far enough from pg_multixact's logs. */
+static bool server_is_running(const source *log)
+{
+    char path[PATH_MAX + sizeof "/global"];
+    slru_directory global;
+
+    snprintf(path, sizeof path, "%s/global", log->place.cluster);
+    if (log->place.cluster[0] == '\0' || slru_directory_open(&global, path, NULL, false, NULL) < 0)
+        return false;
+
+    const bool running = slru_postgres_check_stopped(&global, NULL) == SLRU_EBUSY;
+    slru_directory_close(&global);
+    return running;
+}
+
 static bool open_postgres(source *log, const source_options *options, const given_range *given)
 {
     const char *path = log->place.directory;
@@ -220,12 +235,11 @@ static bool open_postgres(source *log, const source_options *options, const give
     log->shape = kind_shape(log->kind, SLRU_FORMAT_POSTGRES, log->page_bytes);
     if ((source_is_lone(log) && !name_postgres_segment(log)) || !take_survey(log))
         return false;
-    if (log->survey.count == 0 && !log->has_cluster && given->next.value == 0)
+    if (log->survey.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
         return control_error.code == SLRU_ECORRUPT
                    ? report_failure("%s, and there are no segments", control_error.message)
                    : report_failure("%s holds no log: no control file and no segments", path);
-    if (log->has_writer || (log->place.cluster[0] != '\0' &&
-                            slru_postgres_check_stopped(&log->directory, NULL) == SLRU_EBUSY))
+    if (log->has_writer || server_is_running(log))
         log->state = SOURCE_LIVE;
     else if (log->has_cluster)
         log->state = log->cluster.shut_down ? SOURCE_CLEAN : SOURCE_CRASHED;
@@ -271,7 +285,7 @@ bool source_open(source *log, const char *path, const source_options *options)
         source_close(log);
         return false;
     }
-    if (source_is_lone(log))
+    if (source_is_lone(log) && log->survey.count == 1)
         confine_to_segment(log);
     log->buffer.page.data = NULL; /* it was judged before durable_end was known */
     return true;

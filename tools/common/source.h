@@ -154,6 +154,9 @@ uint64_t source_shown(const source *log, uint64_t entry);
 /* Of two logs, moves one whose epoch is unknown by whole epochs to where the other is. */
 void source_align(source *one, source *other);
 
+/* Gives a log in PostgreSQL's format its true range, with the epoch, as learned elsewhere. */
+void source_adopt_range(source *log, slru_range range);
+
 /* The name of the file that holds a page; for a lone segment, the name that it really has. */
 const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NAME_BYTES]);
 
@@ -163,10 +166,13 @@ const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NA
  * Reads any page, live or not; it lasts until the source reads another. Pages before `ahead_end`
  * may be fetched with it. On a live log, damage is read again before it is believed.
  */
-const source_page *source_read_page(source *log, uint64_t page, uint64_t ahead_end);
+const source_page *source_read_page(source *log, uint64_t number, uint64_t ahead_end);
 
 /* The span that begins at `entry` and stops at `end` or sooner. `entry` is less than `end`. */
 source_span source_read(source *log, uint64_t entry, uint64_t end);
+
+/* Whether a live page of PostgreSQL's is readable, should not be all zeroes, and is. */
+bool source_page_is_zeroed(const source *log, const source_page *page);
 
 /* The length of a segment's file, or -1 if that cannot be had. */
 int64_t source_segment_bytes(const source *log, uint64_t segment);

@@ -44,7 +44,7 @@ static const char *diagnose(const char *text, size_t length)
         return not_an_xid;
     for (size_t i = 1; i + 1 < length; i++) {
         if ((text[i] == 'e' || text[i] == 'E') && text[i + 1] == '+')
-            return "is rounded, so its digits are lost: save the xids as text";
+            return "has an exponent, so it may be rounded: save the xids as text";
     }
     for (size_t i = 1; i < length; i++) {
         if (text[i] != '\0' && strchr(",.;|' \t", text[i]) != NULL)

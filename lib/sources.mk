@@ -1,5 +1,41 @@
 slru_sources = \
+	lib/cache/advice.c \
+	lib/cache/attach.c \
+	lib/cache/bank.c \
+	lib/cache/bank.h \
+	lib/cache/checkpoint.c \
+	lib/cache/checkpoint.h \
+	lib/cache/client.c \
+	lib/cache/client.h \
+	lib/cache/doubt.c \
+	lib/cache/doubt.h \
 	lib/cache/exclude.h \
+	lib/cache/load.c \
+	lib/cache/load.h \
+	lib/cache/log.c \
+	lib/cache/log.h \
+	lib/cache/pages.c \
+	lib/cache/plan.c \
+	lib/cache/plan.h \
+	lib/cache/process.c \
+	lib/cache/range.c \
+	lib/cache/range.h \
+	lib/cache/read.c \
+	lib/cache/read.h \
+	lib/cache/reap.c \
+	lib/cache/region.c \
+	lib/cache/region.h \
+	lib/cache/replace.c \
+	lib/cache/replace.h \
+	lib/cache/sample.c \
+	lib/cache/sample.h \
+	lib/cache/slot.h \
+	lib/cache/stats.c \
+	lib/cache/writeback.c \
+	lib/cache/writeback.h \
+	lib/cache/writer.c \
+	lib/cache/writer.h \
+	lib/cache/writer_loop.c \
 	lib/os/base.h \
 	lib/os/clock.c \
 	lib/os/clock.h \
@@ -37,5 +73,15 @@ slru_sources = \
 	lib/store/store.h \
 	lib/store/survey.c \
 	lib/store/survey.h \
+	lib/xact/clog.c \
+	lib/xact/clog.h \
+	lib/xact/commit.c \
+	lib/xact/doubt.c \
+	lib/xact/lookup.c \
 	lib/xact/parent.h \
-	lib/xact/status.h
+	lib/xact/recovery.c \
+	lib/xact/status.h \
+	lib/xact/subtrans.c \
+	lib/xact/summary.c \
+	lib/xact/summary.h \
+	lib/xact/tree.c

@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/error.h"
@@ -38,6 +40,21 @@ uint64_t slru_host_pid_namespace(void)
     struct stat status;
 
     return stat("/proc/self/ns/pid", &status) == 0 ? (uint64_t)status.st_ino : 0;
+}
+
+uint32_t slru_host_thread_id(void)
+{
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+bool slru_host_process_exists(uint32_t pid)
+{
+    return kill((pid_t)pid, 0) == 0 || errno != ESRCH;
+}
+
+bool slru_host_thread_exists(uint32_t thread_id)
+{
+    return syscall(SYS_tgkill, getpid(), (pid_t)thread_id, 0) == 0;
 }
 
 int slru_host_random(void *buffer, size_t bytes, slru_error *error)

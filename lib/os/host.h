@@ -17,6 +17,14 @@ void slru_host_abi(char abi[SLRU_ABI_BYTES]);
  */
 uint64_t slru_host_pid_namespace(void);
 
+uint32_t slru_host_thread_id(void);
+
+/* False only if there is surely no such process. */
+bool slru_host_process_exists(uint32_t pid);
+
+/* Whether this process has a thread with that id. */
+bool slru_host_thread_exists(uint32_t thread_id);
+
 /* Fails with SLRU_EIO. */
 int slru_host_random(void *buffer, size_t bytes, slru_error *error);
 

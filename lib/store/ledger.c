@@ -110,9 +110,10 @@ static int sync_written(slru_store *store, uint64_t end_page, slru_error *error)
 static int save_control(slru_store *store, uint64_t horizon, uint64_t durable_end, bool clean,
                         slru_error *error)
 {
+    const uint64_t horizon_page = horizon / store->shape.page_entries;
     const slru_control control = {.identity = store->ledger->identity,
                                   .horizon = horizon,
-                                  .durable_end = durable_end,
+                                  .durable_end = slru_max(durable_end, horizon_page),
                                   .clean = clean,
                                   .temporary = store->ledger->temporary};
 
@@ -146,17 +147,12 @@ int slru_store_make_durable(slru_store *store, uint64_t end_page, slru_error *er
 
 int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *error)
 {
-    slru_ledger *ledger = store->ledger;
-    const uint64_t durable_end =
-        slru_max(atomic_load(&ledger->durable_end), horizon / store->shape.page_entries);
-    const int result = save_control(store, horizon, durable_end, false, error);
+    const int result =
+        save_control(store, horizon, atomic_load(&store->ledger->durable_end), false, error);
 
     SLRU_PAUSE("truncate.durable");
-    if (result == 0) {
-        atomic_store(&ledger->horizon, horizon);
-        SLRU_PAUSE("truncate.announced");
-        atomic_store(&ledger->durable_end, durable_end);
-    }
+    if (result == 0)
+        atomic_store(&store->ledger->horizon, horizon);
     return result;
 }
 

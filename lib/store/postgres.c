@@ -1,15 +1,14 @@
 /* What a PostgreSQL directory does not say for itself: its live range, and whether it is in use. */
 #include "store/postgres.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "os/error.h"
+#include "os/host.h"
 
 static int open_segment(slru_file *file, const slru_directory *directory, const slru_shape *shape,
                         uint64_t segment, slru_error *error)
@@ -113,9 +112,7 @@ static pid_t running_server(int directory, const char *path)
     /* A server in single-user mode negates its pid. */
     const unsigned long pid = bytes > 0 ? strtoul(line + (line[0] == '-'), NULL, 10) : 0;
 
-    if (pid == 0 || pid > INT_MAX)
-        return 0;
-    return kill((pid_t)pid, 0) == 0 || errno == EPERM ? (pid_t)pid : 0;
+    return pid != 0 && pid <= INT_MAX && slru_host_process_exists((uint32_t)pid) ? (pid_t)pid : 0;
 }
 
 /* The directory may be a symbolic link out of the data directory, whose ".." leads elsewhere. */

@@ -1,0 +1,20 @@
+/* Getting a page into a slot in order to change it, and adding new pages. */
+#ifndef SLRU_CACHE_LOAD_H
+#define SLRU_CACHE_LOAD_H
+
+#include "cache/bank.h"
+
+/* Finds or loads the page of `entry`. On success the caller has the lock of the page's bank. */
+int slru_cache_lock_page(slru_client *client, const slru_span *span, uint64_t entry, uint64_t page,
+                         slru_slot **slot);
+
+/*
+ * Finds or loads the page of `entry`, and holds its slot. The caller ends the hold, before any
+ * other call, with slru_slot_finish_change or slru_slot_let_go.
+ */
+int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slot **slot);
+
+/* Adds zeroed pages up to that of `entry`. */
+int slru_cache_extend(slru_client *client, uint64_t entry);
+
+#endif

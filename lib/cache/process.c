@@ -1,0 +1,77 @@
+/* The logs that this process has open, and what fork does to them. */
+#include "cache/log.h"
+
+#include "cache/client.h"
+#include "cache/writer.h"
+#include "os/error.h"
+
+static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
+static slru_log *open_logs; /* guard: process_mutex */
+
+static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
+static bool handlers_present;
+
+void slru_process_lock(void)
+{
+    (void)pthread_mutex_lock(&process_mutex);
+}
+
+void slru_process_unlock(void)
+{
+    (void)pthread_mutex_unlock(&process_mutex);
+}
+
+static void after_fork_in_parent(void)
+{
+    for (slru_log *log = open_logs; log != NULL; log = log->next) {
+        if (log->present)
+            slru_presence_renew(&log->presence, log->role, log->region_id);
+    }
+    slru_process_unlock();
+}
+
+/* The child keeps the region and the files, and nothing that speaks for the parent. */
+static void after_fork_in_child(void)
+{
+    for (slru_log *log = open_logs; log != NULL; log = log->next) {
+        slru_presence_disown(&log->presence);
+        log->present = false;
+        (void)pthread_mutex_init(&log->joining, NULL);
+        slru_open_files_after_fork(&log->store.open_files);
+        slru_clients_after_fork(log);
+        slru_writer_after_fork(log);
+        slru_writer_thread_after_fork(log);
+    }
+    slru_process_unlock();
+}
+
+static void install_handlers(void)
+{
+    handlers_present =
+        pthread_atfork(slru_process_lock, after_fork_in_parent, after_fork_in_child) == 0;
+}
+
+int slru_process_add(slru_log *log, slru_error *error)
+{
+    (void)pthread_once(&handlers_once, install_handlers);
+    if (!handlers_present)
+        return slru_fail(error, SLRU_ENOMEM, "no memory to register the fork handlers");
+    slru_process_lock();
+    log->next = open_logs;
+    open_logs = log;
+    slru_process_unlock();
+    return 0;
+}
+
+void slru_process_remove(slru_log *log)
+{
+    slru_log **link = &open_logs;
+
+    slru_process_lock();
+    slru_presence_close(&log->presence);
+    while (*link != NULL && *link != log)
+        link = &(*link)->next;
+    if (*link != NULL)
+        *link = log->next;
+    slru_process_unlock();
+}

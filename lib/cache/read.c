@@ -1,0 +1,174 @@
+/*
+ * Looking up part of a page, wherever it is.
+ *
+ * A page that is not cached is current in its file until someone begins to write it (I6). So a
+ * lookup reads the file with no lock and no slot, and afterwards checks that no write began. A slow
+ * or dead reader is in nobody's way.
+ */
+#include "cache/read.h"
+
+#include <string.h>
+
+#include "cache/replace.h"
+#include "os/error.h"
+
+enum {
+    TRIES_WITHOUT_LOCK = 4,
+    RETRY = 1
+};
+
+int slru_cache_check_not_lost(const slru_client *client, uint64_t page, slru_error *error)
+{
+    const slru_store *store = &client->log->store;
+
+    return slru_store_may_have_lost(store, page) ? slru_store_check_syncs(store, error) : 0;
+}
+
+/* Hands a page read from its file to the hook and, given a history, to a slot, if it is current. */
+static void offer(slru_client *client, const slru_span *span, uint64_t page, const uint64_t *words,
+                  uint32_t write_count, const uint8_t *history)
+{
+    const slru_view *view = &client->view;
+    const slru_log *log = client->log;
+
+    SLRU_PAUSE("load.read");
+    if (!slru_bank_try_lock(view, span))
+        return;
+    if (slru_bank_find(view, span, page) == NULL &&
+        atomic_load(slru_write_count(view, page)) == write_count &&
+        page >= slru_store_horizon_page(&log->store) &&
+        page < atomic_load(&view->region->ledger.end_page) &&
+        !slru_store_may_have_lost(&log->store, page)) {
+        slru_slot *slot = history != NULL ? slru_bank_free_slot(client, span) : NULL;
+
+        if (slot != NULL)
+            slru_bank_install(view, slot, page, words, *history);
+        if (log->hooks.page_stored != NULL)
+            log->hooks.page_stored(view, page, words);
+    }
+    slru_bank_unlock(span);
+}
+
+static bool read_whole_page(slru_client *client, uint64_t page, uint64_t *words)
+{
+    if (slru_store_read(&client->log->store, page, 0, words, SLRU_PAGE_BYTES, false, NULL) < 0)
+        return false;
+    SLRU_COUNT(client, pages_read, 1);
+    return true;
+}
+
+void slru_cache_show_page(slru_client *client, uint64_t page)
+{
+    const slru_span span = slru_bank_of(&client->view, page);
+    const uint32_t write_count = atomic_load(slru_write_count(&client->view, page));
+    uint64_t words[SLRU_PAGE_WORDS];
+
+    if (slru_bank_find(&client->view, &span, page) == NULL && read_whole_page(client, page, words))
+        offer(client, &span, page, words, write_count, NULL);
+}
+
+/* Returns false if any of the page is unreadable, though the part that is wanted may not be. */
+static bool read_and_admit(slru_client *client, const slru_span *span, const slru_read *read,
+                           uint32_t write_count, uint8_t history)
+{
+    const slru_extent *extent = &read->extent;
+    uint64_t words[SLRU_PAGE_WORDS];
+
+    if (!read_whole_page(client, extent->page, words))
+        return false;
+    memcpy(read->buffer, (const char *)words + extent->offset, extent->bytes);
+    offer(client, span, extent->page, words, write_count, &history);
+    return true;
+}
+
+static bool shows_final(const slru_read *read)
+{
+    return read->is_final != NULL && read->is_final(read);
+}
+
+/* A file that was kept open is quicker, but may have been replaced, and so be out of date. */
+static int read_cold(slru_client *client, const slru_read *read, slru_error *error)
+{
+    slru_store *store = &client->log->store;
+    const slru_extent *at = &read->extent;
+
+    if (read->is_final != NULL &&
+        slru_store_read(store, at->page, at->offset, read->buffer, at->bytes, true, NULL) == 0 &&
+        shows_final(read))
+        return 0;
+    return slru_store_read(store, at->page, at->offset, read->buffer, at->bytes, false, error);
+}
+
+static int read_file(slru_client *client, const slru_span *span, slru_read *read,
+                     uint32_t write_count)
+{
+    const uint64_t page = read->extent.page;
+    slru_error failure;
+    uint8_t history;
+
+    SLRU_PAUSE("read.absent");
+    read->lsn = 0;
+    read->cold = !slru_replace_admit(client, span, page, &history) ||
+                 !read_and_admit(client, span, read, write_count, history);
+
+    int result = read->cold ? read_cold(client, read, &failure) : 0;
+
+    SLRU_PAUSE("read.file-read");
+    if (result == 0 && !shows_final(read))
+        result = slru_cache_check_not_lost(client, page, &failure);
+    if (atomic_load(slru_write_count(&client->view, page)) != write_count)
+        return RETRY;
+
+    /* Truncation removes files, and discards dirty pages without writing them. */
+    const int range = slru_client_check_entry(client, read->entry, page);
+
+    if (range < 0)
+        return range;
+    if (result < 0)
+        client->error = failure;
+    else if (read->cold)
+        SLRU_COUNT(client, cold_reads, 1);
+    else
+        SLRU_COUNT(client, page_misses, 1);
+    return result;
+}
+
+/* Only range writes can keep a reader from finishing, and the lock holds them off. */
+static int read_slot(slru_client *client, const slru_span *span, slru_slot *slot, slru_read *read,
+                     uint32_t tries)
+{
+    const bool locked = tries >= TRIES_WITHOUT_LOCK && span->undo != NULL;
+
+    if (locked && slru_bank_lock(client, span) < 0)
+        return SLRU_EBUSY;
+
+    const bool copied = slru_range_read(span, slot, &read->extent, read->buffer, &read->lsn);
+
+    if (locked)
+        slru_bank_unlock(span);
+    if (!copied)
+        return RETRY;
+    slru_slot_touch(slot);
+    read->cold = false;
+    SLRU_COUNT(client, hits, 1);
+    return 0;
+}
+
+int slru_cache_read(slru_client *client, slru_read *read)
+{
+    const uint64_t page = read->extent.page;
+    const slru_span span = slru_bank_of(&client->view, page);
+    slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
+
+    for (uint32_t tries = 0;; tries++) {
+        const uint32_t write_count = atomic_load(slru_write_count(&client->view, page));
+        slru_slot *slot = slru_bank_find(&client->view, &span, page);
+        const int result = slot != NULL ? read_slot(client, &span, slot, read, tries)
+                                        : read_file(client, &span, read, write_count);
+
+        if (result != RETRY)
+            return result;
+        if (tries >= TRIES_WITHOUT_LOCK && slru_deadline_left_ns(&deadline) == 0)
+            return slru_client_fail_busy(client, "a page to stop changing");
+    }
+}

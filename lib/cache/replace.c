@@ -1,0 +1,122 @@
+/*
+ * The replacement policy.
+ *
+ * Newer pages are likelier to be wanted, so the victim is the oldest page that has not been reused
+ * lately. Reading one sector is cheap, so a lookup displaces nothing until its page has missed
+ * repeatedly. "Lately" is measured in those repeated misses, which are unmet demand: a cache that
+ * satisfies everyone does not age, and neither does one that is merely being scanned.
+ */
+#include "cache/replace.h"
+
+enum {
+    REUSED_PERIODS = 4, /* of the last nine, the current one included */
+    HOT_STREAK = 3,
+    HOT_GAP_MIN = 8
+};
+
+/* Lower is evicted sooner. Values above the last are counts of periods. */
+enum {
+    WORTH_NOTHING = 0,
+    WORTH_ITS_AGE = 1
+};
+
+/* Relaxed throughout: a lost or stale update can cost a miss, and nothing else. */
+static uint8_t peek(const _Atomic uint8_t *value)
+{
+    return atomic_load_explicit(value, memory_order_relaxed);
+}
+
+static uint32_t worth_of(const slru_slot *slot, uint64_t page, uint64_t horizon_page)
+{
+    const uint32_t periods =
+        (uint32_t)__builtin_popcount(peek(&slot->history)) + peek(&slot->referenced);
+
+    if (page < horizon_page)
+        return WORTH_NOTHING;
+    return periods < REUSED_PERIODS ? WORTH_ITS_AGE : periods;
+}
+
+typedef struct choice {
+    slru_slot *slot;
+    uint64_t page;
+    uint32_t worth;
+} choice;
+
+static choice choose(const slru_client *client, const slru_span *span, slru_among among)
+{
+    const uint64_t horizon_page = slru_store_horizon_page(&client->log->store);
+    choice best = {.worth = UINT32_MAX};
+
+    for (slru_slot *slot = span->first; slot < span->end; slot++) {
+        const uint64_t page = atomic_load(&slot->page);
+
+        if (page == SLRU_NO_PAGE && among == SLRU_AMONG_CLEAN)
+            return (choice){.slot = slot, .worth = WORTH_NOTHING};
+        if (page == SLRU_NO_PAGE || slru_page_is_pinned(&client->view, page) ||
+            slru_slot_is_dirty(slot) != (among == SLRU_AMONG_DIRTY))
+            continue;
+
+        const uint32_t worth = worth_of(slot, page, horizon_page);
+
+        if (worth < best.worth || (worth == best.worth && page < best.page))
+            best = (choice){.slot = slot, .page = page, .worth = worth};
+    }
+    return best;
+}
+
+slru_slot *slru_replace_choose(const slru_client *client, const slru_span *span, slru_among among)
+{
+    return choose(client, span, among).slot;
+}
+
+/* A bank's period ends after as many repeated misses as it has slots. */
+static void note_repeated_miss(const slru_span *span)
+{
+    const uint32_t misses =
+        atomic_fetch_add_explicit(&span->bank->repeat_misses, 1, memory_order_relaxed) + 1;
+
+    if (misses % (uint32_t)(span->end - span->first) != 0)
+        return;
+    for (slru_slot *slot = span->first; slot < span->end; slot++) {
+        const uint8_t history = (uint8_t)(peek(&slot->history) << 1 | peek(&slot->referenced));
+
+        atomic_store_explicit(&slot->history, history, memory_order_relaxed);
+        atomic_store_explicit(&slot->referenced, 0, memory_order_relaxed);
+    }
+}
+
+/* Returns how many lookups ago this client last missed the page, or 0 if it does not remember. */
+static uint32_t remember_miss(slru_client *client, uint64_t page, uint32_t *streak)
+{
+    const uint32_t clock = (uint32_t)slru_record_lookups(client->record);
+    const uint64_t hot_gap = slru_max(client->view.layout.buffers / 2, HOT_GAP_MIN);
+    slru_miss *miss = &client->misses[page % SLRU_RECENT_MISSES];
+    const uint32_t gap = miss->streak != 0 && miss->page == page ? clock - miss->clock : 0;
+
+    *streak = gap != 0 && gap <= hot_gap ? miss->streak + 1 : 1;
+    *miss = (slru_miss){.page = page, .clock = clock, .streak = *streak};
+    return gap;
+}
+
+bool slru_replace_admit(slru_client *client, const slru_span *span, uint64_t page, uint8_t *history)
+{
+    uint32_t streak;
+    const uint32_t gap = remember_miss(client, page, &streak);
+    const bool scanning = gap == 1;
+
+    if (gap > 1)
+        note_repeated_miss(span);
+
+    const choice victim = choose(client, span, SLRU_AMONG_CLEAN);
+
+    if (victim.slot == NULL)
+        return false;
+    *history = SLRU_HISTORY_FULL;
+    if (victim.worth == WORTH_NOTHING || slru_page_is_pinned(&client->view, page))
+        return true;
+    *history = scanning ? SLRU_HISTORY_NONE : SLRU_HISTORY_HOT;
+    if (streak >= HOT_STREAK)
+        return true;
+    *history = SLRU_HISTORY_NONE;
+    return gap > 1 && victim.worth == WORTH_ITS_AGE && page > victim.page;
+}

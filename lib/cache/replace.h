@@ -1,0 +1,26 @@
+/* The replacement policy: which pages deserve a slot. All of it is advice, and needs no lock. */
+#ifndef SLRU_CACHE_REPLACE_H
+#define SLRU_CACHE_REPLACE_H
+
+#include "cache/bank.h"
+
+/* The history that a page starts with. */
+enum {
+    SLRU_HISTORY_NONE = 0x00,
+    SLRU_HISTORY_HOT = 0x0F,
+    SLRU_HISTORY_FULL = 0xFF
+};
+
+typedef enum slru_among {
+    SLRU_AMONG_CLEAN,
+    SLRU_AMONG_DIRTY
+} slru_among;
+
+/* The least valuable such slot that is not pinned, or NULL. An empty one counts as clean. */
+slru_slot *slru_replace_choose(const slru_client *client, const slru_span *span, slru_among among);
+
+/* Notes that a lookup missed. Returns whether to cache the page, and with what history. */
+bool slru_replace_admit(slru_client *client, const slru_span *span, uint64_t page,
+                        uint8_t *history);
+
+#endif

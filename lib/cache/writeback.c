@@ -1,0 +1,212 @@
+/* Writing dirty pages to their files, WAL first, and asking the background writer to. */
+#include "cache/writeback.h"
+
+#include <inttypes.h>
+
+#include "cache/replace.h"
+#include "os/doorbell.h"
+#include "os/error.h"
+
+static void wake_writer(const slru_view *view)
+{
+    slru_writer_state *writer = &view->region->writer;
+
+    if (atomic_exchange(&writer->listening, false))
+        slru_doorbell_ring(atomic_load(&writer->doorbell));
+}
+
+/* Each bank has its own threshold, half of its unpinned slots, so that no count is shared. */
+void slru_wake_writer_for(const slru_view *view, uint64_t page)
+{
+    if (!atomic_load(&view->region->writer.listening))
+        return;
+
+    const slru_span span = slru_bank_of(view, page);
+    uint32_t dirty = 0;
+    uint32_t clean = 0;
+
+    for (const slru_slot *slot = span.first; slot < span.end; slot++) {
+        const uint64_t cached = atomic_load(&slot->page);
+
+        if (cached != SLRU_NO_PAGE && slru_page_is_pinned(view, cached))
+            continue;
+        if (slru_slot_is_dirty(slot))
+            dirty++;
+        else
+            clean++;
+    }
+    if (dirty >= clean)
+        wake_writer(view);
+}
+
+void slru_slot_mark_and_let_go(const slru_client *client, slru_slot *slot)
+{
+    const uint64_t page = atomic_load(&slot->page);
+
+    atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+    SLRU_PAUSE("change.marked");
+    slru_slot_let_go(client);
+    slru_wake_writer_for(&client->view, page);
+}
+
+static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)
+{
+    _Atomic uint64_t *flushed_lsn = &client->view.region->flushed_lsn;
+    const char *label = client->log->store.directory.label;
+
+    if (lsn <= atomic_load(flushed_lsn))
+        return 0;
+    if (!client->has_wal_hook)
+        return slru_fail(&client->error, SLRU_EWAL,
+                         "page %" PRIu64 " of %s needs the WAL flushed to LSN %" PRIu64
+                         ", and this process has no wal_flush",
+                         page, label, lsn);
+    SLRU_COUNT(client, wal_flushes, 1);
+
+    const int failure = slru_client_call_wal_hook(client, lsn);
+
+    if (failure != 0)
+        return slru_fail_errno(&client->error, SLRU_EWAL, abs(failure),
+                               "wal_flush failed for LSN %" PRIu64 ", which page %" PRIu64
+                               " of %s needs",
+                               lsn, page, label);
+    slru_raise(flushed_lsn, lsn);
+    return 0;
+}
+
+/*
+ * Under the bank lock: starts a write and copies the page. Returns its number, or SLRU_NO_PAGE if
+ * there is nothing to write. A change that the copy misses finds SLRU_CHANGED clear, and sets it.
+ */
+static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t *words)
+{
+    const uint64_t page = atomic_load(&slot->page);
+
+    if (page == SLRU_NO_PAGE || slru_store_is_dead(&client->log->store, page)) {
+        atomic_store(&slot->flags, 0);
+        return SLRU_NO_PAGE;
+    }
+    if (!slru_slot_is_dirty(slot))
+        return SLRU_NO_PAGE;
+    atomic_store(&slot->flags, SLRU_WRITING);
+    atomic_fetch_add(slru_write_count(&client->view, page), 1);
+    SLRU_PAUSE("write.begun");
+
+    /* The fences keep the relaxed copy after the store of the flags, and before the LSNs (I7). */
+    atomic_thread_fence(memory_order_seq_cst);
+    for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
+        words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
+    atomic_thread_fence(memory_order_acquire);
+    return page;
+}
+
+/* The caller has the slot's I/O lock. SLRU_WRITING keeps the page in the slot until it is cleared.
+ */
+static int write_locked(slru_client *client, const slru_span *span, slru_slot *slot,
+                        slru_cause cause)
+{
+    slru_log *log = client->log;
+    uint64_t words[SLRU_PAGE_WORDS];
+
+    if (slru_bank_lock(client, span) < 0)
+        return SLRU_EBUSY;
+
+    const uint64_t page = begin_write(client, slot, words);
+
+    slru_bank_unlock(span);
+    if (page == SLRU_NO_PAGE)
+        return 0;
+    SLRU_PAUSE("write.copied");
+
+    int result = flush_wal(client, page, slru_slot_highest_lsn(slot));
+
+    SLRU_PAUSE("write.wal-flushed");
+    if (result == 0)
+        result = slru_store_write(&log->store, page, words, &client->error);
+    SLRU_PAUSE("write.recorded");
+    if (result < 0)
+        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+    else
+        slru_count(&client->record->counters[cause], 1);
+    if (result == 0 && log->hooks.page_stored != NULL && slru_bank_try_lock(&client->view, span)) {
+        log->hooks.page_stored(&client->view, page, words);
+        slru_bank_unlock(span);
+    }
+    atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_WRITING);
+    SLRU_PAUSE("write.done");
+    return result;
+}
+
+/* A dead writer needs no repair: it left SLRU_WRITING set, which counts as dirty. */
+int slru_write_slot(slru_client *client, const slru_span *span, slru_slot *slot, slru_cause cause)
+{
+    if (cause != SLRU_FOR_CHECKPOINT) {
+        if (slru_lock_try(&slot->io) == SLRU_REFUSED)
+            return SLRU_WRITE_IN_FLIGHT;
+    } else if (slru_lock_take(&slot->io, client->log->config.timeout_ms) == SLRU_REFUSED) {
+        return slru_client_fail_busy(client, "a page write");
+    }
+
+    const int result = write_locked(client, span, slot, cause);
+
+    slru_lock_release(&slot->io);
+    return result;
+}
+
+static bool is_candidate(const slru_view *view, const slru_slot *slot)
+{
+    const uint64_t page = atomic_load(&slot->page);
+
+    return page != SLRU_NO_PAGE && !slru_page_is_pinned(view, page) &&
+           !slru_slot_is_held(view, slot);
+}
+
+/*
+ * Tries the least valuable dirty slot and then the others, since a page may fail for reasons of its
+ * own. Returns 0 once one is clean, and otherwise a failure or SLRU_WRITE_IN_FLIGHT.
+ */
+static int clean_any(slru_client *client, const slru_span *span)
+{
+    slru_slot *start = slru_replace_choose(client, span, SLRU_AMONG_DIRTY);
+    slru_slot *slot = start;
+    int outcome = SLRU_WRITE_IN_FLIGHT;
+
+    if (start == NULL)
+        return 0;
+    do {
+        const int result = is_candidate(&client->view, slot)
+                               ? slru_write_slot(client, span, slot, SLRU_FOR_ROOM)
+                               : SLRU_WRITE_IN_FLIGHT;
+
+        if (result == 0 || result == SLRU_EBUSY)
+            return result;
+        if (result < 0)
+            outcome = result;
+        slot = slot + 1 < span->end ? slot + 1 : span->first;
+    } while (slot != start);
+    return outcome;
+}
+
+int slru_make_room(slru_client *client, const slru_span *span, slru_deadline *deadline)
+{
+    const slru_view *view = &client->view;
+    const slru_error earlier = client->error;
+
+    wake_writer(view);
+
+    const int result = clean_any(client, span);
+
+    if (result != 0)
+        slru_reap_all(client);
+
+    /* A process without a WAL hook can leave the pages that need one to the background writer. */
+    const bool writer_can_help = result == SLRU_EWAL && !client->has_wal_hook &&
+                                 atomic_load(&view->records[SLRU_RECORD_WRITER].pid) != 0;
+
+    if (result < 0 && !writer_can_help)
+        return result;
+    client->error = earlier;
+    if (result != 0 && !slru_deadline_nap(deadline))
+        return slru_client_fail_busy(client, "a buffer");
+    return 0;
+}

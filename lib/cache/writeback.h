@@ -1,0 +1,26 @@
+/* Writing dirty pages to their files. Nothing here syncs. */
+#ifndef SLRU_CACHE_WRITEBACK_H
+#define SLRU_CACHE_WRITEBACK_H
+
+#include "cache/bank.h"
+
+/* Who is writing. Only a checkpoint waits for another's write of the same slot. */
+typedef enum slru_cause {
+    SLRU_FOR_ROOM = SLRU_COUNTER(foreground_writes),
+    SLRU_FOR_WRITER = SLRU_COUNTER(background_writes),
+    SLRU_FOR_CHECKPOINT = SLRU_COUNTER(checkpoint_writes)
+} slru_cause;
+
+/* Not a failure: someone else is writing the slot. */
+#define SLRU_WRITE_IN_FLIGHT 1
+
+/* Writes the slot if it is dirty. The caller holds no bank lock and no slot. */
+int slru_write_slot(slru_client *client, const slru_span *span, slru_slot *slot, slru_cause cause);
+
+/* Cleans a slot of the bank, or waits a little for others to. The caller then looks again. */
+int slru_make_room(slru_client *client, const slru_span *span, slru_deadline *deadline);
+
+/* Wakes the background writer if the bank of `page` is running out of clean slots. */
+void slru_wake_writer_for(const slru_view *view, uint64_t page);
+
+#endif

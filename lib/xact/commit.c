@@ -1,0 +1,164 @@
+/* Setting statuses, and announcing commits to checkpoints. */
+#include "xact/clog.h"
+
+#include <inttypes.h>
+
+#include "cache/doubt.h"
+#include "cache/load.h"
+#include "os/error.h"
+
+int slru_clog_fail_conflict(slru_client *client, uint64_t xid, slru_status wanted)
+{
+    return slru_fail(&client->error, SLRU_ECONFLICT, "xid %" PRIu64 " has already %s", xid,
+                     wanted == SLRU_ABORTED ? "committed" : "aborted");
+}
+
+static bool conflicts(slru_status found, slru_status wanted)
+{
+    return (found == SLRU_ABORTED) != (wanted == SLRU_ABORTED);
+}
+
+static bool has_stored_status(const slru_client *client, uint64_t xid)
+{
+    return !slru_xid_is_special(client, xid) && !slru_client_redo_is_moot(client, xid);
+}
+
+static int set_unstored(slru_client *client, uint64_t xid, slru_status status)
+{
+    if (!slru_xid_is_special(client, xid))
+        return 0;
+    if ((uint32_t)xid == 0)
+        return slru_fail_invalid_xid(client, xid);
+    return conflicts(SLRU_COMMITTED, status) ? slru_clog_fail_conflict(client, xid, status) : 0;
+}
+
+/* Sets xids[0] and those after it on the same page, and stores how many that was. */
+static int set_run(slru_client *client, const uint64_t *xids, size_t count, slru_status status,
+                   uint64_t lsn, size_t *done)
+{
+    const uint64_t page = slru_clog_page(xids[0]);
+    slru_slot *slot;
+    int result = slru_cache_hold(client, xids[0], page, &slot);
+
+    *done = 0;
+    if (result < 0)
+        return result;
+    do {
+        const uint64_t xid = xids[(*done)++];
+
+        if (conflicts(slru_clog_set_in_slot(slot, xid, status, lsn), status))
+            result = slru_clog_fail_conflict(client, xid, status);
+    } while (result == 0 && *done < count && slru_clog_page(xids[*done]) == page &&
+             slru_xid_is_ordinary(&client->view, xids[*done]));
+    SLRU_COUNT(client, changes, *done - 1);
+    slru_slot_finish_change(client, slot);
+    return result;
+}
+
+int slru_clog_set(slru_client *client, const uint64_t *xids, size_t count, slru_status status,
+                  uint64_t lsn)
+{
+    int result = 0;
+
+    for (size_t i = 0, done = 1; result == 0 && i < count; i += done, done = 1) {
+        result = has_stored_status(client, xids[i])
+                     ? set_run(client, xids + i, count - i, status, lsn, &done)
+                     : set_unstored(client, xids[i], status);
+    }
+    return result;
+}
+
+int slru_clog_begin(slru_client *client, uint64_t xid)
+{
+    const uint64_t begun = atomic_load_explicit(&client->record->begun, memory_order_relaxed);
+
+    if (begun != 0 && begun != xid)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "this client has begun the commit of xid %" PRIu64 "; finish it first",
+                         begun);
+    atomic_store(&client->record->begun, xid);
+    SLRU_PAUSE("commit.begun");
+    return 0;
+}
+
+int slru_clog_begin_commit(slru_client *client, uint64_t xid)
+{
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    if (!has_stored_status(client, xid))
+        return set_unstored(client, xid, SLRU_COMMITTED);
+    result = slru_client_check_entry(client, xid, slru_clog_page(xid));
+    return result < 0 ? result : slru_clog_begin(client, xid);
+}
+
+/* A commit that a failure leaves begun keeps checkpoints waiting, so even then none passes it. */
+int slru_clog_finish(slru_client *client, uint64_t xid, slru_status status, int result)
+{
+    slru_record *record = client->record;
+
+    SLRU_PAUSE("commit.finishing");
+    if (atomic_load_explicit(&record->begun, memory_order_relaxed) == xid) {
+        /* The release pairs with the load by a waiting checkpoint, which must see the change. */
+        if (result == 0)
+            atomic_store_explicit(&record->begun, 0, memory_order_release);
+        else
+            (void)slru_doubt_adopt(client, record);
+    }
+
+    /* This only keeps the count current: whoever depends on doubts settles them first. */
+    if (result == 0)
+        slru_doubt_try_remove(client, &(slru_doubt){.entry = xid, .tree = status == SLRU_ABORTED});
+    return result;
+}
+
+SLRU_SLOW_PATH int set_checked(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
+{
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    result = slru_client_check_lsn(client, lsn);
+    if (result == 0)
+        result = slru_clog_set(client, &xid, 1, status, lsn);
+    return slru_clog_finish(client, xid, status, result);
+}
+
+SLRU_SLOW_PATH int finish_conflict(slru_client *client, uint64_t xid, slru_status status)
+{
+    return slru_clog_finish(client, xid, status, slru_clog_fail_conflict(client, xid, status));
+}
+
+SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
+{
+    if (SLRU_UNLIKELY(client == NULL || !client->writable[SLRU_KIND_CLOG] ||
+                      (lsn != 0 && !client->has_wal_hook)) ||
+        !slru_xid_is_ordinary(&client->view, xid))
+        return set_checked(client, xid, status, lsn);
+
+    slru_slot *slot = slru_slot_hinted(&client->view, slru_clog_page(xid));
+
+    if (!slru_slot_try_hold(client, slot, slru_clog_page(xid)))
+        return set_checked(client, xid, status, lsn);
+
+    const slru_status found = slru_clog_set_in_slot(slot, xid, status, lsn);
+
+    slru_slot_finish_change(client, slot);
+    if (SLRU_UNLIKELY(found != status))
+        return finish_conflict(client, xid, status);
+    if (atomic_load_explicit(&client->record->begun, memory_order_relaxed) == 0 &&
+        atomic_load_explicit(&client->view.region->doubt_count, memory_order_relaxed) == 0)
+        return 0;
+    return slru_clog_finish(client, xid, status, 0);
+}
+
+int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn)
+{
+    return set_one(client, xid, SLRU_COMMITTED, lsn);
+}
+
+int slru_clog_abort(slru_client *client, uint64_t xid)
+{
+    return set_one(client, xid, SLRU_ABORTED, 0);
+}

@@ -1,0 +1,53 @@
+/*
+ * Commits in doubt. One is resolved when its status says so, whoever set that and whenever: the
+ * engine may well repeat a commit before the client that died in it has been reaped.
+ */
+#include "xact/clog.h"
+
+#include "cache/doubt.h"
+#include "os/error.h"
+
+/* A status that cannot be read leaves the commit in doubt, and the client's error as it was. */
+static bool is_resolved(slru_client *client, const slru_doubt *doubt)
+{
+    const slru_error earlier = client->error;
+    const int status = slru_clog_look_up(client, doubt->entry);
+
+    client->error = earlier;
+    return status == SLRU_ABORTED || status == SLRU_ETRUNCATED ||
+           (status == SLRU_COMMITTED && !doubt->tree);
+}
+
+int slru_clog_settle_doubts(slru_client *client)
+{
+    slru_doubt doubt;
+    uint32_t position = 0;
+    int result;
+
+    while ((result = slru_doubt_next(client, &position, &doubt)) > 0) {
+        if (is_resolved(client, &doubt) && slru_doubt_remove(client, &doubt) < 0)
+            return SLRU_EBUSY;
+    }
+    return result;
+}
+
+int slru_clog_in_doubt(slru_client *client, uint64_t *xids, size_t capacity)
+{
+    slru_doubt doubt;
+    uint32_t position = 0;
+    int count = 0;
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ);
+
+    if (result < 0)
+        return result;
+    if (xids == NULL && capacity > 0)
+        return slru_fail(&client->error, SLRU_EINVAL, "xids is NULL");
+    slru_reap_all(client);
+    result = slru_clog_settle_doubts(client);
+    while (result >= 0 && (result = slru_doubt_next(client, &position, &doubt)) > 0) {
+        if ((size_t)count < capacity)
+            xids[count] = doubt.entry;
+        count++;
+    }
+    return result < 0 ? result : count;
+}

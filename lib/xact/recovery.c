@@ -1,0 +1,117 @@
+/* The commit log's part in ending recovery: aborting what the crash left unfinished. */
+#include "xact/clog.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cache/checkpoint.h"
+#include "cache/load.h"
+#include "os/error.h"
+#include "xact/summary.h"
+
+/* The xids [first, end), less the prepared ones, which are sorted. */
+typedef struct unfinished {
+    uint64_t first;
+    uint64_t end;
+    uint64_t *prepared;
+    size_t prepared_count;
+} unfinished;
+
+static uint64_t end_of_page(uint64_t xid, uint64_t end)
+{
+    return slru_min((slru_clog_page(xid) + 1) * SLRU_CLOG_XIDS_PER_PAGE, end);
+}
+
+/* Loads each page that is about to change, so that damage is found before anything is aborted. */
+static int check_readable(slru_client *client, const unfinished *range)
+{
+    const uint64_t end_page = atomic_load(&client->view.region->ledger.end_page);
+    int result = 0;
+
+    for (uint64_t xid = range->first;
+         result == 0 && xid < range->end && slru_clog_page(xid) < end_page;
+         xid = end_of_page(xid, range->end)) {
+        slru_slot *slot;
+
+        result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
+        slru_slot_let_go(client);
+    }
+    return result;
+}
+
+static bool is_spared(const slru_client *client, const unfinished *range, uint64_t xid)
+{
+    return slru_xid_is_special(client, xid) ||
+           (range->prepared_count > 0 && bsearch(&xid, range->prepared, range->prepared_count,
+                                                 sizeof xid, slru_compare) != NULL);
+}
+
+/* Dirties every page, changed or not: after a failed sync, its aborts may not be on the disk. */
+static int abort_unfinished(slru_client *client, const unfinished *range)
+{
+    for (uint64_t xid = range->first; xid < range->end;) {
+        const uint64_t page_end = end_of_page(xid, range->end);
+        slru_slot *slot;
+        const int result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
+
+        if (result < 0)
+            return result;
+        for (; xid < page_end; xid++) {
+            if (!is_spared(client, range, xid))
+                (void)slru_clog_set_in_slot(slot, xid, SLRU_ABORTED, 0);
+        }
+        slru_slot_finish_change(client, slot);
+    }
+    return 0;
+}
+
+static int end_recovery(slru_client *client, const unfinished *range)
+{
+    int result = slru_recovery_check(client, range->end);
+
+    if (result == 0)
+        result = check_readable(client, range);
+    if (result == 0)
+        result = slru_recovery_cut(client, range->end);
+    if (result == 0)
+        result = abort_unfinished(client, range);
+    SLRU_PAUSE("recovery.aborted");
+    if (result == 0)
+        result = slru_recovery_sync(client);
+    if (result == 0)
+        result = slru_summary_forget_from(client, range->end);
+    if (result == 0)
+        atomic_store(&client->view.region->recovering, false);
+    return result;
+}
+
+int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                           const uint64_t *prepared, size_t count)
+{
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    if (prepared == NULL && count > 0)
+        return slru_fail(&client->error, SLRU_EINVAL, "prepared is NULL");
+    if (oldest_running > next_xid)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "oldest_running is %" PRIu64 ", past next_xid, %" PRIu64, oldest_running,
+                         next_xid);
+
+    const unfinished range = {
+        .first = slru_max(oldest_running, atomic_load(&client->view.region->ledger.horizon)),
+        .end = next_xid,
+        .prepared = count > 0 ? calloc(count, sizeof *prepared) : NULL,
+        .prepared_count = count};
+
+    if (count > 0) {
+        if (range.prepared == NULL)
+            return slru_fail(&client->error, SLRU_ENOMEM, "no memory to sort the prepared xids");
+        memcpy(range.prepared, prepared, count * sizeof *prepared);
+        slru_sort(range.prepared, count);
+    }
+    result = end_recovery(client, &range);
+    free(range.prepared);
+    return result;
+}

@@ -1,0 +1,57 @@
+bin_PROGRAMS += slru-dump
+slru_dump_CPPFLAGS = $(TOOLS_CPPFLAGS)
+slru_dump_LDADD = tools/common/libcommon.la
+slru_dump_SOURCES = \
+	tools/dump/advise.c \
+	tools/dump/attach.c \
+	tools/dump/attach.h \
+	tools/dump/chart.c \
+	tools/dump/chart.h \
+	tools/dump/diff.c \
+	tools/dump/dump.h \
+	tools/dump/entry.c \
+	tools/dump/entry.h \
+	tools/dump/findings.c \
+	tools/dump/findings.h \
+	tools/dump/info.c \
+	tools/dump/list.c \
+	tools/dump/live.c \
+	tools/dump/live_json.c \
+	tools/dump/live_prometheus.c \
+	tools/dump/live_text.c \
+	tools/dump/lookup.c \
+	tools/dump/lookup.h \
+	tools/dump/main.c \
+	tools/dump/map.c \
+	tools/dump/map.h \
+	tools/dump/map_svg.c \
+	tools/dump/multixact.c \
+	tools/dump/multixact.h \
+	tools/dump/page.c \
+	tools/dump/problem.c \
+	tools/dump/problem.h \
+	tools/dump/reader.c \
+	tools/dump/reader.h \
+	tools/dump/snapshot.c \
+	tools/dump/snapshot.h \
+	tools/dump/spelling.c \
+	tools/dump/status.c \
+	tools/dump/tally.c \
+	tools/dump/tally.h \
+	tools/dump/verify.c \
+	tools/dump/xid_list.c \
+	tools/dump/xid_list.h
+
+dist_man_MANS += tools/dump/slru-dump.1
+dist_bashcompletion_DATA += tools/dump/completion/slru-dump
+
+# Times slru-dump against cat on logs of 2 billion xids, which take 530 MB under $TMPDIR.
+EXTRA_PROGRAMS += tools/dump/bench/make-log
+tools_dump_bench_make_log_SOURCES = tools/dump/bench/make_log.c
+tools_dump_bench_make_log_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tools_dump_bench_make_log_LDADD = tools/common/libcommon.la
+CLEANFILES += tools/dump/bench/make-log$(EXEEXT)
+EXTRA_DIST += tools/dump/bench/run.sh
+
+bench-dump: slru-dump$(EXEEXT) tools/dump/bench/make-log$(EXEEXT)
+	$(top_srcdir)/tools/dump/bench/run.sh ./slru-dump tools/dump/bench/make-log

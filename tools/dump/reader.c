@@ -1,0 +1,232 @@
+/* Opening a log for a command, describing it, and walking over it. */
+#include "dump/reader.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/progress.h"
+#include "dump/multixact.h"
+
+bool is_oversized(const source *log, int64_t file_bytes)
+{
+    return file_bytes > (int64_t)SLRU_SEGMENT_PAGES * log->shape.stored_page_bytes;
+}
+
+/* Without pg_control, a file that is too long is the only sign of a larger page size. */
+static bool warn_of_page_size(const source *log)
+{
+    if (source_is_native(log) || log->has_cluster)
+        return false;
+    for (size_t i = 0; i < log->survey.count; i++) {
+        const uint64_t segment = log->survey.segments[i];
+
+        if (is_oversized(log, source_segment_bytes(log, segment))) {
+            char name[SLRU_NAME_BYTES];
+
+            report_note("%s/%s is longer than 32 pages of %" PRIu32 " bytes; if the server has "
+                        "larger pages, every answer is wrong without --page-size",
+                        log->place.directory,
+                        source_file_name(log, segment * SLRU_SEGMENT_PAGES, name), log->page_bytes);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The members are beside the offsets. Without them, every multixact reads as damaged. */
+static void open_members(reader *input)
+{
+    const short_text page_size = text_format("%" PRIu32, input->log.page_bytes);
+    const source_options options = {.kind = kind_facts_of(KIND_MEMBERS)->name,
+                                    .page_size = page_size.text};
+    char path[PATH_MAX + sizeof "/../members"];
+
+    snprintf(path, sizeof path, "%s/../members", input->log.place.directory);
+    input->has_members = source_open(&input->members, path, &options);
+    if (input->has_members)
+        multixact_drop_unborn(input);
+    else
+        input->suspect = true;
+}
+
+reader *reader_open(const invocation *call, size_t operand)
+{
+    const source_options options = {.kind = call->values[OPTION_KIND],
+                                    .page_size = call->values[OPTION_PAGE_SIZE],
+                                    .oldest_xid = call->values[OPTION_OLDEST_XID],
+                                    .next_xid = call->values[OPTION_NEXT_XID]};
+    reader *input = allocated(calloc(1, sizeof *input));
+    const source *log = &input->log;
+
+    input->path = call->operands[operand];
+    if (!source_open(&input->log, input->path, &options)) {
+        free(input);
+        return NULL;
+    }
+    if (log->has_control && (options.oldest_xid != NULL || options.next_xid != NULL))
+        report_note("%s knows its own range, so the one given is not used for it", input->path);
+    if (log->control_error.code != 0 && !log->control.temporary) {
+        report_note("%s; the live range is a guess from the segments", log->control_error.message);
+        input->suspect = true;
+    }
+    if (warn_of_page_size(log))
+        input->suspect = true;
+    if (log->kind == KIND_MULTIXACT)
+        open_members(input);
+    return input;
+}
+
+tool_status reader_close(reader *input, tool_status status)
+{
+    if (status == TOOL_OK && input->suspect)
+        status = TOOL_FINDINGS;
+    if (input->log.denied || input->members.denied) {
+        report_failure("permission to read files of %s is denied, which is not damage: run this as "
+                       "their owner",
+                       input->path);
+        status = TOOL_FAILED;
+    }
+    if (input->has_members)
+        source_close(&input->members);
+    source_close(&input->log);
+    free(input);
+    return status;
+}
+
+tool_status with_reader(const invocation *call,
+                        tool_status (*work)(reader *input, const invocation *call))
+{
+    reader *input = reader_open(call, 0);
+
+    return input != NULL ? reader_close(input, work(input, call)) : TOOL_FAILED;
+}
+
+void reader_note_state(const reader *input)
+{
+    const source *log = &input->log;
+
+    if (log->state == SOURCE_LIVE)
+        report_note("%s is in use, and its files may lag as far back as its last checkpoint",
+                    input->path);
+    else if (log->control.temporary)
+        report_note("%s is temporary: it was never synced, and is emptied when next opened",
+                    input->path);
+    else if (log->state == SOURCE_CRASHED)
+        report_note("%s was not closed cleanly: %s until the WAL is replayed", input->path,
+                    log->kind == KIND_XACT ? "\"in progress\" is no verdict"
+                                           : "recent entries may be absent");
+}
+
+bool narrow_range(const source *log, const invocation *call, slru_range *range)
+{
+    uint64_t first = 0;
+    uint64_t last = UINT64_MAX;
+    typed_xid xid;
+
+    if (has_option(call, OPTION_FROM)) {
+        if (!xid_argument("--from", call->values[OPTION_FROM], &xid))
+            return false;
+        first = source_resolve(log, xid);
+    }
+    if (has_option(call, OPTION_TO)) {
+        if (!xid_argument("--to", call->values[OPTION_TO], &xid))
+            return false;
+        last = source_resolve(log, xid);
+    }
+    if (first > last)
+        return report_failure("--from is after --to");
+    if (range->oldest < range->next && (first >= range->next || last < range->oldest))
+        report_note("the range asked for is outside %s", describe_range(log, *range).text);
+    if (last < range->next)
+        range->next = last + 1;
+    range->oldest = slru_min(slru_max(range->oldest, first), range->next);
+    return true;
+}
+
+const char *state_word(const source *log)
+{
+    static const char *const words[] = {[SOURCE_UNKNOWN] = "unknown",
+                                        [SOURCE_CLEAN] = "clean",
+                                        [SOURCE_CRASHED] = "crashed",
+                                        [SOURCE_LIVE] = "live"};
+
+    return words[log->state];
+}
+
+short_text describe_log(const source *log)
+{
+    return text_format("%s %s", source_is_native(log) ? "native" : "PostgreSQL",
+                       kind_facts_of(log->kind)->description);
+}
+
+short_text describe_range(const source *log, slru_range range)
+{
+    const char *noun = kind_facts_of(log->kind)->entry_noun;
+    const uint64_t first = source_shown(log, range.oldest);
+
+    if (range.oldest == range.next)
+        return text_format("no %ss", noun);
+    if (range.oldest + 1 == range.next)
+        return text_format("%s %" PRIu64, noun, first);
+    return text_format("%ss %" PRIu64 " to %" PRIu64, noun, first,
+                       source_shown(log, range.next - 1));
+}
+
+short_text spell_range(const source *log, slru_range range)
+{
+    const uint64_t first = source_shown(log, range.oldest);
+
+    if (range.oldest + 1 == range.next)
+        return text_format("%" PRIu64, first);
+    return text_format("%" PRIu64 "-%" PRIu64, first, source_shown(log, range.next - 1));
+}
+
+json_t *reader_json(const reader *input)
+{
+    const source *log = &input->log;
+
+    return json_pack("{s:o, s:s, s:s, s:s}", "path", emit_text(input->path), "format",
+                     source_is_native(log) ? "native" : "postgres", "kind",
+                     kind_facts_of(log->kind)->name, "state", state_word(log));
+}
+
+json_t *range_json(const source *log, slru_range range)
+{
+    const bool empty = range.oldest == range.next;
+
+    return json_pack("{s:o?, s:o?, s:o}", "first",
+                     empty ? NULL : emit_number(source_shown(log, range.oldest)), "last",
+                     empty ? NULL : emit_number(source_shown(log, range.next - 1)), "count",
+                     emit_number(range.next - range.oldest));
+}
+
+uint64_t skip_reserved(const source *log, uint64_t number)
+{
+    const uint32_t lap_first = kind_facts_of(log->kind)->lap_first;
+
+    if (source_is_native(log) || (uint32_t)number >= lap_first)
+        return number;
+    return number - (uint32_t)number + lap_first;
+}
+
+walk walk_begin(source *log, slru_range range, const char *label)
+{
+    progress_begin(label, range.next - range.oldest);
+    return (walk){.log = log, .range = range, .span.end = range.oldest};
+}
+
+bool walk_next(walk *path)
+{
+    const uint64_t number = skip_reserved(path->log, path->span.end);
+    uint64_t end = path->range.next;
+
+    if (number >= end || output_failed()) {
+        progress_end();
+        return false;
+    }
+    if (!source_is_native(path->log))
+        end = slru_min(end, number - (uint32_t)number + XID_LAP);
+    progress_update(number - path->range.oldest);
+    path->span = source_read(path->log, number, end);
+    return true;
+}

@@ -1,0 +1,61 @@
+/* A log opened for a command, and a walk over a range of it. */
+#ifndef TOOLS_DUMP_READER_H
+#define TOOLS_DUMP_READER_H
+
+#include "common/emit.h"
+#include "common/source.h"
+#include "common/text.h"
+#include "dump/dump.h"
+
+typedef struct reader {
+    const char *path; /* as it was given */
+    source log;
+    source members; /* of a multixact log, if has_members */
+    bool has_members;
+    bool suspect; /* opening has shown something wrong, and has said so in a note */
+} reader;
+
+/* Opens one of the command's operands. Returns NULL after reporting a failure. */
+reader *reader_open(const invocation *call, size_t operand);
+
+/* Frees the reader. Returns `status`, or a graver one if reading has met cause for it. */
+tool_status reader_close(reader *input, tool_status status);
+
+/* Opens the first operand for `work`, and closes it after. */
+tool_status with_reader(const invocation *call,
+                        tool_status (*work)(reader *input, const invocation *call));
+
+/* Notes why the files may not have the last word: the log has crashed, or is in use. */
+void reader_note_state(const reader *input);
+
+/* Narrows `range` to --from and --to, which are resolved in `log`. Reports a failure. */
+bool narrow_range(const source *log, const invocation *call, slru_range *range);
+
+/* Whether a segment's file is longer than a segment can be. */
+bool is_oversized(const source *log, int64_t file_bytes);
+
+const char *state_word(const source *log);
+short_text describe_log(const source *log);                     /* PostgreSQL commit log */
+short_text describe_range(const source *log, slru_range range); /* xids 3 to 759 */
+short_text spell_range(const source *log, slru_range range);    /* 3-759 */
+
+/* Objects that name a log (path, format, kind, state), and a range of it (first, last, count). */
+json_t *reader_json(const reader *input);
+json_t *range_json(const source *log, slru_range range);
+
+/* The next entry from `number` on that PostgreSQL can assign: it skips a few in every lap. */
+uint64_t skip_reserved(const source *log, uint64_t number);
+
+/* A walk over the spans of a range, under a progress bar. */
+typedef struct walk {
+    source *log;
+    slru_range range;
+    source_span span; /* the current one */
+} walk;
+
+walk walk_begin(source *log, slru_range range, const char *label);
+
+/* Moves to the next span. Returns false at the end, and early if output has failed. */
+bool walk_next(walk *path);
+
+#endif

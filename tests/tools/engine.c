@@ -1,0 +1,139 @@
+/*
+ * An engine for the shell tests to drive: `engine DIRECTORY [WORD]...` opens a log, and then obeys
+ * a command on each line of standard input, answering "ok". At the end of input it closes the log.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <slru/subtrans.h>
+
+#define OWN_MEMORY_BYTES (1U << 20)
+
+typedef struct engine {
+    slru_log *log;
+    slru_client *client;
+} engine;
+
+/* The tests work out the same statuses for themselves. */
+static int fill(slru_client *client, uint64_t first, uint64_t last)
+{
+    int result = slru_clog_extend(client, last);
+
+    for (uint64_t xid = first; xid <= last && result == 0; xid++) {
+        if (xid % 1000 == 999)
+            continue;
+        result = xid % 10 == 7 ? slru_clog_abort(client, xid) : slru_clog_commit(client, xid, 0);
+    }
+    return result;
+}
+
+/* Goes round the pages from `first` to `last` in a scattered order. */
+static int look_up(slru_client *client, uint64_t first, uint64_t last)
+{
+    int result = 0;
+
+    for (uint64_t i = 0; i < 300000 && result >= 0; i++)
+        result = slru_clog_get(client, first + i * 2654435761U % (last - first + 1));
+    return result;
+}
+
+static int set_parent(slru_client *client, uint64_t xid, uint64_t parent)
+{
+    const int result = slru_subtrans_extend(client, xid);
+
+    return result < 0 ? result : slru_subtrans_set_parent(client, xid, parent);
+}
+
+static int write_greeting(slru_client *client, uint64_t page, uint64_t offset)
+{
+    const int result = slru_pages_extend(client, page);
+
+    return result < 0 ? result : slru_pages_write(client, page, (uint32_t)offset, "hello", 5, 0);
+}
+
+static int obey(const engine *running, const char *verb, uint64_t first, uint64_t second)
+{
+    slru_client *client = running->client;
+
+    if (strcmp(verb, "fill") == 0)
+        return fill(client, first, second);
+    if (strcmp(verb, "lookups") == 0)
+        return look_up(client, first, second);
+    if (strcmp(verb, "begin") == 0)
+        return slru_clog_begin_commit(client, first);
+    if (strcmp(verb, "commit") == 0)
+        return slru_clog_commit(client, first, 0);
+    if (strcmp(verb, "abort") == 0)
+        return slru_clog_abort(client, first);
+    if (strcmp(verb, "truncate") == 0)
+        return slru_clog_truncate(client, first);
+    if (strcmp(verb, "parent") == 0)
+        return set_parent(client, first, second);
+    if (strcmp(verb, "greet") == 0)
+        return write_greeting(client, first, second);
+    if (strcmp(verb, "checkpoint") == 0)
+        return slru_checkpoint(client);
+    if (strcmp(verb, "writer") == 0)
+        return slru_writer_start(running->log);
+    if (strcmp(verb, "crash") == 0)
+        raise(SIGKILL);
+    return SLRU_EINVAL;
+}
+
+/* A number among the words is the xid that a new log starts at. */
+static int open_log(char **words, slru_log **log, slru_error *error)
+{
+    static _Alignas(64) char own_memory[OWN_MEMORY_BYTES];
+    int (*open)(const slru_config *, slru_log **, slru_error *) = slru_clog_open;
+    slru_config config = SLRU_CONFIG_INIT;
+
+    config.directory = *words++;
+    config.flags = SLRU_CREATE;
+    config.buffers = 8;
+    for (; *words != NULL; words++) {
+        if (strcmp(*words, "postgres") == 0) {
+            config.format = SLRU_FORMAT_POSTGRES;
+        } else if (strcmp(*words, "subtrans") == 0) {
+            open = slru_subtrans_open;
+        } else if (strcmp(*words, "pages") == 0) {
+            open = slru_pages_open;
+        } else if (strcmp(*words, "temporary") == 0) {
+            config.flags |= SLRU_TEMPORARY;
+        } else if (strcmp(*words, "own-memory") == 0) {
+            config.memory = own_memory;
+            config.memory_size = sizeof own_memory;
+        } else {
+            config.oldest_xid = config.next_xid = strtoull(*words, NULL, 10);
+        }
+    }
+    return open(&config, log, error);
+}
+
+int main(int argc, char **argv)
+{
+    engine running = {0};
+    slru_error error = {.message = "usage: engine DIRECTORY [WORD]..."};
+    char line[128];
+
+    if (argc < 2 || open_log(argv + 1, &running.log, &error) < 0) {
+        fprintf(stderr, "engine: %s\n", error.message);
+        return 1;
+    }
+
+    int result = slru_client_open(running.log, &running.client);
+    while (result >= 0 && fgets(line, sizeof line, stdin) != NULL) {
+        const size_t length = strcspn(line, " \n");
+        char *rest = line + length;
+        const uint64_t first = strtoull(rest, &rest, 10);
+        const uint64_t second = strtoull(rest, &rest, 10);
+
+        line[length] = '\0';
+        result = obey(&running, line, first, second);
+        puts(result < 0 ? slru_client_error(running.client)->message : "ok");
+        fflush(stdout);
+    }
+    slru_client_close(running.client);
+    return slru_close(running.log) < 0 || result < 0;
+}

@@ -33,7 +33,7 @@ static inline uint64_t slru_divide_up(uint64_t value, uint64_t unit)
     return value / unit + (value % unit != 0);
 }
 
-/* Orders uint64_t values, for qsort and bsearch. */
+/* Orders uint64_t values, for qsort. */
 static inline int slru_compare(const void *left, const void *right)
 {
     const uint64_t a = *(const uint64_t *)left;

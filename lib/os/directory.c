@@ -73,7 +73,8 @@ static int sync_parent(int descriptor)
     return failure;
 }
 
-/* Opens `path`, making it and its missing parents. Returns the descriptor, or a negative errno. */
+/* Opens `path`, making it and, durably, its missing parents. Returns the descriptor, or a negative
+ * errno. */
 static int make_path(char *path)
 {
     for (char *end = path + strspn(path, "/");; end++) {
@@ -89,7 +90,7 @@ static int make_path(char *path)
 
         *end = kept;
         if (descriptor >= 0)
-            failure = made ? sync_parent(descriptor) : 0;
+            failure = made && kept != '\0' ? sync_parent(descriptor) : 0;
         else if (failure == 0 && (kept == '\0' || errno != EACCES))
             failure = errno;
         if (failure == 0 && kept == '\0')
@@ -213,6 +214,13 @@ static int sync_on_record(const slru_directory *directory, const slru_file *file
 int slru_directory_sync(const slru_directory *directory, slru_error *error)
 {
     return sync_on_record(directory, NULL, error);
+}
+
+int slru_directory_sync_name(const slru_directory *directory, slru_error *error)
+{
+    const int failure = directory->temporary ? 0 : sync_parent(directory->descriptor);
+
+    return check(directory, -failure, "sync", "..", error);
 }
 
 int slru_file_sync(const slru_file *file, slru_error *error)

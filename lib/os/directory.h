@@ -50,7 +50,7 @@ typedef struct slru_file {
 } slru_file;
 
 /*
- * Opens `path`, first making it durably if it is absent and `create` is set. `io` may be NULL.
+ * Opens `path`, first making it if it is absent and `create` is set. `io` may be NULL.
  * A missing directory is SLRU_ENOTFOUND. On failure it is left closed.
  */
 int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
@@ -65,6 +65,8 @@ int slru_directory_rename(const slru_directory *directory, const char *from, con
 /* A file that is already gone is no failure. */
 int slru_directory_remove(const slru_directory *directory, const char *name, slru_error *error);
 int slru_directory_sync(const slru_directory *directory, slru_error *error);
+/* Makes the directory's own name durable. */
+int slru_directory_sync_name(const slru_directory *directory, slru_error *error);
 
 /* A missing file is SLRU_ENOTFOUND. On failure it is left closed. */
 int slru_file_open(slru_file *file, const slru_directory *directory, const char *name,

@@ -49,6 +49,7 @@ int slru_store_check_syncs(const slru_store *store, slru_error *error)
     return SLRU_EIO;
 }
 
+/* Not after an abandoned sync: that almost surely lost nothing, and a kill must stop nobody. */
 bool slru_store_may_have_lost(const slru_store *store, uint64_t page)
 {
     const slru_ledger *ledger = store->ledger;

@@ -272,8 +272,12 @@ static int write_tail(slru_store *store, bool is_new, slru_error *error)
 int slru_store_activate(slru_store *store, bool is_new, slru_error *error)
 {
     const uint64_t end_page = atomic_load(&store->ledger->end_page);
-    int result = slru_store_set_clean(store, false, error);
 
+    /* Whoever made the directory, it may not be on the disk yet. */
+    int result = is_new ? slru_directory_sync_name(&store->directory, error) : 0;
+
+    if (result == 0)
+        result = slru_store_set_clean(store, false, error);
     SLRU_PAUSE("open.marked");
     if (result == 0 && store->ledger->temporary)
         result = slru_store_remove_segments(store, 0, UINT64_MAX, error);

@@ -25,8 +25,8 @@ SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)
 /* An engine calls this for every xid that it assigns, so the usual case is quick. */
 int slru_clog_extend(slru_client *client, uint64_t xid)
 {
-    if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG] && xid != 0 &&
-                    slru_clog_page(xid) < atomic_load(&client->view.region->ledger.end_page)))
+    if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG] && xid != 0) &&
+        slru_xid_is_assigned(&client->view, xid))
         return 0;
     return extend(client, xid);
 }

@@ -34,6 +34,11 @@ SLRU_FAST_PATH bool slru_xid_is_ordinary(const slru_view *view, uint64_t xid)
         xid >= atomic_load_explicit(&view->region->ledger.horizon, memory_order_relaxed));
 }
 
+SLRU_FAST_PATH bool slru_xid_is_assigned(const slru_view *view, uint64_t xid)
+{
+    return SLRU_LIKELY(slru_clog_page(xid) < atomic_load(&view->region->ledger.end_page));
+}
+
 /*
  * Sets the status of an xid in a held slot, unless it is final (I1). Returns the status that it has
  * afterwards. The LSN goes first, so that no copy of the page has the status without it (I7).

@@ -81,7 +81,7 @@ int slru_clog_begin(slru_client *client, uint64_t xid)
     return 0;
 }
 
-int slru_clog_begin_commit(slru_client *client, uint64_t xid)
+SLRU_SLOW_PATH int begin_checked(slru_client *client, uint64_t xid)
 {
     int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
 
@@ -91,6 +91,14 @@ int slru_clog_begin_commit(slru_client *client, uint64_t xid)
         return set_unstored(client, xid, SLRU_COMMITTED);
     result = slru_client_check_entry(client, xid, slru_clog_page(xid));
     return result < 0 ? result : slru_clog_begin(client, xid);
+}
+
+int slru_clog_begin_commit(slru_client *client, uint64_t xid)
+{
+    if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG]) &&
+        slru_xid_is_ordinary(&client->view, xid) && slru_xid_is_assigned(&client->view, xid))
+        return slru_clog_begin(client, xid);
+    return begin_checked(client, xid);
 }
 
 /* A commit that a failure leaves begun keeps checkpoints waiting, so even then none passes it. */

@@ -13,8 +13,8 @@
 typedef struct unfinished {
     uint64_t first;
     uint64_t end;
-    uint64_t *prepared;
-    size_t prepared_count;
+    const uint64_t *prepared;
+    const uint64_t *prepared_end;
 } unfinished;
 
 static uint64_t end_of_page(uint64_t xid, uint64_t end)
@@ -39,26 +39,56 @@ static int check_readable(slru_client *client, const unfinished *range)
     return result;
 }
 
-static bool is_spared(const slru_client *client, const unfinished *range, uint64_t xid)
+static uint64_t field_of(uint64_t xid)
 {
-    return slru_xid_is_special(client, xid) ||
-           (range->prepared_count > 0 && bsearch(&xid, range->prepared, range->prepared_count,
-                                                 sizeof xid, slru_compare) != NULL);
+    return SLRU_STATUS_MASK << slru_status_shift(xid);
+}
+
+/* The bits of the xids in the range that share a word with `xid`, from it on. Consumes `prepared`.
+ */
+static uint64_t fields_to_decide(const slru_client *client, unfinished *range, uint64_t xid,
+                                 uint64_t word_end)
+{
+    uint64_t fields = UINT64_MAX << slru_status_shift(xid);
+
+    if (range->end < word_end)
+        fields &= ~(UINT64_MAX << slru_status_shift(range->end));
+    for (uint64_t special = xid; slru_xid_is_special(client, special); special++)
+        fields &= ~field_of(special);
+    for (; range->prepared < range->prepared_end && *range->prepared < word_end;
+         range->prepared++) {
+        if (*range->prepared >= xid)
+            fields &= ~field_of(*range->prepared);
+    }
+    return fields;
+}
+
+/* An unfinished status, 0 or 3, is one whose two bits are equal. Nobody else is changing the word.
+ */
+static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
+{
+    const uint64_t old = le64toh(atomic_load(word));
+    const uint64_t low_bits = ~(old ^ old >> 1) & SLRU_WORD_ALL_COMMITTED & fields;
+
+    atomic_store(word, htole64((old & ~low_bits) | low_bits << 1));
 }
 
 /* Dirties every page, changed or not: after a failed sync, its aborts may not be on the disk. */
-static int abort_unfinished(slru_client *client, const unfinished *range)
+static int abort_unfinished(slru_client *client, unfinished range)
 {
-    for (uint64_t xid = range->first; xid < range->end;) {
-        const uint64_t page_end = end_of_page(xid, range->end);
+    for (uint64_t xid = range.first; xid < range.end;) {
+        const uint64_t page_end = end_of_page(xid, range.end);
         slru_slot *slot;
         const int result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
 
         if (result < 0)
             return result;
-        for (; xid < page_end; xid++) {
-            if (!is_spared(client, range, xid))
-                (void)slru_clog_set_in_slot(slot, xid, SLRU_ABORTED, 0);
+        while (xid < page_end) {
+            const uint64_t word_end = (xid / SLRU_STATUSES_PER_WORD + 1) * SLRU_STATUSES_PER_WORD;
+
+            abort_fields(&slot->words[slru_clog_word(xid)],
+                         fields_to_decide(client, &range, xid, word_end));
+            xid = word_end;
         }
         slru_slot_finish_change(client, slot);
     }
@@ -74,7 +104,7 @@ static int end_recovery(slru_client *client, const unfinished *range)
     if (result == 0)
         result = slru_recovery_cut(client, range->end);
     if (result == 0)
-        result = abort_unfinished(client, range);
+        result = abort_unfinished(client, *range);
     SLRU_PAUSE("recovery.aborted");
     if (result == 0)
         result = slru_recovery_sync(client);
@@ -99,19 +129,21 @@ int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_
                          "oldest_running is %" PRIu64 ", past next_xid, %" PRIu64, oldest_running,
                          next_xid);
 
+    uint64_t *sorted = calloc((size_t)slru_max(count, 1), sizeof *sorted);
+
+    if (sorted == NULL)
+        return slru_fail(&client->error, SLRU_ENOMEM, "no memory to sort the prepared xids");
+    if (count > 0)
+        memcpy(sorted, prepared, count * sizeof *sorted);
+    slru_sort(sorted, count);
+
     const unfinished range = {
         .first = slru_max(oldest_running, atomic_load(&client->view.region->ledger.horizon)),
         .end = next_xid,
-        .prepared = count > 0 ? calloc(count, sizeof *prepared) : NULL,
-        .prepared_count = count};
+        .prepared = sorted,
+        .prepared_end = sorted + count};
 
-    if (count > 0) {
-        if (range.prepared == NULL)
-            return slru_fail(&client->error, SLRU_ENOMEM, "no memory to sort the prepared xids");
-        memcpy(range.prepared, prepared, count * sizeof *prepared);
-        slru_sort(range.prepared, count);
-    }
     result = end_recovery(client, &range);
-    free(range.prepared);
+    free(sorted);
     return result;
 }

@@ -1,0 +1,189 @@
+/*
+ * The memory that the benchmark shares with one contestant's worker processes, and the facts that
+ * both sides compute. PostgreSQL's module includes it too, so it must not need libslru.
+ */
+#ifndef BENCH_ARENA_H
+#define BENCH_ARENA_H
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "histogram.h"
+
+/* Names the inherited descriptor of the arena in the server's environment. */
+#define ARENA_VARIABLE "SLRU_BENCH_ARENA"
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+#define XID_LIMIT UINT64_C(4000000000) /* keeps clear of PostgreSQL's wraparound */
+
+enum {
+    FIRST_XID = 3, /* PostgreSQL reserves the ones before */
+    PAGE_XIDS = 32768,
+    HOT_PAGES = 8,
+    BATCH_XIDS = 256,
+    MIXED_LOOKUPS = 8,
+    PARENT_PAGE_XIDS = 2048,
+    PARENT_XIDS = 100 * PARENT_PAGE_XIDS,
+    BLOCK_ENTRIES = 1024, /* what a worker does between two looks at the clock */
+    SEQUENCE_BLOCKS_MAX = 4096,
+    WORKERS_MAX = 128
+};
+
+/* The same numbers in libslru and in PostgreSQL. */
+enum answer {
+    ANSWER_IN_PROGRESS = 0,
+    ANSWER_COMMITTED = 1,
+    ANSWER_ABORTED = 2
+};
+
+enum workload {
+    WORKLOAD_HOT,
+    WORKLOAD_BATCH,
+    WORKLOAD_RECENT,
+    WORKLOAD_DECAY,
+    WORKLOAD_UNIFORM,
+    WORKLOAD_COMMIT,
+    WORKLOAD_MIXED,
+    WORKLOAD_PARENTS,
+    WORKLOAD_WRITES,
+    WORKLOAD_COUNT
+};
+
+enum step {
+    STEP_PREPARE,    /* record the parents, if the workload reads them */
+    STEP_THROUGHPUT, /* run the workload */
+    STEP_LATENCY,    /* the same, timing every call */
+    STEP_MISSES,     /* report the contestant's count of misses */
+    STEP_VERIFY      /* read back all that was committed */
+};
+
+/* Every xid from FIRST_XID to just before `next_xid` has ended, a fixed random share aborted. */
+struct history {
+    uint64_t next_xid;
+    uint64_t abort_threshold; /* that share of 2^64 */
+};
+
+/* A worker's corner of the arena. It writes the results before it posts `done`. */
+struct station {
+    _Alignas(128) sem_t go;
+    uint64_t entries; /* of the sequence, used in the latest step */
+    uint64_t began_ns;
+    uint64_t ended_ns;
+    uint64_t cpu_ns;
+    uint64_t misses;
+    struct histogram latency;
+};
+
+struct arena {
+    /* Fixed before the workers start. */
+    enum workload workload;
+    uint32_t workers;
+    uint32_t sequence_blocks;
+    struct history history;
+
+    /* Reported by the contestant before its workers finish their first step. */
+    uint32_t buffers;
+    uint64_t memory_bytes;
+
+    /* Set before `go` is posted. */
+    enum step step;
+    uint64_t start_ns;
+    uint64_t deadline_ns;
+
+    sem_t done;
+    atomic_bool failure_claimed; /* by the one worker that may write `failure` */
+    atomic_bool failed;          /* `failure` is complete */
+    char failure[640];
+
+    pthread_mutex_t extension_lock;
+    uint64_t extended_xid; /* the first without a page; guarded by extension_lock */
+    _Alignas(128) _Atomic uint64_t next_xid;
+
+    struct station stations[WORKERS_MAX];
+
+    /* Random draws, made beforehand so that they cost the workers one load each. */
+    _Alignas(4096) uint32_t sequence[SEQUENCE_BLOCKS_MAX * BLOCK_ENTRIES];
+};
+
+static inline uint64_t read_clock_ns(clockid_t clock_id)
+{
+    struct timespec now;
+
+    clock_gettime(clock_id, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec timespec_of(uint64_t time_ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(time_ns / NS_PER_SECOND),
+                             .tv_nsec = (long)(time_ns % NS_PER_SECOND)};
+}
+
+/* A signal ends it early. */
+static inline void sleep_until(uint64_t time_ns)
+{
+    const struct timespec until = timespec_of(time_ns);
+
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) / unit * unit;
+}
+
+/* The nth number of the SplitMix64 generator. */
+static inline uint64_t scramble(uint64_t number)
+{
+    number *= UINT64_C(0x9e3779b97f4a7c15);
+    number = (number ^ (number >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    number = (number ^ (number >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return number ^ (number >> 31);
+}
+
+/* How `xid` ends. Those that the workers draw, after the history, all commit. */
+static inline int outcome_of(const struct history *history, uint64_t xid)
+{
+    const bool aborted = xid < history->next_xid && scramble(xid) < history->abort_threshold;
+
+    return aborted ? ANSWER_ABORTED : ANSWER_COMMITTED;
+}
+
+/* The PARENT_XIDS xids that have a parent start on the first new page after the history. */
+static inline uint64_t first_child_xid(const struct history *history)
+{
+    return round_up(history->next_xid + 1, PARENT_PAGE_XIDS);
+}
+
+static inline uint64_t parent_of(uint64_t xid)
+{
+    return xid - 1 - xid % 61;
+}
+
+/* In the lookup workloads an entry of the sequence holds an xid and the answer to expect. */
+static inline uint32_t entry_of(uint64_t xid, int outcome)
+{
+    return (uint32_t)(xid << 1) | (outcome == ANSWER_ABORTED);
+}
+
+static inline uint64_t entry_xid(uint32_t entry)
+{
+    return entry >> 1;
+}
+
+static inline int entry_outcome(uint32_t entry)
+{
+    return ANSWER_COMMITTED + (int)(entry & 1);
+}
+
+#endif

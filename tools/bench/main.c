@@ -1,0 +1,121 @@
+/* slru-bench: runs the scenarios that the command line names, and describes the machine. */
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "entrant.h"
+#include "scenarios.h"
+#include "table.h"
+
+#ifdef __clang__
+#define COMPILER __VERSION__
+#else
+#define COMPILER "GCC " __VERSION__
+#endif
+
+static void scenario_all(void)
+{
+    for (const struct scenario *scenario = scenarios; scenario->run != scenario_all; scenario++)
+        scenario->run();
+}
+
+const struct scenario scenarios[] = {
+    {"targets", "the main comparison, against the ratios aimed for", scenario_targets},
+    {"aborts", "0, 0.1, 1 and 10% of the history aborted", scenario_aborts},
+    {"memory", "both sides with the same memory", scenario_memory},
+    {"processes", "throughput from 1 to 64 processes", scenario_processes},
+    {"buffers", "throughput from 16 to 4,096 buffers", scenario_buffers},
+    {"parents", "parent lookups in the subtransaction log", scenario_parents},
+    {"instructions", "instructions in a cached lookup (needs valgrind)", scenario_instructions},
+    {"history", "opening and looking up with ten times the history", scenario_history},
+    {"replacement", "misses against a simulated strict LRU", scenario_replacement},
+    {"levers", "without pins, without banks, without the summary", scenario_levers},
+    {"advice", "slru_predict against a rerun", scenario_advice},
+    {"writer", "who writes pages, with and without the writer", scenario_writer},
+    {"stalls", "commit latency over time on a slow disk", scenario_stalls},
+    {"idle", "wake-ups of an idle writer", scenario_idle},
+    {"locks", "the lock policies from 2 to 128 processes", scenario_locks},
+    {"all", "all of the above", scenario_all},
+    {"custom", "any workload, with the settings below", scenario_custom},
+    {NULL, NULL, NULL},
+};
+
+static const struct scenario *find_scenario(const char *name)
+{
+    for (const struct scenario *scenario = scenarios; scenario->name; scenario++)
+        if (strcmp(scenario->name, name) == 0)
+            return scenario;
+    options_refuse("scenario", name, "one of those in the help");
+}
+
+/* What timing a call adds to it. */
+static double clock_cost_ns(void)
+{
+    struct histogram readings = {0};
+
+    while (readings.total < 10000) {
+        const uint64_t began_ns = now_ns();
+
+        histogram_add(&readings, now_ns() - began_ns);
+    }
+    return histogram_percentile_ns(&readings, 50);
+}
+
+static void add_fact(struct table *table, const char *name, const char *value)
+{
+    table_text(table, "name", "Of this run", name);
+    table_text(table, "value", "Value", value);
+    table_end_row(table);
+}
+
+static void report_conditions(void)
+{
+    struct table *table = table_open("conditions", "Conditions");
+    struct utsname system;
+    cpu_set_t processors;
+
+    if (uname(&system) != 0 || sched_getaffinity(0, sizeof processors, &processors) != 0)
+        fail_errno("cannot describe the machine");
+    add_fact(table, "Processor", find_line("/proc/cpuinfo", "model name\t: ").text);
+    add_fact(table, "Processors used", path_of("%d", CPU_COUNT(&processors)).text);
+    add_fact(table, "System",
+             path_of("%s %.*s, %s", system.sysname, (int)strspn(system.release, "0123456789."),
+                     system.release, system.machine)
+                 .text);
+    add_fact(table, "Library", path_of("libslru %s, %s", slru_version(), COMPILER).text);
+    if (postgres_version())
+        add_fact(table, "Server", postgres_version());
+    add_fact(table, "History", path_of("%" PRIu64 " xids", options.history_xids).text);
+    add_fact(
+        table, "Rounds",
+        path_of("%" PRIu32 " of %" PRIu64 " ms", options.rounds, options.duration_ns / NS_PER_MS)
+            .text);
+    add_fact(table, "Reading the clock", path_of("%.0f ns", clock_cost_ns()).text);
+    table_close(table);
+}
+
+int main(int argc, char **argv)
+{
+    const int first_operand = options_parse(argc, argv);
+
+    if (options.probe) {
+        probe_lookups(options.probe);
+        return EXIT_SUCCESS;
+    }
+    /* A misspelt name is refused before the ones ahead of it have taken their minutes. */
+    for (int i = first_operand; i < argc; i++)
+        find_scenario(argv[i]);
+    report_open();
+    scratch_open(options.directory);
+    if (first_operand == argc)
+        scenario_targets();
+    for (int i = first_operand; i < argc; i++)
+        find_scenario(argv[i])->run();
+    report_losses();
+    report_conditions();
+    report_close();
+    scratch_close();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,7 @@
+/* module.c and all of ours that it needs, as one text, which the build generates. */
+#ifndef BENCH_MODULE_SOURCE_H
+#define BENCH_MODULE_SOURCE_H
+
+extern const char module_source[];
+
+#endif

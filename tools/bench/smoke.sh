@@ -1,0 +1,155 @@
+#!/bin/bash
+# Runs every scenario of slru-bench briefly, and checks all but the speeds.
+: "${top_srcdir:?}" "${top_builddir:?}"
+. "$top_srcdir/tests/support/tap.sh"
+
+bench=$top_builddir/slru-bench
+sources=$top_srcdir/tools/bench
+results=$scratch/results
+mkdir -m 755 "$scratch/work" "$scratch/mocks"
+quick=("$bench" --directory "$scratch/work" --history 2000000 --duration 2 --rounds 1)
+
+# cells TABLE COLUMN [KEY VALUE]: that column of a saved table, on one line.
+cells() {
+    awk -F '\t' -v column="$2" -v key="${3:-}" -v value="${4:-}" '
+        NR == 1 { for (i = 1; i <= NF; i++) place[$i] = i; next }
+        key == "" || $place[key] == value { printf "%s%s", gap, $place[column]; gap = " " }
+    ' "$results/$1.tsv"
+}
+
+# between LOW HIGH NUMBERS: there is a number, and each is above LOW and at most HIGH.
+between() {
+    echo "$3" | awk -v low="$1" -v high="$2" '
+        { print; for (i = 1; i <= NF; i++) if ($i !~ /^[0-9]/ || $i <= low || $i > high) exit 1 }
+        NF == 0 { exit 1 }'
+}
+
+# measured TABLE COLUMN [KEY VALUE]
+measured() {
+    check "$1 has $2" between 0 1e15 "$(cells "$@")"
+}
+
+# mock NAME: makes a script of its standard input.
+mock() {
+    { echo '#!/bin/bash' && cat; } >"$scratch/mocks/$1"
+    chmod 755 "$scratch/mocks/$1"
+}
+
+# ---- The comparison ----
+
+run 0 "${quick[@]}" --output "$results" --json targets parents
+check "prints the JSON that it saves" equal "$stdout" "$(<"$results/results.json")"
+check "names the server" contains "$stdout" "$(pg_config --version)"
+check "has every target" equal "$(cells targets target)" "3 5 5 4 4 25 2 1.2 1.5 4 4 2.5 2.5"
+for column in libslru_mops postgres_mops flat_mops ratio; do
+    measured targets $column
+done
+for column in cpu_ns p50_ns p999_ns memory_kib; do
+    measured details $column
+done
+check "verdicts follow the ratios" equal "$(cells targets met)" \
+    "$(awk -F '\t' 'NR > 1 { printf "%s%d", gap, ($8 >= $9); gap = " " }' "$results/targets.tsv")"
+# With 32 buffers for 100 evenly read pages, any cache misses about 68%.
+check "counts the server's misses" between 55 80 \
+    "$(cells parents postgres_miss_percent postgres_buffers 32)"
+check "counts the library's misses" between 55 100 \
+    "$(cells parents libslru_miss_percent libslru_buffers 32)"
+
+run 0 "${quick[@]}" --output "$results" --workload decay --processes 2 aborts memory buffers
+check "tries each share of aborts" equal "$(cells aborts abort_percent)" "0 0.1 1 10"
+check "sizes the library" equal "$(cells buffers libslru_buffers)" "16 32 48 128 1024 4096"
+check "sizes the server" equal "$(cells buffers postgres_buffers | cut -d ' ' -f 1-4)" "16 32 48 128"
+measured memory ratio
+
+run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --processes 1,8 processes
+check "leaves rows out" equal "$(cells processes processes workload mixed)" "1 8"
+check "leaves a contestant out" equal "$(cells processes ratio workload mixed)" "NaN NaN"
+
+run 0 "${quick[@]}" --output "$results" --contestant libslru --buffers 8 --banks 2 --aborts 50 \
+    --pinned-pages 0 --summary-bytes 0 --lock-policy sleep --writer custom
+check "runs every workload" equal "$(cells custom workload)" \
+    "hot batch recent decay uniform commit mixed parents writes"
+check "applies the sizes" between 75 100 "$(cells custom miss_percent workload uniform)"
+
+# ---- The library alone ----
+
+run 0 "${quick[@]}" --output "$results" history replacement levers writer stalls idle
+measured history at_tenfold
+measured levers mops
+check "a scan flushes the simulated LRU" equal \
+    "$(cells replacement lru_miss_percent lookups 'on the working set after a scan')" 100
+measured writer committer_writes writer off
+measured stalls p999_us
+measured idle seconds
+
+run 0 "${quick[@]}" --output "$results" --duration 10 --workload decay,mixed advice
+measured advice predicted_percent summary none
+run 0 "${quick[@]}" --output "$results" --processes 2,4 locks
+measured locks spin_mops
+measured locks-cpu growth
+
+if grep -q -e -fsanitize "$top_builddir/Makefile"; then
+    echo "callgrind cannot run a sanitized program, so a mock stands in for it" | note
+    mock valgrind <<'END'
+for ((; $# > 0; )); do
+    [[ $1 == --callgrind-out-file=* ]] && echo 'summary: 3000000' >"${1#*=}"
+    [[ $1 == --* ]] || exec "$@"
+    shift
+done
+END
+fi
+PATH=$scratch/mocks:$PATH run 0 "${quick[@]}" --output "$results" --buffers 256 instructions
+check "counts instructions" between 5 5000 "$(cells instructions instructions)"
+
+# ---- Charts and documentation ----
+
+run 0 gnuplot -e "cd '$results'" "$sources/charts.gnuplot"
+page=$top_srcdir/docs/performance.md
+for chart in ratios processes buffers stalls; do
+    check "draws the $chart chart" grep -q '</svg>' "$results/performance-$chart.svg"
+done
+run 0 awk -v results="$results" -f "$sources/refresh.awk" "$page"
+for table in "$results"/*.md; do
+    [[ $table == */custom.md ]] ||
+        check "the page takes ${table##*/}" contains "$stdout" "$(<"$table")"
+done
+echo "$stdout" >"$scratch/page.md"
+run 0 awk -v results="$results" -f "$sources/refresh.awk" "$scratch/page.md"
+check "a second refresh changes nothing" equal "$stdout" "$(<"$scratch/page.md")"
+run 1 awk -v results="$scratch/none" -f "$sources/refresh.awk" "$page"
+
+# ---- Failures ----
+
+# A server that finds its history all aborted.
+programs=$(pg_config --bindir)
+ln -s "$programs/initdb" "$programs/postgres" "$scratch/mocks"
+mock pg_config <<END
+if [ "\$1" = --bindir ]; then echo '$scratch/mocks'; else exec '$programs/pg_config' "\$1"; fi
+END
+mock pg_resetwal <<END
+head -c 262144 /dev/zero | tr '\0' '\252' >pg_xact/0001
+exec '$programs/pg_resetwal' "\$@"
+END
+run 1 "${quick[@]}" --pg-config "$scratch/mocks/pg_config" --workload hot custom
+check "catches a wrong answer" contains "$stderr" "postgres, hot workload: wrong answer"
+
+run 1 "${quick[@]}" --pg-config "$scratch/none"
+check "names a missing pg_config" contains "$stderr" "cannot run $scratch/none"
+run 1 "${quick[@]}" --buffers 4 --banks 9 custom
+check "passes on the library's refusal" contains "$stderr" banks
+run 1 timeout --preserve-status 1 "${quick[@]}" --duration 5000 --contestant libslru
+check "stops when asked" contains "$stderr" interrupted
+check "leaves no file behind" equal "$(ls -A "$scratch/work")" ""
+
+for mistake in nonsense --nonsense --workload=hot,cold --processes=0 --processes=129 --rounds=1x \
+    --history=5 --aborts=nan --postgres-buffers=20 --duration=-1; do
+    run 2 "$bench" "$mistake"
+done
+run 0 "$bench" --version
+run 0 "$bench" --help
+while read -r word; do
+    check "$word is in the manual" grep -qF -e "${word//-/\\-}" "$sources/slru-bench.1"
+    check "$word is completed" grep -qwF -e "$word" "$sources/completion/slru-bench"
+done < <(grep -oE -e '--[a-z-]+|^  [a-z]+' <<<"$stdout")
+
+finish

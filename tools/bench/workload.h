@@ -1,0 +1,125 @@
+/*
+ * The timed loops, the same source for every contestant. They are inlined into each, where the
+ * table of operations is a constant. Each returns false after reporting a wrong answer.
+ */
+#ifndef BENCH_WORKLOAD_H
+#define BENCH_WORKLOAD_H
+
+#include "worker.h"
+
+#define TIMED_LOOP static inline __attribute__((always_inline)) bool
+
+TIMED_LOOP run_lookups(struct worker *worker, const struct operations *operations,
+                       const uint32_t *entries, uint32_t count)
+{
+    void *const context = worker->context;
+
+    for (const uint32_t *end = entries + count; entries < end; entries++) {
+        const uint32_t entry = *entries;
+        const int answer = operations->status(context, entry_xid(entry));
+
+        if (answer != entry_outcome(entry))
+            return worker_reject(worker, entry_xid(entry), answer, entry_outcome(entry));
+    }
+    return true;
+}
+
+/* The loops around the call have a fixed length and no branch, so that they are vectorised. */
+TIMED_LOOP run_batches(struct worker *worker, const struct operations *operations,
+                       const uint32_t *entries, uint32_t count)
+{
+    uint64_t xids[BATCH_XIDS];
+    int8_t answers[BATCH_XIDS];
+
+    for (const uint32_t *end = entries + count; entries < end; entries += BATCH_XIDS) {
+        int differences = 0;
+
+        for (size_t i = 0; i < BATCH_XIDS; i++)
+            xids[i] = entry_xid(entries[i]);
+        operations->statuses(worker->context, xids, answers); /* errors show in the answers */
+        for (size_t i = 0; i < BATCH_XIDS; i++)
+            differences |= answers[i] ^ entry_outcome(entries[i]);
+        for (size_t i = 0; differences != 0 && i < BATCH_XIDS; i++)
+            if (answers[i] != entry_outcome(entries[i]))
+                return worker_reject(worker, xids[i], answers[i], entry_outcome(entries[i]));
+    }
+    return true;
+}
+
+TIMED_LOOP commit_next(struct worker *worker, const struct operations *operations, uint64_t *xid)
+{
+    *xid = atomic_fetch_add(&worker->arena->next_xid, 1);
+    if (*xid >= worker->extended_xid && !worker_extend(worker, *xid))
+        return false;
+
+    const int result = operations->commit(worker->context, *xid);
+    return result == 0 || worker_reject(worker, *xid, result, 0);
+}
+
+TIMED_LOOP run_commits(struct worker *worker, const struct operations *operations, uint32_t count)
+{
+    uint64_t xid;
+
+    for (uint32_t i = 0; i < count; i++)
+        if (!commit_next(worker, operations, &xid))
+            return false;
+    return true;
+}
+
+/* Here the entries are ages. An xid that another worker drew may still be in progress. */
+TIMED_LOOP run_mixed(struct worker *worker, const struct operations *operations,
+                     const uint32_t *ages, uint32_t count)
+{
+    const struct history history = worker->arena->history;
+    const bool alone = worker->arena->workers == 1;
+    void *const context = worker->context;
+    uint64_t newest;
+
+    for (const uint32_t *end = ages + count; ages < end; ages += MIXED_LOOKUPS) {
+        if (!commit_next(worker, operations, &newest))
+            return false;
+        for (size_t i = 0; i < MIXED_LOOKUPS; i++) {
+            const uint64_t xid = newest - ages[i];
+            const int answer = operations->status(context, xid);
+
+            if (answer != outcome_of(&history, xid) &&
+                (answer != ANSWER_IN_PROGRESS || alone || xid < history.next_xid || xid == newest))
+                return worker_reject(worker, xid, answer, outcome_of(&history, xid));
+        }
+    }
+    return true;
+}
+
+/* Here the entries are xids. */
+TIMED_LOOP run_parents(struct worker *worker, const struct operations *operations,
+                       const uint32_t *xids, uint32_t count)
+{
+    void *const context = worker->context;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const int64_t answer = operations->parent(context, xids[i]);
+
+        if (answer != (int64_t)parent_of(xids[i]))
+            return worker_reject(worker, xids[i], answer, (int64_t)parent_of(xids[i]));
+    }
+    return true;
+}
+
+/* Uses up `count` entries, which must be a whole number of calls. */
+TIMED_LOOP workload_run(struct worker *worker, const struct operations *operations,
+                        const uint32_t *entries, uint32_t count)
+{
+    const enum workload workload = worker->arena->workload;
+
+    if (workload == WORKLOAD_BATCH && operations->statuses)
+        return run_batches(worker, operations, entries, count);
+    if (workload == WORKLOAD_COMMIT)
+        return run_commits(worker, operations, count);
+    if (workload == WORKLOAD_MIXED)
+        return run_mixed(worker, operations, entries, count);
+    if (workload == WORKLOAD_PARENTS)
+        return run_parents(worker, operations, entries, count);
+    return run_lookups(worker, operations, entries, count);
+}
+
+#endif

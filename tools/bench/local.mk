@@ -81,5 +81,3 @@ bench-docs:
 	mv '$(BENCH_RESULTS)/performance.new' $(srcdir)/docs/performance.md
 
 CLEANFILES += bench-results/*
-
-.PHONY: bench bench-docs

@@ -60,6 +60,8 @@ check "tries each share of aborts" equal "$(cells aborts abort_percent)" "0 0.1 
 check "sizes the library" equal "$(cells buffers libslru_buffers)" "16 32 48 128 1024 4096"
 check "sizes the server" equal "$(cells buffers postgres_buffers | cut -d ' ' -f 1-4)" "16 32 48 128"
 measured memory ratio
+run 0 "${quick[@]}" --output "$results" --contestant libslru buffers
+measured buffers libslru_mops workload uniform
 
 run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --processes 1,8 processes
 check "leaves rows out" equal "$(cells processes processes workload mixed)" "1 8"
@@ -82,8 +84,9 @@ measured writer committer_writes writer off
 measured stalls p999_us
 measured idle seconds
 
-run 0 "${quick[@]}" --output "$results" --duration 10 --workload decay,mixed advice
-measured advice predicted_percent summary none
+run 0 "${quick[@]}" --output "$results" --duration 10 --workload decay advice
+check "predicts misses" between -1 100 "$(cells advice predicted_percent)"
+measured advice measured_percent buffers 8
 run 0 "${quick[@]}" --output "$results" --processes 2,4 locks
 measured locks spin_mops
 measured locks-cpu growth

@@ -16,7 +16,7 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 dist_bashcompletion_DATA =
 TESTS =
-EXTRA_DIST = LICENSE bootstrap
+EXTRA_DIST = LICENSE README.md bootstrap docs
 CLEANFILES =
 SOAK_TARGETS =
 
@@ -44,8 +44,14 @@ else
 check-local:
 	@echo 'the tests are not configured: install Check and run configure again' >&2; exit 1
 endif
+include tests/package/local.mk
 
 soak: $(SOAK_TARGETS)
 .PHONY: soak $(SOAK_TARGETS)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-tools --enable-tests
+
+# Automake leaves a disabled part's scripts and data out of the tarball.
+dist-hook:
+	@test '$(enable_tools) $(enable_tests)' = 'yes yes' || \
+		{ echo 'make dist needs --enable-tools and --enable-tests' >&2; exit 1; }

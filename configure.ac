@@ -39,7 +39,7 @@ AC_DEFUN([SLRU_FEATURE], [
   AS_IF([test "x$AS_TR_SH([enable_$1])" != xno], [$3])
   AS_IF([test "x$AS_TR_SH([enable_$1])" = xyes && test $found = no],
     [AC_MSG_ERROR([--enable-$1 needs $4])])
-  AS_TR_SH([enable_$1])=$found])
+  AC_SUBST(AS_TR_SH([enable_$1]), [$found])])
 
 # ---- Compiler ----
 

@@ -1,0 +1,74 @@
+package_environment = top_srcdir='$(abs_top_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS)' \
+	LDFLAGS='$(LDFLAGS)'
+
+EXTRA_DIST += \
+	tests/package/common.sh \
+	tests/package/fresh_machine.sh \
+	tests/package/from_clone.sh \
+	tests/package/installed.sh \
+	tests/package/portability.sh
+
+installcheck-local:
+	$(package_environment) bash $(srcdir)/tests/package/installed.sh \
+		'$(pkgconfigdir)' '$(mandir)'
+
+if ENABLE_TESTS
+package_tests = \
+	tests/package/examples.sh \
+	tests/package/formats.sh \
+	tests/package/interface.sh \
+	tests/package/layers.sh
+TESTS += $(package_tests)
+EXTRA_DIST += $(package_tests) tests/package/format-1
+AM_TESTS_ENVIRONMENT += export $(package_environment);
+
+check_PROGRAMS += tests/package/specimen
+tests_package_specimen_SOURCES = tests/package/specimen.c tests/package/constants.c
+tests_package_specimen_LDADD = libslru.la
+
+# The compiled tests without the scripts, which cannot run another platform's programs.
+check-programs:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS="`printf '%s\n' $(TESTS) | grep -v '\.sh$$' | tr '\n' ' '`"
+
+check-portability: tests/package/specimen$(EXEEXT)
+	$(srcdir)/tests/package/portability.sh $(srcdir) . $(PLATFORMS)
+endif
+
+check-clone:
+	$(srcdir)/tests/package/from_clone.sh $(srcdir)
+
+check-fresh-machine:
+	$(srcdir)/tests/package/fresh_machine.sh $(srcdir)
+
+# The baseline describes the library as gcc builds it for x86-64, with debugging information.
+abi_baseline = $(srcdir)/tests/package/libslru.abi
+EXTRA_DIST += tests/package/libslru.abi
+CLEANFILES += libslru.abi
+
+libslru.abi: libslru.la
+	$(AM_V_GEN)abidw --headers-dir $(srcdir)/include --drop-private-types \
+		--exported-interfaces-only --no-corpus-path --no-comp-dir-path --no-show-locs \
+		--no-elf-needed --short-locs --type-id-style hash --out-file $@ .libs/libslru.so
+
+check-abi: libslru.abi
+	@grep -q '<function-decl' libslru.abi || { echo 'check-abi needs -g in CFLAGS' >&2; exit 1; }
+	abidiff $(abi_baseline) libslru.abi
+
+update-abi: libslru.abi
+	cp libslru.abi $(abi_baseline)
+
+# A build of its own, since counting changes every object. Children that are killed count nothing.
+coverage:
+	$(MKDIR_P) coverage
+	find coverage -name '*.gcda' -exec rm {} +
+	cd coverage && $(abs_top_srcdir)/configure --quiet --enable-tests --enable-tools \
+		--disable-shared CFLAGS='-O0 -g --coverage -fprofile-update=atomic'
+	$(MAKE) $(AM_MAKEFLAGS) -C coverage check
+	gcovr --root $(abs_top_srcdir) --filter $(abs_top_srcdir)/lib/ --print-summary --txt \
+		--html-details coverage/index.html -- coverage
+
+distclean-local:
+	rm -rf coverage portability
+
+.PHONY: check-programs check-portability check-clone check-fresh-machine check-abi update-abi \
+	coverage

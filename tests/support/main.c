@@ -29,6 +29,12 @@ TCase *add_test(Suite *suite, const TTest *test)
     return add_loop_test(suite, test, 1);
 }
 
+void skip_program(const char *reason)
+{
+    printf("1..0 # SKIP %s\n", reason);
+    _Exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 int main(void)
 {
     printf("# SLRU_TEST_SEED=%" PRIu64 "\n", random_seed());

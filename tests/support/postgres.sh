@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2120,SC2154
 # A scratch PostgreSQL cluster, for scripts that have read tap.sh. It listens only on a Unix socket
 # in its private directory, and is stopped when the script ends. PostgreSQL refuses root, so root
 # runs it as nobody.

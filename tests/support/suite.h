@@ -15,4 +15,7 @@ void add_tests(Suite *suite);
 TCase *add_loop_test(Suite *suite, const TTest *test, size_t count);
 TCase *add_test(Suite *suite, const TTest *test);
 
+/* For add_tests, where the kernel denies a privilege: reports the program as skipped, and why. */
+_Noreturn void skip_program(const char *reason);
+
 #endif

@@ -22,7 +22,7 @@ at_exit() {
 
 # remove_tree PATH: also removes the shared regions that killed processes left for logs inside it.
 remove_tree() {
-    find "$1" -type d -exec stat -c '/dev/shm/slru-%d-%i-%u' {} + | xargs rm -f
+    find "$1" -type d -printf '/dev/shm/slru-%D-%i-%U\0' | xargs -0 rm -f
     rm -rf "$1"
 }
 

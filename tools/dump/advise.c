@@ -8,6 +8,7 @@
 
 #define POINTS_MAX 20 /* every power of two that buffers can be, and two other sizes */
 #define BAR_CELLS 32
+#define VISIBLE_RATIO 0.001
 
 typedef struct curve_point {
     uint32_t buffers;
@@ -74,11 +75,24 @@ static int gather(const slru_log *handle, counsel *result)
     return outcome;
 }
 
+/* Whether the advised summary gives a curve that could be told from the present one. */
+static bool summary_matters(const counsel *result)
+{
+    for (size_t i = 0; i < result->point_count; i++) {
+        const double gain = result->points[i].miss_ratio - result->points[i].advised_miss_ratio;
+
+        if (gain > VISIBLE_RATIO || gain < -VISIBLE_RATIO)
+            return true;
+    }
+    return false;
+}
+
 static void print_curve(const counsel *result, bool advised)
 {
     const slru_layout *layout = &result->stats.layout;
-    const uint64_t advised_summary = as_size(result->advice.summary_bytes);
-    const uint64_t summary = advised ? advised_summary : layout->summary_bytes;
+    const uint64_t summary =
+        advised ? as_size(result->advice.summary_bytes) : layout->summary_bytes;
+    const bool shows_advice = advised || !summary_matters(result);
     double worst = 0.01;
 
     for (size_t i = 0; i < result->point_count; i++) {
@@ -94,8 +108,8 @@ static void print_curve(const counsel *result, bool advised)
     for (size_t i = 0; i < result->point_count; i++) {
         const curve_point *point = &result->points[i];
         const double ratio = advised ? point->advised_miss_ratio : point->miss_ratio;
-        const bool is_now = point->buffers == layout->buffers && summary == layout->summary_bytes;
-        const bool is_best = point->buffers == result->advice.buffers && summary == advised_summary;
+        const bool is_now = point->buffers == layout->buffers && !advised;
+        const bool is_best = point->buffers == result->advice.buffers && shows_advice;
 
         printf("%7" PRIu32 "  ", point->buffers);
         chart_bar(ratio / worst, BAR_CELLS, is_best ? COLOUR_GREEN : COLOUR_BLUE);
@@ -117,7 +131,7 @@ static void print_counsel(const char *path, const counsel *result)
     printf("%s: estimated from %s\n", text_safe(path).text,
            text_amount(advice->samples, "sampled lookup").text);
     print_curve(result, false);
-    if (as_size(advice->summary_bytes) != result->stats.layout.summary_bytes)
+    if (summary_matters(result))
         print_curve(result, true);
     printf("\nExpect %.1f%% of lookups to read a file, against %.1f%% now, with:\n\n",
            advice->miss_ratio * 100, advice->current_miss_ratio * 100);

@@ -11,7 +11,7 @@ int attach(const source *log, slru_log **handle, slru_error *error)
 
     config.directory = log->place.directory;
     config.format = log->shape.format;
-    config.flags = SLRU_READ_ONLY | (log->control.temporary ? SLRU_TEMPORARY : 0);
+    config.flags = SLRU_READ_ONLY;
     config.timeout_ms = ATTACH_TIMEOUT_MS;
     if (log->kind == KIND_XACT)
         return slru_clog_open(&config, handle, error);

@@ -1,0 +1,57 @@
+# Power cuts, failing calls and damaged files, on a simulated disk.
+check_LTLIBRARIES += tests/disk/libsimulator.la
+tests_disk_libsimulator_la_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_libsimulator_la_LIBTOOLFLAGS = --tag=disable-static
+tests_disk_libsimulator_la_SOURCES = \
+	tests/disk/arena.c tests/disk/arena.h \
+	tests/disk/audit.c tests/disk/audit.h \
+	tests/disk/disk.c tests/disk/disk.h \
+	tests/disk/engine.c tests/disk/engine.h \
+	tests/disk/fault.c tests/disk/fault.h \
+	tests/disk/file.c tests/disk/file.h \
+	tests/disk/model.c tests/disk/model.h \
+	tests/disk/story.c tests/disk/story.h \
+	tests/disk/table.c \
+	tests/disk/wal.h \
+	tests/disk/workload.c tests/disk/workload.h
+
+disk_libs = tests/disk/libsimulator.la $(TEST_LIBS) libslru-internal.la
+disk_tests = tests/disk/simulator tests/disk/cases tests/disk/damage tests/disk/faults \
+	tests/disk/power
+check_PROGRAMS += $(disk_tests)
+TESTS += $(disk_tests)
+
+tests_disk_simulator_SOURCES = tests/disk/test_simulator.c
+tests_disk_simulator_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_simulator_LDADD = $(disk_libs)
+
+tests_disk_power_SOURCES = tests/disk/test_power.c tests/disk/verify.c tests/disk/verify.h
+tests_disk_power_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_power_LDADD = $(disk_libs)
+
+tests_disk_faults_SOURCES = tests/disk/test_faults.c tests/disk/heap.c tests/disk/heap.h
+tests_disk_faults_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_faults_LDADD = $(disk_libs)
+tests_disk_faults_LDFLAGS = \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=realloc,--wrap=free
+
+tests_disk_cases_SOURCES = tests/disk/test_cases.c
+tests_disk_cases_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_cases_LDADD = $(disk_libs)
+
+tests_disk_damage_SOURCES = tests/disk/test_damage.c tests/disk/harm.c tests/disk/harm.h
+tests_disk_damage_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_damage_LDADD = $(disk_libs)
+
+include tests/fuzz/local.mk
+
+if ENABLE_TOOLS
+disk_verifier = slru-dump$(EXEEXT)
+disk_environment = export SLRU_DUMP='$(abs_top_builddir)/$(disk_verifier)';
+AM_TESTS_ENVIRONMENT += $(disk_environment)
+endif
+
+soak-power: tests/disk/power$(EXEEXT) $(disk_verifier)
+	$(disk_environment) SLRU_CRASH_STATES=1000000 tests/disk/power
+
+SOAK_TARGETS += soak-power

@@ -1,0 +1,233 @@
+/* Faults of the disk that have cost other commit logs data, each in both formats. */
+#include "disk/disk.h"
+#include "support/all.h"
+
+#include <errno.h>
+
+static const fault full_disk = {"ENOSPC", CALL_WRITE, .system_errno = ENOSPC};
+
+typedef struct bench {
+    sim_disk *disk;
+    slru_config config;
+    slru_shape shape;
+    slru_log *log;
+    slru_client *client;
+} bench;
+
+static void open_on(bench *self, sim_disk *disk)
+{
+    self->disk = disk;
+    self->config.io = &disk->io;
+    self->log = open_log(&self->config);
+    self->client = open_client(self->log);
+}
+
+/* A new commit log with four buffers. */
+static bench set_up(int format)
+{
+    bench self = {.config = small_config(format),
+                  .shape = slru_shape_of((slru_format)format, SLRU_KIND_CLOG)};
+    open_on(&self, disk_create());
+    return self;
+}
+
+static void tear_down(const bench *self)
+{
+    test_log_close((test_log){self->log, self->client});
+}
+
+/* The engine dies, and may take the power with it. Its last checkpoint covered `pages`. */
+static void crash(bench *self, bool loses_power, uint64_t pages)
+{
+    self->disk->halted = true;
+    slru_client_close(self->client);
+    expect_result(slru_close(self->log), SLRU_EIO, NULL);
+    self->disk->halted = false;
+
+    random_source random = random_stream(0);
+    self->config.flags = SLRU_RECOVER;
+    self->config.oldest_xid = self->shape.first_entry;
+    self->config.next_xid = pages * PAGE_XIDS;
+    open_on(self, loses_power ? disk_cut(self->disk, &fate_lose_all, &random) : self->disk);
+}
+
+static void end_recovery(const bench *self, uint64_t pages)
+{
+    const uint64_t next = pages * PAGE_XIDS;
+    expect_ok(self->client, slru_clog_end_recovery(self->client, next, next, NULL, 0));
+}
+
+static void expect_checkpointed_marks(bench *self, uint64_t pages)
+{
+    must_checkpoint(self->client);
+    crash(self, true, pages);
+    end_recovery(self, pages);
+    expect_marks(self->client, 0, pages);
+    tear_down(self);
+}
+
+static bool has_segment(const bench *self, uint64_t segment)
+{
+    return disk_segment(self->disk, &self->shape, segment * SEGMENT_PAGES) != NULL;
+}
+
+static void expect_failed_checkpoint(void *log)
+{
+    slru_client *client = open_client(log);
+    expect_call(client, slru_checkpoint(client), SLRU_EIO);
+    expect_equal(slru_client_error(client)->system_errno, EIO);
+    expect_contains(slru_client_error(client)->message, "SLRU_RECOVER");
+    slru_client_close(client);
+}
+
+/* The first recovery has the power on, so a read may show what the disk never got. */
+START_TEST(a_failed_sync_fails_every_checkpoint_until_recovery)
+{
+    const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO, .drops_data = _i >= FORMATS};
+    bench self = set_up(_i % FORMATS);
+    must_extend(self.client, mark_of(1));
+    must_checkpoint(self.client);
+    mark_pages(self.client, 0, 8);
+
+    fault_arm(&failure, 0, 1);
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+    expect_failed_checkpoint(self.log);
+    child_run(expect_failed_checkpoint, self.log);
+
+    crash(&self, false, 2);
+    mark_pages(self.client, 0, 8);
+    end_recovery(&self, 8);
+    expect_checkpointed_marks(&self, 8);
+}
+END_TEST
+
+static void mark_into_second_segment(void *log)
+{
+    slru_client *client = open_client(log);
+    mark_pages(client, SEGMENT_PAGES, SEGMENT_PAGES + 8);
+    slru_client_close(client);
+}
+
+START_TEST(a_segment_made_by_another_process_keeps_its_name)
+{
+    bench self = set_up(_i);
+    mark_pages(self.client, 0, SEGMENT_PAGES);
+    must_checkpoint(self.client);
+    expect(!has_segment(&self, 1));
+    child_run(mark_into_second_segment, self.log);
+    expect(has_segment(&self, 1));
+    expect_checkpointed_marks(&self, SEGMENT_PAGES + 8);
+}
+END_TEST
+
+START_TEST(a_full_disk_is_reported_as_one_and_can_be_retried)
+{
+    const fault failure = {"ENOSPC", CALL_WRITE, .system_errno = ENOSPC,
+                           .short_bytes = _i >= FORMATS ? 4096 : 0};
+    bench self = set_up(_i % FORMATS);
+    mark_pages(self.client, 0, 2);
+    must_checkpoint(self.client);
+    mark_pages(self.client, 2, 3);
+
+    fault_arm(&failure, 0, FAULT_FOR_EVER);
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+    const slru_error *error = slru_client_error(self.client);
+    const uint64_t page_offset = slru_shape_offset(&self.shape, 2);
+    expect_equal(error->system_errno, ENOSPC);
+    expect_contains(error->file, "0000");
+    expect_contains(error->message, error->file);
+    expect_at_least(error->offset, page_offset + failure.short_bytes);
+    expect_at_most(error->offset, page_offset + self.shape.stored_page_bytes - 1);
+    expect_marks(self.client, 0, 3);
+    expect(slot_of(self.log, 2).state & SLRU_SLOT_DIRTY);
+
+    fault_disarm();
+    expect_checkpointed_marks(&self, 3);
+}
+END_TEST
+
+static int64_t write_nothing(void *context, int file, const void *buffer, size_t bytes,
+                             uint64_t offset)
+{
+    return fault_meet(CALL_WRITE) ? 0
+                                  : disk_table(context).write(context, file, buffer, bytes, offset);
+}
+
+START_TEST(a_write_that_takes_nothing_is_an_error)
+{
+    bench self = set_up(_i);
+    tear_down(&self);
+    self.disk->io.write = write_nothing;
+    open_on(&self, self.disk);
+    mark_pages(self.client, 0, 1);
+    fault_arm(&full_disk, 0, FAULT_FOR_EVER);
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+    fault_disarm();
+    expect_checkpointed_marks(&self, 1);
+}
+END_TEST
+
+START_TEST(a_failed_extension_changes_nothing_and_can_be_repeated)
+{
+    bench self = set_up(_i);
+    mark_pages(self.client, 0, SLRU_BUFFERS_MIN);
+    expect_equal(stats_of(self.log).dirty_pages, SLRU_BUFFERS_MIN);
+
+    fault_arm(&full_disk, 0, FAULT_FOR_EVER);
+    const uint64_t xid = mark_of(SLRU_BUFFERS_MIN);
+    expect_call(self.client, slru_clog_extend(self.client, xid), SLRU_EIO);
+    expect_status(self.client, xid, SLRU_EUNASSIGNED);
+    expect_marks(self.client, 0, SLRU_BUFFERS_MIN);
+    expect_equal(stats_of(self.log).dirty_pages, SLRU_BUFFERS_MIN);
+
+    fault_disarm();
+    mark_pages(self.client, SLRU_BUFFERS_MIN, SLRU_BUFFERS_MIN + 1);
+    expect_checkpointed_marks(&self, SLRU_BUFFERS_MIN + 1);
+}
+END_TEST
+
+START_TEST(a_dirty_page_does_not_bring_back_its_segment)
+{
+    bench self = set_up(_i);
+    mark_pages(self.client, 0, SEGMENT_PAGES + 1);
+    must_commit(self.client, mark_of(5) + 2);
+    expect(slot_of(self.log, 5).state & SLRU_SLOT_DIRTY);
+    expect_ok(self.client, slru_clog_truncate(self.client, SEGMENT_XIDS));
+    must_checkpoint(self.client);
+    expect(!has_segment(&self, 0));
+    tear_down(&self);
+    expect(!has_segment(&self, 0));
+}
+END_TEST
+
+START_TEST(recovery_does_not_paper_over_a_lost_segment)
+{
+    const uint64_t pages = 2 * SEGMENT_PAGES + 1;
+    bench self = set_up(_i);
+    mark_pages(self.client, 0, pages);
+    must_checkpoint(self.client);
+    crash(&self, true, pages);
+    disk_set_segment(self.disk, &self.shape, SEGMENT_PAGES, NULL);
+
+    expect_call(self.client, slru_clog_end_recovery(self.client, 3, pages * PAGE_XIDS, NULL, 0),
+                SLRU_ECORRUPT);
+    expect_equal(slru_client_error(self.client)->first, SEGMENT_XIDS);
+    expect_equal(slru_client_error(self.client)->last, 2 * SEGMENT_XIDS - 1);
+    expect_marks(self.client, 0, SEGMENT_PAGES);
+    expect_marks(self.client, pages - 1, pages);
+    expect(!has_segment(&self, 1));
+    slru_client_close(self.client);
+    expect_result(slru_close(self.log), SLRU_ECORRUPT, NULL);
+}
+END_TEST
+
+void add_tests(Suite *suite)
+{
+    add_loop_test(suite, a_failed_sync_fails_every_checkpoint_until_recovery, 2 * FORMATS);
+    add_loop_test(suite, a_segment_made_by_another_process_keeps_its_name, FORMATS);
+    add_loop_test(suite, a_full_disk_is_reported_as_one_and_can_be_retried, 2 * FORMATS);
+    add_loop_test(suite, a_write_that_takes_nothing_is_an_error, FORMATS);
+    add_loop_test(suite, a_failed_extension_changes_nothing_and_can_be_repeated, FORMATS);
+    add_loop_test(suite, a_dirty_page_does_not_bring_back_its_segment, FORMATS);
+    add_loop_test(suite, recovery_does_not_paper_over_a_lost_segment, FORMATS);
+}

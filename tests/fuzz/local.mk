@@ -1,0 +1,11 @@
+# The libFuzzer targets need clang (or FUZZ_CC) whatever CC is, so a script builds them.
+EXTRA_DIST += tests/fuzz/run.sh tests/fuzz/words.dict tests/fuzz/fuzz.h tests/fuzz/cluster.c \
+	tests/fuzz/control.c tests/fuzz/names.c tests/fuzz/sector.c tests/fuzz/xid.c
+
+check-fuzz: config.h
+	$(top_srcdir)/tests/fuzz/run.sh $(top_srcdir) 2
+
+soak-fuzz: config.h
+	$(top_srcdir)/tests/fuzz/run.sh $(top_srcdir) 120
+
+SOAK_TARGETS += soak-fuzz

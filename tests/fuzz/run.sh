@@ -1,0 +1,34 @@
+#!/bin/bash
+# Builds the libFuzzer targets in ./fuzz, with ASan and UBSan, and runs each for a while. Each
+# corpus stays there for the next run, and so does any input that fails.
+# Usage: run.sh SOURCE_DIRECTORY SECONDS_EACH, from the top of a configured build directory.
+set -euo pipefail
+
+source_directory=$(cd "$1" && pwd)
+seconds=$2
+targets=(control sector names xid cluster)
+parsers=(lib/store/{control,sector,shape,survey}.c lib/os/{clock,directory,error,io_posix}.c
+    tools/common/{cluster,progress,report,text,xid}.c)
+
+read -ra xxhash <<<"$(pkg-config --cflags --libs libxxhash)"
+compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument
+    '-fsanitize=fuzzer,address,undefined' -fno-sanitize-recover=all -include "$PWD/config.h"
+    -I"$source_directory"/{include,lib,tests,tools})
+
+mkdir -p fuzz/global
+cd fuzz
+rm -f ./*.o
+"${compile[@]}" -c "${parsers[@]/#/$source_directory/}" "${xxhash[@]}"
+
+for target in "${targets[@]}"; do
+    "${compile[@]}" -o "$target" "$source_directory/tests/fuzz/$target.c" ./*.o "${xxhash[@]}"
+    mkdir -p "$target.corpus"
+    if ! "./$target" -max_total_time="$seconds" -max_len=1024 -len_control=0 -close_fd_mask=2 \
+        -dict="$source_directory/tests/fuzz/words.dict" -artifact_prefix="$target-" \
+        "$target.corpus" >"$target.log" 2>&1; then
+        tail -n 60 "$target.log"
+        echo "FAIL: fuzz/$target"
+        exit 1
+    fi
+    echo "PASS: fuzz/$target: $(tail -n 1 "$target.log")"
+done

@@ -1,0 +1,106 @@
+/* The engine's application: tellers move money between accounts, and an auditor adds it up. */
+#include "bank.h"
+
+#include <inttypes.h>
+
+#define BUSY_ACCOUNTS (ACCOUNTS * 4 / 5) /* the others lie dormant, and keep old xids in use */
+#define FEE INT64_C(1)
+#define AMOUNT_MAX 20u
+#define SYNCHRONOUS_ONE_IN 20000u
+#define AUDIT_PAUSE_US 5000
+#define BACK_OFF_US 100 /* after an abort, for whoever was in the way to finish */
+
+/* A linear congruential generator, of which the high half is random enough. */
+static uint32_t random_below(uint64_t *random, uint32_t limit)
+{
+    *random = *random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (uint32_t)((*random >> 32) * limit >> 32);
+}
+
+static uint32_t pick_account(uint64_t *random)
+{
+    return random_below(random, random_below(random, 64) == 0 ? ACCOUNTS : BUSY_ACCOUNTS);
+}
+
+/* Fails on an overdraft or a conflict. */
+static bool add_to_balance(engine_session *session, uint32_t account, int64_t amount)
+{
+    const int64_t balance = table_read(session, account) + amount;
+
+    return balance >= 0 && table_write(session, account, balance);
+}
+
+/* The payee is credited first, so a failure leaves money from nowhere for an abort to hide. */
+static bool pay(engine_session *session, uint32_t payer, uint32_t payee, int64_t amount)
+{
+    return add_to_balance(session, payee, amount) && add_to_balance(session, payer, -amount);
+}
+
+/* Tries up to two extra payments, each under a savepoint, and gives some of them up halfway. */
+static void pay_fees(engine_session *session, bank_tally *tally, uint32_t payer, uint64_t *random)
+{
+    for (uint32_t fees = random_below(random, SAVEPOINTS_MAX + 1); fees > 0; fees--) {
+        savepoint_open(session);
+        if (!add_to_balance(session, pick_account(random), FEE) || random_below(random, 200) == 0 ||
+            !add_to_balance(session, payer, -FEE)) {
+            savepoint_roll_back(session);
+            tally->rolled_back++;
+        }
+    }
+}
+
+static void transfer(engine_session *session, bank_tally *tally, uint64_t *random, commit_mode mode)
+{
+    const uint32_t payer = pick_account(random);
+    const uint32_t payee = pick_account(random);
+    const int64_t amount = 1 + random_below(random, AMOUNT_MAX);
+    const uint64_t xid = transaction_begin(session);
+
+    if (!pay(session, payer, payee, amount)) {
+        transaction_abort(session);
+        tally->aborted++;
+        sleep_us(BACK_OFF_US);
+        return;
+    }
+    pay_fees(session, tally, payer, random);
+    transaction_commit(session, mode);
+    tally->committed++;
+    if (mode == COMMIT_SYNCHRONOUS)
+        tally->promised_xid = xid;
+}
+
+void bank_run_teller(engine_session *session, bank_tally *tally, uint64_t seed)
+{
+    for (uint64_t done = 0; !tally->closing; done++)
+        transfer(session, tally, &seed,
+                 done % SYNCHRONOUS_ONE_IN == 0 ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS);
+}
+
+uint64_t bank_audit(engine_session *session)
+{
+    int64_t total = 0;
+    uint64_t digest = 0;
+
+    snapshot_take(session);
+    for (uint32_t account = 0; account < ACCOUNTS; account++) {
+        const int64_t balance = table_read(session, account);
+
+        total += balance;
+        digest = digest * 1000003 + (uint64_t)balance;
+    }
+    snapshot_release(session);
+
+    if (total != TOTAL_MONEY)
+        die("the snapshot at xid %" PRIu64 " adds up to %" PRId64 " instead of %" PRId64,
+            session->snapshot.xmax, total, TOTAL_MONEY);
+    return digest;
+}
+
+void bank_run_auditor(engine_session *session, bank_tally *tally)
+{
+    do {
+        bank_audit(session);
+        tally->audits++;
+        sleep_us(AUDIT_PAUSE_US);
+    } while (!tally->closing);
+}

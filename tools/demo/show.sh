@@ -1,0 +1,16 @@
+#!/bin/sh
+# Runs the demo in a scratch directory, and shows what slru-dump makes of its commit log.
+# Usage: show.sh SLRU-DEMO SLRU-DUMP
+set -eu
+
+demo=$1
+dump=$2
+scratch=$(mktemp -d "${TMPDIR:-/tmp}/slru-demo.XXXXXX")
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 130' HUP INT TERM
+
+"$demo" "$scratch/bank"
+for command in info map verify; do
+    printf '\n$ slru-dump %s bank/xact\n' "$command"
+    "$dump" "$command" "$scratch/bank/xact"
+done

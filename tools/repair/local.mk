@@ -1,0 +1,29 @@
+# All of it, main too, is a library, which a test links again with system calls that fail.
+noinst_LTLIBRARIES += tools/repair/librepair.la
+tools_repair_librepair_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tools_repair_librepair_la_LIBTOOLFLAGS = --tag=disable-shared
+tools_repair_librepair_la_SOURCES = \
+	tools/repair/convert.c \
+	tools/repair/describe.c tools/repair/describe.h \
+	tools/repair/files.c tools/repair/files.h \
+	tools/repair/fill.c \
+	tools/repair/guess.c tools/repair/guess.h \
+	tools/repair/journal.c tools/repair/journal.h \
+	tools/repair/main.c \
+	tools/repair/merge.c \
+	tools/repair/plan.c tools/repair/plan.h \
+	tools/repair/rebuild.c \
+	tools/repair/repair.h \
+	tools/repair/rewrite.c tools/repair/rewrite.h \
+	tools/repair/set.c \
+	tools/repair/staging.c tools/repair/staging.h \
+	tools/repair/statuses.c tools/repair/statuses.h \
+	tools/repair/target.c tools/repair/target.h \
+	tools/repair/undo.c
+
+bin_PROGRAMS += slru-repair
+slru_repair_SOURCES =
+slru_repair_LDADD = tools/repair/librepair.la tools/common/libcommon.la
+
+dist_man_MANS += tools/repair/slru-repair.1
+dist_bashcompletion_DATA += tools/repair/completion/slru-repair

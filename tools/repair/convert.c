@@ -1,0 +1,267 @@
+/* slru-repair convert: the same commit log in the other format, in a new directory. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/extent.h"
+#include "common/progress.h"
+#include "common/text.h"
+#include "os/host.h"
+#include "repair/describe.h"
+#include "repair/staging.h"
+#include "repair/statuses.h"
+#include "repair/target.h"
+#include "xact/status.h"
+
+typedef struct convert_job {
+    repair_target *target;
+    source *log;
+    staging stage;
+    slru_shape shape;     /* of the new log */
+    slru_control control; /* of whichever of the two is native */
+    uint64_t first_page;  /* the live pages are [first_page, live_end) */
+    uint64_t live_end;
+    uint64_t end_page; /* with those that a PostgreSQL file has after them */
+    file_image *file;
+} convert_job;
+
+static const char *format_word(slru_format format)
+{
+    return format == SLRU_FORMAT_NATIVE ? "native" : "postgres";
+}
+
+static uint64_t existing_end(const source *log, uint64_t segment)
+{
+    return source_segment_bytes(log, segment) < 0 ? 0 : extent_file_end(log, segment);
+}
+
+static void measure(convert_job *job)
+{
+    const source *log = job->log;
+    const slru_range range = log->range;
+
+    job->first_page = source_page_of(log, range.oldest);
+    job->live_end = range.oldest < range.next ? source_page_end(log, range.next) : job->first_page;
+    job->end_page = job->live_end;
+    if (!source_is_native(log)) {
+        const uint64_t last = source_page_of(log, range.next - 1) / SLRU_SEGMENT_PAGES;
+
+        job->end_page = slru_max(job->end_page, existing_end(log, last));
+    }
+}
+
+/*
+ * Calls `visit` with each segment to convert and the end of its pages. Those that truncation has
+ * left behind come too, so that the way back gives the same files.
+ */
+static bool each_segment(convert_job *job, const char *label,
+                         bool (*visit)(convert_job *job, uint64_t segment, uint64_t end_page))
+{
+    const slru_survey *survey = &job->log->survey;
+    const uint64_t first = job->first_page / SLRU_SEGMENT_PAGES;
+    const uint64_t end = slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES);
+    const uint64_t lap = XID_LAP / PAGE_XIDS / SLRU_SEGMENT_PAGES;
+    bool going = true;
+
+    for (size_t i = 0; going && i < survey->count && survey->segments[i] < first; i++) {
+        if (end - survey->segments[i] < lap)
+            going = visit(job, survey->segments[i], existing_end(job->log, survey->segments[i]));
+    }
+    progress_begin(label, end - first);
+    for (uint64_t segment = first; going && segment < end; segment++) {
+        progress_update(segment - first);
+        going = visit(job, segment, slru_min((segment + 1) * SLRU_SEGMENT_PAGES, job->end_page));
+    }
+    progress_end();
+    return going;
+}
+
+/* Lists what the other format could not hold faithfully. */
+static void check_page(convert_job *job, const source_page *page, zero_page_rule rule)
+{
+    const source *log = job->log;
+    repair_plan *plan = &job->target->plan;
+    uint8_t statuses[PAGE_XIDS];
+
+    if (statuses_are_sound(log, page, rule) && page->end <= log->range.next &&
+        !slru_xid_is_reserved(page->first))
+        return;
+    statuses_unpack(log, page, rule, statuses);
+    for (uint32_t i = 0; i < PAGE_XIDS; i++) {
+        const uint64_t xid = page->first + i;
+        const uint8_t status = statuses[i];
+
+        if (!xid_is_live(log, xid)) {
+            /* Recovery erases what a crash left beyond the next xid. */
+            if (xid >= log->range.next && status != SLRU_IN_PROGRESS && status != STATUS_LOST)
+                job->control.clean = false;
+        } else if (status == STATUS_LOST) {
+            plan_xid(plan, ACTION_LEAVE_LOST, xid, status, status);
+        } else if (status == SLRU_ABORTED && slru_xid_is_reserved(xid) &&
+                   rule == ZERO_PAGE_IS_LOST) {
+            plan_xid(plan, ACTION_CONFLICT, xid, status, SLRU_COMMITTED);
+        }
+    }
+}
+
+static bool plan_segment(convert_job *job, uint64_t segment, uint64_t end_page)
+{
+    const bool force = option_given(job->target->call, OPTION_FORCE);
+    char name[SLRU_NAME_BYTES];
+
+    for (uint64_t number = slru_max(segment * SLRU_SEGMENT_PAGES, job->first_page);
+         number < end_page; number++)
+        check_page(job, statuses_read(job->log, number),
+                   force ? ZERO_PAGE_IS_UNFINISHED : ZERO_PAGE_IS_LOST);
+    slru_shape_name(&job->shape, segment, name);
+    plan_file(&job->target->plan, name, "create");
+    return !job->log->denied ||
+           report_failure("no permission to read the files of %s", job->log->place.directory);
+}
+
+static bool write_segment(convert_job *job, uint64_t segment, uint64_t end_page)
+{
+    const uint64_t first = segment * SLRU_SEGMENT_PAGES;
+    file_image *file = job->file;
+    char model[SLRU_NAME_BYTES];
+    char name[SLRU_NAME_BYTES];
+
+    memset(file, 0, sizeof *file);
+    file->exists = true;
+    file->length = (size_t)(slru_max(end_page, first) - first) * job->shape.stored_page_bytes;
+    for (uint64_t number = first; number < end_page; number++) {
+        const source_page *page = statuses_read(job->log, number);
+        uint8_t *stored = file->bytes + slru_shape_offset(&job->shape, number);
+
+        if (page->fault == FAULT_UNREADABLE)
+            return report_failure("cannot read page %" PRIu64 " of %s: %s", number,
+                                  job->log->place.directory, strerror(page->system_errno));
+        if (job->shape.format == SLRU_FORMAT_POSTGRES)
+            memcpy(stored, page->data, SLRU_PAGE_BYTES);
+        else if (number >= job->first_page || !all_zero(page->data, SLRU_PAGE_BYTES))
+            slru_image_encode(&job->control.identity, number, page->data, stored);
+    }
+    slru_shape_name(&job->log->shape, segment, model);
+    slru_shape_name(&job->shape, segment, name);
+    return staging_store(&job->stage, name, file, model);
+}
+
+static bool write_log(convert_job *job)
+{
+    if (!each_segment(job, "writing", write_segment))
+        return false;
+    if (job->shape.format == SLRU_FORMAT_POSTGRES)
+        return true;
+    control_to_file(&job->control, job->file);
+    return staging_store(&job->stage, SLRU_CONTROL_NAME, job->file, SLRU_CONTROL_NAME);
+}
+
+static void warn_of_losses(convert_job *job)
+{
+    const source *log = job->log;
+    const slru_survey *survey = &log->survey;
+    repair_plan *plan = &job->target->plan;
+
+    if (log->state == SOURCE_CRASHED)
+        plan_warn(plan, "the log was not shut down cleanly, so the new one needs recovery too");
+    if (survey->count > 0 &&
+        survey->segments[survey->count - 1] >= slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES))
+        plan_warn(plan, "the files that lie wholly past the end of the log are left out");
+    if (source_is_native(log))
+        report_note("PostgreSQL's format keeps no range or UUID; to get these very files back, "
+                    "convert with --oldest-xid %" PRIu64 " --next-xid %" PRIu64 " and --uuid",
+                    log->range.oldest, log->range.next);
+    else if (!log->epoch_known)
+        report_note("the files do not tell their epoch, so it is taken as 0; if it is another, "
+                    "give --next-xid EPOCH:XID");
+}
+
+static plan_outcome convert_log(convert_job *job)
+{
+    repair_plan *plan = &job->target->plan;
+    const slru_shape native = slru_shape_of(SLRU_FORMAT_NATIVE, SLRU_KIND_CLOG);
+
+    plan_detail(plan, "destination", job->stage.destination);
+    plan_detail(plan, "format", format_word(job->shape.format));
+    if (!each_segment(job, "planning", plan_segment))
+        return OUTCOME_FAILED;
+    if (job->shape.format == SLRU_FORMAT_NATIVE)
+        plan_file(plan, SLRU_CONTROL_NAME, "create");
+    control_describe(plan, &job->control, &native);
+    if (!plan_summarise(plan))
+        return OUTCOME_FAILED;
+    if (plan->xids[ACTION_LEAVE_LOST] > 0) {
+        report_failure("converting would hide the damage, so merge or fill first; --force accepts "
+                       "PostgreSQL pages that are merely all zeroes");
+        return OUTCOME_REFUSED;
+    }
+    if (plan->xids[ACTION_CONFLICT] > 0) {
+        report_failure("PostgreSQL keeps these xids for itself, and would not see them as aborted; "
+                       "--force accepts that");
+        return OUTCOME_REFUSED;
+    }
+    warn_of_losses(job);
+    if (!option_given(job->target->call, OPTION_APPLY))
+        return OUTCOME_PLANNED;
+    return staging_open(&job->stage) && staging_finish(&job->stage, write_log(job))
+               ? OUTCOME_APPLIED
+               : OUTCOME_FAILED;
+}
+
+static bool prepare_native(convert_job *job, const char *uuid)
+{
+    const source *log = job->log;
+    slru_error error;
+
+    job->control = (slru_control){.identity.kind = SLRU_KIND_CLOG,
+                                  .horizon = log->range.oldest,
+                                  .durable_end = job->end_page,
+                                  .clean = log->state != SOURCE_CRASHED};
+    if (uuid != NULL)
+        return uuid_argument(uuid, job->control.identity.uuid);
+    return succeeded(slru_host_random(job->control.identity.uuid, SLRU_UUID_BYTES, &error), &error);
+}
+
+static bool prepare(convert_job *job, const invocation *call)
+{
+    const source *log = job->log;
+    const char *wanted = call->values[OPTION_TO];
+
+    job->shape = slru_shape_of(source_is_native(log) ? SLRU_FORMAT_POSTGRES : SLRU_FORMAT_NATIVE,
+                               SLRU_KIND_CLOG);
+    if (wanted != NULL && strcmp(wanted, format_word(job->shape.format)) != 0)
+        return report_failure("%s is in the %s format, so it converts only --to %s",
+                              log->place.directory, format_word(log->shape.format),
+                              format_word(job->shape.format));
+    measure(job);
+    if (!source_is_native(log))
+        return prepare_native(job, call->values[OPTION_UUID]);
+    if (option_given(call, OPTION_UUID) || option_given(call, OPTION_NEXT_XID))
+        return report_failure("--uuid and --next-xid apply only when converting to native");
+    if (log->range.next - log->range.oldest > XID_LAP / 2)
+        return report_failure("%s has %s, and PostgreSQL's format holds 2^31; truncate it first",
+                              log->place.directory,
+                              text_amount(log->range.next - log->range.oldest, "live xid").text);
+    job->control = log->control;
+    return true;
+}
+
+static tool_status convert(repair_target *target)
+{
+    convert_job job = {.target = target, .log = &target->log};
+
+    if (!prepare(&job, target->call) ||
+        !staging_init(&job.stage, &target->directory, target->call->operands[1]))
+        return TOOL_FAILED;
+    job.file = file_image_new();
+    target_begin_plan(target, "convert");
+
+    const plan_outcome outcome = convert_log(&job);
+    free(job.file);
+    return plan_end(&target->plan, outcome);
+}
+
+tool_status command_convert(const invocation *call)
+{
+    return target_run(call, NEED_COMMIT_LOG, convert);
+}

@@ -1,0 +1,16 @@
+/* A native log's control file, as a plan shows it and as a file. */
+#ifndef TOOLS_REPAIR_DESCRIBE_H
+#define TOOLS_REPAIR_DESCRIBE_H
+
+#include "repair/files.h"
+#include "repair/plan.h"
+
+/* Adds its UUID, range and state to the plan. `shape` is the log's. */
+void control_describe(repair_plan *plan, const slru_control *control, const slru_shape *shape);
+
+void control_to_file(const slru_control *control, file_image *file);
+
+/* Takes 32 hex digits, with or without dashes. Reports a failure. */
+bool uuid_argument(const char *text, uint8_t uuid[SLRU_UUID_BYTES]);
+
+#endif

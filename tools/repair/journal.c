@@ -1,0 +1,364 @@
+/* Undo records: where they are kept, their bytes, and playing them. */
+#include "repair/journal.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/progress.h"
+#include "common/report.h"
+#include "store/bytes.h"
+
+#define SUFFIX ".undo"
+#define RETIRED_SUFFIX ".undone"
+#define ABSENT UINT32_MAX /* the length of a file that does not exist */
+
+/*
+ * A record is a head and then its entries, little-endian. Each of them starts with a checksum of
+ * the rest of it, and an entry ends with the file's bytes before and then after.
+ */
+enum {
+    CHECKED_AT = 8,
+
+    HEAD_MAGIC_AT = CHECKED_AT,
+    HEAD_ENTRIES_AT = 24,
+    HEAD_TITLE_AT = 32,
+    HEAD_BYTES = HEAD_TITLE_AT + JOURNAL_TITLE_BYTES,
+
+    ENTRY_BEFORE_LENGTH_AT = CHECKED_AT,
+    ENTRY_AFTER_LENGTH_AT = 12,
+    ENTRY_NAME_AT = 16,
+    ENTRY_BYTES_AT = ENTRY_NAME_AT + SLRU_NAME_BYTES
+};
+
+static const char magic[HEAD_ENTRIES_AT - HEAD_MAGIC_AT] = "slru-repair 1";
+
+/* The stored form of the entry being written or read. */
+static uint8_t buffer[ENTRY_BYTES_AT + 2 * FILE_BYTES_MAX];
+
+/* ---- The directory ------------------------------------------------------------------------ */
+
+static bool is_in_postgres_log(const char *path)
+{
+    static const char *const names[] = {"/pg_xact/",      "/pg_clog/",      "/pg_subtrans/",
+                                        "/pg_commit_ts/", "/pg_multixact/", "/pg_serial/",
+                                        "/pg_notify/"};
+    char closed[PATH_MAX + 1];
+
+    snprintf(closed, sizeof closed, "%s/", path);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (strstr(closed, names[i]) != NULL)
+            return true;
+    }
+    return false;
+}
+
+bool journal_init(journal *undo, const slru_directory *log, const char *chosen)
+{
+    char log_path[PATH_MAX];
+    char beside[PATH_MAX + sizeof SUFFIX];
+
+    *undo = (journal){.log = log, .directory.descriptor = -1, .record.handle = -1};
+    if (!path_resolve(log->path, log_path))
+        return false;
+    snprintf(beside, sizeof beside, "%s" SUFFIX, log_path);
+    if (!path_resolve(chosen != NULL ? chosen : beside, undo->path))
+        return false;
+    undo->chosen = strcmp(undo->path, beside) != 0;
+    if (path_is_within(undo->path, log_path) || is_in_postgres_log(undo->path))
+        return report_failure("%s is inside a log's directory, which is no place for undo data; "
+                              "name another with --undo-dir",
+                              undo->path);
+    return true;
+}
+
+void journal_close(journal *undo)
+{
+    if (undo->record.handle >= 0 && strcmp(undo->record.name, FILE_DRAFT_NAME) == 0)
+        file_publish(&undo->record, false, NULL);
+    slru_file_finish(&undo->record, 0, NULL);
+    slru_directory_close(&undo->directory);
+    if (undo->made_directory)
+        rmdir(undo->path); /* only if it is still empty */
+}
+
+/* It belongs to the log's owner, or a backup of the data directory could not read it. */
+static bool make_directory(journal *undo)
+{
+    struct stat ownership;
+    struct stat opened;
+    struct stat named;
+    slru_error error;
+
+    undo->made_directory = access(undo->path, F_OK) != 0;
+    if (slru_directory_open(&undo->directory, undo->path, NULL, true, &error) < 0)
+        return report_failure("%s; name another place with --undo-dir", error.message);
+    if (undo->chosen && !undo->made_directory)
+        return true;
+    if (fstat(undo->log->descriptor, &ownership) != 0 ||
+        fstat(undo->directory.descriptor, &opened) != 0 || lstat(undo->path, &named) != 0)
+        return report_failure("cannot use %s: %s", undo->path, strerror(errno));
+
+    /* Root must not give away what a link, slipped in meanwhile, leads to. */
+    if (!same_file(&opened, &named))
+        return report_failure("%s has changed under this run", undo->path);
+    return file_adopt(undo->directory.descriptor, &ownership, undo->path);
+}
+
+typedef struct record_census {
+    uint32_t highest; /* of all, undone or not */
+    uint32_t newest;  /* of those not undone */
+    uint32_t count;   /* likewise */
+} record_census;
+
+static void record_name(uint32_t number, const char *suffix, char name[SLRU_NAME_BYTES])
+{
+    snprintf(name, SLRU_NAME_BYTES, "%06" PRIu32 "%s", number, suffix);
+}
+
+static void count_record(void *state, const char *name)
+{
+    record_census *census = state;
+    const uint32_t number = (uint32_t)strtoul(name, NULL, 10);
+    char live[SLRU_NAME_BYTES];
+    char retired[SLRU_NAME_BYTES];
+
+    record_name(number, SUFFIX, live);
+    record_name(number, RETIRED_SUFFIX, retired);
+    if (strcmp(name, live) == 0) {
+        census->newest = (uint32_t)slru_max(census->newest, number);
+        census->count++;
+    }
+    if (strcmp(name, live) == 0 || strcmp(name, retired) == 0)
+        census->highest = (uint32_t)slru_max(census->highest, number);
+}
+
+static bool take_census(const journal *undo, record_census *census)
+{
+    slru_error error;
+
+    *census = (record_census){0};
+    return succeeded(slru_directory_list(&undo->directory, count_record, census, &error), &error);
+}
+
+/* ---- Writing ------------------------------------------------------------------------------ */
+
+static bool write_checked(const journal *undo, size_t bytes, uint64_t offset)
+{
+    slru_error error;
+
+    slru_put64(buffer, slru_checksum(buffer + CHECKED_AT, bytes - CHECKED_AT));
+    return succeeded(slru_file_write(&undo->record, buffer, bytes, offset, &error), &error);
+}
+
+static bool start_record(journal *undo)
+{
+    struct stat ownership;
+
+    undo->position = HEAD_BYTES;
+    return make_directory(undo) && file_ownership(undo->log, FILE_DRAFT_NAME, &ownership) &&
+           file_create(&undo->record, &undo->directory, FILE_DRAFT_NAME, &ownership);
+}
+
+bool journal_add(journal *undo, const journal_entry *entry)
+{
+    const file_image *before = &entry->before;
+    const file_image *after = &entry->after;
+    const size_t bytes = ENTRY_BYTES_AT + before->length + after->length;
+
+    if (undo->entries == 0 && !start_record(undo))
+        return false;
+    slru_put32(buffer + ENTRY_BEFORE_LENGTH_AT, before->exists ? (uint32_t)before->length : ABSENT);
+    slru_put32(buffer + ENTRY_AFTER_LENGTH_AT, after->exists ? (uint32_t)after->length : ABSENT);
+    memcpy(buffer + ENTRY_NAME_AT, entry->name, SLRU_NAME_BYTES);
+    memcpy(buffer + ENTRY_BYTES_AT, before->bytes, before->length);
+    memcpy(buffer + ENTRY_BYTES_AT + before->length, after->bytes, after->length);
+    if (!write_checked(undo, bytes, undo->position))
+        return false;
+    undo->position += bytes;
+    undo->entries++;
+    return true;
+}
+
+static bool write_head(const journal *undo, const char *command)
+{
+    const time_t now = time(NULL);
+    char moment[sizeof "2026-01-31T09:30:00Z"] = "";
+    struct tm parts;
+
+    if (gmtime_r(&now, &parts) != NULL)
+        strftime(moment, sizeof moment, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    memset(buffer, 0, HEAD_BYTES);
+    memcpy(buffer + HEAD_MAGIC_AT, magic, sizeof magic);
+    slru_put32(buffer + HEAD_ENTRIES_AT, undo->entries);
+    snprintf((char *)buffer + HEAD_TITLE_AT, JOURNAL_TITLE_BYTES, "%s at %s", command, moment);
+    return write_checked(undo, HEAD_BYTES, 0);
+}
+
+/* ---- Reading ------------------------------------------------------------------------------ */
+
+static bool report_damage(const journal *undo)
+{
+    return report_failure("%s/%s is damaged, or is no undo record", undo->path, undo->record.name);
+}
+
+static bool read_stored(const journal *undo, size_t bytes, uint64_t offset)
+{
+    slru_error error;
+    const int64_t got = slru_file_read(&undo->record, buffer, bytes, offset, &error);
+
+    return succeeded(got, &error) && ((size_t)got == bytes || report_damage(undo));
+}
+
+static bool read_checked(const journal *undo, size_t bytes, uint64_t offset)
+{
+    return read_stored(undo, bytes, offset) &&
+           (slru_get64(buffer) == slru_checksum(buffer + CHECKED_AT, bytes - CHECKED_AT) ||
+            report_damage(undo));
+}
+
+static bool open_record(journal *undo, const char *name)
+{
+    slru_error error;
+
+    if (!succeeded(slru_file_open(&undo->record, &undo->directory, name, SLRU_IO_READ, &error),
+                   &error) ||
+        !read_checked(undo, HEAD_BYTES, 0))
+        return false;
+    if (memcmp(buffer + HEAD_MAGIC_AT, magic, sizeof magic) != 0)
+        return report_damage(undo);
+    undo->entries = slru_get32(buffer + HEAD_ENTRIES_AT);
+    memcpy(undo->title, buffer + HEAD_TITLE_AT, JOURNAL_TITLE_BYTES - 1);
+    return true;
+}
+
+static bool take_length(file_image *image, uint32_t length)
+{
+    image->exists = length != ABSENT;
+    image->length = image->exists ? length : 0;
+    return image->length <= FILE_BYTES_MAX;
+}
+
+static bool read_entry(journal *undo, journal_entry *entry)
+{
+    file_image *before = &entry->before;
+    file_image *after = &entry->after;
+
+    if (!read_stored(undo, ENTRY_BYTES_AT, undo->position))
+        return false;
+    if (!take_length(before, slru_get32(buffer + ENTRY_BEFORE_LENGTH_AT)) ||
+        !take_length(after, slru_get32(buffer + ENTRY_AFTER_LENGTH_AT)))
+        return report_damage(undo);
+
+    const size_t bytes = ENTRY_BYTES_AT + before->length + after->length;
+    if (!read_checked(undo, bytes, undo->position))
+        return false;
+    memcpy(entry->name, buffer + ENTRY_NAME_AT, SLRU_NAME_BYTES - 1);
+    memcpy(before->bytes, buffer + ENTRY_BYTES_AT, before->length);
+    memcpy(after->bytes, buffer + ENTRY_BYTES_AT + before->length, after->length);
+    undo->position += bytes;
+
+    /* A record can only name files in the log's directory. */
+    return (isalnum((unsigned char)entry->name[0]) && strchr(entry->name, '/') == NULL) ||
+           report_damage(undo);
+}
+
+/* ---- Whole records ------------------------------------------------------------------------ */
+
+bool journal_seal(journal *undo, const char *command)
+{
+    char name[SLRU_NAME_BYTES];
+    record_census census;
+    slru_error error;
+
+    if (!take_census(undo, &census))
+        return false;
+    record_name(census.highest + 1, SUFFIX, name);
+    return file_publish(&undo->record, write_head(undo, command), name) &&
+           succeeded(slru_directory_sync(&undo->directory, &error), &error) &&
+           succeeded(slru_directory_sync_name(&undo->directory, &error), &error) &&
+           open_record(undo, name);
+}
+
+bool journal_open_newest(journal *undo, uint32_t *older)
+{
+    char name[SLRU_NAME_BYTES];
+    record_census census = {0};
+    slru_error error;
+    const int opened = slru_directory_open(&undo->directory, undo->path, NULL, false, &error);
+
+    if (opened != SLRU_ENOTFOUND && !(succeeded(opened, &error) && take_census(undo, &census)))
+        return false;
+    if (census.count == 0)
+        return report_failure("nothing to undo: %s has no record of a repair", undo->path);
+    *older = census.count - 1;
+    record_name(census.newest, SUFFIX, name);
+    return open_record(undo, name);
+}
+
+bool journal_walk(journal *undo,
+                  bool (*visit)(void *state, const journal_entry *entry, const file_image *current),
+                  void *state)
+{
+    journal_entry *entry = allocated(calloc(1, sizeof *entry));
+    file_image *current = file_image_new();
+    bool going = true;
+
+    undo->position = HEAD_BYTES;
+    for (uint32_t i = 0; going && i < undo->entries; i++) {
+        progress_update(i);
+        going = read_entry(undo, entry) && file_load(undo->log, entry->name, current) &&
+                visit(state, entry, current);
+    }
+    free(current);
+    free(entry);
+    return going;
+}
+
+typedef struct playback {
+    const slru_directory *log;
+    journal_direction direction;
+} playback;
+
+static bool play_entry(void *state, const journal_entry *entry, const file_image *current)
+{
+    const playback *play = state;
+    const bool forwards = play->direction == JOURNAL_FORWARDS;
+    const file_image *wanted = forwards ? &entry->after : &entry->before;
+    struct stat ownership;
+
+    if (file_image_equal(current, wanted))
+        return true;
+    if (!file_image_equal(current, forwards ? &entry->before : &entry->after))
+        return report_failure("%s/%s has changed under this run", play->log->path, entry->name);
+    return file_ownership(play->log, entry->name, &ownership) &&
+           file_store(play->log, entry->name, wanted, &ownership);
+}
+
+bool journal_play(journal *undo, journal_direction direction)
+{
+    playback play = {undo->log, direction};
+    slru_error error;
+
+    progress_begin("writing", undo->entries);
+    const bool played =
+        succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error) &&
+        journal_walk(undo, play_entry, &play);
+    progress_end();
+    return played && succeeded(slru_directory_sync(undo->log, &error), &error);
+}
+
+bool journal_retire(journal *undo)
+{
+    char name[SLRU_NAME_BYTES];
+    slru_error error;
+
+    record_name((uint32_t)strtoul(undo->record.name, NULL, 10), RETIRED_SUFFIX, name);
+    return succeeded(slru_directory_rename(&undo->directory, undo->record.name, name, &error),
+                     &error) &&
+           succeeded(slru_directory_sync(&undo->directory, &error), &error);
+}

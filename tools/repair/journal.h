@@ -1,0 +1,64 @@
+/*
+ * Undo records. Each holds, for every file that one repair changes, its bytes before and after.
+ *
+ * They are numbered files in a directory outside the log: 000001.undo, which becomes 000001.undone
+ * once it has been undone. A record gets its name only when it is complete and durable, and that is
+ * before the log is touched. Every function that can fail reports it.
+ */
+#ifndef TOOLS_REPAIR_JOURNAL_H
+#define TOOLS_REPAIR_JOURNAL_H
+
+#include "repair/files.h"
+
+#define JOURNAL_TITLE_BYTES 64
+
+typedef struct journal_entry {
+    char name[SLRU_NAME_BYTES];
+    file_image before;
+    file_image after;
+} journal_entry;
+
+typedef struct journal {
+    const slru_directory *log;
+    char path[PATH_MAX];      /* of the directory of records */
+    slru_directory directory; /* closed until it is needed */
+    bool chosen; /* by an option or a link, so if it is there already it is left as it is */
+    bool made_directory;
+    slru_file record;                /* open while it is written or played */
+    uint32_t entries;                /* in the record */
+    uint64_t position;               /* of the next entry to write or read */
+    char title[JOURNAL_TITLE_BYTES]; /* the command and its time */
+} journal;
+
+typedef enum journal_direction {
+    JOURNAL_FORWARDS,
+    JOURNAL_BACKWARDS
+} journal_direction;
+
+/* `chosen` is the value of --undo-dir, or NULL for the place beside the log. Creates nothing. */
+bool journal_init(journal *undo, const slru_directory *log, const char *chosen);
+
+/* Also removes a record that was not sealed. */
+void journal_close(journal *undo);
+
+/* Adds a file to a new record. */
+bool journal_add(journal *undo, const journal_entry *entry);
+
+/* Makes the new record durable under its name, ready to be played. */
+bool journal_seal(journal *undo, const char *command);
+
+/* Opens the newest record that has not been undone, and counts the others like it. */
+bool journal_open_newest(journal *undo, uint32_t *older);
+
+/* Calls `visit` with each entry and the log's file of that name as it is now, until it fails. */
+bool journal_walk(journal *undo,
+                  bool (*visit)(void *state, const journal_entry *entry, const file_image *current),
+                  void *state);
+
+/* Makes the log's files what they were after, or before, the repair. It can be repeated. */
+bool journal_play(journal *undo, journal_direction direction);
+
+/* Marks the open record as undone. */
+bool journal_retire(journal *undo);
+
+#endif

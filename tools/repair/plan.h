@@ -1,0 +1,75 @@
+/* What a command will do and how it ended, as text or as one JSON object on standard output. */
+#ifndef TOOLS_REPAIR_PLAN_H
+#define TOOLS_REPAIR_PLAN_H
+
+#include "common/emit.h"
+#include "common/source.h"
+#include "repair/repair.h"
+
+/* Beside the four values of slru_status: the files do not say. */
+#define STATUS_LOST 4
+
+/* What becomes of an xid. */
+typedef enum plan_action {
+    ACTION_NONE,
+    ACTION_RESTORE,            /* lost, and final in the copy */
+    ACTION_RESTORE_UNFINISHED, /* lost, and unfinished in the copy */
+    ACTION_RESTORE_UNUSED,     /* lost, and past all that either log is known to have used */
+    ACTION_FINISH,             /* unfinished, and final in the copy */
+    ACTION_FILL,
+    ACTION_SET,
+    ACTION_LEAVE_LOST,
+    ACTION_CONFLICT,
+    ACTION_COUNT
+} plan_action;
+
+typedef enum plan_outcome {
+    OUTCOME_NOTHING_TO_DO,
+    OUTCOME_PLANNED,
+    OUTCOME_APPLIED,
+    OUTCOME_REFUSED, /* because of what the plan shows; nothing was changed */
+    OUTCOME_FAILED
+} plan_outcome;
+
+typedef struct plan_run {
+    plan_action action;
+    uint64_t first;
+    uint64_t end;
+    uint8_t from; /* statuses, or 0 where the action does not show them */
+    uint8_t to;
+} plan_run;
+
+typedef struct repair_plan {
+    bool json;
+    const source *log; /* whose numbering xids are shown in */
+    plan_run run;      /* still growing */
+    uint64_t xids[ACTION_COUNT];
+    uint64_t runs[ACTION_COUNT];
+    uint64_t file_count;
+    json_t *files; /* these three are held back to the end of the object */
+    json_t *warnings;
+    json_t *details;
+} repair_plan;
+
+/* `log` may be NULL if no xids will be listed. Every plan that is begun must be ended. */
+void plan_begin(repair_plan *plan, const invocation *call, const char *command, const char *path,
+                const source *log);
+
+/* Xids come in ascending order, and neighbours that fare alike are shown as one run. */
+void plan_xid(repair_plan *plan, plan_action action, uint64_t xid, uint8_t from, uint8_t to);
+
+/* A file, and what is done to it: "create", "replace" or "remove". */
+void plan_file(repair_plan *plan, const char *name, const char *verb);
+
+/* A line of the plan, and a member of the JSON object. */
+void plan_detail(repair_plan *plan, const char *key, const char *value);
+
+/* Prints what is held back and the totals. Returns false if the plan could not be written out. */
+bool plan_summarise(repair_plan *plan);
+
+void plan_warn(repair_plan *plan, const char *format, ...) SLRU_PRINTF(2);
+
+/* Says how it ended, and returns the exit status. */
+tool_status plan_end(repair_plan *plan, plan_outcome outcome);
+
+#endif

@@ -1,0 +1,127 @@
+/* slru-repair rebuild-control: a native log's control file, from what its segments say. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/progress.h"
+#include "repair/describe.h"
+#include "repair/statuses.h"
+#include "repair/target.h"
+
+/* More than this is a stray file or a mistyped xid rather than a loss. */
+#define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
+
+/* Finds the log that a segment's first intact page belongs to, in its right place or not. */
+static bool identify_segment(source *log, uint64_t segment, slru_identity *identity)
+{
+    for (uint64_t i = 0; i < SLRU_SEGMENT_PAGES; i++) {
+        const source_page *page = statuses_read(log, segment * SLRU_SEGMENT_PAGES + i);
+        uint64_t number;
+
+        if (page->stored_bytes == SLRU_IMAGE_BYTES &&
+            slru_image_identify(page->stored, identity, &number))
+            return true;
+    }
+    return false;
+}
+
+/* Taking the wrong side between two logs would condemn the right one's segments as damaged. */
+static bool check_one_identity(source *log)
+{
+    char name[SLRU_NAME_BYTES];
+    bool identified = false;
+
+    progress_begin("reading", log->survey.count);
+    for (size_t i = 0; i < log->survey.count; i++) {
+        const uint64_t segment = log->survey.segments[i];
+        slru_identity identity;
+
+        progress_update(i);
+        if (!identify_segment(log, segment, &identity))
+            continue;
+        identified = true;
+        if (memcmp(identity.uuid, log->control.identity.uuid, SLRU_UUID_BYTES) != 0) {
+            progress_end();
+            return report_failure("%s/%s and the newest segment are of different logs; move the "
+                                  "stranger away ('slru-dump info FILE' shows each one's UUID)",
+                                  log->place.directory,
+                                  source_file_name(log, segment * SLRU_SEGMENT_PAGES, name));
+        }
+    }
+    progress_end();
+    if (log->denied)
+        return report_failure("no permission to read the files of %s", log->place.directory);
+    return identified || report_failure("no page in %s is intact enough to say which log it is; "
+                                        "restore the directory from a backup",
+                                        log->place.directory);
+}
+
+static bool check_range(const source *log, const slru_control *control)
+{
+    const uint64_t pages = control->durable_end - source_page_of(log, control->horizon);
+    const uint64_t present = (uint64_t)log->survey.count * SLRU_SEGMENT_PAGES;
+
+    if (log->range.next > log->shape.last_entry + 1 || pages > present + MISSING_PAGES_MAX)
+        return report_failure("a log from %" PRIu64 " to %" PRIu64
+                              " would lack more than %u pages; "
+                              "check --oldest-xid, --next-xid and the names of the files",
+                              log->range.oldest, log->range.next, MISSING_PAGES_MAX);
+    return true;
+}
+
+static void warn_of_guesses(repair_target *target)
+{
+    const invocation *call = target->call;
+
+    if (!option_given(call, OPTION_OLDEST_XID) || !option_given(call, OPTION_NEXT_XID))
+        plan_warn(&target->plan, "the range comes from the files, so a segment lost at either end "
+                                 "goes unnoticed; give --oldest-xid and --next-xid if you can");
+    if (option_given(call, OPTION_CLEAN))
+        plan_warn(&target->plan, "if the engine did not shut down in order, --clean lets it skip "
+                                 "recovery and lose its latest commits");
+}
+
+static plan_outcome write_control(repair_target *target, const slru_control *control)
+{
+    journal_entry *file = allocated(calloc(1, sizeof *file));
+
+    strcpy(file->name, SLRU_CONTROL_NAME);
+    control_to_file(control, &file->after);
+    control_describe(&target->plan, control, &target->log.shape);
+
+    const bool planned = file_load(&target->directory, file->name, &file->before) &&
+                         target_change(target, file) && plan_summarise(&target->plan);
+    free(file);
+    if (!planned)
+        return OUTCOME_FAILED;
+    warn_of_guesses(target);
+    return target_apply(target);
+}
+
+static tool_status rebuild(repair_target *target)
+{
+    source *log = &target->log;
+    const slru_control control = {.identity = log->control.identity,
+                                  .horizon = log->range.oldest,
+                                  .durable_end = source_page_end(log, log->range.next),
+                                  .clean = option_given(target->call, OPTION_CLEAN)};
+
+    if (!source_is_native(log)) {
+        report_failure("%s is in PostgreSQL's format, which has no control file of its own",
+                       log->place.directory);
+        return TOOL_FAILED;
+    }
+
+    /* The engine empties a temporary log when it next opens it, whatever state that is in. */
+    const bool needed = !log->has_control && !log->control.temporary;
+    if (needed && !(check_one_identity(log) && check_range(log, &control)))
+        return TOOL_FAILED;
+    target_begin_plan(target, "rebuild-control");
+    return plan_end(&target->plan,
+                    needed ? write_control(target, &control) : OUTCOME_NOTHING_TO_DO);
+}
+
+tool_status command_rebuild_control(const invocation *call)
+{
+    return target_run(call, NEED_ANY_LOG, rebuild);
+}

@@ -1,0 +1,198 @@
+/* Going through a commit log, letting a command choose new statuses, and making files of them. */
+#include "repair/rewrite.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/progress.h"
+
+typedef struct log_rewrite {
+    repair_target *target;
+    const page_editor *editor;
+    page_edit page;
+
+    /* Of the segment in hand. */
+    journal_entry file;
+    bool loaded;
+    bool matters;    /* a live page of it has changed */
+    bool behind_gap; /* a live page of this PostgreSQL file is missing, and stays so */
+} log_rewrite;
+
+static bool page_is_live(const source *log, uint64_t number)
+{
+    return number >= source_page_of(log, log->range.oldest) &&
+           number < source_page_end(log, log->range.next);
+}
+
+/* Takes back the repair of [first, end), unless it is complete. Returns whether it is. */
+static bool keep_if_complete(log_rewrite *rewrite, uint32_t first, uint32_t end)
+{
+    const source *log = &rewrite->target->log;
+    page_edit *page = &rewrite->page;
+    bool complete = !rewrite->behind_gap;
+
+    for (uint32_t i = first; i < end && complete; i++)
+        complete = page->after[i] != STATUS_LOST || !xid_is_live(log, page->first + i);
+    for (uint32_t i = first; i < end && !complete; i++) {
+        if (page->action[i] != ACTION_NONE && page->action[i] != ACTION_CONFLICT)
+            page->action[i] = ACTION_LEAVE_LOST;
+        page->after[i] = page->before[i];
+    }
+    return complete;
+}
+
+/* Returns the mask of the sectors that stay as they are because they stay damaged. */
+static uint32_t drop_incomplete(log_rewrite *rewrite)
+{
+    uint32_t kept = 0;
+
+    if (!source_is_native(&rewrite->target->log))
+        return keep_if_complete(rewrite, 0, PAGE_XIDS) ? 0 : SLRU_ALL_SECTORS;
+    for (uint32_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        const uint32_t first = sector * SECTOR_XIDS;
+
+        if (!keep_if_complete(rewrite, first, (uint32_t)slru_min(first + SECTOR_XIDS, PAGE_XIDS)))
+            kept |= UINT32_C(1) << sector;
+    }
+    return kept;
+}
+
+static bool load_segment(log_rewrite *rewrite)
+{
+    journal_entry *file = &rewrite->file;
+
+    if (rewrite->loaded)
+        return true;
+    rewrite->loaded = file_load(&rewrite->target->directory, file->name, &file->before);
+    file->after = file->before;
+    return rewrite->loaded;
+}
+
+static void store_page(log_rewrite *rewrite, uint32_t kept_sectors)
+{
+    const source *log = &rewrite->target->log;
+    const size_t offset = (size_t)slru_shape_offset(&log->shape, rewrite->page.number);
+    file_image *file = &rewrite->file.after;
+    uint8_t data[SLRU_PAGE_BYTES];
+    uint8_t image[SLRU_IMAGE_BYTES];
+
+    file->exists = true;
+    file->length = (size_t)slru_max(file->length, offset + log->shape.stored_page_bytes);
+    statuses_pack(rewrite->page.after, data);
+    if (!source_is_native(log)) {
+        memcpy(file->bytes + offset, data, sizeof data);
+        return;
+    }
+    slru_image_encode(&log->control.identity, rewrite->page.number, data, image);
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        const size_t at = sector * SLRU_SECTOR_BYTES;
+
+        if ((kept_sectors >> sector & 1) == 0)
+            memcpy(file->bytes + offset + at, image + at, SLRU_SECTOR_BYTES);
+    }
+}
+
+static void add_to_plan(log_rewrite *rewrite)
+{
+    repair_target *target = rewrite->target;
+    page_edit *page = &rewrite->page;
+
+    for (uint32_t i = 0; i < PAGE_XIDS; i++) {
+        if (page->action[i] != ACTION_NONE && xid_is_live(&target->log, page->first + i))
+            plan_xid(&target->plan, (plan_action)page->action[i], page->first + i, page->before[i],
+                     page->after[i]);
+    }
+}
+
+/* Lets the command edit the page, and stores it. Clears *missing if it is then in the file. */
+static bool edit_page(log_rewrite *rewrite, const source_page *stored, bool *missing)
+{
+    const source *log = &rewrite->target->log;
+    const bool live = page_is_live(log, stored->number);
+    page_edit *page = &rewrite->page;
+
+    page->number = stored->number;
+    page->first = stored->first;
+    statuses_unpack(log, stored, rewrite->editor->zero_pages, page->before);
+    memcpy(page->after, page->before, sizeof page->after);
+    memset(page->action, ACTION_NONE, sizeof page->action);
+    if (!rewrite->editor->edit(rewrite->editor->state, page))
+        return false;
+
+    const uint32_t kept_sectors = drop_incomplete(rewrite);
+    add_to_plan(rewrite);
+
+    /* A damaged sector without live xids has nothing to lose, and is mended with its page. */
+    if (memcmp(page->before, page->after, sizeof page->after) == 0 &&
+        !(live && (stored->damaged & ~kept_sectors) != 0))
+        return true;
+    if (!load_segment(rewrite))
+        return false;
+    store_page(rewrite, kept_sectors);
+    rewrite->matters |= live;
+    *missing = false;
+    return true;
+}
+
+static bool rewrite_page(log_rewrite *rewrite, uint64_t number)
+{
+    const page_editor *editor = rewrite->editor;
+    source *log = &rewrite->target->log;
+    const source_page *stored = statuses_read(log, number);
+    bool missing = !source_is_native(log) && stored->damaged != 0 && page_is_live(log, number);
+
+    /* Whatever the read failed on, loading the file fails on too, and says why. */
+    if (stored->fault == FAULT_UNREADABLE && !load_segment(rewrite))
+        return false;
+    if (editor->wants(editor->state, stored, statuses_are_sound(log, stored, editor->zero_pages)) &&
+        !edit_page(rewrite, stored, &missing))
+        return false;
+    rewrite->behind_gap |= missing;
+    return true;
+}
+
+static bool rewrite_segment(log_rewrite *rewrite, uint64_t segment)
+{
+    const source *log = &rewrite->target->log;
+    const uint64_t first = segment * SLRU_SEGMENT_PAGES;
+    const uint64_t end =
+        slru_min(first + SLRU_SEGMENT_PAGES, source_page_end(log, log->range.next));
+    journal_entry *file = &rewrite->file;
+
+    rewrite->loaded = rewrite->matters = rewrite->behind_gap = false;
+    slru_shape_name(&log->shape, segment, file->name);
+    for (uint64_t number = first; number < end; number++) {
+        if (!rewrite_page(rewrite, number))
+            return false;
+    }
+    return !rewrite->matters || file_image_equal(&file->before, &file->after) ||
+           target_change(rewrite->target, file);
+}
+
+bool rewrite_log(repair_target *target, const page_editor *editor)
+{
+    const source *log = &target->log;
+    const slru_range range = editor->range;
+    const uint64_t first = source_page_of(log, range.oldest) / SLRU_SEGMENT_PAGES;
+    const uint64_t end = range.oldest < range.next
+                             ? slru_divide_up(source_page_end(log, range.next), SLRU_SEGMENT_PAGES)
+                             : first;
+    log_rewrite *rewrite = allocated(calloc(1, sizeof *rewrite));
+    bool going = true;
+
+    rewrite->target = target;
+    rewrite->editor = editor;
+    progress_begin("planning", end - first);
+    for (uint64_t segment = first; going && segment < end; segment++) {
+        progress_update(segment - first);
+        going = rewrite_segment(rewrite, segment) && !output_failed();
+    }
+    progress_end();
+    free(rewrite);
+    if (!going || !plan_summarise(&target->plan))
+        return false;
+    if (log->state == SOURCE_CRASHED && target->plan.file_count > 0)
+        plan_warn(&target->plan, "the log was not shut down cleanly, so its newest statuses are in "
+                                 "the WAL only; let the engine recover after the repair");
+    return true;
+}

@@ -1,0 +1,134 @@
+/* The log that a command works on: keeping others out, opening it, and applying a plan to it. */
+#include "repair/target.h"
+
+#include <stdlib.h>
+
+#include "cache/exclude.h"
+#include "common/text.h"
+
+bool require_commit_log(const source *log)
+{
+    const char *path = log->place.directory;
+    char name[SLRU_NAME_BYTES];
+
+    if (log->kind != KIND_XACT)
+        return report_failure("%s is a %s, and this command takes commit logs only", path,
+                              kind_facts_of(log->kind)->description);
+    if (log->page_bytes != SLRU_PAGE_BYTES)
+        return report_failure("%s has pages of %s, and only those of 8 KiB can be repaired", path,
+                              text_bytes(log->page_bytes).text);
+    for (size_t i = 0; !source_is_native(log) && i < log->survey.count; i++) {
+        const uint64_t segment = log->survey.segments[i];
+
+        if (source_segment_bytes(log, segment) > (int64_t)SLRU_SEGMENT_PAGES * SLRU_PAGE_BYTES)
+            return report_failure("%s/%s is longer than 32 pages of 8 KiB, and logs with larger "
+                                  "pages cannot be repaired; if the excess is junk, cut it off",
+                                  path, source_file_name(log, segment * SLRU_SEGMENT_PAGES, name));
+    }
+    return true;
+}
+
+static bool open_log(repair_target *target, target_need need)
+{
+    const invocation *call = target->call;
+    const source_options options = {.oldest_xid = call->values[OPTION_OLDEST_XID],
+                                    .next_xid = call->values[OPTION_NEXT_XID]};
+    source *log = &target->log;
+
+    if (need == NEED_DIRECTORY)
+        return true;
+    target->has_log = source_open(log, call->operands[0], &options);
+    if (!target->has_log || need == NEED_ANY_LOG)
+        return target->has_log;
+    if (source_is_native(log) && !log->has_control)
+        return report_failure("%s has no usable control file; run 'slru-repair rebuild-control' "
+                              "first",
+                              log->place.directory);
+    if (source_is_native(log) && options.oldest_xid != NULL)
+        return report_failure("--oldest-xid does not apply: %s has a control file that says so",
+                              log->place.directory);
+    return require_commit_log(log);
+}
+
+static tool_status run_alone(repair_target *target, target_need need,
+                             tool_status (*work)(repair_target *target))
+{
+    tool_status status = TOOL_FAILED;
+
+    if (open_log(target, need) &&
+        journal_init(&target->undo, &target->directory, target->call->values[OPTION_UNDO_DIR])) {
+        status = work(target);
+        journal_close(&target->undo);
+    }
+    if (target->has_log)
+        source_close(&target->log);
+    return status;
+}
+
+tool_status target_run(const invocation *call, target_need need,
+                       tool_status (*work)(repair_target *target))
+{
+    repair_target target = {.call = call};
+    tool_status status = TOOL_FAILED;
+    slru_error error;
+    location place;
+
+    if (!location_find(&place, call->operands[0], NULL))
+        return TOOL_FAILED;
+    if (place.lone_name[0] != '\0') {
+        report_failure("%s is one file; name the directory of the log", call->operands[0]);
+        return TOOL_FAILED;
+    }
+    if (!succeeded(slru_directory_open(&target.directory, place.directory, NULL, false, &error),
+                   &error))
+        return TOOL_FAILED;
+    if (succeeded(slru_exclude(&target.presence, &target.directory, &error), &error)) {
+        status = run_alone(&target, need, work);
+        slru_presence_close(&target.presence);
+    }
+    slru_directory_close(&target.directory);
+    return status;
+}
+
+void target_begin_plan(repair_target *target, const char *command)
+{
+    target->command = command;
+    plan_begin(&target->plan, target->call, command, target->directory.path, &target->log);
+}
+
+const char *change_verb(const file_image *from, const file_image *to)
+{
+    if (!to->exists)
+        return "remove";
+    return from->exists ? "replace" : "create";
+}
+
+bool target_change(repair_target *target, const journal_entry *entry)
+{
+    plan_file(&target->plan, entry->name, change_verb(&entry->before, &entry->after));
+    return !option_given(target->call, OPTION_APPLY) || journal_add(&target->undo, entry);
+}
+
+plan_outcome target_apply(repair_target *target)
+{
+    journal *undo = &target->undo;
+    char record[PATH_MAX + SLRU_NAME_BYTES];
+    slru_error error;
+
+    if (target->plan.file_count == 0)
+        return OUTCOME_NOTHING_TO_DO;
+    if (!option_given(target->call, OPTION_APPLY))
+        return OUTCOME_PLANNED;
+
+    /* PostgreSQL knows nothing of our lock, and may have been started during the planning. */
+    if (!succeeded(slru_postgres_check_stopped(&target->directory, &error), &error) ||
+        !journal_seal(undo, target->command))
+        return OUTCOME_FAILED;
+    snprintf(record, sizeof record, "%s/%s", undo->path, undo->record.name);
+    plan_detail(&target->plan, "undo_record", record);
+    if (journal_play(undo, JOURNAL_FORWARDS))
+        return OUTCOME_APPLIED;
+    report_note("every file is whole, but some may be repaired and others not: run the command "
+                "again to finish, or 'slru-repair undo' to go back");
+    return OUTCOME_FAILED;
+}

@@ -1,0 +1,45 @@
+/* The log that a command works on, with everyone else kept out. Functions report their failure. */
+#ifndef TOOLS_REPAIR_TARGET_H
+#define TOOLS_REPAIR_TARGET_H
+
+#include "os/presence.h"
+#include "repair/journal.h"
+#include "repair/plan.h"
+
+/* How much of the log a command has to understand. */
+typedef enum target_need {
+    NEED_DIRECTORY, /* `log` stays closed */
+    NEED_ANY_LOG,
+    NEED_COMMIT_LOG /* with 8 KiB pages and, if native, its control file */
+} target_need;
+
+typedef struct repair_target {
+    const invocation *call;
+    slru_directory directory;
+    slru_presence presence;
+    journal undo;
+    bool has_log;
+    source log;
+    repair_plan plan;
+    const char *command; /* set by target_begin_plan */
+} repair_target;
+
+/* Opens the first operand, calls `work` and closes it again. Fails if the log is in use. */
+tool_status target_run(const invocation *call, target_need need,
+                       tool_status (*work)(repair_target *target));
+
+/* Whether an open source is what NEED_COMMIT_LOG asks for, as a lone segment can be. */
+bool require_commit_log(const source *log);
+
+void target_begin_plan(repair_target *target, const char *command);
+
+/* Puts a change of a file in the plan and, with --apply, in the undo record. */
+bool target_change(repair_target *target, const journal_entry *entry);
+
+/* With --apply, makes the changes. The plan has been summarised. */
+plan_outcome target_apply(repair_target *target);
+
+/* "create", "replace" or "remove". */
+const char *change_verb(const file_image *from, const file_image *to);
+
+#endif

@@ -1,0 +1,64 @@
+/* slru-repair undo: the files as they were before the latest repair. */
+#include "common/progress.h"
+#include "common/text.h"
+#include "repair/target.h"
+
+typedef struct undo_job {
+    repair_target *target;
+    uint64_t
+        changed_since; /* files that are neither as the repair found them nor as it left them */
+} undo_job;
+
+static bool plan_entry(void *state, const journal_entry *entry, const file_image *current)
+{
+    undo_job *job = state;
+
+    /* A repair that was cut short did not get to every file. */
+    if (file_image_equal(current, &entry->before))
+        return true;
+    if (file_image_equal(current, &entry->after)) {
+        plan_file(&job->target->plan, entry->name, change_verb(current, &entry->before));
+    } else {
+        plan_file(&job->target->plan, entry->name, "conflict");
+        job->changed_since++;
+    }
+    return true;
+}
+
+static plan_outcome undo_record(repair_target *target, uint32_t older)
+{
+    journal *undo = &target->undo;
+    undo_job job = {.target = target};
+
+    plan_detail(&target->plan, "repair", undo->title);
+    plan_detail(&target->plan, "earlier_repairs", text_count(older).text);
+    progress_begin("planning", undo->entries);
+    const bool planned = journal_walk(undo, plan_entry, &job);
+    progress_end();
+    if (!planned || !plan_summarise(&target->plan))
+        return OUTCOME_FAILED;
+    if (job.changed_since > 0) {
+        report_failure("%s changed since the repair, and undoing it would lose what was written",
+                       text_amount(job.changed_since, "file").text);
+        return OUTCOME_REFUSED;
+    }
+    if (!option_given(target->call, OPTION_APPLY))
+        return OUTCOME_PLANNED;
+    return journal_play(undo, JOURNAL_BACKWARDS) && journal_retire(undo) ? OUTCOME_APPLIED
+                                                                         : OUTCOME_FAILED;
+}
+
+static tool_status undo_newest(repair_target *target)
+{
+    uint32_t older = 0;
+
+    if (!journal_open_newest(&target->undo, &older))
+        return TOOL_FAILED;
+    target_begin_plan(target, "undo");
+    return plan_end(&target->plan, undo_record(target, older));
+}
+
+tool_status command_undo(const invocation *call)
+{
+    return target_run(call, NEED_DIRECTORY, undo_newest);
+}

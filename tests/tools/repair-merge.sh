@@ -1,0 +1,111 @@
+#!/usr/bin/env bash
+# slru-repair merge, in and between both formats.
+# shellcheck source=tests/tools/repair.sh
+. "${top_srcdir:?}/tests/tools/repair.sh"
+
+next=2200000
+for format in native postgres; do
+    make_log "$format" "$format" 3 "$next"
+    make_log "old-$format" "$format" 3 1100000
+done
+
+for format in native postgres; do
+    first=$(segment "$format" 0) middle=$(segment "$format" 1) last=$(segment "$format" 2)
+
+    fresh "$format"
+    run 0 "$repair" merge log --from "$format" --apply
+    check "$format: a sound log needs nothing" contains "$stdout" "Nothing to change"
+    check "and gets no undo data" test ! -e log.undo
+
+    for copy in native postgres; do
+        fresh "$format"
+        rm "log/$middle"
+        wipe "log/$first" 16384 8192
+        truncate -s 12288 "log/$last"
+        broken=$(state log)
+        run 0 "$repair" merge log --from "$copy"
+        check "$format from $copy: the plan names the range" contains "$stdout" "1048576-2097151"
+        check "and changes nothing" equal "$(state log) $(echo log*)" "$broken log"
+        run 0 "$repair" merge log --from "$copy" --apply
+        check "applied, it gives the very files back" same log "$format"
+        run 0 "$repair" undo log --apply
+        check "undone, it gives the broken ones back" equal "$(state log)" "$broken"
+    done
+
+    fresh "$format"
+    rm "log/$first" "log/$last"
+    run 0 "$repair" merge log --from "$format" --apply
+    check "$format: both end segments come back" same log "$format"
+    run 0 "$engine" check log "$format" 3 "$next"
+
+    fresh "$format"
+    rm "log/$middle"
+    run 0 "$repair" merge log --from "$format/$middle" --apply
+    check "$format: one segment file serves as a copy" same log "$format"
+
+    # The old copy ends at xid 1,100,000, in the second page of the lost segment.
+    rm "log/$middle"
+    run 1 "$repair" merge log --from "old-$format" --apply
+    check "$format: an old copy leaves the rest damaged, not in progress" \
+        equal "$(statuses log 1048577 1099999 1100001 2000000)" "committed damaged damaged damaged"
+    check "and says how to keep what it has" contains "$stderr" "merge --fill"
+    run 0 "$repair" merge log --from "old-$format" --fill aborted --apply
+    check "--fill guesses only what the copy lacks" \
+        equal "$(statuses log 1099999 1100000 2097151 2097153)" "committed aborted aborted committed"
+    check "and warns" contains "$stderr" "vanish"
+    run 0 "$dump" verify log
+
+    guessed=$(state log)
+    run 1 "$repair" merge log --from "$format" --apply
+    check "$format: opposite statuses are named" contains "$stdout" "aborted -> committed"
+    check "and stop the merge" equal "$(state log) $(echo log.undo/*)" \
+        "$guessed log.undo/000001.undo log.undo/000002.undo log.undo/000003.undo"
+
+    fresh "$format"
+    "$repair" set log in-progress 500-520 --force --apply >/dev/null 2>&1
+    rm -rf lagging && cp -a log lagging
+    run 0 "$repair" merge log --from "$format" --apply
+    check "$format: a final status beats an unfinished one" same log "$format"
+    run 0 "$repair" merge log --from lagging --apply
+    check "and is not beaten by it" same log "$format"
+    rm "log/$first"
+    run 0 "$repair" merge log --from lagging --apply
+    check "what is unfinished in the copy is listed" grep -Eq 'unfinished +xids 500-520' <<<"$stdout"
+    check "with a warning" contains "$stderr" "may have committed"
+done
+
+# A copy with a hole: PostgreSQL would read one in the middle of a file as aborted transactions.
+fresh postgres
+rm -rf holed && cp -a postgres holed
+rm log/0001
+wipe holed/0001 16384 8192
+run 1 "$repair" merge log --from holed --apply
+check "a PostgreSQL file stops short of a missing page" equal "$(stat -c %s log/0001)" 16384
+
+# Two damaged logs that make one whole.
+fresh native
+rm -rf holed && cp -a native holed
+wipe "log/$(segment native 1)" 0 2048
+wipe "holed/$(segment native 1)" 1536 2048
+run 1 "$repair" merge log --from holed --apply
+check "a sector that neither has stays damaged" \
+    equal "$(statuses log 1048577 $((1048576 + 3 * 1984)))" "committed damaged"
+run 0 "$repair" merge log --from native --apply
+check "until a third copy has it" same log native
+
+# Across PostgreSQL's wrap, from a copy that does not know its epoch.
+first=$((3 * 2 ** 32 - 100000)) next=$((3 * 2 ** 32 + 100000))
+make_log wrapped-native native "$first" "$next"
+make_log wrapped-postgres postgres "$first" "$next"
+for format in native postgres; do
+    fresh "wrapped-$format"
+    find log -name '*FF*' -delete
+    run 0 "$repair" merge log --from wrapped-postgres --apply
+    run 0 "$engine" check log "$format" "$first" "$next"
+done
+
+fresh native
+run 2 "$repair" merge log --from log
+run 2 "$repair" merge log --from nowhere
+run 2 "$repair" merge log
+finish

@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# Breaks a real PostgreSQL cluster, and mends it with the commands in docs/runbook.md, as written.
+# shellcheck disable=SC2119
+# shellcheck source=tests/tools/repair.sh
+. "${top_srcdir:?}/tests/tools/repair.sh"
+# shellcheck source=tests/support/postgres.sh
+. "$top_srcdir/tests/support/postgres.sh"
+
+# follow TEXT: runs the runbook's first block of commands that contains TEXT.
+follow() {
+    bash -u -c "$(awk -v text="$1" '
+        /^```/ { if (index(block, text)) { print block; found = 1; exit } block = ""; inside = /sh/; next }
+        inside { block = block $0 "\n" }
+        END { if (!found) print "exit 97" }' "$top_srcdir/docs/runbook.md")"
+}
+
+# work BASE: commits, aborts, savepoints and a prepared transaction. Nothing reads the rows, so no
+# hint bit is set, and only the commit log knows which of them count.
+work() {
+    postgres_sql <<END || postgres_die "the workload failed"
+INSERT INTO ledger VALUES ($1 + 1);
+BEGIN; INSERT INTO ledger VALUES ($1 + 2); ROLLBACK;
+BEGIN; SAVEPOINT a; INSERT INTO ledger VALUES ($1 + 3); RELEASE a;
+       SAVEPOINT b; INSERT INTO ledger VALUES ($1 + 4); ROLLBACK TO b; COMMIT;
+BEGIN; INSERT INTO ledger VALUES ($1 + 5); PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p';
+END
+}
+
+rows() {
+    postgres_sql -c 'SELECT n FROM ledger ORDER BY n' | paste -s -d ' '
+}
+
+postgres_create
+echo 'wal_keep_size = 64MB' >>"$postgres_data/postgresql.conf"
+postgres_start
+postgres_sql -c 'CREATE TABLE ledger (n int)'
+work 10
+first_wal=$(postgres_sql -c 'SELECT pg_walfile_name(pg_current_wal_lsn())')
+postgres_stop
+mkdir backup
+cp -a "$postgres_data/global" "$postgres_data/pg_xact" backup
+
+postgres_start
+work 20
+xid=$(postgres_sql -c 'INSERT INTO ledger VALUES (30) RETURNING pg_current_xact_id()')
+last_wal=$(postgres_sql -c 'SELECT pg_walfile_name(pg_current_wal_lsn())')
+run 2 "$repair" set "$postgres_data" aborted "$xid" --force --apply
+check "a running server's log is refused" contains "$stderr" "running PostgreSQL server"
+postgres_stop
+
+export PATH=$top_builddir:$postgres_bin:$PATH DATA=$postgres_data COPY=$scratch/backup XID=$xid
+export FIRST=$DATA/pg_wal/$first_wal LAST=$DATA/pg_wal/$last_wal
+ownership=$(stat -c '%u:%g %a' "$DATA/pg_xact/0000")
+rm "$DATA/pg_xact/0000"
+run 1 postgres_tool postgres --single -D "$DATA" postgres </dev/null
+check "the server no longer starts" contains "$stderr" "could not access status of transaction"
+
+run 0 follow 'cp -a'
+run 1 follow 'verify'
+run 1 follow 'status'
+check "the transaction's status is lost" equal "$stdout" "$xid"$'\tdamaged'
+run 1 follow 'merge'
+check "the old backup alone writes nothing" test ! -e "$DATA/pg_xact/0000"
+run 0 follow '--fill in-progress'
+run 0 follow 'undo'
+check "undo gives back the broken log" same "$DATA/pg_xact" "$DATA.broken/pg_xact"
+run 0 follow '--fill in-progress'
+check "the backup does not have the transaction" equal "$(statuses "$DATA" "$xid")" in-progress
+run 0 follow 'pg_waldump'
+check "the WAL does" equal "$(statuses "$DATA" "$xid")" committed
+run 0 follow 'verify'
+check "pg_xact holds its one file, with its owner and mode" \
+    equal "$(cd "$DATA/pg_xact" && stat -c '%n %u:%g %a' -- *)" "0000 $ownership"
+
+# The server also runs on a log that has been to the native format and back.
+run 0 "$repair" convert "$DATA" native --apply
+mv "$DATA/pg_xact" original
+run 0 "$repair" convert native "$DATA/pg_xact" --apply
+check "the round trip is exact" same "$DATA/pg_xact" original
+
+postgres_start
+check "every committed row is back, and no other" equal "$(rows)" "11 13 15 21 23 25 30"
+
+postgres_create
+run 2 "$repair" merge "$postgres_data" --from backup
+check "a backup of another cluster is refused" contains "$stderr" "another cluster"
+finish

@@ -63,8 +63,9 @@ SLRU_API int slru_clog_begin_commit(slru_client *client, uint64_t xid);
 
 /*
  * Marks `xid` committed; repeating it succeeds. The status reaches a file only once the WAL is
- * flushed to `lsn` (0: it is already). On a cached page it takes no lock and never blocks.
- * Errors: SLRU_ECONFLICT, SLRU_EWAL (also for an LSN without a hook), and those of slru_clog_get.
+ * flushed to `lsn` (0: it is already). On a cached page it takes no lock and never blocks, unless
+ * that page is being evicted. Errors: SLRU_ECONFLICT, SLRU_EWAL (also for an LSN without a hook),
+ * and those of slru_clog_get.
  */
 SLRU_API int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn);
 

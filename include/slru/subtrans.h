@@ -23,8 +23,8 @@ SLRU_API int slru_subtrans_open(const slru_config *config, slru_log **log, slru_
 SLRU_API int slru_subtrans_extend(slru_client *client, uint64_t xid);
 
 /*
- * Records the parent of `xid`; repeating it succeeds. On a cached page it takes no lock and never
- * blocks. Errors: SLRU_EINVAL (the parent is not older), SLRU_ELIMIT (it is too old),
+ * Records the parent of `xid`; repeating it succeeds. It blocks like slru_clog_commit.
+ * Errors: SLRU_EINVAL (the parent is not older), SLRU_ELIMIT (it is too old),
  * SLRU_ECONFLICT (`xid` has another), and those of slru_clog_get.
  */
 SLRU_API int slru_subtrans_set_parent(slru_client *client, uint64_t xid, uint64_t parent);

@@ -1,9 +1,9 @@
 /*
  * Predicting the miss ratio at other sizes, from the sampled lookups.
  *
- * The model is a cache that keeps the most wanted pages, which the replacement policy comes close
- * to. There are too few samples to rate each page, so pages of about the same age share a rating,
- * except for those sampled so often that they plainly stand out.
+ * The model follows the replacement policy: buffers go to the newest pages, and to older ones only
+ * where those are plainly wanted more. There are too few samples to rate each page, so pages of
+ * about the same age form a group, except for a page that stands out from it.
  */
 #include "cache/sample.h"
 
@@ -19,10 +19,11 @@ enum {
 #define GOOD_ENOUGH 0.01   /* more misses than the best, as a share of lookups */
 #define WORTH_PINNING 0.01 /* of the lookups, for one page */
 
-/* Pages that share a rating, and the sampled lookups that need a buffer to hit them. */
 typedef struct group {
+    uint32_t index; /* its band, or for a single page a number from BANDS up */
     uint32_t pages;
-    uint32_t wanted;
+    uint32_t samples;
+    double rating; /* samples a page, as the policy would see it */
 } group;
 
 typedef struct model {
@@ -31,7 +32,7 @@ typedef struct model {
     uint32_t oldest_age;
     slru_sample samples[SLRU_SAMPLES];
     uint32_t group_of[SLRU_SAMPLES];
-    uint32_t band_pages[BANDS];
+    group groups[GROUPS]; /* by index while it is built, and then the best rated first */
 } model;
 
 /* Young ages have a band each; later, each doubling of age has BANDS_PER_DOUBLING. */
@@ -53,31 +54,76 @@ static int compare_pages(const void *left, const void *right)
     return (a->page > b->page) - (a->page < b->page);
 }
 
-/* Gives each page that stands out from its band a group of its own. */
-static void assign_groups(model *self, const uint32_t *band_samples)
+static void form_bands(model *self)
 {
-    uint32_t next_group = BANDS;
+    for (uint32_t i = 0; i < self->count; i++) {
+        self->oldest_age = (uint32_t)slru_max(self->oldest_age, self->samples[i].age);
+        self->groups[band_of(self->samples[i].age)].samples++;
+    }
+    for (uint32_t age = 0; age <= self->oldest_age; age += UINT32_C(1) << band_shift(age))
+        self->groups[band_of(age)].pages =
+            (uint32_t)slru_min(UINT32_C(1) << band_shift(age), self->oldest_age + 1 - age);
+}
+
+static bool stands_out(uint32_t samples, double pages, double usual_rating)
+{
+    return samples >= STANDOUT_SAMPLES && samples / pages >= STANDOUT_FACTOR * usual_rating;
+}
+
+/* Moves each page that stands out from its band into a group of its own. */
+static void single_out_pages(model *self)
+{
+    uint32_t next = BANDS;
 
     qsort(self->samples, self->count, sizeof self->samples[0], compare_pages);
     for (uint32_t first = 0, end = 0; first < self->count; first = end) {
-        const uint32_t band = band_of(self->samples[first].age);
+        const group *band = &self->groups[band_of(self->samples[first].age)];
 
         while (end < self->count && self->samples[end].page == self->samples[first].page)
             end++;
 
-        const bool stands_out =
-            end - first >= STANDOUT_SAMPLES && (uint64_t)(end - first) * self->band_pages[band] >=
-                                                   (uint64_t)STANDOUT_FACTOR * band_samples[band];
+        const bool single = stands_out(end - first, 1, (double)band->samples / band->pages);
 
         for (uint32_t i = first; i < end; i++)
-            self->group_of[i] = stands_out ? next_group : band_of(self->samples[i].age);
-        next_group += stands_out;
+            self->group_of[i] = single ? next : band_of(self->samples[i].age);
+        if (single)
+            self->groups[next++] = (group){.pages = 1, .rating = end - first};
     }
+    for (uint32_t i = 0; i < self->count; i++)
+        self->groups[band_of(self->samples[i].age)].samples -= self->group_of[i] >= BANDS;
+}
+
+/* A band is rated no higher than the younger ones, unless it stands out from them. */
+static void rate_bands(model *self)
+{
+    double ceiling = self->count;
+    double younger_samples = 0;
+    double younger_pages = 0;
+
+    for (group *band = self->groups; band < self->groups + BANDS && band->pages > 0; band++) {
+        const double own = (double)band->samples / band->pages;
+        const bool exempt = younger_pages > 0 &&
+                            stands_out(band->samples, band->pages, younger_samples / younger_pages);
+
+        if (!exempt && own < ceiling)
+            ceiling = own;
+        band->rating = exempt ? own : ceiling;
+        younger_samples += band->samples;
+        younger_pages += band->pages;
+    }
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const group *a = left;
+    const group *b = right;
+    const int by_rating = (a->rating < b->rating) - (a->rating > b->rating);
+
+    return by_rating != 0 ? by_rating : (a->index > b->index) - (a->index < b->index);
 }
 
 static int build_model(const slru_log *log, const void *output, model **built)
 {
-    uint32_t band_samples[BANDS] = {0};
 
     if (log == NULL || output == NULL)
         return SLRU_EINVAL;
@@ -94,53 +140,39 @@ static int build_model(const slru_log *log, const void *output, model **built)
         free(self);
         return SLRU_EBUSY;
     }
-    for (uint32_t i = 0; i < self->count; i++)
-        self->oldest_age = (uint32_t)slru_max(self->oldest_age, self->samples[i].age);
-    for (uint32_t i = 0; i < self->count; i++) {
-        const uint32_t age = self->samples[i].age;
-        const uint32_t width = UINT32_C(1) << band_shift(age);
-
-        band_samples[band_of(age)]++;
-        self->band_pages[band_of(age)] =
-            (uint32_t)slru_min(width, self->oldest_age + 1 - age / width * width);
-    }
-    assign_groups(self, band_samples);
+    form_bands(self);
+    single_out_pages(self);
+    rate_bands(self);
+    for (uint32_t i = 0; i < GROUPS; i++)
+        self->groups[i].index = i;
+    qsort(self->groups, GROUPS, sizeof self->groups[0], compare_groups);
     *built = self;
     return 0;
-}
-
-/* The most wanted per page first. */
-static int compare_groups(const void *left, const void *right)
-{
-    const group *a = left;
-    const group *b = right;
-    const uint64_t a_rating = (uint64_t)a->wanted * b->pages;
-    const uint64_t b_rating = (uint64_t)b->wanted * a->pages;
-
-    return (a_rating < b_rating) - (a_rating > b_rating);
 }
 
 static double predict(const model *self, const slru_layout *layout)
 {
     const uint64_t covered = slru_summary_pages(layout->summary_bytes, layout->banks);
     uint64_t buffers = layout->buffers - layout->pinned_pages;
-    group groups[GROUPS];
+    uint32_t unpinned[GROUPS] = {0};
+    uint32_t at_risk[GROUPS] = {0}; /* samples that miss unless their page has a buffer */
     double misses = 0;
 
-    for (uint32_t i = 0; i < GROUPS; i++)
-        groups[i] = (group){.pages = i < BANDS ? (uint32_t)slru_max(self->band_pages[i], 1) : 1};
     for (uint32_t i = 0; i < self->count; i++) {
         const slru_sample *sample = &self->samples[i];
 
-        if (sample->age >= layout->pinned_pages && !(sample->summarisable && sample->age < covered))
-            groups[self->group_of[i]].wanted++;
+        if (sample->age >= layout->pinned_pages) {
+            unpinned[self->group_of[i]]++;
+            at_risk[self->group_of[i]] += !(sample->summarisable && sample->age < covered);
+        }
     }
-    qsort(groups, GROUPS, sizeof groups[0], compare_groups);
-    for (uint32_t i = 0; i < GROUPS && groups[i].wanted > 0; i++) {
-        const uint64_t cached = slru_min(groups[i].pages, buffers);
+    for (const group *next = self->groups; next < self->groups + GROUPS; next++) {
+        const uint64_t cached = slru_min(next->pages, buffers);
 
-        misses += groups[i].wanted * (1 - (double)cached / groups[i].pages);
-        buffers -= cached;
+        if (unpinned[next->index] > 0) {
+            misses += at_risk[next->index] * (1 - (double)cached / next->pages);
+            buffers -= cached;
+        }
     }
     return misses / self->count;
 }

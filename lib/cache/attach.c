@@ -53,9 +53,11 @@ static int check_same_log(const slru_log *log, const slru_ledger *ledger, slru_e
         return slru_fail(error, SLRU_EFORMAT, "%s is open as a %s in %s format", label,
                          slru_shape_of(ledger->format, ledger->identity.kind).kind_noun,
                          ledger->format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
-    if ((log->config.flags & SLRU_TEMPORARY) && !ledger->temporary && !slru_log_is_read_only(log))
-        return slru_fail(error, SLRU_EINVAL, "flags has SLRU_TEMPORARY, and %s is a durable log",
-                         label);
+    if (((log->config.flags & SLRU_TEMPORARY) != 0) != ledger->temporary &&
+        !slru_log_is_read_only(log))
+        return slru_fail(error, SLRU_EINVAL, "flags %s SLRU_TEMPORARY, and %s is open as a %s log",
+                         ledger->temporary ? "lacks" : "has", label,
+                         ledger->temporary ? "temporary" : "durable");
     return 0;
 }
 

@@ -14,13 +14,13 @@ static void repair(const slru_view *view, const slru_span *span)
         atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_SEALED);
         slru_range_roll_back(span, slot);
     }
-    if (span->bank->extending) {
+    if (atomic_load(&span->bank->extending)) {
         const uint64_t page = atomic_load(end_page);
 
         if (slru_bank_find(view, span, page) != NULL)
             atomic_store(end_page, page + 1);
         SLRU_PAUSE("repair.extended");
-        span->bank->extending = false;
+        atomic_store(&span->bank->extending, false);
     }
 }
 
@@ -85,6 +85,7 @@ bool slru_bank_evict(const slru_view *view, slru_slot *slot)
     /* A holder that has come and gone since the seal has left its mark. */
     const bool evicted = atomic_load(&slot->flags) == SLRU_SEALED;
 
+    SLRU_PAUSE("evict.checked");
     if (evicted)
         atomic_store(&slot->page, SLRU_NO_PAGE);
     SLRU_PAUSE("evict.decided");

@@ -76,6 +76,7 @@ void slru_client_release(slru_client *client)
 
     if (record == NULL || client->thread_id != slru_host_thread_id())
         return;
+    atomic_store(&record->thread_id, 0);
     if (atomic_load(&record->begun) == 0)
         atomic_store(&record->pid, 0);
     slru_lock_release(&record->owner);

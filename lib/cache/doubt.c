@@ -2,6 +2,7 @@
 #include "cache/doubt.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "os/error.h"
 #include "os/pause.h"
@@ -17,7 +18,7 @@ static void unlock_doubts(slru_region *region)
     slru_lock_release(&region->doubts.lock);
 }
 
-static bool try_lock_doubts(const slru_client *client)
+static bool wait_for_doubts(const slru_client *client)
 {
     return slru_lock_take(&client->view.region->doubts.lock, client->log->config.timeout_ms) !=
            SLRU_REFUSED;
@@ -25,7 +26,7 @@ static bool try_lock_doubts(const slru_client *client)
 
 static int lock_doubts(slru_client *client)
 {
-    return try_lock_doubts(client) ? 0 : slru_client_fail_busy(client, "the commits in doubt");
+    return wait_for_doubts(client) ? 0 : slru_client_fail_busy(client, "the commits in doubt");
 }
 
 /* Returns SLRU_IN_DOUBT_MAX if it is not there. */
@@ -51,15 +52,10 @@ static void insert(slru_doubts *doubts, uint64_t entry, bool tree)
     doubts->entries[position] = entry;
 }
 
-bool slru_doubt_adopt(slru_client *client, slru_record *record)
+static void adopt_and_unlock(slru_region *region, slru_record *record)
 {
-    slru_region *region = client->view.region;
     const uint64_t entry = atomic_load(&record->begun);
 
-    if (entry == 0)
-        return true;
-    if (!try_lock_doubts(client))
-        return false;
     insert(&region->doubts, entry, atomic_load(&record->begun_tree) == entry);
     SLRU_PAUSE("doubt.inserted");
 
@@ -67,6 +63,21 @@ bool slru_doubt_adopt(slru_client *client, slru_record *record)
     atomic_fetch_add(&region->doubt_count, 1);
     atomic_store(&record->begun, 0);
     unlock_doubts(region);
+}
+
+void slru_doubt_own(const slru_client *client)
+{
+    if (wait_for_doubts(client))
+        adopt_and_unlock(client->view.region, client->record);
+}
+
+bool slru_doubt_try_adopt(slru_region *region, slru_record *record)
+{
+    if (atomic_load(&record->begun) == 0)
+        return true;
+    if (slru_lock_try(&region->doubts.lock) == SLRU_REFUSED)
+        return false;
+    adopt_and_unlock(region, record);
     return true;
 }
 
@@ -121,14 +132,30 @@ int slru_doubt_next(slru_client *client, uint32_t *position, slru_doubt *doubt)
     return found;
 }
 
-static void remove_and_unlock(slru_region *region, const slru_doubt *doubt)
+static bool tree_is_under_way(const slru_view *view, uint64_t entry)
 {
-    const uint32_t position = position_of(&region->doubts, doubt->entry);
+    const uint64_t used = atomic_load(&view->region->records_used);
 
-    if (position < SLRU_IN_DOUBT_MAX && (doubt->tree || !region->doubts.trees[position]))
-        region->doubts.entries[position] = 0;
+    for (uint64_t i = 0; i < used; i++) {
+        if (atomic_load(&view->records[i].begun) == entry &&
+            atomic_load(&view->records[i].begun_tree) == entry)
+            return true;
+    }
+    return false;
+}
+
+/* A client that died before its tree began left a plain doubt, which the repeat shows to be more.
+ */
+static void remove_and_unlock(const slru_view *view, const slru_doubt *doubt)
+{
+    slru_doubts *doubts = &view->region->doubts;
+    const uint32_t position = position_of(doubts, doubt->entry);
+
+    if (position < SLRU_IN_DOUBT_MAX &&
+        (doubt->tree || !(doubts->trees[position] || tree_is_under_way(view, doubt->entry))))
+        doubts->entries[position] = 0;
     SLRU_PAUSE("doubt.removed");
-    unlock_doubts(region);
+    unlock_doubts(view->region);
 }
 
 int slru_doubt_remove(slru_client *client, const slru_doubt *doubt)
@@ -136,7 +163,7 @@ int slru_doubt_remove(slru_client *client, const slru_doubt *doubt)
     const int result = lock_doubts(client);
 
     if (result == 0)
-        remove_and_unlock(client->view.region, doubt);
+        remove_and_unlock(&client->view, doubt);
     return result;
 }
 
@@ -146,27 +173,57 @@ void slru_doubt_try_remove(const slru_client *client, const slru_doubt *doubt)
 
     if (atomic_load(&region->doubt_count) != 0 &&
         slru_lock_try(&region->doubts.lock) != SLRU_REFUSED)
-        remove_and_unlock(region, doubt);
+        remove_and_unlock(&client->view, doubt);
 }
 
-static int wait_for_begun(slru_client *client, slru_record *record, slru_deadline *deadline)
+static int fail_waiting(slru_client *client, const slru_record *record, uint64_t entry)
+{
+    char awaited[80];
+
+    (void)snprintf(awaited, sizeof awaited,
+                   "the begun commit of xid %" PRIu64 " (process %" PRIu32 ")", entry,
+                   atomic_load(&record->pid));
+    return slru_client_fail_busy(client, awaited);
+}
+
+/* Waits until the record's begun change is done or in doubt, unless its client is to be spared. */
+static int wait_for_begun(slru_client *client, slru_record *record, bool spare_living,
+                          slru_deadline *deadline)
 {
     const uint64_t entry = atomic_load(&record->begun);
 
-    while (entry != 0 && atomic_load(&record->begun) == entry) {
+    for (;;) {
         slru_reap(client, record);
-        if (atomic_load(&record->begun) != entry)
-            break;
-        if (atomic_load(&record->thread_id) == client->thread_id)
+
+        const uint32_t thread_id = atomic_load(&record->thread_id);
+
+        if (entry == 0 || atomic_load(&record->begun) != entry || (spare_living && thread_id != 0))
+            return 0;
+        if (thread_id == client->thread_id)
             return slru_fail(&client->error, SLRU_EINVAL,
                              "this thread has begun the commit of xid %" PRIu64
                              ", which a checkpoint would wait for; finish it first",
                              entry);
         SLRU_PAUSE("checkpoint.waiting");
         if (!slru_deadline_nap(deadline))
-            return slru_client_fail_busy(client, "a begun commit");
+            return fail_waiting(client, record, entry);
     }
-    return 0;
+}
+
+static int wait_for_records(slru_client *client, bool spare_living)
+{
+    const uint64_t used = atomic_load(&client->view.region->records_used);
+    slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
+    int result = 0;
+
+    for (uint64_t i = 0; result == 0 && i < used; i++)
+        result = wait_for_begun(client, &client->view.records[i], spare_living, &deadline);
+    return result;
+}
+
+int slru_doubt_gather(slru_client *client)
+{
+    return wait_for_records(client, true);
 }
 
 static int check_none_in_doubt(slru_client *client)
@@ -193,15 +250,10 @@ static int check_none_in_doubt(slru_client *client)
 
 int slru_doubt_clear_way(slru_client *client)
 {
-    const slru_log *log = client->log;
-    const uint64_t used = atomic_load(&client->view.region->records_used);
-    slru_deadline deadline = {.timeout_ms = log->config.timeout_ms};
-    int result = 0;
+    const slru_hooks *hooks = &client->log->hooks;
+    int result = wait_for_records(client, false);
 
-    slru_reap_all(client);
-    for (uint64_t i = 0; result == 0 && i < used; i++)
-        result = wait_for_begun(client, &client->view.records[i], &deadline);
-    if (result == 0 && log->hooks.settle_doubts != NULL)
-        result = log->hooks.settle_doubts(client);
+    if (result == 0 && hooks->settle_doubts != NULL)
+        result = hooks->settle_doubts(client);
     return result < 0 ? result : check_none_in_doubt(client);
 }

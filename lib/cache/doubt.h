@@ -12,11 +12,15 @@ typedef struct slru_doubt {
     bool tree; /* other entries change with it, so its own value does not show that it is done */
 } slru_doubt;
 
-/*
- * Moves a record's begun change, if it has one, into doubt. The caller holds the record. Returns
- * false, leaving it begun, if the wait for the doubts' lock timed out.
+/* Puts the client's begun change in doubt. If the wait for the lock times out, it stays begun. */
+void slru_doubt_own(const slru_client *client);
+
+/* The same, without waiting, for a record that the caller is reaping. Returns whether none is left.
  */
-bool slru_doubt_adopt(slru_client *client, slru_record *record);
+bool slru_doubt_try_adopt(slru_region *region, slru_record *record);
+
+/* Reaps, and waits until what dead clients had begun is in doubt. Fails with SLRU_EBUSY. */
+int slru_doubt_gather(slru_client *client);
 
 /* Notes that the whole tree of `entry` has been changed, for whoever else began it. */
 int slru_doubt_complete_tree(slru_client *client, uint64_t entry);

@@ -141,17 +141,22 @@ static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
         return SLRU_EBUSY;
 
     const bool wanted = atomic_load(end_page) == page;
-    slru_slot *slot = wanted ? slru_bank_free_slot(client, &span) : NULL;
+    const bool half_erased = wanted && slru_bank_find(view, &span, page) != NULL;
+    slru_slot *slot = wanted && !half_erased ? slru_bank_free_slot(client, &span) : NULL;
 
     if (slot != NULL) {
-        span.bank->extending = true;
+        atomic_store(&span.bank->extending, true);
         slru_bank_install(view, slot, page, NULL, SLRU_HISTORY_FULL);
         atomic_store(end_page, page + 1);
         SLRU_PAUSE("extend.announced");
-        span.bank->extending = false;
+        atomic_store(&span.bank->extending, false);
         SLRU_COUNT(client, pages_zeroed, 1);
     }
     slru_bank_unlock(&span);
+    if (half_erased)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "the end of recovery of %s was cut short; repeat it first",
+                         client->log->store.directory.label);
     if (wanted && slot == NULL)
         return slru_make_room(client, &span, deadline);
     slru_wake_writer_for(view, page + 1);

@@ -31,7 +31,7 @@ static void offer(slru_client *client, const slru_span *span, uint64_t page, con
     const slru_view *view = &client->view;
     const slru_log *log = client->log;
 
-    SLRU_PAUSE("load.read");
+    SLRU_PAUSE("read.offering");
     if (!slru_bank_try_lock(view, span))
         return;
     if (slru_bank_find(view, span, page) == NULL &&

@@ -41,11 +41,12 @@ bool slru_record_claim(slru_client *client, slru_record *record)
         return false;
     if (atomic_load(&record->pid) == 0)
         return true;
+    atomic_store(&record->thread_id, 0);
     SLRU_PAUSE("reap.claimed");
     mark_held_slot(&client->view, record);
     SLRU_PAUSE("reap.marked");
     atomic_store(&record->held, 0);
-    if (!slru_doubt_adopt(client, record)) {
+    if (!slru_doubt_try_adopt(client->view.region, record)) {
         slru_lock_release(&record->owner);
         return false;
     }

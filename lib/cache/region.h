@@ -47,8 +47,8 @@ typedef struct slru_slot {
 
 typedef struct slru_bank {
     SLRU_LINE slru_latch latch;
-    SLRU_LINE bool extending;       /* a new page is going in. Guard: the latch */
-    _Atomic uint32_t repeat_misses; /* the clock that ends a period. A hint, with no guard */
+    SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the latch */
+    _Atomic uint32_t repeat_misses;   /* the clock that ends a period. A hint, with no guard */
 } slru_bank;
 
 /* A bank's copy of the words that a range write is replacing (I5). Guard: its latch, for writing.
@@ -72,9 +72,9 @@ enum {
 
 /* Guard: `owner`, for writing. */
 typedef struct slru_record {
-    SLRU_LINE slru_lock owner; /* held for the client's whole life, so that its death shows */
-    _Atomic uint32_t pid;      /* 0 if free; set with `owner` unheld, it awaits reaping */
-    _Atomic uint32_t thread_id;
+    SLRU_LINE slru_lock owner;  /* held for the client's whole life, so that its death shows */
+    _Atomic uint32_t pid;       /* 0 if free; set with `owner` unheld, it awaits reaping */
+    _Atomic uint32_t thread_id; /* 0 once the client is known to be gone */
     _Atomic bool read_only;
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
@@ -93,12 +93,13 @@ static inline uint64_t slru_record_lookups(const slru_record *record)
     return lookups;
 }
 
-/* Changes that were begun and then orphaned. Guard: `lock`. */
+/* Changes that were begun and then orphaned. Guard: `lock`; atomic so that a death splits no store.
+ */
 typedef struct slru_doubts {
     SLRU_LINE slru_lock lock;
     _Atomic bool overflowed;
-    uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
-    bool trees[SLRU_IN_DOUBT_MAX];
+    _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
+    _Atomic bool trees[SLRU_IN_DOUBT_MAX];
 } slru_doubts;
 
 /* Guard: the writer's record, except for `listening`, which anyone clears. */

@@ -10,7 +10,7 @@
 
 enum {
     REUSED_PERIODS = 4, /* of the last nine, the current one included */
-    HOT_STREAK = 3,
+    HOT_STREAK = 3,     /* or the victim's worth, if that is more */
     HOT_GAP_MIN = 8
 };
 
@@ -115,7 +115,7 @@ bool slru_replace_admit(slru_client *client, const slru_span *span, uint64_t pag
     if (victim.worth == WORTH_NOTHING || slru_page_is_pinned(&client->view, page))
         return true;
     *history = scanning ? SLRU_HISTORY_NONE : SLRU_HISTORY_HOT;
-    if (streak >= HOT_STREAK)
+    if (streak >= slru_max(HOT_STREAK, victim.worth))
         return true;
     *history = SLRU_HISTORY_NONE;
     return gap > 1 && victim.worth == WORTH_ITS_AGE && page > victim.page;

@@ -96,20 +96,21 @@ static int read_raw(const slru_store *store, const slru_file *file, uint64_t pag
     return 0;
 }
 
-static int fail_sector(const slru_store *store, uint64_t page, uint32_t sector, bool present,
-                       slru_error *error)
+/* Reports from the first to the last of the `bad` sectors, or if the file is `cut` to its end. */
+static int fail_sectors(const slru_store *store, uint64_t page, uint32_t bad, bool cut,
+                        slru_error *error)
 {
-    const uint32_t from_byte = sector * SLRU_SECTOR_PAYLOAD_BYTES;
-    const uint64_t at = slru_shape_offset(&store->shape, page) + sector * SLRU_SECTOR_BYTES;
+    const uint32_t first = (uint32_t)__builtin_ctz(bad);
+    const uint32_t end = 32 - (uint32_t)__builtin_clz(bad);
     const damage found = {.predicate = "fails its checksum",
-                          .file_offset = at,
+                          .file_offset =
+                              slru_shape_offset(&store->shape, page) + first * SLRU_SECTOR_BYTES,
                           .page = page,
-                          .from_byte = from_byte,
-                          .to_byte =
-                              slru_min(from_byte + SLRU_SECTOR_PAYLOAD_BYTES, SLRU_PAGE_BYTES)};
+                          .from_byte = first * SLRU_SECTOR_PAYLOAD_BYTES,
+                          .to_byte = slru_min(end * SLRU_SECTOR_PAYLOAD_BYTES, SLRU_PAGE_BYTES)};
 
-    return present ? fail_damaged(store, &found, error)
-                   : fail_absent(store, "is cut short", page, from_byte, at, error);
+    return cut ? fail_absent(store, "is cut short", page, found.from_byte, found.file_offset, error)
+               : fail_damaged(store, &found, error);
 }
 
 static int read_sectors(const slru_store *store, const slru_file *file, uint64_t page,
@@ -119,6 +120,7 @@ static int read_sectors(const slru_store *store, const slru_file *file, uint64_t
     const uint32_t first = offset / SLRU_SECTOR_PAYLOAD_BYTES;
     const uint32_t count = (end - 1) / SLRU_SECTOR_PAYLOAD_BYTES + 1 - first;
     const uint64_t at = slru_shape_offset(&store->shape, page) + first * SLRU_SECTOR_BYTES;
+    uint32_t bad = 0;
     uint8_t image[SLRU_IMAGE_BYTES];
     const int64_t got = slru_file_read(file, image, count * SLRU_SECTOR_BYTES, at, error);
 
@@ -136,9 +138,9 @@ static int read_sectors(const slru_store *store, const slru_file *file, uint64_t
         else if (page >= store->ledger->unsure_page)
             memset(buffer + (from - offset), 0, to - from);
         else
-            return fail_sector(store, page, first + i, present, error);
+            bad |= UINT32_C(1) << (first + i);
     }
-    return 0;
+    return bad == 0 ? 0 : fail_sectors(store, page, bad, got < count * SLRU_SECTOR_BYTES, error);
 }
 
 /* Leaves `file` open if it could be opened. */

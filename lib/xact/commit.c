@@ -112,7 +112,7 @@ int slru_clog_finish(slru_client *client, uint64_t xid, slru_status status, int 
         if (result == 0)
             atomic_store_explicit(&record->begun, 0, memory_order_release);
         else
-            (void)slru_doubt_adopt(client, record);
+            slru_doubt_own(client);
     }
 
     /* This only keeps the count current: whoever depends on doubts settles them first. */

@@ -42,8 +42,9 @@ int slru_clog_in_doubt(slru_client *client, uint64_t *xids, size_t capacity)
         return result;
     if (xids == NULL && capacity > 0)
         return slru_fail(&client->error, SLRU_EINVAL, "xids is NULL");
-    slru_reap_all(client);
-    result = slru_clog_settle_doubts(client);
+    result = slru_doubt_gather(client);
+    if (result == 0)
+        result = slru_clog_settle_doubts(client);
     while (result >= 0 && (result = slru_doubt_next(client, &position, &doubt)) > 0) {
         if ((size_t)count < capacity)
             xids[count] = doubt.entry;

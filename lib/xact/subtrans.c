@@ -177,32 +177,53 @@ int slru_subtrans_get_topmost(slru_client *client, uint64_t xid, uint64_t *topmo
     return result;
 }
 
-int slru_subtrans_get_outcome(slru_client *client, slru_client *clog, uint64_t xid)
+static int get_status(slru_client *client, slru_client *clog, uint64_t xid)
 {
-    int result = enter(client, SLRU_TO_READ, xid);
+    const int status = slru_clog_get(clog, xid);
 
-    while (result == 0) {
-        const int status = slru_clog_get(clog, xid);
+    if (status < 0)
+        client->error = *slru_client_error(clog);
+    return status;
+}
+
+/* The status of the nearest ancestor of a sub-committed xid that is not sub-committed itself. */
+static int ask_ancestors(slru_client *client, slru_client *clog, uint64_t xid)
+{
+    int status = SLRU_SUB_COMMITTED;
+
+    while (status == SLRU_SUB_COMMITTED) {
         uint64_t parent = 0;
 
-        if (status < 0)
-            client->error = *slru_client_error(clog);
-        if (status != SLRU_SUB_COMMITTED)
-            return status;
         SLRU_PAUSE("outcome.sub-committed");
-        result = slru_subtrans_get_parent(client, xid, &parent);
 
-        /* The tree may have finished meanwhile, and its parents been truncated away. */
-        if (parent == 0 && slru_clog_get(clog, xid) != SLRU_SUB_COMMITTED)
-            result = 0;
-        else if (parent != 0)
-            xid = parent;
-        else if (result == 0)
-            result = slru_fail(&client->error, SLRU_ECORRUPT,
-                               "xid %" PRIu64 " is sub-committed, and %s has no parent for it", xid,
-                               client->log->store.directory.label);
+        const int result = slru_subtrans_get_parent(client, xid, &parent);
+
+        if (result < 0)
+            return result;
+        if (parent == 0)
+            return slru_fail(&client->error, SLRU_ECORRUPT,
+                             "xid %" PRIu64 " is sub-committed, and %s has no parent for it", xid,
+                             client->log->store.directory.label);
+        xid = parent;
+        status = get_status(client, clog, xid);
     }
-    return result;
+    return status;
+}
+
+int slru_subtrans_get_outcome(slru_client *client, slru_client *clog, uint64_t xid)
+{
+    int status = enter(client, SLRU_TO_READ, xid);
+
+    if (status == 0)
+        status = get_status(client, clog, xid);
+    if (status != SLRU_SUB_COMMITTED)
+        return status;
+    status = ask_ancestors(client, clog, xid);
+
+    /* The tree may have finished meanwhile, and its ancestors been truncated from either log. */
+    const int again = status < 0 ? slru_clog_get(clog, xid) : status;
+
+    return slru_status_is_final(again) ? again : status;
 }
 
 int slru_subtrans_truncate(slru_client *client, uint64_t oldest_xid)

@@ -47,7 +47,7 @@ endif
 include tests/package/local.mk
 
 soak: $(SOAK_TARGETS)
-.PHONY: soak $(SOAK_TARGETS)
+.PHONY: bench bench-docs check-fuzz check-model check-threads check-wait demo soak $(SOAK_TARGETS)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-tools --enable-tests
 

@@ -23,7 +23,9 @@ static int view_open(void *context, int directory, const char *name, slru_io_mod
         name = log->place.lone_name;
 
     const int file = openat(directory, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    return file < 0 ? -errno : file;
+    if (file < 0)
+        return -errno;
+    return file;
 }
 
 static int view_list(void *context, int directory, void (*visit)(void *state, const char *name),

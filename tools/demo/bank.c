@@ -49,7 +49,9 @@ static void pay_fees(engine_session *session, bank_tally *tally, uint32_t payer,
     }
 }
 
-static void transfer(engine_session *session, bank_tally *tally, uint64_t *random, commit_mode mode)
+/* Returns its xid if it committed, and otherwise NO_XID. */
+static uint64_t transfer(engine_session *session, bank_tally *tally, uint64_t *random,
+                         commit_mode mode)
 {
     const uint32_t payer = pick_account(random);
     const uint32_t payee = pick_account(random);
@@ -60,20 +62,34 @@ static void transfer(engine_session *session, bank_tally *tally, uint64_t *rando
         transaction_abort(session);
         tally->aborted++;
         sleep_us(BACK_OFF_US);
-        return;
+        return NO_XID;
     }
     pay_fees(session, tally, payer, random);
     transaction_commit(session, mode);
     tally->committed++;
-    if (mode == COMMIT_SYNCHRONOUS)
-        tally->promised_xid = xid;
+    return xid;
+}
+
+static void promise(bank_tally *tally, uint64_t xid)
+{
+    uint64_t newest = tally->promised_xid;
+
+    while (newest < xid)
+        if (atomic_compare_exchange_weak(&tally->promised_xid, &newest, xid))
+            break;
 }
 
 void bank_run_teller(engine_session *session, bank_tally *tally, uint64_t seed)
 {
-    for (uint64_t done = 0; !tally->closing; done++)
-        transfer(session, tally, &seed,
-                 done % SYNCHRONOUS_ONE_IN == 0 ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS);
+    for (uint64_t commits = 0; !tally->closing;) {
+        const commit_mode mode =
+            commits % SYNCHRONOUS_ONE_IN == 0 ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS;
+        const uint64_t xid = transfer(session, tally, &seed, mode);
+
+        commits += xid != NO_XID;
+        if (mode == COMMIT_SYNCHRONOUS)
+            promise(tally, xid);
+    }
 }
 
 uint64_t bank_audit(engine_session *session)

@@ -19,7 +19,7 @@ typedef struct bank_tally {
     _Atomic uint64_t aborted;
     _Atomic uint64_t rolled_back; /* savepoints */
     _Atomic uint64_t audits;
-    _Atomic uint64_t promised_xid; /* a recent synchronous commit, or NO_XID */
+    _Atomic uint64_t promised_xid; /* the newest synchronous commit, or NO_XID */
 } bank_tally;
 
 /* Each works until the bank is closing. */

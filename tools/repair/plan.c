@@ -207,7 +207,9 @@ tool_status plan_end(repair_plan *plan, plan_outcome outcome)
     if (plan->json)
         emit_rest(plan, outcome);
     else
-        printf("%s%s%s\n", paint(COLOUR_BOLD), outcomes[outcome].sentence, paint(COLOUR_OFF));
+        printf("%s%s%s%s\n", paint(COLOUR_BOLD), outcomes[outcome].sentence,
+               outcome == OUTCOME_APPLIED && damage_remains ? " Some damage remains." : "",
+               paint(COLOUR_OFF));
     json_decref(plan->files);
     json_decref(plan->warnings);
     json_decref(plan->details);

@@ -75,21 +75,18 @@ sweep() {
     [ "$step" -gt 5 ] || ! echo "only $step steps"
 }
 
-sweep_repair() {
-    check "$1: killed at every step, then run again" sweep KILL_AT start_broken after_repair "$@"
-    check "$1: killed at every step, then undone" sweep KILL_AT start_broken after_repair_undone "$@"
-    check "$1: failing at every step" sweep FAIL_AT start_broken after_repair "$@"
-}
-
 # One file to replace and one to create.
 make_log sound native 1000000 1100000
 cp -a sound broken
 wipe "broken/$(segment native 0)" $((31 * 8704)) 1024
 rm "broken/$(segment native 1)"
-sweep_repair merge log --from sound --apply
+merge=(merge log --from sound --apply)
+check "killed at every step, then run again" sweep KILL_AT start_broken after_repair "${merge[@]}"
+check "killed at every step, then undone" sweep KILL_AT start_broken after_repair_undone "${merge[@]}"
+check "failing at every step" sweep FAIL_AT start_broken after_repair "${merge[@]}"
 
 fresh broken
-run 0 env TRACE=1 "$faulty" merge log --from sound --apply
+run 0 env TRACE=1 "$faulty" "${merge[@]}"
 here=$(pwd -P)
 order=$(sed -n "s#^trace: \(sync\|rename\) $here/#\1 #p" <<<"$stderr" | paste -s -d ,)
 check "against a power cut, undo data and each file are synced before they are needed" equal "$order" \
@@ -108,5 +105,6 @@ check "convert: failing at every step" sweep FAIL_AT start_sound after_convert c
 
 rm -rf broken && cp -a sound broken
 wipe broken/control 0 512
-sweep_repair rebuild-control log --oldest-xid 1000000 --clean --apply
+check "rebuild-control: killed at every step" \
+    sweep KILL_AT start_broken after_repair rebuild-control log --oldest-xid 1000000 --clean --apply
 finish

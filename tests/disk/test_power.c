@@ -18,7 +18,8 @@ enum {
     STEPS_AFTER_RECOVERY = 3,
     CUT_DEPTH_MAX = 3,       /* the workload, its recovery, and the recovery from that */
     RECOVERIES_PER_CUT = 64, /* one in so many is cut in its turn */
-    STATES_PER_VERIFICATION = 40
+    STATES_PER_VERIFICATION = 40,
+    STATES_PER_REPORT = 100000
 };
 
 /* A set of hashes, by open addressing. */
@@ -244,9 +245,12 @@ START_TEST(redo_repairs_every_power_cut)
                     .disks_with_wal = set_create(4 * wanted),
                     .copy_path = scratch_path("copy")};
     const char *directory = scratch_path("log");
-    while (run.disks.count < wanted)
-        run_workload(&run, directory);
-    report(&run);
+    while (run.disks.count < wanted) {
+        const size_t goal = (size_t)slru_min(wanted, run.disks.count + STATES_PER_REPORT);
+        while (run.disks.count < goal)
+            run_workload(&run, directory);
+        report(&run);
+    }
 
     for (size_t i = 0; i < VARIANTS; i++)
         expect_at_least(run.states_by_variant[i], 1);

@@ -4,9 +4,7 @@
 #include "disk/arena.h"
 #include "disk/story.h"
 #include "store/control.h"
-#include "support/files.h"
 #include "support/fixture.h"
-#include "support/scratch.h"
 #include "support/suite.h"
 #include "xact/status.h"
 
@@ -151,20 +149,20 @@ void audit_durable(sim_engine *engine)
     arena_release(mark);
 }
 
-void audit_tidy(const sim_engine *engine)
+void audit_segments(const sim_engine *engine)
 {
     const log_model *model = &engine->model;
     const uint64_t first = model->horizon / model->shape.page_entries / SLRU_SEGMENT_PAGES;
     const uint64_t end = slru_divide_up(model_end_page(model), SLRU_SEGMENT_PAGES);
+    const disk_listing *listing = engine->temporary ? &engine->disk->cached : &engine->disk->synced;
     for (size_t i = 0; i < DISK_NAMES_MAX; i++) {
-        const disk_entry *entry = &engine->disk->cached.entries[i];
+        const disk_entry *entry = &listing->entries[i];
         uint64_t number;
         if (!entry->file || !slru_shape_parse(&model->shape, entry->name, &number))
             continue;
         number = slru_shape_unwrap(&model->shape, number, first);
         insist(number >= first && number < end, "segment %s is left over", entry->name);
     }
-    insist(!file_exists(scratch_region_path(engine->config.directory)), "the region is left over");
 }
 
 static bool holds_write(const uint8_t *page, const wal_record *record, uint32_t from)

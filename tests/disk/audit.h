@@ -13,8 +13,8 @@ void audit_lookups(sim_engine *engine);
 /* If the power went now, the files would hold every live byte of the model, in valid sectors. */
 void audit_durable(sim_engine *engine);
 
-/* A closed log has no segment but the live ones, and no shared region. */
-void audit_tidy(const sim_engine *engine);
+/* There is no segment but the live ones, and no power cut would bring another back. */
+void audit_segments(const sim_engine *engine);
 
 /* No file holds a commit, or a write to a plain page, whose record is not flushed. */
 void audit_write_ahead(const sim_engine *engine);

@@ -8,6 +8,7 @@
 enum {
     FAILURES_BEFORE_REPAIR = 3, /* a persistent fault ends after so many */
     FAILURES_MAX = 40,
+    REDOS_PER_RESTART_POINT = 32,
     FILE_CALLS = CALL_ANY_IO & ~(CALL_LIST | CALL_SYNC_DIRECTORY)
 };
 
@@ -273,9 +274,13 @@ static bool try_checkpoint(sim_engine *engine, record_type type, uint64_t oldest
 
 static bool try_recovery(sim_engine *engine)
 {
-    for (uint32_t i = engine_checkpoint_lsn(engine); i < engine->wal.written; i++)
-        if (!perform_until_done(engine, &engine->wal.records[i], 0))
+    const wal_record restart_point = {.type = RECORD_CHECKPOINT}; /* as a replica makes */
+    for (uint32_t i = engine_checkpoint_lsn(engine); i < engine->wal.written; i++) {
+        const bool rests = random_below(&engine->random, REDOS_PER_RESTART_POINT) == 0;
+        if (!perform_until_done(engine, &engine->wal.records[i], 0) ||
+            (rests && !perform_until_done(engine, &restart_point, 0)))
             return false;
+    }
     const wal_record checkpoint = latest_checkpoint(engine);
     return try_checkpoint(engine, RECORD_RECOVERED,
                           checkpoint.type == RECORD_RECOVERED ? checkpoint.next : checkpoint.entry);

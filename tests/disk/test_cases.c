@@ -31,17 +31,17 @@ static bench set_up(int format)
     return self;
 }
 
-static void tear_down(const bench *self)
+static void tear_down(const bench *self, slru_code outcome)
 {
-    test_log_close((test_log){self->log, self->client});
+    slru_client_close(self->client);
+    expect_result(slru_close(self->log), outcome, NULL);
 }
 
 /* The engine dies, and may take the power with it. Its last checkpoint covered `pages`. */
 static void crash(bench *self, bool loses_power, uint64_t pages)
 {
     self->disk->halted = true;
-    slru_client_close(self->client);
-    expect_result(slru_close(self->log), SLRU_EIO, NULL);
+    tear_down(self, SLRU_EIO);
     self->disk->halted = false;
 
     random_source random = random_stream(0);
@@ -63,7 +63,7 @@ static void expect_checkpointed_marks(bench *self, uint64_t pages)
     crash(self, true, pages);
     end_recovery(self, pages);
     expect_marks(self->client, 0, pages);
-    tear_down(self);
+    tear_down(self, SLRU_OK);
 }
 
 static bool has_segment(const bench *self, uint64_t segment)
@@ -156,7 +156,7 @@ static int64_t write_nothing(void *context, int file, const void *buffer, size_t
 START_TEST(a_write_that_takes_nothing_is_an_error)
 {
     bench self = set_up(_i);
-    tear_down(&self);
+    tear_down(&self, SLRU_OK);
     self.disk->io.write = write_nothing;
     open_on(&self, self.disk);
     mark_pages(self.client, 0, 1);
@@ -186,38 +186,56 @@ START_TEST(a_failed_extension_changes_nothing_and_can_be_repeated)
 }
 END_TEST
 
-START_TEST(a_dirty_page_does_not_bring_back_its_segment)
+START_TEST(a_page_that_a_failed_sync_dropped_is_not_believed)
 {
-    bench self = set_up(_i);
-    mark_pages(self.client, 0, SEGMENT_PAGES + 1);
-    must_commit(self.client, mark_of(5) + 2);
-    expect(slot_of(self.log, 5).state & SLRU_SLOT_DIRTY);
-    expect_ok(self.client, slru_clog_truncate(self.client, SEGMENT_XIDS));
+    const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO, .drops_data = true};
+    const bench self = set_up(_i);
+    must_extend(self.client, mark_of(7));
     must_checkpoint(self.client);
-    expect(!has_segment(&self, 0));
-    tear_down(&self);
-    expect(!has_segment(&self, 0));
+    mark_pages(self.client, 0, 8);
+    fault_arm(&failure, 0, 1);
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+
+    /* The file has valid pages again, but from before the marks. */
+    for (uint64_t page = 0; page < 8; page++) {
+        const bool cached = slot_of(self.log, page).state & SLRU_SLOT_USED;
+        expect_status(self.client, mark_of(page), cached ? SLRU_COMMITTED : SLRU_EIO);
+        expect_call(self.client, slru_clog_abort(self.client, mark_of(page)),
+                    cached ? SLRU_ECONFLICT : SLRU_EIO);
+    }
+    tear_down(&self, SLRU_EIO);
 }
 END_TEST
 
-START_TEST(recovery_does_not_paper_over_a_lost_segment)
+/* With no redo, nothing dirties the page again. */
+START_TEST(recovery_syncs_what_the_dead_process_had_written)
 {
-    const uint64_t pages = 2 * SEGMENT_PAGES + 1;
     bench self = set_up(_i);
-    mark_pages(self.client, 0, pages);
+    must_extend(self.client, mark_of(SEGMENT_PAGES - 1));
     must_checkpoint(self.client);
-    crash(&self, true, pages);
-    disk_set_segment(self.disk, &self.shape, SEGMENT_PAGES, NULL);
+    mark_pages(self.client, 0, 8);
+    expect(!(slot_of(self.log, 0).state & SLRU_SLOT_USED));
 
-    expect_call(self.client, slru_clog_end_recovery(self.client, 3, pages * PAGE_XIDS, NULL, 0),
-                SLRU_ECORRUPT);
-    expect_equal(slru_client_error(self.client)->first, SEGMENT_XIDS);
-    expect_equal(slru_client_error(self.client)->last, 2 * SEGMENT_XIDS - 1);
-    expect_marks(self.client, 0, SEGMENT_PAGES);
-    expect_marks(self.client, pages - 1, pages);
-    expect(!has_segment(&self, 1));
-    slru_client_close(self.client);
-    expect_result(slru_close(self.log), SLRU_ECORRUPT, NULL);
+    crash(&self, false, SEGMENT_PAGES);
+    end_recovery(&self, SEGMENT_PAGES);
+    crash(&self, true, SEGMENT_PAGES);
+    expect_marks(self.client, 0, 1);
+    tear_down(&self, SLRU_OK);
+}
+END_TEST
+
+START_TEST(a_dirty_page_does_not_remake_a_lost_segment)
+{
+    const bench self = set_up(_i);
+    mark_pages(self.client, 0, 8);
+    must_checkpoint(self.client);
+    disk_set_segment(self.disk, &self.shape, 0, NULL);
+    must_commit(self.client, mark_of(7) + 2);
+
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_ECORRUPT);
+    expect(!has_segment(&self, 0));
+    expect_status(self.client, mark_of(0), SLRU_ECORRUPT);
+    tear_down(&self, SLRU_ECORRUPT);
 }
 END_TEST
 
@@ -228,6 +246,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_full_disk_is_reported_as_one_and_can_be_retried, 2 * FORMATS);
     add_loop_test(suite, a_write_that_takes_nothing_is_an_error, FORMATS);
     add_loop_test(suite, a_failed_extension_changes_nothing_and_can_be_repeated, FORMATS);
-    add_loop_test(suite, a_dirty_page_does_not_bring_back_its_segment, FORMATS);
-    add_loop_test(suite, recovery_does_not_paper_over_a_lost_segment, FORMATS);
+    add_loop_test(suite, a_page_that_a_failed_sync_dropped_is_not_believed, FORMATS);
+    add_loop_test(suite, recovery_syncs_what_the_dead_process_had_written, FORMATS);
+    add_loop_test(suite, a_dirty_page_does_not_remake_a_lost_segment, FORMATS);
 }

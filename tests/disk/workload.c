@@ -2,7 +2,8 @@
 #include "disk/workload.h"
 
 #include "disk/audit.h"
-#include "support/suite.h"
+#include "disk/story.h"
+#include "support/all.h"
 
 #include <errno.h>
 #include <slru/clog.h>
@@ -51,7 +52,7 @@ static bool is_running(const log_model *model, uint64_t xid)
 }
 
 /* Finishes up to `count` running xids. */
-static void finish_xids(sim_engine *engine, record_type type, uint64_t count, uint64_t stride)
+static void finish_running(sim_engine *engine, record_type type, uint64_t count, uint64_t stride)
 {
     wal_record record = {.type = type,
                          .entry = pick_entry(engine, engine->model.oldest_running),
@@ -80,13 +81,13 @@ static void change_statuses(sim_engine *engine)
     const uint64_t choice = roll(engine, 12);
     const uint64_t stride = 1 + roll(engine, SLRU_CLOG_XIDS_PER_PAGE);
     if (choice < 2)
-        finish_xids(engine, RECORD_COMMIT, 1, 1);
+        finish_running(engine, RECORD_COMMIT, 1, 1);
     else if (choice < 5)
-        finish_xids(engine, RECORD_COMMIT, RECORD_MEMBERS_MAX, 1); /* enough for the summary */
+        finish_running(engine, RECORD_COMMIT, RECORD_MEMBERS_MAX, 1); /* enough for the summary */
     else if (choice < 8)
-        finish_xids(engine, RECORD_COMMIT_TREE, 2 + roll(engine, 8), stride);
+        finish_running(engine, RECORD_COMMIT_TREE, 2 + roll(engine, 8), stride);
     else if (choice < 11)
-        finish_xids(engine, RECORD_ABORT, 1 + roll(engine, 3), stride);
+        finish_running(engine, RECORD_ABORT, 1 + roll(engine, 3), stride);
     else
         prepare_or_commit(engine);
 }
@@ -151,8 +152,10 @@ static void step_truncate(sim_engine *engine)
     const uint64_t limit = model->prepared ? model->prepared : model->next;
     const uint64_t horizon =
         one_in(engine, 5) ? limit : model->horizon + roll(engine, limit - model->horizon + 1);
-    if (horizon > model->horizon && !model_is_reserved(model, horizon))
-        engine_change(engine, (wal_record){.type = RECORD_TRUNCATE, .entry = horizon}, true);
+    if (horizon == model->horizon || model_is_reserved(model, horizon))
+        return;
+    engine_change(engine, (wal_record){.type = RECORD_TRUNCATE, .entry = horizon}, true);
+    audit_segments(engine);
 }
 
 static void step_flush_wal(sim_engine *engine)
@@ -238,5 +241,6 @@ void workload_finish(sim_engine *engine)
     while (!engine_stop(engine))
         engine_start(engine, true);
     audit_durable(engine);
-    audit_tidy(engine);
+    audit_segments(engine);
+    insist(!file_exists(scratch_region_path(engine->config.directory)), "the region is left over");
 }

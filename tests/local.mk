@@ -106,7 +106,7 @@ EXTRA_DIST += tests/postgres/agreement.sh tests/postgres/workload.sql
 
 # These two build only what they run: for ThreadSanitizer, and for each back end of the wait set.
 check-threads: tests/concurrent/concurrent$(EXEEXT) check-wait
-	tests/concurrent/concurrent$(EXEEXT)
+	CK_EXCLUDE_TAGS=processes tests/concurrent/concurrent$(EXEEXT)
 
 check-wait: tests/writer/writer$(EXEEXT)
 	tests/writer/writer$(EXEEXT)

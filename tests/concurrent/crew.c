@@ -4,10 +4,36 @@
 #include <pthread.h>
 #include <unistd.h>
 
+static enum {
+    CREW_THREADS,
+    CREW_CHILDREN,
+    CREW_STRANGERS
+} kind;
+
+static void choose_children(void)
+{
+    kind = CREW_CHILDREN;
+}
+
+static void choose_strangers(void)
+{
+    kind = CREW_STRANGERS;
+}
+
+void add_crew_test(Suite *suite, const TTest *test, size_t count)
+{
+    static const SFun choices[] = {choose_children, choose_strangers};
+    add_loop_test(suite, test, count);
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        TCase *test_case = add_loop_test(suite, test, count);
+        tcase_add_checked_fixture(test_case, choices[i], NULL);
+        tcase_set_tags(test_case, "processes");
+    }
+}
+
 typedef struct member {
     worker self;
     void (*work)(worker *);
-    crew_kind kind;
     const slru_config *config;
     slru_log *log;
     const gate *ready;
@@ -19,13 +45,13 @@ typedef struct member {
 static void serve(void *argument)
 {
     member *one = argument;
-    slru_log *log = one->kind == CREW_STRANGERS ? open_log(one->config) : one->log;
+    slru_log *log = kind == CREW_STRANGERS ? open_log(one->config) : one->log;
     one->self.client = open_client(log);
     gate_open(one->ready);
     gate_wait(one->start);
     one->work(&one->self);
     slru_client_close(one->self.client);
-    if (one->kind != CREW_THREADS)
+    if (kind != CREW_THREADS)
         close_log(log);
 }
 
@@ -35,17 +61,14 @@ static void *serve_in_thread(void *argument)
     return NULL;
 }
 
-void run_crew(int variant, const slru_config *config, slru_log *log, void (*work)(worker *),
-              void *shared)
+void run_crew(const slru_config *config, slru_log *log, void (*work)(worker *), void *shared)
 {
-    const crew_kind kind = (crew_kind)(variant % CREW_KINDS);
     const gate ready = gate_create();
     const gate start = gate_create();
     member members[CREW_SIZE];
     for (unsigned i = 0; i < CREW_SIZE; i++) {
         members[i] = (member){.self = {i, NULL, random_stream(i), shared},
                               .work = work,
-                              .kind = kind,
                               .config = config,
                               .log = log,
                               .ready = &ready,

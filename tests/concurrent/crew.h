@@ -5,15 +5,9 @@
 #include "support/all.h"
 
 enum {
-    CREW_SIZE = 4
+    CREW_SIZE = 4,
+    POLICIES = 3 /* for a loop test over slru_lock_policy */
 };
-
-typedef enum crew_kind {
-    CREW_THREADS,
-    CREW_CHILDREN,  /* that inherit the log */
-    CREW_STRANGERS, /* processes that open the directory */
-    CREW_KINDS
-} crew_kind;
 
 typedef struct worker {
     unsigned index; /* below CREW_SIZE */
@@ -22,9 +16,14 @@ typedef struct worker {
     void *shared; /* must come from shared_memory, if it is written */
 } worker;
 
-/* Returns once all have finished. `log` is open with `config`, and `variant` is taken modulo. */
-void run_crew(int variant, const slru_config *config, slru_log *log, void (*work)(worker *),
-              void *shared);
+/*
+ * Like add_loop_test, three times over: with a crew of threads, of children that inherit the log,
+ * and of processes that open its directory. The last two have the tag "processes".
+ */
+void add_crew_test(Suite *suite, const TTest *test, size_t count);
+
+/* Returns once all have finished. `log` is open with `config`. */
+void run_crew(const slru_config *config, slru_log *log, void (*work)(worker *), void *shared);
 
 /* Makes some I/O calls give up the processor, so that even one core sees them overlap. */
 void use_uneven_io(slru_config *config);

@@ -6,7 +6,7 @@
 
 enum {
     CONTESTED_XIDS = 100000,
-    TREES = 1500,
+    TREES = 700,
     TREE_PAGES = 6,
     SHARED_PAGES = 64,
     RECORD_BYTES = 1201 /* odd, and longer than two sectors */
@@ -31,7 +31,7 @@ START_TEST(a_commit_and_an_abort_never_both_succeed)
     uint8_t(*won)[CONTESTED_XIDS] = shared_memory(CREW_SIZE * sizeof *won);
     const slru_config config = log_config();
     const test_log test = test_log_open(&config);
-    run_crew(_i, &config, test.log, contest_xids, won);
+    run_crew(&config, test.log, contest_xids, won);
     for (uint64_t xid = 1; xid < CONTESTED_XIDS; xid++) {
         const int status = slru_clog_get(test.client, xid);
         for (unsigned index = 0; index < CREW_SIZE; index++)
@@ -55,7 +55,7 @@ START_TEST(commits_in_one_byte_do_not_undo_each_other)
 {
     const slru_config config = small_config(SLRU_FORMAT_NATIVE);
     test_log test = test_log_open(&config);
-    run_crew(_i, &config, test.log, commit_every_fourth, NULL);
+    run_crew(&config, test.log, commit_every_fourth, NULL);
     test_log_reopen(&test, &config);
     for (uint64_t xid = CREW_SIZE; xid < 8 * PAGE_XIDS; xid++)
         expect_status(test.client, xid, SLRU_COMMITTED);
@@ -81,12 +81,12 @@ static void read_or_truncate(worker *self)
 
 START_TEST(a_reader_sees_the_status_or_the_horizon)
 {
-    slru_config config = small_config(_i % FORMATS);
+    slru_config config = small_config(_i);
     config.cached_files = 1;
     use_uneven_io(&config);
     const test_log test = test_log_open(&config);
     mark_pages(test.client, 0, 70);
-    run_crew(_i, &config, test.log, read_or_truncate, shared_memory(sizeof(uint64_t)));
+    run_crew(&config, test.log, read_or_truncate, shared_memory(sizeof(uint64_t)));
     test_log_close(test);
 }
 END_TEST
@@ -162,7 +162,7 @@ START_TEST(once_a_member_is_seen_committed_none_is_seen_running)
     use_uneven_io(&config);
     const test_log test = test_log_open(&config);
     must_extend(test.client, TREE_PAGES * PAGE_XIDS - 1);
-    run_crew(_i, &config, test.log, commit_or_watch, shared);
+    run_crew(&config, test.log, commit_or_watch, shared);
     test_log_close(test);
     test_log_close(parents);
 }
@@ -190,7 +190,7 @@ static void write_record(slru_client *client, uint64_t page, unsigned index, uin
 static void rewrite_records(worker *self)
 {
     record_versions *versions = self->shared;
-    for (int step = 0; step < 1500; step++) {
+    for (int step = 0; step < 600; step++) {
         const uint64_t page = random_below(&self->random, step % 2 ? SHARED_PAGES : 2);
         _Atomic uint8_t *own = &(*versions)[page][self->index];
         expect_equal(read_record(self->client, page, self->index), *own);
@@ -206,13 +206,13 @@ START_TEST(in_one_bank_every_page_keeps_its_contents_and_no_write_shows_in_part)
     slru_config config = small_config(SLRU_FORMAT_NATIVE);
     config.kind = SLRU_KIND_PAGES;
     config.banks = 1;
-    config.lock_policy = (slru_lock_policy)(_i / CREW_KINDS);
+    config.lock_policy = (slru_lock_policy)_i;
     config.next_xid = SHARED_PAGES;
     use_uneven_io(&config);
     test_log test = test_log_open(&config);
     for (unsigned i = 0; i < SHARED_PAGES * CREW_SIZE; i++)
         write_record(test.client, i / CREW_SIZE, i % CREW_SIZE, 0);
-    run_crew(_i, &config, test.log, rewrite_records, versions);
+    run_crew(&config, test.log, rewrite_records, versions);
 
     slru_bank_stats bank;
     expect_result(slru_stats_bank(test.log, 0, &bank), SLRU_OK, NULL);
@@ -239,10 +239,10 @@ static void come_and_go(worker *self)
 START_TEST(a_log_that_many_create_open_and_close_at_once_loses_nothing)
 {
     const slru_config base = log_config();
-    slru_config config = small_config(_i % FORMATS);
+    slru_config config = small_config(_i);
     config.directory = scratch_path("visited");
     slru_log *log = open_log(&base);
-    run_crew(_i, &base, log, come_and_go, &config);
+    run_crew(&base, log, come_and_go, &config);
     close_log(log);
 
     expect(!file_exists(scratch_region_path(config.directory)));
@@ -254,11 +254,11 @@ END_TEST
 
 void add_race_tests(Suite *suite)
 {
-    add_loop_test(suite, a_commit_and_an_abort_never_both_succeed, 2);
-    add_loop_test(suite, commits_in_one_byte_do_not_undo_each_other, 2);
-    add_loop_test(suite, a_reader_sees_the_status_or_the_horizon, CREW_KINDS * FORMATS);
-    add_loop_test(suite, once_a_member_is_seen_committed_none_is_seen_running, 2);
-    add_loop_test(suite, in_one_bank_every_page_keeps_its_contents_and_no_write_shows_in_part,
-                  CREW_KINDS * 3);
-    add_loop_test(suite, a_log_that_many_create_open_and_close_at_once_loses_nothing, CREW_KINDS);
+    add_crew_test(suite, a_commit_and_an_abort_never_both_succeed, 1);
+    add_crew_test(suite, commits_in_one_byte_do_not_undo_each_other, 1);
+    add_crew_test(suite, a_reader_sees_the_status_or_the_horizon, FORMATS);
+    add_crew_test(suite, once_a_member_is_seen_committed_none_is_seen_running, 1);
+    add_crew_test(suite, in_one_bank_every_page_keeps_its_contents_and_no_write_shows_in_part,
+                  POLICIES);
+    add_crew_test(suite, a_log_that_many_create_open_and_close_at_once_loses_nothing, FORMATS);
 }

@@ -4,8 +4,7 @@
 
 enum {
     TICKETS = 12000,
-    RUN_XIDS = 64, /* finished together, so that the summary has something to say */
-    POLICIES = 3
+    RUN_XIDS = 64 /* finished together, so that the summary has something to say */
 };
 
 /* Each ticket stands for a run of xids. The runs are spread over 94 pages, across 2^32. */
@@ -89,16 +88,16 @@ START_TEST(every_answer_is_right_under_load)
     engine *shared = shared_memory(sizeof *shared);
     slru_config config = log_config();
     config.format = (slru_format)(_i % FORMATS);
-    config.buffers = _i < 6 ? 4 : 13;
-    config.summary_bytes = _i % 4 < 2 ? 0 : SLRU_NONE;
-    config.lock_policy = (slru_lock_policy)(_i / CREW_KINDS % POLICIES);
+    config.buffers = _i % 3 == 0 ? 4 : 13;
+    config.summary_bytes = _i < FORMATS ? 0 : SLRU_NONE;
+    config.lock_policy = (slru_lock_policy)(_i % POLICIES);
     config.oldest_xid = config.next_xid = FIRST_XID;
     use_wal(&config, shared_memory(sizeof(pretend_wal)));
     use_uneven_io(&config);
     test_log test = test_log_open(&config);
-    if (_i % CREW_KINDS == CREW_THREADS && _i > 0)
+    if (_i % 3 != 1)
         expect_result(slru_writer_start(test.log), SLRU_OK, NULL);
-    run_crew(_i, &config, test.log, run_engine, shared);
+    run_crew(&config, test.log, run_engine, shared);
     expect_equal(stats_of(test.log).counters.changes, TICKETS * RUN_XIDS);
     expect_equal(stats_of(test.log).counters.writer_errors, 0);
 
@@ -115,5 +114,5 @@ END_TEST
 
 void add_stress_tests(Suite *suite)
 {
-    add_loop_test(suite, every_answer_is_right_under_load, CREW_KINDS * POLICIES);
+    add_crew_test(suite, every_answer_is_right_under_load, 2 * FORMATS);
 }

@@ -12,6 +12,9 @@ enum {
 /* By descriptor, so it is per process even when the spy is shared. */
 static char file_names[FILES_MAX][32];
 
+/* Orders the uses of a name by two threads that get one descriptor in turn. */
+static _Atomic unsigned handovers;
+
 static int observe(void *context, spy_call call)
 {
     io_spy *spy = context;
@@ -29,6 +32,7 @@ static int spy_open(void *context, int directory, const char *name, slru_io_mode
     int refusal = observe_name(context, SPY_OPEN, name);
     int file = refusal ? refusal : slru_io_default()->open(NULL, directory, name, mode);
     expect(file < FILES_MAX);
+    handovers++;
     if (file >= 0)
         (void)snprintf(file_names[file], sizeof file_names[file], "%s", name);
     return file;
@@ -38,6 +42,7 @@ static int spy_open(void *context, int directory, const char *name, slru_io_mode
 static int spy_close(void *context, int file)
 {
     int refusal = observe_name(context, SPY_CLOSE, file_names[file]);
+    handovers++;
     int result = slru_io_default()->close(NULL, file);
     return refusal ? refusal : result;
 }

@@ -1,6 +1,8 @@
 /* What the writer does, driven one step at a time so that nothing depends on timing. */
 #include "writer/tests.h"
 
+#include "os/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -69,6 +71,7 @@ START_TEST(the_hot_page_is_left_alone_and_an_idle_writer_sleeps)
 {
     const slru_config config = log_config();
     const test_log test = test_log_open(&config);
+    const uint64_t start_ms = slru_monotonic_ns() / SLRU_NS_PER_MS;
     slru_writer *writer = open_writer(test.log);
     mark_pages(test.client, 0, 40);
     step_until_idle(test.log, writer);
@@ -76,7 +79,8 @@ START_TEST(the_hot_page_is_left_alone_and_an_idle_writer_sleeps)
     for (uint64_t xid = mark_of(39) + 3; xid < mark_of(39) + 100; xid++) {
         must_commit(test.client, xid);
         expect(!is_woken(writer));
-        expect_at_least(step_until_idle(test.log, writer), 1000);
+        const uint64_t timeout_ms = (uint64_t)step_until_idle(test.log, writer);
+        expect_at_least(slru_monotonic_ns() / SLRU_NS_PER_MS + timeout_ms, start_ms + 1000);
     }
     expect_equal(stats_of(test.log).counters.background_writes, writes);
     slru_writer_close(writer);

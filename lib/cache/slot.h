@@ -74,20 +74,25 @@ SLRU_FAST_PATH bool slru_slot_try_hold(const slru_client *client, slru_slot *slo
     return false;
 }
 
-/* Marks a slot that was not marked, lets go of it, and perhaps wakes the writer. In writeback.c. */
-void slru_slot_mark_and_let_go(const slru_client *client, slru_slot *slot);
-
-/* Ends a hold after a change, or after finding that the change had been made (I4). */
-SLRU_FAST_PATH void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
+/* Asked after a change: a write that clears the mark later still copies that change. */
+SLRU_FAST_PATH bool slru_slot_is_marked(const slru_slot *slot)
 {
     SLRU_PAUSE("change.made");
+    return (atomic_load(&slot->flags) & SLRU_CHANGED) != 0;
+}
+
+SLRU_FAST_PATH void slru_slot_finish_marked_change(const slru_client *client, slru_slot *slot)
+{
     SLRU_COUNT(client, changes, 1);
     slru_slot_touch(slot);
-    if (SLRU_LIKELY((atomic_load(&slot->flags) & SLRU_CHANGED) != 0))
-        slru_slot_let_go(client);
-    else
-        slru_slot_mark_and_let_go(client, slot);
+    slru_slot_let_go(client);
 }
+
+/*
+ * Ends a hold after a change, or after finding that it had been made (I4): marks the slot, and
+ * perhaps wakes the writer. In writeback.c.
+ */
+void slru_slot_finish_change(const slru_client *client, slru_slot *slot);
 
 static inline bool slru_slot_is_dirty(const slru_slot *slot)
 {

@@ -31,7 +31,7 @@ static void sum_counters(const slru_view *view, uint64_t totals[SLRU_COUNTERS])
 /* The baseline is read first, so that a reset in between cannot put it above the totals. */
 static void get_counters(const slru_view *view, slru_counters *counters)
 {
-    uint64_t baseline[SLRU_COUNTERS];
+    uint64_t baseline[SLRU_COUNTERS] = {0};
     uint64_t totals[SLRU_COUNTERS];
 
     for (size_t i = 0; i < SLRU_COUNTERS; i++)

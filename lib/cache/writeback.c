@@ -39,14 +39,18 @@ void slru_wake_writer_for(const slru_view *view, uint64_t page)
         wake_writer(view);
 }
 
-void slru_slot_mark_and_let_go(const slru_client *client, slru_slot *slot)
+void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
 {
     const uint64_t page = atomic_load(&slot->page);
+    const bool was_marked = slru_slot_is_marked(slot);
 
-    atomic_fetch_or(&slot->flags, SLRU_CHANGED);
-    SLRU_PAUSE("change.marked");
-    slru_slot_let_go(client);
-    slru_wake_writer_for(&client->view, page);
+    if (!was_marked) {
+        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+        SLRU_PAUSE("change.marked");
+    }
+    slru_slot_finish_marked_change(client, slot);
+    if (!was_marked)
+        slru_wake_writer_for(&client->view, page);
 }
 
 static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)

@@ -1,7 +1,13 @@
 /* The native format of a page: encoding and verifying its sectors. */
 #include "store/sector.h"
 
+#include <pthread.h>
 #include <xxhash.h>
+
+/* Run-time choice of vector instructions exists only in the shared libxxhash. */
+#if defined(HAVE_XXH_DISPATCH) && defined(PIC)
+#include <xxh_x86dispatch.h>
+#endif
 
 #include "store/bytes.h"
 
@@ -20,8 +26,20 @@ _Static_assert(LAST_SECTOR *SLRU_SECTOR_PAYLOAD_BYTES + LABEL_UUID_AT == SLRU_PA
                "the label follows the page");
 _Static_assert(SLRU_IMAGE_BYTES == SLRU_PAGE_SECTORS * SLRU_SECTOR_BYTES, "whole sectors");
 
+/* xxHash 0.8.1 makes that choice on the first long input, with no synchronisation. */
+static void choose_instructions(void)
+{
+    static const uint8_t long_input[SLRU_SECTOR_BYTES];
+    volatile uint64_t unused = XXH3_64bits(long_input, sizeof long_input);
+
+    (void)unused;
+}
+
 uint64_t slru_checksum(const void *data, size_t bytes)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    (void)pthread_once(&once, choose_instructions);
     return XXH3_64bits(data, bytes);
 }
 

@@ -101,24 +101,27 @@ int slru_clog_begin_commit(slru_client *client, uint64_t xid)
     return begin_checked(client, xid);
 }
 
+/* The release pairs with the load by a waiting checkpoint, which must see the change. */
+SLRU_FAST_PATH void end_begun(slru_record *record, uint64_t xid)
+{
+    SLRU_PAUSE("commit.finishing");
+    if (atomic_load_explicit(&record->begun, memory_order_relaxed) == xid)
+        atomic_store_explicit(&record->begun, 0, memory_order_release);
+}
+
 /* A commit that a failure leaves begun keeps checkpoints waiting, so even then none passes it. */
 int slru_clog_finish(slru_client *client, uint64_t xid, slru_status status, int result)
 {
-    slru_record *record = client->record;
-
-    SLRU_PAUSE("commit.finishing");
-    if (atomic_load_explicit(&record->begun, memory_order_relaxed) == xid) {
-        /* The release pairs with the load by a waiting checkpoint, which must see the change. */
-        if (result == 0)
-            atomic_store_explicit(&record->begun, 0, memory_order_release);
-        else
+    if (result < 0) {
+        if (xid != 0 && atomic_load(&client->record->begun) == xid)
             slru_doubt_own(client);
+        return result;
     }
+    end_begun(client->record, xid);
 
     /* This only keeps the count current: whoever depends on doubts settles them first. */
-    if (result == 0)
-        slru_doubt_try_remove(client, &(slru_doubt){.entry = xid, .tree = status == SLRU_ABORTED});
-    return result;
+    slru_doubt_try_remove(client, &(slru_doubt){.entry = xid, .tree = status == SLRU_ABORTED});
+    return 0;
 }
 
 SLRU_SLOW_PATH int set_checked(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
@@ -133,9 +136,12 @@ SLRU_SLOW_PATH int set_checked(slru_client *client, uint64_t xid, slru_status st
     return slru_clog_finish(client, xid, status, result);
 }
 
-SLRU_SLOW_PATH int finish_conflict(slru_client *client, uint64_t xid, slru_status status)
+SLRU_SLOW_PATH int finish_held(slru_client *client, uint64_t xid, slru_status status,
+                               slru_status found, slru_slot *slot)
 {
-    return slru_clog_finish(client, xid, status, slru_clog_fail_conflict(client, xid, status));
+    slru_slot_finish_change(client, slot);
+    return slru_clog_finish(client, xid, status,
+                            found == status ? 0 : slru_clog_fail_conflict(client, xid, status));
 }
 
 SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
@@ -152,13 +158,14 @@ SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status
 
     const slru_status found = slru_clog_set_in_slot(slot, xid, status, lsn);
 
-    slru_slot_finish_change(client, slot);
-    if (SLRU_UNLIKELY(found != status))
-        return finish_conflict(client, xid, status);
-    if (atomic_load_explicit(&client->record->begun, memory_order_relaxed) == 0 &&
-        atomic_load_explicit(&client->view.region->doubt_count, memory_order_relaxed) == 0)
-        return 0;
-    return slru_clog_finish(client, xid, status, 0);
+    /* Everything unusual is one tail call, so that the usual case needs no stack frame. */
+    if (SLRU_UNLIKELY(
+            found != status || !slru_slot_is_marked(slot) ||
+            atomic_load_explicit(&client->view.region->doubt_count, memory_order_relaxed) != 0))
+        return finish_held(client, xid, status, found, slot);
+    slru_slot_finish_marked_change(client, slot);
+    end_begun(client->record, xid);
+    return 0;
 }
 
 int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn)

@@ -37,7 +37,7 @@ static int read_group(slru_client *client, uint64_t xid, finding *found)
 {
     const uint64_t page = slru_clog_page(xid);
     const uint32_t offset = (uint32_t)(xid / SLRU_GROUP_XIDS % SLRU_PAGE_GROUPS) * SLRU_GROUP_BYTES;
-    uint64_t words[2];
+    uint64_t words[2] = {0};
     slru_read read = {.entry = xid,
                       .extent = {page, offset, sizeof words},
                       .buffer = words,
@@ -96,7 +96,7 @@ static int find_checked(slru_client *client, uint64_t xid, bool sampled, finding
 
 SLRU_SLOW_PATH int find_sampled(slru_client *client, uint64_t xid)
 {
-    finding found;
+    finding found = {0};
 
     return find_checked(client, xid, true, &found);
 }

@@ -17,7 +17,7 @@ static inline bool slru_xid_is_reserved(uint64_t xid)
     return (uint32_t)xid < 3;
 }
 
-static inline bool slru_status_is_final(int status)
+static inline bool slru_status_is_final(slru_status status)
 {
     return status == SLRU_COMMITTED || status == SLRU_ABORTED;
 }

@@ -125,7 +125,7 @@ static bool shows_parent(const slru_read *read)
 
 SLRU_SLOW_PATH int read_parent(slru_client *client, uint64_t xid, uint64_t *parent, bool sampled)
 {
-    uint32_t stored;
+    uint32_t stored = 0;
     slru_read read = {.entry = xid,
                       .extent = {page_of(xid), offset_of(xid), sizeof stored},
                       .buffer = &stored,
@@ -223,7 +223,7 @@ int slru_subtrans_get_outcome(slru_client *client, slru_client *clog, uint64_t x
     /* The tree may have finished meanwhile, and its ancestors been truncated from either log. */
     const int again = status < 0 ? slru_clog_get(clog, xid) : status;
 
-    return slru_status_is_final(again) ? again : status;
+    return again == SLRU_COMMITTED || again == SLRU_ABORTED ? again : status;
 }
 
 int slru_subtrans_truncate(slru_client *client, uint64_t oldest_xid)

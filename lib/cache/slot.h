@@ -58,12 +58,12 @@ SLRU_FAST_PATH void slru_slot_let_go(const slru_client *client)
 
 /*
  * Holds the slot if it has the page, so that it keeps it. We publish and then look for a seal, and
- * an evictor seals and then looks for holders, so at least one of us sees the other.
+ * an evictor seals and then looks for holders, so at least one of us sees the other. A
+ * moment's hold on the wrong slot can at worst get that slot marked, and is cheaper than looking
+ * first.
  */
 SLRU_FAST_PATH bool slru_slot_try_hold(const slru_client *client, slru_slot *slot, uint64_t page)
 {
-    if (SLRU_UNLIKELY(atomic_load_explicit(&slot->page, memory_order_relaxed) != page))
-        return false;
     SLRU_PAUSE("change.found");
     atomic_store(&client->record->held, slru_slot_offset(&client->view, slot));
     SLRU_PAUSE("change.published");

@@ -16,8 +16,9 @@
 enum {
     /* A wake-up is lost if the waiter that got it is killed, so no sleep is longer than this. */
     SLEEP_SLICE_MS = 100,
-    SPINS_MIN = 8,
-    SPINS_MAX = 256
+    EAGER_POLLS = 256, /* between looks at the clock */
+    PAUSES_BETWEEN_POLLS = 32,
+    EXTRA_POLLS_MAX = 8
 };
 
 int slru_lock_init(slru_lock *lock)
@@ -114,11 +115,13 @@ slru_grant slru_latch_try(slru_latch *latch)
     return grant;
 }
 
-/* Ends with a try whatever the hint says, since the holder may be dead. */
-static slru_grant spin(slru_latch *latch, uint32_t spins)
+/* Looks `polls` times, `pauses` apart. It ends with a try whatever the hint says, as the holder may
+ * be dead. */
+static slru_grant spin(slru_latch *latch, uint32_t polls, uint32_t pauses)
 {
-    for (uint32_t i = 0; i < spins; i++) {
-        relax_processor();
+    for (uint32_t poll = 0; poll < polls; poll++) {
+        for (uint32_t i = 0; i < pauses; i++)
+            relax_processor();
         if (atomic_load_explicit(&latch->held, memory_order_relaxed) == 0) {
             const slru_grant grant = slru_lock_try(&latch->lock);
 
@@ -132,22 +135,26 @@ static slru_grant spin(slru_latch *latch, uint32_t spins)
 static slru_grant spin_for(slru_latch *latch, uint32_t timeout_ms)
 {
     slru_deadline deadline = {.timeout_ms = timeout_ms};
-    slru_grant grant = spin(latch, SPINS_MAX);
+    slru_grant grant = spin(latch, EAGER_POLLS, 1);
 
     while (grant == SLRU_REFUSED && slru_deadline_left_ns(&deadline) > 0)
-        grant = spin(latch, SPINS_MAX);
+        grant = spin(latch, EAGER_POLLS, 1);
     return grant;
 }
 
-/* A spin that wins the lock lengthens the next one, and a spin that loses halves it. */
+/*
+ * A spin that wins the lock lengthens the next one, and a spin that loses halves it. The polls are
+ * far apart because each takes the cache line from the holder: polling eagerly halved throughput.
+ */
 static slru_grant spin_then_sleep(slru_latch *latch, uint32_t timeout_ms)
 {
-    const uint32_t limit = atomic_load_explicit(&latch->spin_limit, memory_order_relaxed);
-    const slru_grant grant = spin(latch, limit + SPINS_MIN);
+    const uint32_t extra = atomic_load_explicit(&latch->extra_polls, memory_order_relaxed);
+    const slru_grant grant = spin(latch, 1 + extra, PAUSES_BETWEEN_POLLS);
     const uint32_t learned =
-        grant == SLRU_REFUSED ? limit / 2 : (uint32_t)slru_min(limit + SPINS_MIN, SPINS_MAX);
+        grant == SLRU_REFUSED ? extra / 2 : (uint32_t)slru_min(extra + 1, EXTRA_POLLS_MAX);
 
-    atomic_store_explicit(&latch->spin_limit, learned, memory_order_relaxed);
+    if (learned != extra)
+        atomic_store_explicit(&latch->extra_polls, learned, memory_order_relaxed);
     return grant != SLRU_REFUSED ? grant : sleep_for(&latch->lock, timeout_ms);
 }
 

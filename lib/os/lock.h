@@ -35,9 +35,9 @@ void slru_lock_release(slru_lock *lock);
 typedef struct slru_latch {
     slru_lock lock;
     _Atomic uint32_t held; /* a hint, so that spinners only read; a dead holder leaves it set */
-    _Atomic uint32_t spin_limit; /* learned; racing updates are harmless */
-    _Atomic uint64_t waits;      /* guard: the lock, for writing */
-    _Atomic uint64_t wait_ns;    /* guard: the lock, for writing */
+    _Atomic uint32_t extra_polls; /* learned; racing updates are harmless */
+    _Atomic uint64_t waits;       /* guard: the lock, for writing */
+    _Atomic uint64_t wait_ns;     /* guard: the lock, for writing */
 } slru_latch;
 
 slru_grant slru_latch_try(slru_latch *latch);

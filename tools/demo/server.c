@@ -90,10 +90,11 @@ static uint64_t begun_commit(const slru_log *clog, pid_t process)
 uint64_t server_kill_in_commit(bank_server *server, uint32_t teller)
 {
     const pid_t victim = server->children[teller];
+    slru_client *clog = server->session.clog;
     uint64_t xid = NO_XID;
 
-    /* Stop it at whatever instruction it has reached, until that is one inside a commit. */
-    while (xid == NO_XID) {
+    /* Stop it wherever it is, until that is in a commit whose status it has not yet set. */
+    while (xid == NO_XID || must(clog, slru_clog_get(clog, xid)) != SLRU_IN_PROGRESS) {
         must_errno("continue a teller", kill(victim, SIGCONT));
         sleep_us(200);
         must_errno("stop a teller", kill(victim, SIGSTOP));

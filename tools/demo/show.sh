@@ -6,7 +6,13 @@ set -eu
 demo=$1
 dump=$2
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/slru-demo.XXXXXX")
-trap 'rm -rf "$scratch"' EXIT
+
+# A run that is interrupted leaves its caches behind, for a recovery that will never come.
+clean_up() {
+    find "$scratch" -type d -exec stat -c '/dev/shm/slru-%d-%i-%u' {} + | xargs rm -f
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
 trap 'exit 130' HUP INT TERM
 
 "$demo" "$scratch/bank"

@@ -47,7 +47,10 @@ endif
 include tests/package/local.mk
 
 soak: $(SOAK_TARGETS)
-.PHONY: bench bench-docs check-fuzz check-model check-threads check-wait demo soak $(SOAK_TARGETS)
+
+# Automake allows no .PHONY in a conditional part.
+.PHONY: bench bench-docs bench-dump check-fuzz check-model check-threads check-wait demo soak \
+	$(SOAK_TARGETS)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-tools --enable-tests
 

@@ -61,8 +61,9 @@ test_platform() (
     local prefix=$work/$1/dependencies
     cd "$work/$1"
     # libtool takes -static to mean its own libraries only, so it goes where libtool cannot see it.
-    PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig "$source_directory/configure" --quiet --host="$host" \
-        --enable-werror --enable-tests --disable-tools --disable-shared CC="$compiler --static" \
+    "$source_directory/configure" --quiet --host="$host" --enable-werror --enable-tests \
+        --disable-tools --disable-shared CC="$compiler --static" CFLAGS='-O2 -Wno-psabi' \
+        CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck -lm" \
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
     # Cases tagged "native" need the kernel to notice a death, or need to run another program.
     [ -z "$emulator" ] || export CK_EXCLUDE_TAGS=native

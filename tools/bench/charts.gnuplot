@@ -14,7 +14,7 @@ where(key, wanted, value) = strcol(key) eq wanted ? column(value) : NaN
 
 set terminal svg size 860,480 @look
 set output "performance-ratios.svg"
-set title "Throughput of libslru as a multiple of PostgreSQL's"
+set title "Throughput of libslru as a multiple of PostgreSQL's" font ",15"
 stats "targets.tsv" using (column("processes")):(column("ratio")) nooutput
 conditions(processes, aborts) = sprintf(", %d process%s%s", processes, processes > 1 ? "es" : "", \
     aborts > 1 ? sprintf(", %g%% aborts, equal buffers", aborts) : "")
@@ -25,7 +25,9 @@ set yrange [STATS_records - 0.4:-0.6]
 set xtics (1, 2, 5, 10, 20, 50, 100, 200, 500) format "%gx"
 set ytics scale 0
 set grid xtics noytics
-set key top right
+set key at screen 0.55, screen 0.035 center vertical maxrows 1
+set lmargin at screen 0.39
+set bmargin 4
 set style fill solid noborder
 plot "targets.tsv" using (1):0:(1):(column("ratio")):($0 - 0.33):($0 + 0.33):ytic( \
         strcol("workload") . conditions(column("processes"), column("abort_percent"))) \
@@ -42,13 +44,14 @@ set logscale y
 set xtics autofreq format "%g"
 set ytics autofreq scale 1
 set grid noxtics ytics
-set key below horizontal
+set lmargin -1
+set bmargin -1
 set ylabel "million operations a second"
 
 set terminal svg size 860,640 @look
 set output "performance-processes.svg"
 set xlabel "processes"
-set multiplot layout 2,2
+set multiplot layout 2,2 margins 0.09, 0.97, 0.14, 0.94 spacing 0.11, 0.16
 do for [workload in "hot decay commit mixed"] {
     set title workload
     plot for [i = 1:3] "processes.tsv" \
@@ -61,7 +64,7 @@ set terminal svg size 860,360 @look
 set output "performance-buffers.svg"
 set xlabel "buffers"
 set xtics 16, 4
-set multiplot layout 1,2
+set multiplot layout 1,2 margins 0.11, 0.97, 0.24, 0.89 spacing 0.13
 do for [workload in "decay uniform"] {
     set title workload
     plot for [i = 1:2] side = word("libslru postgres", i), "buffers.tsv" \
@@ -75,8 +78,8 @@ unset logscale x
 set xtics autofreq
 set xlabel "seconds"
 set ylabel "longest commit of each interval, us"
-set yrange [0.1:100000]
-set multiplot layout 1,2
+set yrange [0.01:100000]
+set multiplot layout 1,2 margins 0.11, 0.97, 0.24, 0.89 spacing 0.13
 do for [checkpoints in "on off"] {
     set title checkpoints eq "on" ? "with checkpoints" : "without checkpoints"
     plot for [i = 1:2] "timeline.tsv" \

@@ -237,7 +237,7 @@ void scenario_aborts(void)
 void scenario_memory(void)
 {
     /* libslru's buffers, then PostgreSQL's, which come in steps of 16. */
-    static const uint32_t sizes[][2] = {{DEFAULT_BUFFERS, 48}, {960, POSTGRES_BUFFERS}};
+    static const uint32_t sizes[][2] = {{DEFAULT_BUFFERS, 48}, {1000, POSTGRES_BUFFERS}};
     static const struct {
         enum workload workload;
         double abort_percent;

@@ -66,8 +66,11 @@ bool entrant_fork_workers(struct entrant *entrant, uint32_t *index)
     for (*index = 0; *index < entrant->setup.processes; ++*index) {
         const pid_t child = start_child(entrant->stop_signal);
 
-        if (child == 0)
+        if (child == 0) {
+            /* As PostgreSQL's workers do: the scheduler may share time out by session. */
+            setsid();
             return true;
+        }
         entrant->children[entrant->child_count++] = child;
     }
     return false;

@@ -51,7 +51,7 @@ set ylabel "million operations a second"
 set terminal svg size 860,640 @look
 set output "performance-processes.svg"
 set xlabel "processes"
-set multiplot layout 2,2 margins 0.09, 0.97, 0.14, 0.94 spacing 0.11, 0.16
+set multiplot layout 2,2 margins 0.11, 0.97, 0.15, 0.93 spacing 0.13, 0.17
 do for [workload in "hot decay commit mixed"] {
     set title workload
     plot for [i = 1:3] "processes.tsv" \

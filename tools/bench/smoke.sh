@@ -91,7 +91,7 @@ run 0 "${quick[@]}" --output "$results" --processes 2,4 locks
 measured locks spin_mops
 measured locks-cpu growth
 
-if grep -q -e -fsanitize "$top_builddir/Makefile"; then
+if grep -q '^CFLAGS =.*-fsanitize' "$top_builddir/Makefile"; then
     echo "callgrind cannot run a sanitized program, so a mock stands in for it" | note
     mock valgrind <<'END'
 for ((; $# > 0; )); do
@@ -140,7 +140,17 @@ run 1 "${quick[@]}" --pg-config "$scratch/none"
 check "names a missing pg_config" contains "$stderr" "cannot run $scratch/none"
 run 1 "${quick[@]}" --buffers 4 --banks 9 custom
 check "passes on the library's refusal" contains "$stderr" banks
-run 1 timeout --preserve-status 1 "${quick[@]}" --duration 5000 --contestant libslru
+
+# interrupt COMMAND...: ends it once it has opened a log.
+interrupt() {
+    "$@" &
+    while kill -0 $! && ! compgen -G "$scratch/work/*/log-0"; do
+        sleep 0.05
+    done
+    kill $!
+    wait $!
+}
+run 1 interrupt "${quick[@]}" --duration 60000 --contestant libslru
 check "stops when asked" contains "$stderr" interrupted
 check "leaves no file behind" equal "$(ls -A "$scratch/work")" ""
 

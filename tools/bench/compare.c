@@ -69,10 +69,13 @@ static void add_misses(struct table *table, const struct match *match)
                  match->results[CONTESTANT_POSTGRES].miss_percent);
 }
 
+/* An older server that cannot have the buffers asked for gives no verdict. */
 static void add_target(struct table *table, const struct match *match, double target)
 {
+    const bool sized = match->results[CONTESTANT_POSTGRES].buffers >= match->postgres_buffers;
+
     table_number(table, "target", "Target", target);
-    table_verdict(table, ratio_of(match) - target);
+    table_verdict(table, sized ? ratio_of(match) - target : NAN);
 }
 
 /* Adds a whole row for each contestant that played. */

@@ -47,8 +47,9 @@ done
 for column in cpu_ns p50_ns p999_ns memory_kib; do
     measured details $column
 done
-check "verdicts follow the ratios" equal "$(cells targets met)" \
-    "$(awk -F '\t' 'NR > 1 { printf "%s%d", gap, ($8 >= $9); gap = " " }' "$results/targets.tsv")"
+check "verdicts follow the ratios, unless the server has too few buffers" equal \
+    "$(cells targets met)" "$(awk -F '\t' 'NR > 1 {
+        printf "%s%s", gap, ($4 == 128 ? "NaN" : $8 >= $9); gap = " " }' "$results/targets.tsv")"
 # With 32 buffers for 100 evenly read pages, any cache misses about 68%.
 check "counts the server's misses" between 55 80 \
     "$(cells parents postgres_miss_percent postgres_buffers 32)"

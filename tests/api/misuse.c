@@ -205,7 +205,12 @@ END_TEST
 static int call_back_in(void *context, uint64_t lsn)
 {
     const test_log *test = context;
+    const slru_config config = log_config();
+    slru_client *client;
     expect_unusable(test->client);
+    expect_open_failure(&config, SLRU_EINVAL, "hook");
+    expect_result(slru_client_open(test->log, &client), SLRU_EINVAL, NULL);
+    expect_result(slru_close(test->log), SLRU_EINVAL, NULL);
     slru_wal_flushed(test->log, lsn + 1000);
     return 0;
 }

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -241,6 +243,51 @@ START_TEST(the_region_is_no_more_open_than_the_directory)
 }
 END_TEST
 
+START_TEST(an_open_function_refuses_another_kind_and_too_long_a_start)
+{
+    slru_config config = log_config();
+    slru_log *log;
+    config.kind = SLRU_KIND_PAGES;
+    expect_result(slru_subtrans_open(&config, &log, NULL), SLRU_EINVAL, NULL);
+    config.next_xid = SLRU_EXTEND_PAGES_MAX + 1;
+    expect_open_failure(&config, SLRU_ELIMIT, "65536");
+    expect(!file_exists(scratch_path("log/control")));
+}
+END_TEST
+
+static void work_and_fail_in_silence(void *argument)
+{
+    (void)argument;
+    const int output = expect_system(open(scratch_path("output"), O_WRONLY | O_CREAT, 0600));
+    expect_system(dup2(output, STDOUT_FILENO));
+    expect_system(dup2(output, STDERR_FILENO));
+    struct sigaction before[SIGSYS + 1];
+    for (int number = 1; number <= SIGSYS; number++)
+        expect_system(sigaction(number, NULL, &before[number]));
+
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log test = test_log_open(&config);
+    expect_result(slru_writer_start(test.log), SLRU_OK, NULL);
+    mark_pages(test.client, 0, 50);
+    must_checkpoint(test.client);
+    expect_system(truncate(segment_path(&config, 0), 0));
+    expect_status(test.client, mark_of(3), SLRU_ECORRUPT);
+    for (int number = 1; number <= SIGSYS; number++) {
+        struct sigaction after;
+        expect_system(sigaction(number, NULL, &after));
+        expect(after.sa_handler == before[number].sa_handler);
+    }
+    test_log_close(test);
+    expect_system(fflush(NULL));
+}
+
+START_TEST(the_library_prints_nothing_and_handles_no_signal)
+{
+    child_run(work_and_fail_in_silence, NULL);
+    expect_equal(file_length(scratch_path("output")), 0);
+}
+END_TEST
+
 void add_opening_tests(Suite *suite)
 {
     add_test(suite, version_and_codes_have_names);
@@ -257,4 +304,6 @@ void add_opening_tests(Suite *suite)
     add_test(suite, members_left_out_of_an_io_table_are_the_defaults);
     add_loop_test(suite, descriptors_are_bounded_and_nothing_is_left, FORMATS);
     add_test(suite, the_region_is_no_more_open_than_the_directory);
+    add_test(suite, an_open_function_refuses_another_kind_and_too_long_a_start);
+    add_test(suite, the_library_prints_nothing_and_handles_no_signal);
 }

@@ -228,6 +228,27 @@ START_TEST(a_durable_log_and_a_temporary_one_are_not_confused)
 }
 END_TEST
 
+START_TEST(a_temporary_log_of_another_kind_is_not_emptied)
+{
+    slru_config config = temporary_config();
+    crash_after(&config, checkpoint_50_pages);
+    config.kind = SLRU_KIND_SUBTRANS;
+    expect_open_failure(&config, SLRU_EFORMAT, "plain pages");
+    expect(file_exists(segment_path(&config, 1)));
+}
+END_TEST
+
+START_TEST(a_reader_trusts_nothing_of_a_temporary_log_that_crashed)
+{
+    slru_config config = temporary_config();
+    crash_after(&config, checkpoint_50_pages);
+    config.flags = SLRU_READ_ONLY;
+    const test_log test = test_log_open(&config);
+    expect_stamp(test.client, 10, SLRU_EUNASSIGNED, 0);
+    test_log_close(test);
+}
+END_TEST
+
 void add_page_tests(Suite *suite)
 {
     add_test(suite, ranges_of_any_size_and_alignment_match_a_model);
@@ -238,4 +259,6 @@ void add_page_tests(Suite *suite)
     add_test(suite, a_temporary_log_is_never_synced);
     add_loop_test(suite, a_temporary_log_starts_empty, 3);
     add_loop_test(suite, a_durable_log_and_a_temporary_one_are_not_confused, 2);
+    add_test(suite, a_temporary_log_of_another_kind_is_not_emptied);
+    add_test(suite, a_reader_trusts_nothing_of_a_temporary_log_that_crashed);
 }

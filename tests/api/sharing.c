@@ -13,6 +13,7 @@ typedef struct meeting {
     gate to_parent;
     int memory_file;
     pid_t *grandchild;
+    child_body *grandchild_body;
 } meeting;
 
 static meeting arrange_meeting(void)
@@ -221,15 +222,23 @@ static void open_fork_and_die(void *argument)
     meeting *plan = argument;
     plan->log = open_log(&plan->config);
     mark_pages(open_client(plan->log), 0, 1);
-    *plan->grandchild = child_start(idle_and_then_join, plan);
+    *plan->grandchild = child_start(plan->grandchild_body, plan);
+}
+
+/* Returns a process, ours to wait for, that inherited the log from a parent who has died. */
+static pid_t make_orphan(meeting *plan, child_body *body)
+{
+    plan->grandchild = shared_memory(sizeof(pid_t));
+    plan->grandchild_body = body;
+    expect_system(prctl(PR_SET_CHILD_SUBREAPER, 1));
+    child_run(open_fork_and_die, plan);
+    return *plan->grandchild;
 }
 
 START_TEST(an_idle_child_does_not_keep_its_dead_parent_alive)
 {
     meeting plan = arrange_meeting();
-    plan.grandchild = shared_memory(sizeof(pid_t));
-    expect_system(prctl(PR_SET_CHILD_SUBREAPER, 1));
-    child_run(open_fork_and_die, &plan);
+    const pid_t grandchild = make_orphan(&plan, idle_and_then_join);
     gate_wait(&plan.to_parent);
     expect_open_failure(&plan.config, SLRU_ENEEDRECOVERY, plan.config.directory);
 
@@ -237,9 +246,60 @@ START_TEST(an_idle_child_does_not_keep_its_dead_parent_alive)
     slru_log *log = open_log(&plan.config);
     expect(stats_of(log).state & SLRU_STATE_RECOVERING);
     gate_open(&plan.to_child);
-    child_finish(*plan.grandchild);
+    child_finish(grandchild);
     expect(file_exists(scratch_region_path(plan.config.directory)));
     close_log(log);
+}
+END_TEST
+
+static void carry_on(void *argument)
+{
+    const meeting *plan = argument;
+    gate_wait(&plan->to_child);
+    const test_log test = {plan->log, open_client(plan->log)};
+    expect_marks(test.client, 0, 1);
+    test_log_close(test);
+}
+
+/* This is how a daemon starts. */
+START_TEST(a_child_carries_on_after_its_parent_dies)
+{
+    meeting plan = arrange_meeting();
+    const pid_t grandchild = make_orphan(&plan, carry_on);
+    gate_open(&plan.to_child);
+    child_finish(grandchild);
+    const test_log test = test_log_open(&plan.config);
+    expect_marks(test.client, 0, 1);
+    test_log_close(test);
+}
+END_TEST
+
+START_TEST(a_child_cannot_join_a_log_that_was_closed)
+{
+    meeting plan = _i ? arrange_engine_memory() : arrange_meeting();
+    plan.log = open_log(&plan.config);
+    const pid_t child = child_start(idle_and_then_join, &plan);
+    close_log(plan.log);
+    gate_open(&plan.to_child);
+    child_finish(child);
+    close_log(open_log(&plan.config));
+}
+END_TEST
+
+START_TEST(engine_memory_is_not_rebuilt_under_a_reader)
+{
+    const meeting plan = arrange_engine_memory();
+    slru_config read_only = plan.config;
+    read_only.flags = SLRU_READ_ONLY;
+    const test_log engine = test_log_open(&plan.config);
+    const test_log reader = test_log_open(&read_only);
+    mark_pages(engine.client, 0, 2);
+    expect_marks(reader.client, 0, 2);
+    test_log_close(engine);
+    expect_status(reader.client, mark_of(1), SLRU_ESTALE);
+    expect_open_failure(&plan.config, SLRU_EBUSY, "read-only");
+    test_log_close(reader);
+    close_log(open_log(&plan.config));
 }
 END_TEST
 
@@ -253,4 +313,7 @@ void add_sharing_tests(Suite *suite)
     add_test(suite, the_last_one_out_closes_the_log_even_if_it_is_the_child);
     add_test(suite, a_child_that_only_closes_disturbs_nothing);
     add_test(suite, an_idle_child_does_not_keep_its_dead_parent_alive);
+    add_test(suite, a_child_carries_on_after_its_parent_dies);
+    add_loop_test(suite, a_child_cannot_join_a_log_that_was_closed, 2);
+    add_test(suite, engine_memory_is_not_rebuilt_under_a_reader);
 }

@@ -147,7 +147,7 @@ static void expect_checkpoint_busy(void *log)
 {
     slru_client *client = open_client(log);
     expect_call(client, slru_checkpoint(client), SLRU_EBUSY);
-    expect_contains(slru_client_error(client)->message, "begun commit");
+    expect_contains(slru_client_error(client)->message, "1000");
     slru_client_close(client);
 }
 

@@ -163,10 +163,39 @@ START_TEST(the_client_of_a_thread_that_ended_is_reaped)
 }
 END_TEST
 
+static void *outlive_log(void *argument)
+{
+    const hold *self = argument;
+    slru_client *client = open_client(self->test.log);
+    expect_marks(client, 31, 32);
+    gate_open(&self->reached);
+    gate_wait(&self->resume);
+    expect_status(client, mark_of(31), SLRU_EINVAL);
+
+    /* Taking another robust mutex touches the one that this thread still holds. */
+    const test_log again = test_log_open(&self->config);
+    slru_client_close(client);
+    expect_marks(again.client, 0, 32);
+    test_log_close(again);
+    return NULL;
+}
+
+START_TEST(a_log_can_be_closed_before_the_client_of_another_thread)
+{
+    hold self;
+    open_hold(&self, SLRU_FORMAT_NATIVE, 60000);
+    expect_equal(pthread_create(&self.thread, NULL, outlive_log, &self), 0);
+    gate_wait(&self.reached);
+    test_log_close(self.test);
+    end_hold(&self);
+}
+END_TEST
+
 void add_stall_tests(Suite *suite)
 {
     add_loop_test(suite, a_slow_call_stalls_nobody_else, 3);
     add_loop_test(suite, two_writers_that_create_one_segment_both_keep_their_page, 2 * FORMATS);
     add_test(suite, a_wait_behind_a_slow_checkpoint_ends_and_can_be_repeated);
     add_test(suite, the_client_of_a_thread_that_ended_is_reaped);
+    add_test(suite, a_log_can_be_closed_before_the_client_of_another_thread);
 }

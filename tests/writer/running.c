@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -105,7 +106,7 @@ static void run_until_stopped(void *argument)
     close_log(self->test.log);
 }
 
-static void hold_pipe(void *argument)
+static void wait_to_be_killed(void *argument)
 {
     (void)argument;
     for (;;)
@@ -117,7 +118,7 @@ START_TEST(a_writer_process_leaves_when_its_owner_dies)
     const bool dies_first = _i;
     setting self;
     open_setting(&self);
-    const pid_t owner = child_start(hold_pipe, NULL);
+    const pid_t owner = child_start(wait_to_be_killed, NULL);
     if (dies_first)
         child_kill(owner);
     const pid_t writer = child_start(run_until_stopped, &self);
@@ -208,6 +209,38 @@ START_TEST(a_writer_needs_a_writable_log_and_a_real_descriptor)
 }
 END_TEST
 
+START_TEST(a_process_descriptor_stops_the_call)
+{
+    const slru_config config = log_config();
+    slru_log *log = open_log(&config);
+    const pid_t owner = child_start(wait_to_be_killed, NULL);
+    const int stop = expect_system(syscall(SYS_pidfd_open, owner, 0));
+    expect_system(kill(owner, SIGKILL));
+    expect_result(slru_writer_run(log, stop), SLRU_OK, NULL);
+    child_expect_signal(owner, SIGKILL);
+    close_log(log);
+}
+END_TEST
+
+START_TEST(the_writer_makes_room_for_a_handle_without_a_wal_hook)
+{
+    pretend_wal wal = {0};
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log hookless = test_log_open(&config);
+    use_wal(&config, &wal);
+    const test_log engine = test_log_open(&config);
+    for (uint64_t page = 0; page < config.buffers; page++) {
+        must_extend(engine.client, mark_of(page));
+        expect_ok(engine.client, slru_clog_commit(engine.client, mark_of(page), 1 + page));
+    }
+    expect_call(hookless.client, slru_clog_extend(hookless.client, mark_of(4)), SLRU_EWAL);
+    expect_result(slru_writer_start(engine.log), SLRU_OK, NULL);
+    mark_pages(hookless.client, 4, 20);
+    test_log_close(hookless);
+    test_log_close(engine);
+}
+END_TEST
+
 void add_running_tests(Suite *suite)
 {
     add_test(suite, a_thread_runs_from_start_until_stop_or_close);
@@ -216,4 +249,6 @@ void add_running_tests(Suite *suite)
     add_test(suite, an_idle_writer_wakes_at_most_once_a_second);
     add_test(suite, a_signal_descriptor_stops_the_call_and_is_not_read);
     add_test(suite, a_writer_needs_a_writable_log_and_a_real_descriptor);
+    add_test(suite, a_process_descriptor_stops_the_call);
+    add_test(suite, the_writer_makes_room_for_a_handle_without_a_wal_hook);
 }

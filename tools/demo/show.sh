@@ -9,7 +9,7 @@ scratch=$(mktemp -d "${TMPDIR:-/tmp}/slru-demo.XXXXXX")
 
 # A run that is interrupted leaves its caches behind, for a recovery that will never come.
 clean_up() {
-    find "$scratch" -type d -exec stat -c '/dev/shm/slru-%d-%i-%u' {} + | xargs rm -f
+    find "$scratch" -type d -printf '/dev/shm/slru-%D-%i-%U\0' | xargs -0 rm -f
     rm -rf "$scratch"
 }
 trap clean_up EXIT

@@ -493,7 +493,7 @@ SLRU_API int slru_stats_client(const slru_log *log, uint32_t record, slru_client
 
 typedef struct slru_advice {
     uint32_t samples;
-    uint32_t buffers; /* these three are ready for slru_config, so none is SLRU_NONE, not 0 */
+    uint32_t buffers; /* these three are ready for slru_config: off is SLRU_NONE */
     uint64_t summary_bytes;
     uint32_t pinned_pages;
     uint32_t unused;

@@ -30,6 +30,7 @@ struct slru_client {
     slru_client *next; /* guard: the process lock */
     uint32_t thread_id;
     uint32_t random;
+    uint32_t sample_position;
     bool sampling; /* the countdown has run in full since the fast paths were last shut */
     slru_error error;
     slru_miss misses[SLRU_RECENT_MISSES];

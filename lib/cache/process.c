@@ -1,6 +1,8 @@
 /* The logs that this process has open, and what fork does to them. */
 #include "cache/log.h"
 
+#include <errno.h>
+
 #include "cache/client.h"
 #include "cache/writer.h"
 #include "os/error.h"
@@ -23,11 +25,14 @@ void slru_process_unlock(void)
 
 static void after_fork_in_parent(void)
 {
+    const int fork_errno = errno; /* this runs after a failed fork too */
+
     for (slru_log *log = open_logs; log != NULL; log = log->next) {
         if (log->present)
             slru_presence_renew(&log->presence, log->role, log->region_id);
     }
     slru_process_unlock();
+    errno = fork_errno;
 }
 
 /* The child keeps the region and the files, and nothing that speaks for the parent. */

@@ -59,9 +59,10 @@ typedef struct slru_undo {
     _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* at their positions in the page */
 } slru_undo;
 
-/* Counters are kept as an array, in the order of the public struct's fields. */
+/* Counters are an array: the public struct's fields in their order, and then samples by age. */
 #define SLRU_COUNTER(field) (offsetof(slru_counters, field) / sizeof(uint64_t))
-#define SLRU_COUNTERS SLRU_COUNTER(reserved)
+#define SLRU_AGE_COUNTER(bucket) (SLRU_COUNTER(reserved) + (bucket))
+#define SLRU_COUNTERS SLRU_AGE_COUNTER(SLRU_AGE_BUCKETS)
 
 /* Client records. The first two are kept for the library, so that it never lacks one. */
 enum {
@@ -113,10 +114,8 @@ typedef struct slru_writer_state {
 
 /* Statistics that belong to no client. No guard: each value stands alone. */
 typedef struct slru_tallies {
-    SLRU_LINE _Atomic uint64_t samples_taken;
-    _Atomic uint64_t samples[SLRU_SAMPLES]; /* the latest, as a ring */
-    _Atomic uint64_t samples_by_age[SLRU_AGE_BUCKETS];
-    _Atomic uint64_t baseline[SLRU_COUNTERS]; /* the totals when they were last reset */
+    SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* a ring, which each client goes round */
+    _Atomic uint64_t baseline[SLRU_COUNTERS];         /* the totals when they were last reset */
     _Atomic uint64_t since_unix_ms;
 } slru_tallies;
 

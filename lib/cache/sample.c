@@ -14,29 +14,30 @@ static int32_t next_interval(slru_client *client)
     return (int32_t)(SLRU_LOOKUPS_PER_SAMPLE / 2 + client->random % SLRU_LOOKUPS_PER_SAMPLE);
 }
 
+/* One plain store is all that other processors see: a shared position would cost more than the
+ * rest. */
 void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
 {
     slru_region *region = client->view.region;
-    slru_tallies *tallies = &region->tallies;
     const bool first = !client->sampling;
 
     client->countdown[client->log->config.kind] = next_interval(client);
     client->sampling = true;
 
     /* A client's first lookup comes here only to start the count, and would bias the samples. */
-    if (first)
+    if (first) {
+        client->sample_position = client->random;
         return;
+    }
 
     const uint64_t age = slru_min(atomic_load(&region->ledger.end_page) - 1 - page, AGE_MAX);
-    const uint64_t bucket = age == 0 ? 0 : 64 - (uint64_t)__builtin_clzll(age);
-    const uint64_t position =
-        atomic_fetch_add_explicit(&tallies->samples_taken, 1, memory_order_relaxed) % SLRU_SAMPLES;
+    const uint64_t age_bits = age == 0 ? 0 : 64 - (uint64_t)__builtin_clzll(age);
 
-    atomic_store_explicit(&tallies->samples[position],
+    atomic_store_explicit(&region->tallies.samples[client->sample_position++ % SLRU_SAMPLES],
                           PRESENT | (summarisable ? SUMMARISABLE : 0) | age << 32 | (uint32_t)page,
                           memory_order_relaxed);
-    atomic_fetch_add_explicit(&tallies->samples_by_age[slru_min(bucket, SLRU_AGE_BUCKETS - 1)], 1,
-                              memory_order_relaxed);
+    slru_count(
+        &client->record->counters[SLRU_AGE_COUNTER(slru_min(age_bits, SLRU_AGE_BUCKETS - 1))], 1);
 }
 
 uint32_t slru_samples_copy(const slru_tallies *tallies, slru_sample *samples)

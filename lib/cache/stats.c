@@ -29,7 +29,7 @@ static void sum_counters(const slru_view *view, uint64_t totals[SLRU_COUNTERS])
 }
 
 /* The baseline is read first, so that a reset in between cannot put it above the totals. */
-static void get_counters(const slru_view *view, slru_counters *counters)
+static void get_counters(const slru_view *view, slru_stats *stats)
 {
     uint64_t baseline[SLRU_COUNTERS] = {0};
     uint64_t totals[SLRU_COUNTERS];
@@ -39,7 +39,9 @@ static void get_counters(const slru_view *view, slru_counters *counters)
     sum_counters(view, totals);
     for (size_t i = 0; i < SLRU_COUNTERS; i++)
         totals[i] -= baseline[i];
-    memcpy(counters, totals, sizeof totals);
+    memcpy(&stats->counters, totals, offsetof(slru_counters, reserved));
+    for (size_t i = 0; i < SLRU_AGE_BUCKETS; i++)
+        stats->lookups_by_age[i] = totals[SLRU_AGE_COUNTER(i)] * SLRU_LOOKUPS_PER_SAMPLE;
 }
 
 static uint32_t get_state(const slru_region *region, uint32_t writer_pid)
@@ -69,9 +71,6 @@ static void count_parts(const slru_view *view, slru_stats *stats)
         stats->cached_pages += used_slot;
         stats->dirty_pages += used_slot && slru_slot_is_dirty(&view->slots[i]);
     }
-    for (uint32_t i = 0; i < SLRU_AGE_BUCKETS; i++)
-        stats->lookups_by_age[i] =
-            atomic_load(&view->region->tallies.samples_by_age[i]) * SLRU_LOOKUPS_PER_SAMPLE;
 }
 
 int slru_stats_get(const slru_log *log, slru_stats *stats)
@@ -100,7 +99,7 @@ int slru_stats_get(const slru_log *log, slru_stats *stats)
                           .format = (uint32_t)log->config.format,
                           .in_doubt = atomic_load(&region->doubt_count)};
     stats->state = get_state(region, stats->writer_pid);
-    get_counters(view, &stats->counters);
+    get_counters(view, stats);
     count_parts(view, stats);
     return 0;
 }
@@ -123,8 +122,6 @@ int slru_stats_reset(slru_log *log)
         atomic_store(&tallies->baseline[i], totals[i]);
     for (uint32_t i = 0; i < SLRU_SAMPLES; i++)
         atomic_store(&tallies->samples[i], 0);
-    for (uint32_t i = 0; i < SLRU_AGE_BUCKETS; i++)
-        atomic_store(&tallies->samples_by_age[i], 0);
     for (uint32_t i = 0; i < view->layout.banks; i++) {
         atomic_store(&view->banks[i].latch.waits, 0);
         atomic_store(&view->banks[i].latch.wait_ns, 0);

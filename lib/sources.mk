@@ -9,7 +9,11 @@ slru_sources = \
 	lib/cache/client.h \
 	lib/cache/doubt.c \
 	lib/cache/doubt.h \
+	lib/cache/end_recovery.c \
+	lib/cache/end_recovery.h \
 	lib/cache/exclude.h \
+	lib/cache/extend.c \
+	lib/cache/extend.h \
 	lib/cache/load.c \
 	lib/cache/load.h \
 	lib/cache/log.c \
@@ -31,6 +35,8 @@ slru_sources = \
 	lib/cache/sample.h \
 	lib/cache/slot.h \
 	lib/cache/stats.c \
+	lib/cache/truncate.c \
+	lib/cache/truncate.h \
 	lib/cache/writeback.c \
 	lib/cache/writeback.h \
 	lib/cache/writer.c \
@@ -76,7 +82,7 @@ slru_sources = \
 	lib/xact/clog.c \
 	lib/xact/clog.h \
 	lib/xact/commit.c \
-	lib/xact/doubt.c \
+	lib/xact/in_doubt.c \
 	lib/xact/lookup.c \
 	lib/xact/parent.h \
 	lib/xact/recovery.c \

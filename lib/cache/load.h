@@ -1,4 +1,4 @@
-/* Getting a page into a slot in order to change it, and adding new pages. */
+/* Getting a page into a slot in order to change it. */
 #ifndef SLRU_CACHE_LOAD_H
 #define SLRU_CACHE_LOAD_H
 
@@ -13,8 +13,5 @@ int slru_cache_lock_page(slru_client *client, const slru_span *span, uint64_t en
  * other call, with slru_slot_finish_change or slru_slot_let_go.
  */
 int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slot **slot);
-
-/* Adds zeroed pages up to that of `entry`. */
-int slru_cache_extend(slru_client *client, uint64_t entry);
 
 #endif

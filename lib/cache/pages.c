@@ -1,10 +1,12 @@
 /* The public functions for a log of plain pages. */
 #include <inttypes.h>
 
-#include "cache/checkpoint.h"
+#include "cache/end_recovery.h"
+#include "cache/extend.h"
 #include "cache/load.h"
 #include "cache/read.h"
 #include "cache/sample.h"
+#include "cache/truncate.h"
 #include "cache/writeback.h"
 #include "os/error.h"
 

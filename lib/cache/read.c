@@ -168,7 +168,7 @@ int slru_cache_read(slru_client *client, slru_read *read)
 
         if (result != RETRY)
             return result;
-        if (tries >= TRIES_WITHOUT_LOCK && slru_deadline_left_ns(&deadline) == 0)
+        if (slru_deadline_ends_retries(&deadline, tries))
             return slru_client_fail_busy(client, "a page to stop changing");
     }
 }

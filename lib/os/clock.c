@@ -5,6 +5,7 @@
 #include <time.h>
 
 enum {
+    FREE_ROUNDS = 4,
     YIELDS_BEFORE_SLEEPING = 8,
     NAP_STEP_NS = 20000,
     NAP_MAX_NS = 2000000
@@ -35,6 +36,11 @@ uint64_t slru_deadline_left_ns(slru_deadline *deadline)
     if (deadline->end_ns == 0)
         deadline->end_ns = now_ns + deadline->timeout_ms * SLRU_NS_PER_MS;
     return deadline->end_ns > now_ns ? deadline->end_ns - now_ns : 0;
+}
+
+bool slru_deadline_ends_retries(slru_deadline *deadline, uint32_t round)
+{
+    return round >= FREE_ROUNDS && slru_deadline_left_ns(deadline) == 0;
 }
 
 bool slru_deadline_nap(slru_deadline *deadline)

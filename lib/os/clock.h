@@ -19,6 +19,9 @@ typedef struct slru_deadline {
 
 uint64_t slru_deadline_left_ns(slru_deadline *deadline);
 
+/* For a loop that retries: the first few rounds are its own work and not a wait, however slow. */
+bool slru_deadline_ends_retries(slru_deadline *deadline, uint32_t round);
+
 /*
  * For polling: returns false if the deadline has passed, and otherwise gives up the processor, for
  * longer each time.

@@ -1,8 +1,8 @@
 /* The commit log's calls that only pass through to the cache. */
 #include "xact/clog.h"
 
-#include "cache/checkpoint.h"
-#include "cache/load.h"
+#include "cache/extend.h"
+#include "cache/truncate.h"
 #include "xact/summary.h"
 
 int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)

@@ -92,7 +92,7 @@ int slru_clog_begin(slru_client *client, uint64_t xid);
 /* After a commit or an abort of `xid` that ended in `result`: ends or orphans what was begun. */
 int slru_clog_finish(slru_client *client, uint64_t xid, slru_status status, int result);
 
-/* ---- doubt.c ------------------------------------------------------------------------------ */
+/* ---- in_doubt.c --------------------------------------------------------------------------- */
 
 /* Removes the doubts that their status shows to be resolved. */
 int slru_clog_settle_doubts(slru_client *client);

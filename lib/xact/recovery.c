@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cache/checkpoint.h"
+#include "cache/end_recovery.h"
 #include "cache/load.h"
 #include "os/error.h"
 #include "xact/summary.h"

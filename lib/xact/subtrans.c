@@ -1,10 +1,12 @@
 /* The subtransaction log: setting parents, and following them. */
 #include <inttypes.h>
 
-#include "cache/checkpoint.h"
+#include "cache/end_recovery.h"
+#include "cache/extend.h"
 #include "cache/load.h"
 #include "cache/read.h"
 #include "cache/sample.h"
+#include "cache/truncate.h"
 #include "os/error.h"
 #include "xact/clog.h"
 #include "xact/parent.h"

@@ -22,11 +22,11 @@ static void print_options(const tool *program, uint32_t wanted)
         const char *argument = option->argument != NULL ? option->argument : "";
 
         if ((wanted & OPTION_BIT(i)) != 0)
-            printf("  %-22s%s\n", text_format("--%s %s", option->name, argument).text,
+            printf("  %-26s%s\n", text_format("--%s %s", option->name, argument).text,
                    option->help);
     }
-    printf("  %-22s%s\n", "--help", "show help, on a command if one is named");
-    printf("  %-22s%s\n", "--version", "show the version");
+    printf("  %-26s%s\n", "--help", "show help, on a command if one is named");
+    printf("  %-26s%s\n", "--version", "show the version");
 }
 
 static void print_help(const tool *program)
@@ -36,7 +36,7 @@ static void print_help(const tool *program)
     for (size_t i = 0; i < program->command_count; i++) {
         const tool_command *command = &program->commands[i];
 
-        printf("  %-22s%s\n", text_format("%s %s", command->name, command->operands).text,
+        printf("  %-26s%s\n", text_format("%s %s", command->name, command->operands).text,
                command->summary);
     }
     print_options(program, UINT32_MAX);

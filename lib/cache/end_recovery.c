@@ -1,0 +1,107 @@
+/* The end of recovery, as far as it is the same for every kind of log. */
+#include "cache/end_recovery.h"
+
+#include <endian.h>
+#include <inttypes.h>
+
+#include "cache/checkpoint.h"
+#include "cache/extend.h"
+#include "cache/load.h"
+#include "cache/truncate.h"
+#include "os/error.h"
+
+int slru_recovery_check(slru_client *client, uint64_t next_entry)
+{
+    slru_store *store = &client->log->store;
+    const uint64_t horizon = atomic_load(&store->ledger->horizon);
+
+    if (!atomic_load(&client->view.region->recovering))
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "%s is not in recovery: that has ended, or the first process to open it "
+                         "did not set SLRU_RECOVER",
+                         store->directory.label);
+    if (next_entry < horizon)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "the next %s, %" PRIu64 ", is older than the horizon, %" PRIu64,
+                         store->shape.entry_noun, next_entry, horizon);
+
+    int result = slru_cache_lock_control(client);
+
+    if (result < 0)
+        return result;
+
+    const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end),
+                                      slru_divide_up(next_entry, store->shape.page_entries));
+
+    for (uint64_t segment = slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES;
+         result == 0 && slru_store_segment_is_due(store, segment, due_end); segment++) {
+        SLRU_COUNT(client, existence_checks, 1);
+        result = slru_store_check_length(store, segment, due_end, &client->error);
+    }
+    return slru_cache_unlock_control(client, result);
+}
+
+static int erase_pages(slru_client *client, uint64_t end_page)
+{
+    slru_store *store = &client->log->store;
+    int result = slru_cache_lock_control(client);
+
+    if (result < 0)
+        return result;
+    slru_reap_all(client);
+    atomic_store(&store->ledger->end_page, end_page);
+    result = slru_cache_discard_outside(client);
+    SLRU_PAUSE("recovery.discarded");
+    if (result == 0)
+        result = slru_store_erase_past_end(store, &client->error);
+    return slru_cache_unlock_control(client, result);
+}
+
+/* Zeroes a page from `entry` on. Entries are packed from the low bits of little-endian words. */
+static int erase_entries(slru_client *client, uint64_t entry)
+{
+    const uint64_t page_entries = client->log->store.shape.page_entries;
+    const uint64_t first_bit = entry % page_entries * (SLRU_PAGE_WORDS * 64 / page_entries);
+    slru_slot *slot;
+    const int result = slru_cache_hold(client, entry, entry / page_entries, &slot);
+
+    if (result < 0)
+        return result;
+    atomic_fetch_and(&slot->words[first_bit / 64], htole64((UINT64_C(1) << first_bit % 64) - 1));
+    for (uint64_t i = first_bit / 64 + 1; i < SLRU_PAGE_WORDS; i++)
+        atomic_store(&slot->words[i], 0);
+    slru_slot_finish_change(client, slot);
+    return 0;
+}
+
+int slru_recovery_cut(slru_client *client, uint64_t next_entry)
+{
+    const uint64_t page_entries = client->log->store.shape.page_entries;
+    int result = next_entry > 0 ? slru_cache_extend(client, next_entry - 1) : 0;
+
+    if (result == 0)
+        result = erase_pages(client, slru_divide_up(next_entry, page_entries));
+    SLRU_PAUSE("recovery.erased");
+    if (result == 0 && next_entry % page_entries != 0)
+        result = erase_entries(client, next_entry);
+    return result;
+}
+
+int slru_recovery_sync(slru_client *client)
+{
+    slru_ledger_note_all_written(&client->view.region->ledger);
+    return slru_cache_checkpoint(client);
+}
+
+int slru_recovery_end(slru_client *client, uint64_t next_entry)
+{
+    int result = slru_recovery_check(client, next_entry);
+
+    if (result == 0)
+        result = slru_recovery_cut(client, next_entry);
+    if (result == 0)
+        result = slru_recovery_sync(client);
+    if (result == 0)
+        atomic_store(&client->view.region->recovering, false);
+    return result;
+}

@@ -1,0 +1,81 @@
+/* Giving up old pages: the horizon moves, then the cache lets go of them, and then the files (I9).
+ */
+#include "cache/truncate.h"
+
+#include "cache/bank.h"
+#include "cache/checkpoint.h"
+
+static bool is_outside(const slru_client *client, const slru_slot *slot)
+{
+    const uint64_t page = atomic_load(&slot->page);
+
+    return page != SLRU_NO_PAGE && (slru_store_is_dead(&client->log->store, page) ||
+                                    page >= atomic_load(&client->view.region->ledger.end_page));
+}
+
+/* Waits out a write in flight. A dead page that is held stays, and no write of it will begin. */
+static int discard_slot(slru_client *client, const slru_span *span, slru_slot *slot)
+{
+    if (slru_lock_take(&slot->io, client->log->config.timeout_ms) == SLRU_REFUSED)
+        return slru_client_fail_busy(client, "a page write");
+
+    int result = slru_bank_lock(client, span);
+
+    if (result == 0) {
+        if (is_outside(client, slot)) {
+            atomic_store(&slot->flags, 0);
+            if (!slru_bank_evict(&client->view, slot) &&
+                !slru_store_is_dead(&client->log->store, atomic_load(&slot->page)))
+                result = slru_client_fail_busy(client, "a change past the end of recovery");
+        }
+        slru_bank_unlock(span);
+    }
+    slru_lock_release(&slot->io);
+    return result;
+}
+
+int slru_cache_discard_outside(slru_client *client)
+{
+    int result = 0;
+
+    for (uint32_t bank = 0; result == 0 && bank < client->view.layout.banks; bank++) {
+        const slru_span span = slru_bank_span(&client->view, bank);
+
+        /* Whoever installs a page after this has seen the new bounds. */
+        if (slru_bank_lock(client, &span) < 0)
+            return SLRU_EBUSY;
+        slru_bank_unlock(&span);
+        for (slru_slot *slot = span.first; result == 0 && slot < span.end; slot++) {
+            if (is_outside(client, slot))
+                result = discard_slot(client, &span, slot);
+        }
+    }
+    return result;
+}
+
+int slru_cache_truncate(slru_client *client, uint64_t entry)
+{
+    slru_store *store = &client->log->store;
+    int result = slru_cache_lock_control(client);
+
+    if (result < 0)
+        return result;
+
+    /* The horizon may be the first entry of the page that comes next. */
+    if (entry > atomic_load(&store->ledger->horizon)) {
+        result = slru_client_check_entry(client, entry, (entry - 1) / store->shape.page_entries);
+        if (result == 0)
+            result = slru_store_raise_horizon(store, entry, &client->error);
+    }
+    SLRU_PAUSE("truncate.announced");
+
+    /* Also if the horizon has not moved, which finishes a truncation that was cut short. */
+    if (result == 0)
+        result = slru_cache_discard_outside(client);
+    SLRU_PAUSE("truncate.discarded");
+    if (result == 0)
+        result = slru_store_remove_dead(store, &client->error);
+    if (result == 0)
+        SLRU_COUNT(client, truncations, 1);
+    return slru_cache_unlock_control(client, result);
+}

@@ -55,8 +55,10 @@ void checkpoint_save(engine_handle *engine, checkpoint_header header)
 
         lock(&row->lock);
         for (uint32_t slot = 0; slot < ROW_VERSIONS; slot++) {
-            image->versions[account][slot].xid = row->versions[slot].xid;
-            image->versions[account][slot].balance = row->versions[slot].balance;
+            stored_version *stored = &image->versions[account][slot];
+
+            stored->xid = row->versions[slot].xid;
+            stored->balance = row->versions[slot].balance;
         }
         unlock(&row->lock);
     }
@@ -83,8 +85,10 @@ void checkpoint_load(engine_handle *engine)
         table_row *row = &engine->shared->rows[account];
 
         for (uint32_t slot = 0; slot < ROW_VERSIONS; slot++) {
-            row->versions[slot].xid = image->versions[account][slot].xid;
-            row->versions[slot].balance = image->versions[account][slot].balance;
+            const stored_version *stored = &image->versions[account][slot];
+
+            row->versions[slot].xid = stored->xid;
+            row->versions[slot].balance = stored->balance;
         }
     }
     free(image);

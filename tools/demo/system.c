@@ -75,6 +75,7 @@ size_t read_fully(int file, void *data, size_t bytes, uint64_t offset)
 
 void *share_memory(size_t bytes)
 {
+    /* cppcheck-suppress invalidFunctionArg ; -1 is the descriptor for anonymous memory */
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
     if (memory == MAP_FAILED)

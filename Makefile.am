@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include
-AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(WERROR_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(DEBUG_CFLAGS) $(WARNING_CFLAGS) $(WERROR_CFLAGS)
 
 # For what may see the library's own headers.
 INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib

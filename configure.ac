@@ -47,6 +47,9 @@ SLRU_KEEP_FLAGS([WARNING_CFLAGS], [-Wall -Wextra -Wshadow -Wconversion -Wstrict-
   -Wmissing-prototypes -Wold-style-definition -Wformat=2 -Wundef -Wvla -Wpointer-arith \
   -Wimplicit-fallthrough])
 
+# Valgrind 3.19, which slru-bench counts instructions with, cannot read clang's DWARF 5.
+SLRU_KEEP_FLAGS([DEBUG_CFLAGS], [-fdebug-default-version=4])
+
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])

@@ -58,11 +58,14 @@ build_dependencies() (
 )
 
 test_platform() (
-    local prefix=$work/$1/dependencies
+    local prefix=$work/$1/dependencies linking=
+    # A cross toolchain keeps its C library outside the loader's usual places.
+    [ "$1" = musl ] ||
+        linking=-Wl,--disable-new-dtags,-rpath,/usr/$host/lib,-I,$(echo /usr/"$host"/lib/ld*.so.?)
     cd "$work/$1"
-    # libtool takes -static to mean its own libraries only, so it goes where libtool cannot see it.
     "$source_directory/configure" --quiet --host="$host" --enable-werror --enable-tests \
-        --disable-tools --disable-shared CC="$compiler --static" CFLAGS='-O2 -Wno-psabi' \
+        --disable-tools --disable-shared \
+        CC="$compiler" CFLAGS='-O2 -Wno-psabi' LDFLAGS="$linking" \
         CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck -lm" \
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
     # Cases tagged "native" need the kernel to notice a death, or need to run another program.

@@ -219,8 +219,8 @@ static void audit_crashed_status(const sim_engine *engine, slru_client *reader, 
     if (xid < model->horizon)
         return;
     const int wanted = xid < model->next ? model_status(model, xid) : SLRU_IN_PROGRESS;
-    const bool contradicts =
-        slru_status_is_final(status) && (status == SLRU_COMMITTED) != (wanted == SLRU_COMMITTED);
+    const bool contradicts = slru_status_is_final((slru_status)status) &&
+                             (status == SLRU_COMMITTED) != (wanted == SLRU_COMMITTED);
     insist(checkpointed ? status == wanted : !contradicts,
            "before recovery, xid %" PRIu64 " is %d and not %d", xid, status, wanted);
 }

@@ -5,60 +5,49 @@
 #include <string.h>
 
 enum {
-    CONTESTED_XIDS = 100000,
+    CONTESTED_XIDS = 500000,
     TREES = 700,
     TREE_PAGES = 6,
     SHARED_PAGES = 64,
     RECORD_BYTES = 1201 /* odd, and longer than two sectors */
 };
 
+/* Drawing from one counter keeps the workers that are running on the same word of a page. */
+typedef struct contest {
+    _Atomic uint64_t next_ticket;
+    bool succeeded[CONTESTED_XIDS][2]; /* the commit, and the abort */
+} contest;
+
 static void contest_xids(worker *self)
 {
-    uint8_t(*won)[CONTESTED_XIDS] = self->shared;
-    for (uint64_t xid = 1; xid < CONTESTED_XIDS; xid++) {
-        slru_client *client = self->client;
+    contest *shared = self->shared;
+    slru_client *client = self->client;
+    for (uint64_t ticket; (ticket = shared->next_ticket++) < 2 * CONTESTED_XIDS;) {
+        const uint64_t xid = ticket / 2;
+        const bool aborting = (ticket + xid) % 2;
         must_extend(client, xid);
         const int result =
-            self->index % 2 ? slru_clog_abort(client, xid) : slru_clog_commit(client, xid, 0);
+            aborting ? slru_clog_abort(client, xid) : slru_clog_commit(client, xid, 0);
         if (result != SLRU_ECONFLICT)
             expect_ok(client, result);
-        won[self->index][xid] = result == SLRU_OK;
+        shared->succeeded[xid][aborting] = result == SLRU_OK;
+        if (ticket % 50021 == 0)
+            must_checkpoint(client);
     }
 }
 
-START_TEST(a_commit_and_an_abort_never_both_succeed)
+START_TEST(of_a_commit_and_an_abort_exactly_one_succeeds_and_lasts)
 {
-    uint8_t(*won)[CONTESTED_XIDS] = shared_memory(CREW_SIZE * sizeof *won);
-    const slru_config config = log_config();
-    const test_log test = test_log_open(&config);
-    run_crew(&config, test.log, contest_xids, won);
-    for (uint64_t xid = 1; xid < CONTESTED_XIDS; xid++) {
-        const int status = slru_clog_get(test.client, xid);
-        for (unsigned index = 0; index < CREW_SIZE; index++)
-            expect_equal(won[index][xid], status == (index % 2 ? SLRU_ABORTED : SLRU_COMMITTED));
-    }
-    test_log_close(test);
-}
-END_TEST
-
-static void commit_every_fourth(worker *self)
-{
-    for (uint64_t xid = CREW_SIZE + self->index; xid < 8 * PAGE_XIDS; xid += CREW_SIZE) {
-        must_extend(self->client, xid);
-        must_commit(self->client, xid);
-        if (xid % 10007 == 0)
-            must_checkpoint(self->client);
-    }
-}
-
-START_TEST(commits_in_one_byte_do_not_undo_each_other)
-{
+    contest *shared = shared_memory(sizeof *shared);
+    shared->next_ticket = 2;
     const slru_config config = small_config(SLRU_FORMAT_NATIVE);
     test_log test = test_log_open(&config);
-    run_crew(&config, test.log, commit_every_fourth, NULL);
+    run_crew(&config, test.log, contest_xids, shared);
     test_log_reopen(&test, &config);
-    for (uint64_t xid = CREW_SIZE; xid < 8 * PAGE_XIDS; xid++)
-        expect_status(test.client, xid, SLRU_COMMITTED);
+    for (uint64_t xid = 1; xid < CONTESTED_XIDS; xid++) {
+        expect(shared->succeeded[xid][0] != shared->succeeded[xid][1]);
+        expect_status(test.client, xid, shared->succeeded[xid][0] ? SLRU_COMMITTED : SLRU_ABORTED);
+    }
     test_log_close(test);
 }
 END_TEST
@@ -254,8 +243,7 @@ END_TEST
 
 void add_race_tests(Suite *suite)
 {
-    add_crew_test(suite, a_commit_and_an_abort_never_both_succeed, 1);
-    add_crew_test(suite, commits_in_one_byte_do_not_undo_each_other, 1);
+    add_crew_test(suite, of_a_commit_and_an_abort_exactly_one_succeeds_and_lasts, 1);
     add_crew_test(suite, a_reader_sees_the_status_or_the_horizon, FORMATS);
     add_crew_test(suite, once_a_member_is_seen_committed_none_is_seen_running, 1);
     add_crew_test(suite, in_one_bank_every_page_keeps_its_contents_and_no_write_shows_in_part,

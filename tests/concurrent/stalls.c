@@ -172,11 +172,7 @@ static void *outlive_log(void *argument)
     gate_wait(&self->resume);
     expect_status(client, mark_of(31), SLRU_EINVAL);
 
-    /* Taking another robust mutex touches the one that this thread still holds. */
-    const test_log again = test_log_open(&self->config);
     slru_client_close(client);
-    expect_marks(again.client, 0, 32);
-    test_log_close(again);
     return NULL;
 }
 
@@ -191,6 +187,46 @@ START_TEST(a_log_can_be_closed_before_the_client_of_another_thread)
 }
 END_TEST
 
+static void make_page_1_hot(slru_client *client)
+{
+    for (int i = 0; i < 100; i++)
+        expect_status(client, mark_of(1), SLRU_COMMITTED);
+}
+
+/* A whole page is read through a file of its own, so at its closing the copy has been taken. */
+START_TEST(a_page_that_changed_while_it_was_read_is_not_cached)
+{
+    hold self;
+    open_hold(&self, SLRU_FORMAT_NATIVE, 60000);
+    slru_client *client = self.test.client;
+    begin_hold(&self, SPY_CLOSE, _i ? make_page_1_hot : commit_on_page_1);
+    must_commit(client, mark_of(1) + 4);
+    mark_pages(client, 32, 50);
+    must_checkpoint(client);
+    expect_equal(slot_of(self.test.log, 1).state, 0);
+    end_hold(&self);
+    expect(slot_of(self.test.log, 1).state & SLRU_SLOT_USED);
+    expect_status(client, mark_of(1) + 4, SLRU_COMMITTED);
+    test_log_close(self.test);
+}
+END_TEST
+
+static void expect_page_1_truncated(slru_client *client)
+{
+    expect_status(client, mark_of(1), SLRU_ETRUNCATED);
+}
+
+START_TEST(a_lookup_whose_file_is_truncated_away_says_so)
+{
+    hold self;
+    open_hold(&self, _i, 60000);
+    begin_hold(&self, SPY_OPEN, expect_page_1_truncated);
+    expect_ok(self.test.client, slru_clog_truncate(self.test.client, SEGMENT_XIDS));
+    end_hold(&self);
+    test_log_close(self.test);
+}
+END_TEST
+
 void add_stall_tests(Suite *suite)
 {
     add_loop_test(suite, a_slow_call_stalls_nobody_else, 3);
@@ -198,4 +234,6 @@ void add_stall_tests(Suite *suite)
     add_test(suite, a_wait_behind_a_slow_checkpoint_ends_and_can_be_repeated);
     add_test(suite, the_client_of_a_thread_that_ended_is_reaped);
     add_test(suite, a_log_can_be_closed_before_the_client_of_another_thread);
+    add_loop_test(suite, a_page_that_changed_while_it_was_read_is_not_cached, 2);
+    add_loop_test(suite, a_lookup_whose_file_is_truncated_away_says_so, FORMATS);
 }

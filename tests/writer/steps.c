@@ -75,6 +75,7 @@ START_TEST(the_hot_page_is_left_alone_and_an_idle_writer_sleeps)
     slru_writer *writer = open_writer(test.log);
     mark_pages(test.client, 0, 40);
     step_until_idle(test.log, writer);
+    expect(slot_of(test.log, 39).state & SLRU_SLOT_DIRTY);
     const uint64_t writes = stats_of(test.log).counters.background_writes;
     for (uint64_t xid = mark_of(39) + 3; xid < mark_of(39) + 100; xid++) {
         must_commit(test.client, xid);
@@ -83,6 +84,7 @@ START_TEST(the_hot_page_is_left_alone_and_an_idle_writer_sleeps)
         expect_at_least(slru_monotonic_ns() / SLRU_NS_PER_MS + timeout_ms, start_ms + 1000);
     }
     expect_equal(stats_of(test.log).counters.background_writes, writes);
+    expect_equal(stats_of(test.log).dirty_pages, 1);
     slru_writer_close(writer);
     test_log_close(test);
 }
@@ -91,7 +93,7 @@ END_TEST
 static void dirty_old_pages(void *log)
 {
     slru_client *client = open_client(log);
-    for (uint64_t page = 0; page < 30; page++)
+    for (uint64_t page = 70; page < 100; page++)
         must_commit(client, mark_of(page) + 3);
     slru_client_close(client);
 }

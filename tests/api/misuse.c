@@ -90,12 +90,17 @@ static slru_config warm_config(int kind)
 static test_log open_warm(const slru_config *config)
 {
     test_log test = test_log_open(config);
-    if (config->kind == SLRU_KIND_CLOG)
+    uint64_t value;
+    if (config->kind == SLRU_KIND_CLOG) {
         must_commit(test.client, XID + 5);
-    else if (config->kind == SLRU_KIND_SUBTRANS)
+        expect_status(test.client, XID, SLRU_IN_PROGRESS);
+    } else if (config->kind == SLRU_KIND_SUBTRANS) {
         expect_ok(test.client, slru_subtrans_set_parent(test.client, XID + 5, XID));
-    else
+        expect_ok(test.client, slru_subtrans_get_parent(test.client, XID, &value));
+    } else {
         expect_ok(test.client, slru_pages_write(test.client, 0, 0, "x", 1, 0));
+        expect_ok(test.client, slru_pages_read(test.client, 0, 0, &value, sizeof value));
+    }
     return test;
 }
 

@@ -123,6 +123,7 @@ START_TEST(recovery_outdates_the_readers_of_the_old_cache)
 {
     slru_config config = closed_log(_i);
     const test_log reader = open_reader(config);
+    expect_marks(reader.client, 39, 40);
     config.flags = SLRU_RECOVER;
     slru_log *engine = open_log(&config);
     expect_stale(reader);

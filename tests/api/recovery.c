@@ -115,8 +115,9 @@ START_TEST(erased_xids_leave_the_summary)
     must_checkpoint(test.client);
 
     end_recovery(test.client, PAGE_XIDS + 70, PAGE_XIDS + 70);
-    for (uint64_t xid = 2 * PAGE_XIDS; xid < 3 * PAGE_XIDS; xid += 1000)
-        expect_status(test.client, xid, SLRU_EUNASSIGNED);
+    /* A client takes its fast path only once a lookup has succeeded. */
+    expect_status(test.client, 100, SLRU_COMMITTED);
+    expect_status(test.client, 2 * PAGE_XIDS + 100, SLRU_EUNASSIGNED);
     mark_pages(test.client, 3, 20);
     for (uint64_t xid = PAGE_XIDS; xid < 3 * PAGE_XIDS; xid += 23)
         expect_status(test.client, xid, xid < PAGE_XIDS + 70 ? SLRU_COMMITTED : SLRU_IN_PROGRESS);

@@ -45,6 +45,7 @@ START_TEST(xid_zero_is_invalid)
     const test_log test = test_log_open(&config);
     slru_client *client = test.client;
     mark_pages(client, 0, 1);
+    expect_marks(client, 0, 1);
     expect_status(client, 0, SLRU_EINVAL);
     expect_call(client, slru_clog_extend(client, 0), SLRU_EINVAL);
     expect_call(client, slru_clog_commit(client, 0, 0), SLRU_EINVAL);

@@ -41,6 +41,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     take_bytes(&(fuzz_input){data, bytes}, stored, sizeof stored);
     uint32_t version;
     memcpy(&version, stored + VERSION_AT, sizeof version);
+    if (bytes % 2 == 0) { /* half the time, one that is or might be real */
+        version = 1000 + version % 10 * 100;
+        memcpy(stored + VERSION_AT, &version, sizeof version);
+    }
     seal(stored, version == 1800 ? 292 : 288);
     require(loads(stored, sizeof stored) ==
             (version == 1300 || version == 1700 || version == 1800));

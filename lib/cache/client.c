@@ -35,19 +35,25 @@ static void open_fast_paths(slru_client *client)
     client->writable[client->log->config.kind] = !slru_log_is_read_only(client->log);
 }
 
-static slru_record *claim_one(slru_client *client, uint32_t first, uint32_t end)
+static int claim_one(slru_client *client, uint32_t first, uint32_t end)
 {
     slru_deadline deadline = {.timeout_ms = RECORD_WAIT_MS};
+    bool some_await_reaping;
 
     do {
+        some_await_reaping = false;
         for (uint32_t i = first; i < end; i++) {
-            if (slru_record_claim(client, &client->view.records[i])) {
+            slru_record *record = &client->view.records[i];
+
+            if (slru_record_claim(client, record)) {
                 slru_raise(&client->view.region->records_used, i + 1);
-                return &client->view.records[i];
+                client->record = record;
+                return 0;
             }
+            some_await_reaping |= atomic_load(&record->thread_id) == 0;
         }
     } while (slru_deadline_nap(&deadline));
-    return NULL;
+    return some_await_reaping ? SLRU_EBUSY : SLRU_ELIMIT;
 }
 
 int slru_client_init(slru_client *client, slru_log *log, uint32_t first, uint32_t end)
@@ -57,9 +63,11 @@ int slru_client_init(slru_client *client, slru_log *log, uint32_t first, uint32_
                             .log = log,
                             .thread_id = slru_host_thread_id(),
                             .random = (uint32_t)slru_monotonic_ns() | 1};
-    client->record = claim_one(client, first, end);
-    if (client->record == NULL)
-        return SLRU_ELIMIT;
+
+    const int result = claim_one(client, first, end);
+
+    if (result < 0)
+        return result;
     SLRU_PAUSE("client.claimed");
     atomic_store(&client->record->thread_id, client->thread_id);
     atomic_store(&client->record->read_only, slru_log_is_read_only(log));

@@ -71,7 +71,8 @@ int slru_client_fail_busy(slru_client *client, const char *awaited);
 int slru_client_call_wal_hook(slru_client *client, uint64_t lsn);
 bool slru_thread_is_in_hook(void);
 
-/* Takes one of records [first, end) for the calling thread. Fails with SLRU_ELIMIT. */
+/* Takes one of records [first, end) for the calling thread. Fails with SLRU_ELIMIT or SLRU_EBUSY.
+ */
 int slru_client_init(slru_client *client, slru_log *log, uint32_t first, uint32_t end);
 void slru_client_release(slru_client *client);
 

@@ -1,0 +1,263 @@
+/* The races that the lock-free paths must win, each forced with pause points. */
+#include "death/marked.h"
+#include "death/subject.h"
+
+/* ---- Lookups ------------------------------------------------------------------------------ */
+
+/* A client's first lookup takes the slow path, and its second the fast one. */
+static void look_up_twice(slru_client *client)
+{
+    expect_status(client, mark_of(NEXT_EVICTED_PAGE), SLRU_COMMITTED);
+    expect_status(client, mark_of(NEXT_EVICTED_PAGE), SLRU_COMMITTED);
+}
+
+static const char *const lookup_points[] = {"read.found", "lookup.found"};
+
+START_TEST(lookup_notices_that_its_slot_was_reused)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    victim *reader = victim_halted_at(lookup_points[_i], opened.log, look_up_twice);
+
+    crowd_out(opened.client);
+    expect(!is_cached(opened.log, NEXT_EVICTED_PAGE));
+    victim_finish(reader);
+    test_log_close(opened);
+}
+END_TEST
+
+/* Often enough for the page to be given a buffer. */
+static void look_up_uncached(slru_client *client)
+{
+    for (int i = 0; i < 12; i++)
+        expect_status(client, mark_of(UNCACHED_PAGE), SLRU_COMMITTED);
+}
+
+static void change_uncached(slru_client *client)
+{
+    must_commit(client, mark_of(UNCACHED_PAGE));
+}
+
+/* The file is garbled while the write is in flight, as a read that tears would find it. */
+START_TEST(cold_read_that_tears_is_repeated)
+{
+    const slru_config config = small_config(_i);
+    const test_log opened = marked_open(&config);
+    const char *path = segment_path(&config, 0);
+    const uint64_t page_bytes = file_length(path) / MARKED_PAGES;
+    victim *reader = victim_halted_at("read.absent", opened.log, look_up_uncached);
+
+    commit_uncached(opened.client);
+
+    victim *writer = victim_halted_at("write.opened", opened.log, take_checkpoint);
+
+    file_fill(path, 0, (size_t)page_bytes, UNCACHED_PAGE * page_bytes);
+    victim_run_to(reader, "read.file-read");
+    victim_finish(writer);
+    victim_finish(reader);
+    marked_finish(opened, &config, UNCACHED_PAGE);
+}
+END_TEST
+
+static const halt_plan loaders[] = {{"load.read", change_uncached},
+                                    {"read.offering", look_up_uncached}};
+
+START_TEST(outdated_copy_is_not_installed)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    victim *loader = victim_halted_at(loaders[_i].point, opened.log, loaders[_i].work);
+
+    commit_uncached(opened.client);
+    crowd_out(opened.client);
+    must_checkpoint(opened.client);
+    expect(!is_cached(opened.log, UNCACHED_PAGE));
+    victim_finish(loader);
+    marked_finish(opened, &config, UNCACHED_PAGE);
+}
+END_TEST
+
+enum {
+    GROUP_START = 1024,
+    GROUP_XIDS = 64,
+    SUMMARY_BYTES_FOR_ONE_PAGE = 72
+};
+
+static void look_up_unfinished(slru_client *client)
+{
+    expect_status(client, GROUP_START, SLRU_IN_PROGRESS);
+}
+
+/* Page 0 has the summary's only place. In the pages that take it, the same group has committed. */
+START_TEST(lookup_notices_that_its_summary_was_replaced)
+{
+    const bool midway = _i == 1;
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+
+    config.summary_bytes = SUMMARY_BYTES_FOR_ONE_PAGE;
+
+    const test_log opened = test_log_open(&config);
+
+    for (uint64_t page = 1; page <= SLRU_BUFFERS_MIN; page++)
+        finish_xids(opened.client, page * PAGE_XIDS + GROUP_START,
+                    page * PAGE_XIDS + GROUP_START + GROUP_XIDS, UINT64_MAX);
+
+    victim *reader = victim_halted_at("summary.found", opened.log, look_up_unfinished);
+    victim *writer = victim_halted_at(midway ? "summary.word-written" : "checkpoint.written",
+                                      opened.log, take_checkpoint);
+
+    victim_finish(reader);
+    victim_finish(writer);
+    test_log_close(opened);
+}
+END_TEST
+
+static void read_unset_range(slru_client *client)
+{
+    expect_equal(subjects[RANGES].get(client, NULL, (cell){0, 1}), 0);
+}
+
+static void write_range(slru_client *client)
+{
+    expect_ok(client, subjects[RANGES].set(client, (cell){0, 1}, 0));
+}
+
+START_TEST(read_notices_a_write_that_began_under_it)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+
+    config.kind = SLRU_KIND_PAGES;
+
+    const test_log opened = test_log_open(&config);
+
+    expect_ok(opened.client, slru_pages_extend(opened.client, 0));
+
+    victim *reader = victim_halted_at("read.found", opened.log, read_unset_range);
+    victim *writer = victim_halted_at("range.word-written", opened.log, write_range);
+
+    victim_finish(reader);
+    victim_finish(writer);
+    expect_equal(subjects[RANGES].get(opened.client, NULL, (cell){0, 1}), 1);
+    test_log_close(opened);
+}
+END_TEST
+
+/* ---- Commits ------------------------------------------------------------------------------ */
+
+static const char *const commit_points[] = {"change.found", "change.published", "commit.lsn-raised",
+                                            "change.made", "change.marked"};
+
+/* From the second point on, the commit holds its slot. */
+START_TEST(commit_lands_on_its_page_despite_eviction)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    victim *committer = victim_halted_at(commit_points[_i], opened.log, commit_cached);
+
+    crowd_out(opened.client);
+    expect_equal(is_cached(opened.log, NEXT_EVICTED_PAGE), _i > 0);
+    victim_finish(committer);
+    marked_finish(opened, &config, NEXT_EVICTED_PAGE);
+}
+END_TEST
+
+START_TEST(eviction_notices_a_commit_that_came_and_went)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    victim *committer = victim_halted_at("commit.lsn-raised", opened.log, commit_cached);
+    victim *evictor = victim_halted_at("evict.sealed", opened.log, crowd_out);
+
+    victim_finish(committer);
+    victim_finish(evictor);
+    marked_finish(opened, &config, NEXT_EVICTED_PAGE);
+}
+END_TEST
+
+START_TEST(commit_stays_out_of_a_sealed_slot)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+
+    config.timeout_ms = 1;
+
+    const test_log opened = marked_open(&config);
+    slru_client *client = opened.client;
+    victim *evictor = victim_halted_at("evict.checked", opened.log, crowd_out);
+
+    expect_call(client, slru_clog_commit(client, spare_xid(NEXT_EVICTED_PAGE), 0), SLRU_EBUSY);
+    victim_finish(evictor);
+    commit_cached(client);
+    marked_finish(opened, &config, NEXT_EVICTED_PAGE);
+}
+END_TEST
+
+/* A lookup has shown the status, so a checkpoint has to keep it. */
+START_TEST(checkpoint_keeps_a_commit_that_has_yet_to_mark_its_slot)
+{
+    const slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    const test_log opened = marked_open(&config);
+    victim *committer = victim_halted_at("change.made", opened.log, commit_cached);
+
+    expect_status(opened.client, spare_xid(NEXT_EVICTED_PAGE), SLRU_COMMITTED);
+    must_checkpoint(opened.client);
+    expect_equal(stored_status(&config, spare_xid(NEXT_EVICTED_PAGE)), SLRU_COMMITTED);
+    victim_finish(committer);
+    test_log_close(opened);
+}
+END_TEST
+
+static const char *const write_points[] = {"write.begun",  "write.copied",  "write.wal-flushed",
+                                           "write.opened", "write.written", "write.recorded"};
+
+static void add_one_page(slru_client *client)
+{
+    must_extend(client, MARKED_PAGES * PAGE_XIDS);
+}
+
+/* Only at the first point is the commit in time for the copy, and then the WAL must go first. */
+START_TEST(checkpoint_keeps_a_commit_made_during_a_write)
+{
+    enum {
+        LSN = 77
+    };
+    const uint64_t xid = spare_xid(NEXT_EVICTED_PAGE);
+    pretend_wal *wal = shared_memory(sizeof *wal);
+    slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+
+    use_wal(&config, wal);
+
+    const test_log opened = marked_open(&config);
+
+    mark_pages(opened.client, NEXT_EVICTED_PAGE, MARKED_PAGES);
+
+    victim *writer = victim_halted_at(write_points[_i], opened.log, add_one_page);
+
+    expect_ok(opened.client, slru_clog_commit(opened.client, xid, LSN));
+
+    victim *checkpointer = victim_halted_at("checkpoint.locked", opened.log, take_checkpoint);
+
+    victim_run_to(writer, "write.done");
+    expect_equal(stored_status(&config, xid), _i == 0 ? SLRU_COMMITTED : SLRU_IN_PROGRESS);
+    expect_at_least(wal->flushed_lsn, _i == 0 ? LSN : 0);
+    victim_release(writer);
+    victim_finish(checkpointer);
+    expect_equal(stored_status(&config, xid), SLRU_COMMITTED);
+    expect_equal(wal->flushed_lsn, LSN);
+    victim_await(writer);
+    marked_finish(opened, &config, NEXT_EVICTED_PAGE);
+}
+END_TEST
+
+void add_tests(Suite *suite)
+{
+    add_loop_test(suite, lookup_notices_that_its_slot_was_reused, COUNT_OF(lookup_points));
+    add_loop_test(suite, cold_read_that_tears_is_repeated, FORMATS);
+    add_loop_test(suite, outdated_copy_is_not_installed, COUNT_OF(loaders));
+    add_loop_test(suite, lookup_notices_that_its_summary_was_replaced, 2);
+    add_test(suite, read_notices_a_write_that_began_under_it);
+    add_loop_test(suite, commit_lands_on_its_page_despite_eviction, COUNT_OF(commit_points));
+    add_test(suite, eviction_notices_a_commit_that_came_and_went);
+    add_test(suite, commit_stays_out_of_a_sealed_slot);
+    add_test(suite, checkpoint_keeps_a_commit_that_has_yet_to_mark_its_slot);
+    add_loop_test(suite, checkpoint_keeps_a_commit_made_during_a_write, COUNT_OF(write_points));
+}

@@ -189,7 +189,7 @@ void add_statistics_tests(Suite *suite)
 {
     add_test(suite, each_lookup_counts_once);
     add_test(suite, changes_and_writes_are_counted_by_cause);
-    add_test(suite, counts_outlive_closed_and_dead_clients);
+    tcase_set_tags(add_test(suite, counts_outlive_closed_and_dead_clients), "deaths");
     add_test(suite, a_reset_starts_the_counts_afresh_for_every_handle);
     add_test(suite, clients_are_listed_with_what_they_are_doing);
     add_test(suite, lookups_are_counted_by_the_age_of_their_page);

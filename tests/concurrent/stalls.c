@@ -232,7 +232,7 @@ void add_stall_tests(Suite *suite)
     add_loop_test(suite, a_slow_call_stalls_nobody_else, 3);
     add_loop_test(suite, two_writers_that_create_one_segment_both_keep_their_page, 2 * FORMATS);
     add_test(suite, a_wait_behind_a_slow_checkpoint_ends_and_can_be_repeated);
-    add_test(suite, the_client_of_a_thread_that_ended_is_reaped);
+    tcase_set_tags(add_test(suite, the_client_of_a_thread_that_ended_is_reaped), "deaths");
     add_test(suite, a_log_can_be_closed_before_the_client_of_another_thread);
     add_loop_test(suite, a_page_that_changed_while_it_was_read_is_not_cached, 2);
     add_loop_test(suite, a_lookup_whose_file_is_truncated_away_says_so, FORMATS);

@@ -42,9 +42,15 @@ exported_functions() {
     nm --dynamic --defined-only "$built/libslru.so" |
         awk '$2 != "A" { sub(/@@SLRU_[0-9.]+$/, "", $3); print $3 }' | sort
 }
+intrusive_calls() {
+    local prints='v?[fd]?printf|f?puts|putchar|perror|syslog|stdout|stderr'
+    nm --dynamic --undefined-only "$built/libslru.so" |
+        awk "\$2 ~ /^_*($prints|[eE]xit|signal|sigaction)(_chk)?(@|\$)/"
+}
 if [ -e "$built/libslru.so" ]; then
     check "libslru.so exports the public functions and nothing else" \
         diff <(public_functions) <(exported_functions)
+    check "it calls nothing that prints, exits or handles a signal" prints_nothing intrusive_calls
 fi
 
 # Names with two underscores are the compiler's.

@@ -27,8 +27,10 @@ tests_package_specimen_SOURCES = tests/package/specimen.c tests/package/constant
 tests_package_specimen_LDADD = libslru.la
 
 # The compiled tests without the scripts, which cannot run another platform's programs.
+# LEAVE_OUT takes more patterns for grep.
 check-programs:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS="`printf '%s\n' $(TESTS) | grep -v '\.sh$$' | tr '\n' ' '`"
+	$(MAKE) $(AM_MAKEFLAGS) check \
+		TESTS="`printf '%s\n' $(TESTS) | grep -v -e '\.sh$$' $(LEAVE_OUT) | tr '\n' ' '`"
 
 check-portability: tests/package/specimen$(EXEEXT)
 	$(srcdir)/tests/package/portability.sh $(srcdir) . $(PLATFORMS)

@@ -68,8 +68,8 @@ test_platform() (
         CC="$compiler" CFLAGS='-O2 -Wno-psabi' LDFLAGS="$linking" \
         CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck -lm" \
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
-    # Cases tagged "native" need the kernel to notice a death, or need to run another program.
-    [ -z "$emulator" ] || export CK_EXCLUDE_TAGS=native
+    # These need the kernel to notice a death.
+    [ -z "$emulator" ] || export CK_EXCLUDE_TAGS=deaths LEAVE_OUT='-e tests/death/'
     make --silent -j"$(nproc)" check-programs LOG_COMPILER="$emulator"
 )
 

@@ -245,7 +245,7 @@ void add_running_tests(Suite *suite)
 {
     add_test(suite, a_thread_runs_from_start_until_stop_or_close);
     add_loop_test(suite, a_writer_process_leaves_when_its_owner_dies, 2);
-    add_test(suite, a_killed_writer_is_replaced_at_once);
+    tcase_set_tags(add_test(suite, a_killed_writer_is_replaced_at_once), "deaths");
     add_test(suite, an_idle_writer_wakes_at_most_once_a_second);
     add_test(suite, a_signal_descriptor_stops_the_call_and_is_not_read);
     add_test(suite, a_writer_needs_a_writable_log_and_a_real_descriptor);

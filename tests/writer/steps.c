@@ -252,7 +252,7 @@ void add_step_tests(Suite *suite)
                   COUNT_OF(buffer_counts));
     add_test(suite, the_hot_page_is_left_alone_and_an_idle_writer_sleeps);
     add_test(suite, another_process_wakes_the_writer_by_dirtying_old_pages);
-    add_test(suite, the_writer_reaps_dead_clients);
+    tcase_set_tags(add_test(suite, the_writer_reaps_dead_clients), "deaths");
     add_loop_test(suite, errors_are_reported_and_retried_ever_later, 2);
     add_test(suite, the_writer_shows_in_the_statistics_and_leaves_nothing);
     add_test(suite, a_writer_that_is_inherited_or_outlives_its_log_can_only_be_closed);

@@ -313,7 +313,7 @@ void add_sharing_tests(Suite *suite)
     add_test(suite, the_last_one_out_closes_the_log_even_if_it_is_the_child);
     add_test(suite, a_child_that_only_closes_disturbs_nothing);
     tcase_set_tags(add_test(suite, an_idle_child_does_not_keep_its_dead_parent_alive), "deaths");
-    add_test(suite, a_child_carries_on_after_its_parent_dies);
+    tcase_set_tags(add_test(suite, a_child_carries_on_after_its_parent_dies), "deaths");
     add_loop_test(suite, a_child_cannot_join_a_log_that_was_closed, 2);
     add_test(suite, engine_memory_is_not_rebuilt_under_a_reader);
 }

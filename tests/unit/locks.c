@@ -98,7 +98,7 @@ START_TEST(a_waiter_inherits_from_a_holder_that_dies_and_is_counted)
     /* On a loaded machine the holder may be gone before the wait begins. */
     for (int tries = 0; tries < 100 && shared->latch.waits == 0; tries++) {
         expect_equal(shared->latch.wait_ns, 0);
-        shared->latch.spin_limit = 100;
+        shared->latch.extra_polls = 100;
         const pid_t holder = child_start(hold_briefly_and_die, shared);
         gate_wait(&shared->taken);
         expect_equal(slru_latch_take(&shared->latch, shared->policy, LONG_WAIT_MS), SLRU_INHERITED);
@@ -107,7 +107,7 @@ START_TEST(a_waiter_inherits_from_a_holder_that_dies_and_is_counted)
     }
     expect_equal(shared->latch.waits, 1);
     expect_at_least(shared->latch.wait_ns, 1);
-    expect_equal(shared->latch.spin_limit != 100, shared->policy == SLRU_LOCK_ADAPTIVE);
+    expect_equal(shared->latch.extra_polls != 100, shared->policy == SLRU_LOCK_ADAPTIVE);
 }
 END_TEST
 

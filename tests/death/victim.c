@@ -12,6 +12,10 @@
 #define SLRU_PAUSE_POINTS
 #include "os/pause.h"
 
+enum {
+    VISITS_IN_A_ROW_MAX = 4
+};
+
 /* In shared memory. The parent writes it only while the child is stopped. */
 struct victim {
     pid_t pid;
@@ -24,12 +28,22 @@ static victim *own; /* NULL unless this process is a victim */
 static random_source yield_source;
 static uint32_t yield_odds;
 
+/* A tight loop is sampled at its start, or one over thousands of empty bits would swamp a sweep. */
+static bool counts(const char *point)
+{
+    static const char *previous;
+    static uint32_t repeats;
+
+    repeats = point == previous ? repeats + 1 : 0;
+    previous = point;
+    return own->wanted != NULL ? strcmp(own->wanted, point) == 0 : repeats < VISITS_IN_A_ROW_MAX;
+}
+
 void slru_pause(const char *point)
 {
     if (yield_odds != 0 && random_below(&yield_source, yield_odds) == 0)
         sched_yield();
-    if (own == NULL || own->points_left == 0 ||
-        (own->wanted != NULL && strcmp(own->wanted, point) != 0) || --own->points_left > 0)
+    if (own == NULL || own->points_left == 0 || !counts(point) || --own->points_left > 0)
         return;
     own->reached = point;
     expect_system(raise(SIGSTOP));

@@ -29,7 +29,10 @@ void kill_at(const char *point, slru_log *log, victim_work *work);
 /* Runs it to its next visit of `point`, which it must reach. */
 void victim_run_to(victim *self, const char *point);
 
-/* Runs it over that many points of any name. Returns the last, or NULL if it has finished. */
+/*
+ * Runs it over that many points of any name, counting at most four visits in a row of one. Returns
+ * the last, or NULL if it has finished.
+ */
 const char *victim_step(victim *self, uint32_t points);
 
 /* Lets it run on, and later waits for its end, which must be a success. */

@@ -234,20 +234,16 @@ inline read_file()
 
 inline slot_try_hold()
 {
+    held = slot;
     if
-    :: page[slot] == 0 ->
-        held = slot;
+    :: !is_sealed(slot) ->
         if
-        :: !is_sealed(slot) ->
-            if
-            :: page[slot] == 0 -> goto holding
-            :: else
-            fi
+        :: page[slot] == 0 -> goto holding
         :: else
-        fi;
-        held = NO_SLOT
+        fi
     :: else
-    fi
+    fi;
+    held = NO_SLOT
 }
 
 inline cache_hold()

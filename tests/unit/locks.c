@@ -127,7 +127,11 @@ END_TEST
 void add_lock_tests(Suite *suite)
 {
     add_loop_test(suite, a_latch_excludes_other_processes, POLICIES);
-    add_loop_test(suite, a_live_holder_outlasts_a_wait_and_a_dead_one_is_reported, POLICIES);
-    add_loop_test(suite, a_waiter_inherits_from_a_holder_that_dies_and_is_counted, POLICIES);
+    tcase_set_tags(
+        add_loop_test(suite, a_live_holder_outlasts_a_wait_and_a_dead_one_is_reported, POLICIES),
+        "deaths");
+    tcase_set_tags(
+        add_loop_test(suite, a_waiter_inherits_from_a_holder_that_dies_and_is_counted, POLICIES),
+        "deaths");
     add_test(suite, polling_ends_at_its_deadline_without_spinning);
 }

@@ -73,6 +73,7 @@ START_TEST(outdated_copy_is_not_installed)
     must_checkpoint(opened.client);
     expect(!is_cached(opened.log, UNCACHED_PAGE));
     victim_finish(loader);
+    expect_status(opened.client, spare_xid(UNCACHED_PAGE), SLRU_COMMITTED);
     marked_finish(opened, &config, UNCACHED_PAGE);
 }
 END_TEST

@@ -31,7 +31,7 @@ static uint32_t yield_odds;
 /* A tight loop is sampled at its start, or one over thousands of empty bits would swamp a sweep. */
 static bool counts(const char *point)
 {
-    static const char *previous;
+    static const char *previous = "";
     static uint32_t repeats;
 
     repeats = point == previous ? repeats + 1 : 0;

@@ -28,7 +28,9 @@ if grep -q 'Search not completed\|depth too small' report; then
 fi
 echo "no error in $(awk '/states, stored/ { print $1 }' report) states"
 
-for switch in $(grep -o '^#ifn\?def NO_[A-Z_]*' "$model" | cut -d' ' -f2); do
+mapfile -t switches < <(grep -o '^#ifn\?def NO_[A-Z_]*' "$model" | cut -d' ' -f2)
+((${#switches[@]} > 0)) || fail 'the model has no switches'
+for switch in "${switches[@]}"; do
     search -O0 "-D$switch"
     grep -q 'assertion violated' report || fail "$switch: spin found no error"
     echo "$switch: spin finds the error"

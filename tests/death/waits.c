@@ -192,8 +192,29 @@ START_TEST(slow_read_delays_nobody)
 }
 END_TEST
 
+START_TEST(record_that_cannot_be_reaped_yet_is_busy_and_not_a_limit)
+{
+    slru_config config = impatient_config();
+
+    config.max_clients = 3;
+
+    const test_log opened = marked_open(&config);
+    victim *holder = victim_halted_at("doubt.inserted", opened.log, fail_a_commit);
+    slru_client *client = open_client(opened.log);
+
+    expect_ok(client, slru_clog_begin_commit(client, spare_xid(PINNED_PAGE)));
+    slru_client_close(client);
+    expect_equal(slru_client_open(opened.log, &client), SLRU_EBUSY);
+    expect_ok(opened.client, slru_clog_abort(opened.client, spare_xid(PINNED_PAGE)));
+    victim_finish(holder);
+    slru_client_close(open_client(opened.log));
+    test_log_close(opened);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
+    add_test(suite, record_that_cannot_be_reaped_yet_is_busy_and_not_a_limit);
     add_loop_test(suite, wait_ends_after_the_timeout_and_can_be_repeated, COUNT_OF(waits));
     add_test(suite, wait_for_a_buffer_ends_when_a_holder_is_killed);
     add_loop_test(suite, wait_at_the_gate_ends_after_the_timeout, COUNT_OF(gate_points));

@@ -13,7 +13,10 @@
 static bool map_own_id(const char *path, unsigned id)
 {
     FILE *map = fopen(path, "w");
-    return map && (fprintf(map, "%u %u 1\n", id, id) > 0) & (fclose(map) == 0);
+    if (!map)
+        return false;
+    const bool written = fprintf(map, "%u %u 1\n", id, id) > 0;
+    return fclose(map) == 0 && written;
 }
 
 /* Mounts made after this are private, and the next child is the first of a new PID namespace. */

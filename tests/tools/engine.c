@@ -2,6 +2,7 @@
  * An engine for the shell tests to drive: `engine DIRECTORY [WORD]...` opens a log, and then obeys
  * a command on each line of standard input, answering "ok". At the end of input it closes the log.
  */
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include <slru/subtrans.h>
 
 #define OWN_MEMORY_BYTES (1U << 20)
+#define FIRST_XID_OF_EPOCH 3 /* PostgreSQL keeps those before it for itself */
 
 typedef struct engine {
     slru_log *log;
@@ -17,14 +19,45 @@ typedef struct engine {
 } engine;
 
 /* The tests work out the same statuses for themselves. */
-static int fill(slru_client *client, uint64_t first, uint64_t last)
+static int filled_status(uint64_t xid)
+{
+    if (xid % 1000 == 999)
+        return SLRU_IN_PROGRESS;
+    return xid % 10 == 7 ? SLRU_ABORTED : SLRU_COMMITTED;
+}
+
+/* With nothing left in progress, so that a zero can only be a loss. */
+static int settled_status(uint64_t xid)
+{
+    return xid % 7 == 0 || xid % 1013 == 0 ? SLRU_ABORTED : SLRU_COMMITTED;
+}
+
+static int record(slru_client *client, uint64_t first, uint64_t last, int (*status_of)(uint64_t))
 {
     int result = slru_clog_extend(client, last);
 
     for (uint64_t xid = first; xid <= last && result == 0; xid++) {
-        if (xid % 1000 == 999)
+        if ((uint32_t)xid < FIRST_XID_OF_EPOCH || status_of(xid) == SLRU_IN_PROGRESS)
             continue;
-        result = xid % 10 == 7 ? slru_clog_abort(client, xid) : slru_clog_commit(client, xid, 0);
+        result = status_of(xid) == SLRU_ABORTED ? slru_clog_abort(client, xid)
+                                                : slru_clog_commit(client, xid, 0);
+    }
+    return result;
+}
+
+/* Ends recovery, and compares each status with the one that `settle` gave. */
+static int audit(slru_client *client, uint64_t first, uint64_t last)
+{
+    int result = slru_clog_end_recovery(client, last + 1, last + 1, NULL, 0);
+
+    for (uint64_t xid = first; xid <= last && result >= 0; xid++) {
+        if ((uint32_t)xid < FIRST_XID_OF_EPOCH)
+            continue;
+        result = slru_clog_get(client, xid);
+        if (result >= 0 && result != settled_status(xid)) {
+            fprintf(stderr, "engine: xid %" PRIu64 " has the wrong status\n", xid);
+            return SLRU_ECORRUPT;
+        }
     }
     return result;
 }
@@ -58,7 +91,11 @@ static int obey(const engine *running, const char *verb, uint64_t first, uint64_
     slru_client *client = running->client;
 
     if (strcmp(verb, "fill") == 0)
-        return fill(client, first, second);
+        return record(client, first, second, filled_status);
+    if (strcmp(verb, "settle") == 0)
+        return record(client, first, second, settled_status);
+    if (strcmp(verb, "audit") == 0)
+        return audit(client, first, second);
     if (strcmp(verb, "lookups") == 0)
         return look_up(client, first, second);
     if (strcmp(verb, "begin") == 0)
@@ -82,7 +119,7 @@ static int obey(const engine *running, const char *verb, uint64_t first, uint64_
     return SLRU_EINVAL;
 }
 
-/* A number among the words is the xid that a new log starts at. */
+/* A number among the words is the oldest xid, and the next too unless a second one follows. */
 static int open_log(char **words, slru_log **log, slru_error *error)
 {
     static _Alignas(64) char own_memory[OWN_MEMORY_BYTES];
@@ -93,8 +130,12 @@ static int open_log(char **words, slru_log **log, slru_error *error)
     config.flags = SLRU_CREATE;
     config.buffers = 8;
     for (; *words != NULL; words++) {
-        if (strcmp(*words, "postgres") == 0) {
+        if (strcmp(*words, "native") == 0) {
+            config.format = SLRU_FORMAT_NATIVE;
+        } else if (strcmp(*words, "postgres") == 0) {
             config.format = SLRU_FORMAT_POSTGRES;
+        } else if (strcmp(*words, "recover") == 0) {
+            config.flags = SLRU_RECOVER;
         } else if (strcmp(*words, "subtrans") == 0) {
             open = slru_subtrans_open;
         } else if (strcmp(*words, "pages") == 0) {
@@ -105,7 +146,8 @@ static int open_log(char **words, slru_log **log, slru_error *error)
             config.memory = own_memory;
             config.memory_size = sizeof own_memory;
         } else {
-            config.oldest_xid = config.next_xid = strtoull(*words, NULL, 10);
+            config.next_xid = strtoull(*words, NULL, 10);
+            config.oldest_xid = config.oldest_xid != 0 ? config.oldest_xid : config.next_xid;
         }
     }
     return open(&config, log, error);

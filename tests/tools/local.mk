@@ -1,18 +1,25 @@
 check_PROGRAMS += tests/tools/engine
 tests_tools_engine_LDADD = libslru-internal.la
 
+check_PROGRAMS += tests/tools/repair-faulty
+tests_tools_repair_faulty_SOURCES = tests/tools/repair_faults.c
+tests_tools_repair_faulty_LDADD = tools/repair/librepair.la tools/common/libcommon.la
+
 check_PROGRAMS += tests/tools/source
 TESTS += tests/tools/source
 tests_tools_source_CPPFLAGS = $(TEST_CPPFLAGS) -I$(top_srcdir)/tools
 tests_tools_source_LDADD = $(TEST_LIBS) tools/common/libcommon.la
 
-dump_tests = \
+tool_scripts = \
+	tests/tools/demo.sh \
 	tests/tools/dump-damage.sh \
 	tests/tools/dump-live.sh \
 	tests/tools/dump-manners.sh \
 	tests/tools/dump-postgres.sh \
-	tests/tools/dump-reading.sh
-TESTS += $(dump_tests)
-EXTRA_DIST += $(dump_tests) tests/tools/dump.sh
-
-include tests/tools/repair.mk
+	tests/tools/dump-reading.sh \
+	tests/tools/repair-commands.sh \
+	tests/tools/repair-kill.sh \
+	tests/tools/repair-merge.sh \
+	tests/tools/repair-runbook.sh
+TESTS += $(tool_scripts)
+EXTRA_DIST += $(tool_scripts) tests/tools/dump.sh tests/tools/logs.sh tests/tools/repair.sh

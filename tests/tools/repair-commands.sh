@@ -5,7 +5,7 @@
 
 next=2200000
 for format in native postgres; do
-    make_log "$format" "$format" 3 "$next"
+    make_settled "$format" "$format" 3 "$next"
 done
 
 for format in native postgres; do
@@ -57,7 +57,10 @@ for format in native postgres; do
     check "$format: undo does not overwrite later changes" equal "$(state log)" "$changed"
 
     fresh "$format"
-    run 2 "$engine" hold log "$format" 3 "$next" "$repair" set log aborted 1000 --force --apply
+    engine_start log "$format" 3 "$next"
+    engine_do checkpoint
+    run 2 "$repair" set log aborted 1000 --force --apply
+    engine_stop
     check "$format: a log in use is left alone" equal "$(statuses log 1000)" committed
 done
 
@@ -69,7 +72,7 @@ chmod 604 log/control
 [ "$(id -u)" != 0 ] || chown -R 1234:4321 log
 rm -rf kept && cp -a log kept
 rm log/control
-wipe "log/$(segment native 0)" 0 512
+erase "log/$(segment native 0)" 0 512
 run 2 "$repair" merge log --from native
 check "merge asks for the control file first" contains "$stderr" rebuild-control
 run 0 "$repair" rebuild-control log --oldest-xid 3 --clean --apply
@@ -82,13 +85,13 @@ check "contents, owners and modes are as they were" same log kept
 check "undo data is the owner's" equal "$(stat -c '%u %a' log.undo)" "$(stat -c '%u %a' log)"
 
 # A control file from the segments alone.
-make_log late native 3309568 3400000
+make_settled late native 3309568 3400000
 fresh late
 rm log/control
 run 0 "$repair" rebuild-control log --apply
 check "the log then needs recovery" contains "$stdout" "needs recovery"
 check "holes before its start are not statuses" equal "$(statuses log 3200000)" truncated
-run 0 "$engine" check log native 3309568 3400000
+run 0 audit log native 3309568 3400000
 run 0 "$repair" rebuild-control log --apply
 check "a sound control file is left alone" contains "$stdout" "Nothing to change"
 rm log/control
@@ -108,7 +111,7 @@ run 0 "$repair" set log aborted 1000 --force --apply --undo-dir elsewhere
 run 2 "$repair" undo log
 changed=$(state log)
 cp elsewhere/000001.undo record
-wipe elsewhere/000001.undo 1024 512
+erase elsewhere/000001.undo 1024 512
 run 2 "$repair" undo log --undo-dir elsewhere --apply
 check "a damaged record is not played" equal "$(state log)" "$changed"
 cp record elsewhere/000001.undo
@@ -116,7 +119,7 @@ run 0 "$repair" undo log --undo-dir elsewhere --apply
 check "a sound one is" same log postgres
 
 # Converting, there and back.
-make_log wrapped postgres $((2 ** 32 - 100000)) $((2 ** 32 + 100000))
+make_settled wrapped postgres $((2 ** 32 - 100000)) $((2 ** 32 + 100000))
 for original in postgres wrapped; do
     rm -rf there back
     run 0 "$repair" convert "$original" there
@@ -125,7 +128,7 @@ for original in postgres wrapped; do
     run 0 "$repair" convert there back --apply
     check "$original: the round trip is exact" same back "$original"
 done
-run 0 "$engine" check there native $((2 ** 32 - 100000)) $((2 ** 32 + 100000))
+run 0 audit there native $((2 ** 32 - 100000)) $((2 ** 32 + 100000))
 
 rm -rf there back
 run 0 "$repair" convert late there --apply --json
@@ -140,17 +143,19 @@ check "a link in the way is not followed" test -e there/0003
 rm other.slru-repair-partial
 
 fresh postgres
-wipe log/0001 8192 8192
+erase log/0001 8192 8192
 run 1 "$repair" convert log other --apply
 run 0 "$repair" convert log forced --apply --force
 rm log/0001
 run 1 "$repair" convert log other --apply --force
 check "damage is not converted" test ! -e other
 
-"$engine" crash crashed native 3 100000 || die "cannot make a crashed log"
+engine_start crashed
+engine_do 'settle 3 99999' checkpoint
+engine_stop crash
 run 0 "$repair" set crashed aborted 1000 --force --apply
 check "a crashed log is repaired, with a warning" contains "$stderr" "not shut down cleanly"
-run 99 "$engine" make crashed native 3 3
+check "and still needs recovery" contains "$("$dump" info crashed)" "needs recovery"
 
 # Output.
 odd=$'odd\e[31m"\xff'

@@ -76,9 +76,9 @@ sweep() {
 }
 
 # One file to replace and one to create.
-make_log sound native 1000000 1100000
+make_settled sound native 1000000 1100000
 cp -a sound broken
-wipe "broken/$(segment native 0)" $((31 * 8704)) 1024
+erase "broken/$(segment native 0)" $((31 * 8704)) 1024
 rm "broken/$(segment native 1)"
 merge=(merge log --from sound --apply)
 check "killed at every step, then run again" sweep KILL_AT start_broken after_repair "${merge[@]}"
@@ -104,7 +104,7 @@ check "convert: killed at every step" sweep KILL_AT start_sound after_convert co
 check "convert: failing at every step" sweep FAIL_AT start_sound after_convert convert log new --apply
 
 rm -rf broken && cp -a sound broken
-wipe broken/control 0 512
+erase broken/control 0 512
 check "rebuild-control: killed at every step" \
     sweep KILL_AT start_broken after_repair rebuild-control log --oldest-xid 1000000 --clean --apply
 finish

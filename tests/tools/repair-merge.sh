@@ -5,8 +5,8 @@
 
 next=2200000
 for format in native postgres; do
-    make_log "$format" "$format" 3 "$next"
-    make_log "old-$format" "$format" 3 1100000
+    make_settled "$format" "$format" 3 "$next"
+    make_settled "old-$format" "$format" 3 1100000
 done
 
 for format in native postgres; do
@@ -20,7 +20,7 @@ for format in native postgres; do
     for copy in native postgres; do
         fresh "$format"
         rm "log/$middle"
-        wipe "log/$first" 16384 8192
+        erase "log/$first" 16384 8192
         truncate -s 12288 "log/$last"
         broken=$(state log)
         run 0 "$repair" merge log --from "$copy"
@@ -36,7 +36,7 @@ for format in native postgres; do
     rm "log/$first" "log/$last"
     run 0 "$repair" merge log --from "$format" --apply
     check "$format: both end segments come back" same log "$format"
-    run 0 "$engine" check log "$format" 3 "$next"
+    run 0 audit log "$format" 3 "$next"
 
     fresh "$format"
     rm "log/$middle"
@@ -78,15 +78,15 @@ done
 fresh postgres
 rm -rf holed && cp -a postgres holed
 rm log/0001
-wipe holed/0001 16384 8192
+erase holed/0001 16384 8192
 run 1 "$repair" merge log --from holed --apply
 check "a PostgreSQL file stops short of a missing page" equal "$(stat -c %s log/0001)" 16384
 
 # Two damaged logs that make one whole.
 fresh native
 rm -rf holed && cp -a native holed
-wipe "log/$(segment native 1)" 0 2048
-wipe "holed/$(segment native 1)" 1536 2048
+erase "log/$(segment native 1)" 0 2048
+erase "holed/$(segment native 1)" 1536 2048
 run 1 "$repair" merge log --from holed --apply
 check "a sector that neither has stays damaged" \
     equal "$(statuses log 1048577 $((1048576 + 3 * 1984)))" "committed damaged"
@@ -95,13 +95,13 @@ check "until a third copy has it" same log native
 
 # Across PostgreSQL's wrap, from a copy that does not know its epoch.
 first=$((3 * 2 ** 32 - 100000)) next=$((3 * 2 ** 32 + 100000))
-make_log wrapped-native native "$first" "$next"
-make_log wrapped-postgres postgres "$first" "$next"
+make_settled wrapped-native native "$first" "$next"
+make_settled wrapped-postgres postgres "$first" "$next"
 for format in native postgres; do
     fresh "wrapped-$format"
     find log -name '*FF*' -delete
     run 0 "$repair" merge log --from wrapped-postgres --apply
-    run 0 "$engine" check log "$format" "$first" "$next"
+    run 0 audit log "$format" "$first" "$next"
 done
 
 fresh native

@@ -1,16 +1,19 @@
 # shellcheck shell=bash disable=SC2034
-# What the tests of slru-repair share. They run in the scratch directory.
-# shellcheck source=tests/support/tap.sh
-. "${top_srcdir:?}/tests/support/tap.sh"
+# What the tests of slru-repair share.
+# shellcheck source=tests/tools/logs.sh
+. "${top_srcdir:?}/tests/tools/logs.sh"
 
 repair=${top_builddir:?}/slru-repair
 dump=$top_builddir/slru-dump
-engine=$top_builddir/tests/tools/repair-engine
-cd "$scratch" || exit 1
 
-# make_log DIRECTORY FORMAT FIRST NEXT
-make_log() {
-    "$engine" make "$@" || die "cannot make the log $1"
+# make_settled DIRECTORY FORMAT FIRST NEXT: a log in which each of those xids has an outcome.
+make_settled() {
+    make_log "$1 $2 $3" "settle $3 $(($4 - 1))"
+}
+
+# audit DIRECTORY FORMAT FIRST NEXT: an engine recovers such a log, and finds every outcome right.
+audit() {
+    "$engine" "$@" recover <<<"audit $3 $(($4 - 1))"
 }
 
 # fresh ORIGINAL: makes `log` a copy of it, with no undo data.
@@ -22,11 +25,6 @@ fresh() {
 # segment FORMAT NUMBER: the name of its file.
 segment() {
     if [ "$1" = native ]; then printf '%016X.slru' "$2"; else printf '%04X' "$2"; fi
-}
-
-# wipe FILE OFFSET BYTES: both are multiples of 512.
-wipe() {
-    dd if=/dev/zero of="$1" bs=512 seek=$(($2 / 512)) count=$(($3 / 512)) conv=notrunc status=none
 }
 
 # state DIRECTORY: every file's name, mode, owner and contents, as text to compare.

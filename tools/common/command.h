@@ -18,11 +18,15 @@ typedef struct tool_option {
 } tool_option;
 
 typedef struct invocation {
-    const char
-        *values[TOOL_OPTIONS_MAX]; /* by index in the table: NULL if absent, "" if a switch */
-    char **operands;               /* those after the command */
+    const char *values[TOOL_OPTIONS_MAX]; /* as in the table: NULL if absent, "" if a switch */
+    char **operands;                      /* those after the command */
     size_t operand_count;
 } invocation;
+
+static inline bool has_option(const invocation *call, size_t option)
+{
+    return call->values[option] != NULL;
+}
 
 typedef struct tool_command {
     const char *name;

@@ -69,3 +69,8 @@ const char *status_word(slru_status status)
 
     return words[status];
 }
+
+const char *format_word(slru_format format)
+{
+    return format == SLRU_FORMAT_NATIVE ? "native" : "postgres";
+}

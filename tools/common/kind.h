@@ -35,6 +35,9 @@ bool kind_parse(const char *name, log_kind *kind);
 /* "committed", "in-progress" and so on, as the tools print and accept them. */
 const char *status_word(slru_status status);
 
+/* "native" or "postgres", likewise. */
+const char *format_word(slru_format format);
+
 /* The library's shape where it has one; `page_bytes` matters in PostgreSQL's format only. */
 slru_shape kind_shape(log_kind kind, slru_format format, uint32_t page_bytes);
 

@@ -3,6 +3,7 @@
 #define TOOLS_COMMON_LOCATION_H
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "common/kind.h"
 
@@ -15,5 +16,10 @@ typedef struct location {
 
 /* `kind_name` is the value of --kind, or NULL. Reports a failure. */
 bool location_find(location *place, const char *path, const char *kind_name);
+
+static inline bool same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 #endif

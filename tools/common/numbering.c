@@ -85,7 +85,6 @@ const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NA
 void source_adopt_range(source *log, slru_range range)
 {
     log->range = range;
-    log->epoch_known = true;
     log->durable_end = source_page_end(log, range.next);
     extent_renumber(log);
 }

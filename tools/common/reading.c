@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "common/report.h"
 #include "common/source.h"
 
 /* Small enough that a page is still in the processor's cache when its turn comes. */
 #define READ_AHEAD_PAGES 16u
 
-/* A torn read heals at once. Past this many pauses the damage is real, and only slows the report.
- */
+/* A torn read heals at once. Past this many pauses, more would only slow the report. */
 #define REREAD_ATTEMPTS 4u
 #define REREAD_PAUSES_MAX 256u
 #define REREAD_PAUSE_NS 5000000L
@@ -42,6 +42,45 @@ int64_t source_segment_bytes(const source *log, uint64_t segment)
     return status.st_size;
 }
 
+bool source_is_oversized(const source *log, uint64_t segment)
+{
+    return source_segment_bytes(log, segment) >
+           (int64_t)SLRU_SEGMENT_PAGES * log->shape.stored_page_bytes;
+}
+
+static void note_denial(source *log, int system_errno)
+{
+    if (system_errno == EACCES || system_errno == EPERM)
+        log->denied = true;
+}
+
+bool source_was_permitted(const source *log)
+{
+    return !log->denied || report_failure("permission to read files of %s is denied, which is not "
+                                          "damage: run this as their owner",
+                                          log->place.directory);
+}
+
+bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page)
+{
+    uint8_t image[SLRU_IMAGE_BYTES];
+    slru_error error;
+    slru_file file;
+    bool found = false;
+
+    if (slru_file_open(&file, &log->directory, name, SLRU_IO_READ, &error) < 0) {
+        note_denial(log, error.system_errno);
+        return false;
+    }
+    for (uint64_t i = 0; i < SLRU_SEGMENT_PAGES && !found; i++) {
+        found = slru_file_read(&file, image, sizeof image, i * sizeof image, NULL) ==
+                    (int64_t)sizeof image &&
+                slru_image_identify(image, identity, page);
+    }
+    slru_file_finish(&file, 0, NULL);
+    return found;
+}
+
 /* Fills the buffer with `pages` pages of one segment, or with as much of them as there is. */
 static void fetch(source *log, uint64_t first, uint64_t pages)
 {
@@ -67,8 +106,7 @@ static void fetch(source *log, uint64_t first, uint64_t pages)
         buffer->fault = result == SLRU_ENOTFOUND ? FAULT_MISSING : FAULT_UNREADABLE;
     else
         buffer->fault = FAULT_SHORT;
-    if (buffer->system_errno == EACCES || buffer->system_errno == EPERM)
-        log->denied = true;
+    note_denial(log, buffer->system_errno);
 }
 
 /* Fills in the page's contents from the buffer. Returns the mask of what is absent or invalid. */

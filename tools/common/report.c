@@ -63,6 +63,15 @@ void report_note(const char *format, ...)
     va_end(arguments);
 }
 
+void report_warning(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say("warning: ", format, arguments);
+    va_end(arguments);
+}
+
 bool report_failure(const char *format, ...)
 {
     va_list arguments;

@@ -34,6 +34,7 @@ bool output_failed(void);
 
 /* Each writes one line to standard error, made safe for a terminal. A failure returns false. */
 void report_note(const char *format, ...) SLRU_PRINTF(1);
+void report_warning(const char *format, ...) SLRU_PRINTF(1);
 bool report_failure(const char *format, ...) SLRU_PRINTF(1);
 
 /* The escape sequence for standard output; "" unless that is a terminal and colour is wanted. */

@@ -74,24 +74,6 @@ static bool has_writer(const slru_directory *directory)
 
 /* ---- The native format -------------------------------------------------------------------- */
 
-/* Looks in a file for a page that says whose it is. */
-static bool identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page)
-{
-    uint8_t image[SLRU_IMAGE_BYTES];
-    slru_file file;
-    bool found = false;
-
-    if (slru_file_open(&file, &log->directory, name, SLRU_IO_READ, NULL) < 0)
-        return false;
-    for (uint64_t i = 0; i < SLRU_SEGMENT_PAGES && !found; i++) {
-        found = slru_file_read(&file, image, sizeof image, i * sizeof image, NULL) ==
-                    (int64_t)sizeof image &&
-                slru_image_identify(image, identity, page);
-    }
-    slru_file_finish(&file, 0, NULL);
-    return found;
-}
-
 /* A lone file is native if its name or contents say so. A control file beside it may be its own. */
 static bool detect_native_segment(source *log)
 {
@@ -101,7 +83,7 @@ static bool detect_native_segment(source *log)
 
     strcpy(log->lone_alias, "segment");
 
-    const bool identified = identify_file(log, log->lone_alias, &identity, &page);
+    const bool identified = source_identify_file(log, log->lone_alias, &identity, &page);
     if (!slru_shape_parse(&log->shape, log->place.lone_name, &segment)) {
         if (!identified)
             return false;
@@ -125,7 +107,7 @@ static void identify_from_segments(source *log)
         uint64_t page;
 
         slru_shape_name(&log->shape, log->survey.segments[i], name);
-        if (identify_file(log, name, &identity, &page)) {
+        if (source_identify_file(log, name, &identity, &page)) {
             log->control.identity = identity;
             return;
         }

@@ -154,7 +154,7 @@ uint64_t source_shown(const source *log, uint64_t entry);
 /* Of two logs, moves one whose epoch is unknown by whole epochs to where the other is. */
 void source_align(source *one, source *other);
 
-/* Gives a log in PostgreSQL's format its true range, with the epoch, as learned elsewhere. */
+/* Gives a log in PostgreSQL's format a truer range, as learned elsewhere. */
 void source_adopt_range(source *log, slru_range range);
 
 /* The name of the file that holds a page; for a lone segment, the name that it really has. */
@@ -176,6 +176,15 @@ bool source_page_is_zeroed(const source *log, const source_page *page);
 
 /* The length of a segment's file, or -1 if that cannot be had. */
 int64_t source_segment_bytes(const source *log, uint64_t segment);
+
+/* Whether a segment's file is longer than a segment can be. */
+bool source_is_oversized(const source *log, uint64_t segment);
+
+/* Looks in a file for a native page that says whose it is, in its right place or not. */
+bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page);
+
+/* Whether no read so far has failed for want of permission. Reports a failure. */
+bool source_was_permitted(const source *log);
 
 bool all_zero(const uint8_t *data, size_t bytes);
 

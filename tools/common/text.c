@@ -102,3 +102,17 @@ short_text text_bytes(uint64_t bytes)
         amount /= 1024;
     return text_format("%.*f %s", amount == (double)(unsigned)amount ? 0 : 1, amount, units[unit]);
 }
+
+short_text text_uuid(const uint8_t uuid[SLRU_UUID_BYTES])
+{
+    short_text result;
+    size_t used = 0;
+
+    for (size_t i = 0; i < SLRU_UUID_BYTES; i++) {
+        const bool dash = i == 4 || i == 6 || i == 8 || i == 10;
+
+        used +=
+            (size_t)snprintf(result.text + used, sizeof "-FF", dash ? "-%02x" : "%02x", uuid[i]);
+    }
+    return result;
+}

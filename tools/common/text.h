@@ -5,7 +5,7 @@
 #ifndef TOOLS_COMMON_TEXT_H
 #define TOOLS_COMMON_TEXT_H
 
-#include "os/base.h"
+#include "store/sector.h"
 
 #define TEXT_BYTES 8192
 
@@ -29,5 +29,6 @@ short_text text_format(const char *format, ...) SLRU_PRINTF(1);
 short_text text_count(uint64_t count);                    /* 1,234,567 */
 short_text text_amount(uint64_t count, const char *noun); /* 1 xid, 1,234 xids */
 short_text text_bytes(uint64_t bytes);                    /* 1.2 MiB */
+short_text text_uuid(const uint8_t uuid[SLRU_UUID_BYTES]);
 
 #endif

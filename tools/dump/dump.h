@@ -22,11 +22,6 @@ typedef enum dump_option {
     OPTION_COUNT
 } dump_option;
 
-static inline bool has_option(const invocation *call, dump_option option)
-{
-    return call->values[option] != NULL;
-}
-
 tool_status run_info(const invocation *call);
 tool_status run_status(const invocation *call);
 tool_status run_list(const invocation *call);

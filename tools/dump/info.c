@@ -28,20 +28,6 @@ static void add_files(footprint *size, const source *log)
     }
 }
 
-static short_text spell_uuid(const uint8_t uuid[SLRU_UUID_BYTES])
-{
-    short_text result;
-    size_t used = 0;
-
-    for (size_t i = 0; i < SLRU_UUID_BYTES; i++) {
-        const bool dash = i == 4 || i == 6 || i == 8 || i == 10;
-
-        used +=
-            (size_t)snprintf(result.text + used, sizeof "-FF", dash ? "-%02x" : "%02x", uuid[i]);
-    }
-    return result;
-}
-
 static const char *describe_state(const source *log)
 {
     static const char *const phrases[] = {
@@ -87,7 +73,7 @@ static void print_info(const reader *input, footprint size, const tally *counts)
     printf("%-15s%s (%s)%s\n", "kind", facts->description, facts->name,
            source_is_lone(log) ? ", one segment" : "");
     if (source_is_native(log))
-        printf("%-15s%s\n", "uuid", spell_uuid(log->control.identity.uuid).text);
+        printf("%-15s%s\n", "uuid", text_uuid(log->control.identity.uuid).text);
     printf("%-15s%s\n", "state", describe_state(log));
     printf("%-15s%s, %s\n", "live range", describe_range(log, log->range).text,
            origins[log->origin].phrase);
@@ -103,7 +89,7 @@ static void print_info(const reader *input, footprint size, const tally *counts)
 static void emit_info(const reader *input, footprint size, const tally *counts)
 {
     const source *log = &input->log;
-    const short_text uuid = spell_uuid(log->control.identity.uuid);
+    const short_text uuid = text_uuid(log->control.identity.uuid);
 
     emit_begin(reader_json(input));
     emit_end(json_pack("{s:s?, s:b, s:i, s:o, s:o, s:s, s:b, s:o, s:o, s:o}", "uuid",

@@ -129,8 +129,10 @@ static bool enter_cache(lookup *search)
         leave_cache(search);
         return false;
     }
-    if (!source_is_native(log))
+    if (!source_is_native(log)) {
         source_adopt_range(log, (slru_range){stats.oldest_xid, stats.end_xid});
+        log->epoch_known = true;
+    }
     if ((stats.state & SLRU_STATE_RECOVERING) != 0)
         report_note("%s is in recovery: \"in progress\" is no verdict until the WAL is replayed",
                     search->input->path);

@@ -136,7 +136,7 @@ static bool is_inside(const source *log, const char *path)
         return false;
     }
     return stat(dirname(resolved), &parent) == 0 && fstat(log->directory.descriptor, &own) == 0 &&
-           parent.st_dev == own.st_dev && parent.st_ino == own.st_ino;
+           same_file(&parent, &own);
 }
 
 bool map_write_svg(const log_map *map, const char *path)

@@ -7,11 +7,6 @@
 #include "common/progress.h"
 #include "dump/multixact.h"
 
-bool is_oversized(const source *log, int64_t file_bytes)
-{
-    return file_bytes > (int64_t)SLRU_SEGMENT_PAGES * log->shape.stored_page_bytes;
-}
-
 /* Without pg_control, a file that is too long is the only sign of a larger page size. */
 static bool warn_of_page_size(const source *log)
 {
@@ -20,7 +15,7 @@ static bool warn_of_page_size(const source *log)
     for (size_t i = 0; i < log->survey.count; i++) {
         const uint64_t segment = log->survey.segments[i];
 
-        if (is_oversized(log, source_segment_bytes(log, segment))) {
+        if (source_is_oversized(log, segment)) {
             char name[SLRU_NAME_BYTES];
 
             report_note("%s/%s is longer than 32 pages of %" PRIu32 " bytes; if the server has "
@@ -80,12 +75,8 @@ tool_status reader_close(reader *input, tool_status status)
 {
     if (status == TOOL_OK && input->suspect)
         status = TOOL_FINDINGS;
-    if (input->log.denied || input->members.denied) {
-        report_failure("permission to read files of %s is denied, which is not damage: run this as "
-                       "their owner",
-                       input->path);
+    if (!source_was_permitted(&input->log) || !source_was_permitted(&input->members))
         status = TOOL_FAILED;
-    }
     if (input->has_members)
         source_close(&input->members);
     source_close(&input->log);
@@ -186,8 +177,8 @@ json_t *reader_json(const reader *input)
     const source *log = &input->log;
 
     return json_pack("{s:o, s:s, s:s, s:s}", "path", emit_text(input->path), "format",
-                     source_is_native(log) ? "native" : "postgres", "kind",
-                     kind_facts_of(log->kind)->name, "state", state_word(log));
+                     format_word(log->shape.format), "kind", kind_facts_of(log->kind)->name,
+                     "state", state_word(log));
 }
 
 json_t *range_json(const source *log, slru_range range)

@@ -31,9 +31,6 @@ void reader_note_state(const reader *input);
 /* Narrows `range` to --from and --to, which are resolved in `log`. Reports a failure. */
 bool narrow_range(const source *log, const invocation *call, slru_range *range);
 
-/* Whether a segment's file is longer than a segment can be. */
-bool is_oversized(const source *log, int64_t file_bytes);
-
 const char *state_word(const source *log);
 short_text describe_log(const source *log);                     /* PostgreSQL commit log */
 short_text describe_range(const source *log, slru_range range); /* xids 3 to 759 */

@@ -60,7 +60,7 @@ static void check_lengths(findings *report, const source *log)
     for (size_t i = 0; i < log->survey.count; i++) {
         const uint64_t segment = log->survey.segments[i];
 
-        if (is_oversized(log, source_segment_bytes(log, segment)))
+        if (source_is_oversized(log, segment))
             findings_add(report,
                          (finding){.cause = PROBLEM_OVERSIZED, .log = log, .segment = segment});
     }

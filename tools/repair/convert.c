@@ -25,11 +25,6 @@ typedef struct convert_job {
     file_image *file;
 } convert_job;
 
-static const char *format_word(slru_format format)
-{
-    return format == SLRU_FORMAT_NATIVE ? "native" : "postgres";
-}
-
 static uint64_t existing_end(const source *log, uint64_t segment)
 {
     return source_segment_bytes(log, segment) < 0 ? 0 : extent_file_end(log, segment);
@@ -106,7 +101,7 @@ static void check_page(convert_job *job, const source_page *page, zero_page_rule
 
 static bool plan_segment(convert_job *job, uint64_t segment, uint64_t end_page)
 {
-    const bool force = option_given(job->target->call, OPTION_FORCE);
+    const bool force = has_option(job->target->call, OPTION_FORCE);
     char name[SLRU_NAME_BYTES];
 
     for (uint64_t number = slru_max(segment * SLRU_SEGMENT_PAGES, job->first_page);
@@ -115,8 +110,7 @@ static bool plan_segment(convert_job *job, uint64_t segment, uint64_t end_page)
                    force ? ZERO_PAGE_IS_UNFINISHED : ZERO_PAGE_IS_LOST);
     slru_shape_name(&job->shape, segment, name);
     plan_file(&job->target->plan, name, "create");
-    return !job->log->denied ||
-           report_failure("no permission to read the files of %s", job->log->place.directory);
+    return source_was_permitted(job->log);
 }
 
 static bool write_segment(convert_job *job, uint64_t segment, uint64_t end_page)
@@ -201,7 +195,7 @@ static plan_outcome convert_log(convert_job *job)
         return OUTCOME_REFUSED;
     }
     warn_of_losses(job);
-    if (!option_given(job->target->call, OPTION_APPLY))
+    if (!has_option(job->target->call, OPTION_APPLY))
         return OUTCOME_PLANNED;
     return staging_open(&job->stage) && staging_finish(&job->stage, write_log(job))
                ? OUTCOME_APPLIED
@@ -236,7 +230,7 @@ static bool prepare(convert_job *job, const invocation *call)
     measure(job);
     if (!source_is_native(log))
         return prepare_native(job, call->values[OPTION_UUID]);
-    if (option_given(call, OPTION_UUID) || option_given(call, OPTION_NEXT_XID))
+    if (has_option(call, OPTION_UUID) || has_option(call, OPTION_NEXT_XID))
         return report_failure("--uuid and --next-xid apply only when converting to native");
     if (log->range.next - log->range.oldest > XID_LAP / 2)
         return report_failure("%s has %s, and PostgreSQL's format holds 2^31; truncate it first",

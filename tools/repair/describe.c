@@ -10,12 +10,9 @@
 void control_describe(repair_plan *plan, const slru_control *control, const slru_shape *shape)
 {
     const uint64_t end = slru_max(control->durable_end * shape->page_entries, control->horizon);
-    char uuid[2 * SLRU_UUID_BYTES + 1];
 
-    for (size_t i = 0; i < SLRU_UUID_BYTES; i++)
-        snprintf(uuid + 2 * i, sizeof uuid - 2 * i, "%02x", control->identity.uuid[i]);
     plan_detail(plan, "kind", shape->kind_noun);
-    plan_detail(plan, "uuid", uuid);
+    plan_detail(plan, "uuid", text_uuid(control->identity.uuid).text);
     plan_detail(plan, "oldest", text_format("%" PRIu64, control->horizon).text);
     plan_detail(plan, "end", text_format("%" PRIu64, end).text);
     plan_detail(plan, "state", control->clean ? "clean" : "needs recovery");

@@ -31,6 +31,17 @@ bool file_image_equal(const file_image *one, const file_image *other)
            memcmp(one->bytes, other->bytes, one->length) == 0;
 }
 
+bool directory_is_at_path(const slru_directory *directory)
+{
+    struct stat opened;
+    struct stat named;
+
+    return (fstat(directory->descriptor, &opened) == 0 && lstat(directory->path, &named) == 0 &&
+            same_file(&opened, &named)) ||
+           report_failure("%s is a link, or has changed under this run; remove it",
+                          directory->path);
+}
+
 bool file_load(const slru_directory *directory, const char *name, file_image *image)
 {
     struct stat status;

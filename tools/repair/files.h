@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "common/location.h"
 #include "store/sector.h"
 #include "store/shape.h"
 
@@ -26,10 +27,8 @@ bool succeeded(int64_t result, const slru_error *error);
 file_image *file_image_new(void);
 bool file_image_equal(const file_image *one, const file_image *other);
 
-static inline bool same_file(const struct stat *one, const struct stat *other)
-{
-    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
+/* Whether the directory is still what its path names, and that is no symbolic link. */
+bool directory_is_at_path(const slru_directory *directory);
 
 /* A missing file is no failure. One that is not regular, or longer than any segment, is. */
 bool file_load(const slru_directory *directory, const char *name, file_image *image);

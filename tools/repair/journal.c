@@ -90,8 +90,6 @@ void journal_close(journal *undo)
 static bool make_directory(journal *undo)
 {
     struct stat ownership;
-    struct stat opened;
-    struct stat named;
     slru_error error;
 
     undo->made_directory = access(undo->path, F_OK) != 0;
@@ -99,14 +97,12 @@ static bool make_directory(journal *undo)
         return report_failure("%s; name another place with --undo-dir", error.message);
     if (undo->chosen && !undo->made_directory)
         return true;
-    if (fstat(undo->log->descriptor, &ownership) != 0 ||
-        fstat(undo->directory.descriptor, &opened) != 0 || lstat(undo->path, &named) != 0)
+    if (fstat(undo->log->descriptor, &ownership) != 0)
         return report_failure("cannot use %s: %s", undo->path, strerror(errno));
 
     /* Root must not give away what a link, slipped in meanwhile, leads to. */
-    if (!same_file(&opened, &named))
-        return report_failure("%s has changed under this run", undo->path);
-    return file_adopt(undo->directory.descriptor, &ownership, undo->path);
+    return directory_is_at_path(&undo->directory) &&
+           file_adopt(undo->directory.descriptor, &ownership, undo->path);
 }
 
 typedef struct record_census {

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/extent.h"
 #include "repair/guess.h"
 #include "xact/status.h"
 
@@ -77,8 +76,8 @@ static bool merge_page(void *state, page_edit *page)
                         job->statuses);
     else
         memset(job->statuses, STATUS_LOST, sizeof job->statuses);
-    if (job->copy.denied)
-        return report_failure("no permission to read the files of %s", job->copy.place.directory);
+    if (!source_was_permitted(&job->copy))
+        return false;
 
     for (uint32_t i = 0; i < PAGE_XIDS; i++) {
         const uint64_t xid = page->first + i;
@@ -110,15 +109,12 @@ static void widen_to_copy(const invocation *call, source *log, const source *cop
     if (source_is_native(log) || log->has_cluster || copy->range.next < range.oldest ||
         copy->range.oldest > range.next)
         return;
-    if (!option_given(call, OPTION_OLDEST_XID))
+    if (!has_option(call, OPTION_OLDEST_XID))
         range.oldest = slru_max(slru_min(range.oldest, copy->range.oldest), log->shape.first_entry);
-    if (!option_given(call, OPTION_NEXT_XID))
+    if (!has_option(call, OPTION_NEXT_XID))
         range.next = slru_max(range.next, copy->range.next);
-    if (range.next - range.oldest > XID_LAP / 2)
-        return;
-    log->range = range;
-    log->durable_end = source_page_end(log, range.next);
-    extent_renumber(log);
+    if (range.next - range.oldest <= XID_LAP / 2)
+        source_adopt_range(log, range);
 }
 
 static bool is_copy_of(const repair_target *target, const source *copy)
@@ -192,7 +188,7 @@ static tool_status merge(repair_target *target)
 {
     const invocation *call = target->call;
     source *log = &target->log;
-    merge_job job = {.log = log, .guess.log = log, .fills = option_given(call, OPTION_FILL)};
+    merge_job job = {.log = log, .guess.log = log, .fills = has_option(call, OPTION_FILL)};
     tool_status status = TOOL_FAILED;
 
     if ((job.fills && !status_argument(call->values[OPTION_FILL], &job.guess.status)) ||
@@ -212,7 +208,7 @@ static tool_status merge(repair_target *target)
 
 tool_status command_merge(const invocation *call)
 {
-    if (option_given(call, OPTION_FROM))
+    if (has_option(call, OPTION_FROM))
         return target_run(call, NEED_COMMIT_LOG, merge);
     report_failure("merge needs --from COPY");
     return TOOL_FAILED;

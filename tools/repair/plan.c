@@ -49,7 +49,7 @@ static const char *state_word(uint8_t status)
 void plan_begin(repair_plan *plan, const invocation *call, const char *command, const char *path,
                 const source *log)
 {
-    *plan = (repair_plan){.json = option_given(call, OPTION_JSON),
+    *plan = (repair_plan){.json = has_option(call, OPTION_JSON),
                           .log = log,
                           .files = allocated(json_array()),
                           .warnings = allocated(json_array()),
@@ -178,8 +178,7 @@ void plan_warn(repair_plan *plan, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    report_failure("warning: %s", message); /* for its unlabelled line; the plan goes on */
-    ;
+    report_warning("%s", message);
     json_array_append_new(plan->warnings, emit_text(message));
 }
 

@@ -5,25 +5,10 @@
 
 #include "common/progress.h"
 #include "repair/describe.h"
-#include "repair/statuses.h"
 #include "repair/target.h"
 
 /* More than this is a stray file or a mistyped xid rather than a loss. */
 #define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
-
-/* Finds the log that a segment's first intact page belongs to, in its right place or not. */
-static bool identify_segment(source *log, uint64_t segment, slru_identity *identity)
-{
-    for (uint64_t i = 0; i < SLRU_SEGMENT_PAGES; i++) {
-        const source_page *page = statuses_read(log, segment * SLRU_SEGMENT_PAGES + i);
-        uint64_t number;
-
-        if (page->stored_bytes == SLRU_IMAGE_BYTES &&
-            slru_image_identify(page->stored, identity, &number))
-            return true;
-    }
-    return false;
-}
 
 /* Taking the wrong side between two logs would condemn the right one's segments as damaged. */
 static bool check_one_identity(source *log)
@@ -33,24 +18,24 @@ static bool check_one_identity(source *log)
 
     progress_begin("reading", log->survey.count);
     for (size_t i = 0; i < log->survey.count; i++) {
-        const uint64_t segment = log->survey.segments[i];
         slru_identity identity;
+        uint64_t page;
 
         progress_update(i);
-        if (!identify_segment(log, segment, &identity))
+        slru_shape_name(&log->shape, log->survey.segments[i], name);
+        if (!source_identify_file(log, name, &identity, &page))
             continue;
         identified = true;
         if (memcmp(identity.uuid, log->control.identity.uuid, SLRU_UUID_BYTES) != 0) {
             progress_end();
             return report_failure("%s/%s and the newest segment are of different logs; move the "
                                   "stranger away ('slru-dump info FILE' shows each one's UUID)",
-                                  log->place.directory,
-                                  source_file_name(log, segment * SLRU_SEGMENT_PAGES, name));
+                                  log->place.directory, name);
         }
     }
     progress_end();
-    if (log->denied)
-        return report_failure("no permission to read the files of %s", log->place.directory);
+    if (!source_was_permitted(log))
+        return false;
     return identified || report_failure("no page in %s is intact enough to say which log it is; "
                                         "restore the directory from a backup",
                                         log->place.directory);
@@ -73,10 +58,10 @@ static void warn_of_guesses(repair_target *target)
 {
     const invocation *call = target->call;
 
-    if (!option_given(call, OPTION_OLDEST_XID) || !option_given(call, OPTION_NEXT_XID))
+    if (!has_option(call, OPTION_OLDEST_XID) || !has_option(call, OPTION_NEXT_XID))
         plan_warn(&target->plan, "the range comes from the files, so a segment lost at either end "
                                  "goes unnoticed; give --oldest-xid and --next-xid if you can");
-    if (option_given(call, OPTION_CLEAN))
+    if (has_option(call, OPTION_CLEAN))
         plan_warn(&target->plan, "if the engine did not shut down in order, --clean lets it skip "
                                  "recovery and lose its latest commits");
 }
@@ -104,7 +89,7 @@ static tool_status rebuild(repair_target *target)
     const slru_control control = {.identity = log->control.identity,
                                   .horizon = log->range.oldest,
                                   .durable_end = source_page_end(log, log->range.next),
-                                  .clean = option_given(target->call, OPTION_CLEAN)};
+                                  .clean = has_option(target->call, OPTION_CLEAN)};
 
     if (!source_is_native(log)) {
         report_failure("%s is in PostgreSQL's format, which has no control file of its own",

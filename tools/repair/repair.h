@@ -26,11 +26,6 @@ typedef enum repair_option {
     OPTION_COUNT
 } repair_option;
 
-static inline bool option_given(const invocation *call, repair_option option)
-{
-    return call->values[option] != NULL;
-}
-
 tool_status command_merge(const invocation *call);
 tool_status command_fill(const invocation *call);
 tool_status command_set(const invocation *call);

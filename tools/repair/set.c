@@ -96,7 +96,7 @@ static tool_status set(repair_target *target)
     const invocation *call = target->call;
     const assigned_extent assigned = statuses_assigned(&target->log, call->values[OPTION_NEXT_XID]);
     set_job job = {.log = &target->log,
-                   .force = option_given(call, OPTION_FORCE),
+                   .force = has_option(call, OPTION_FORCE),
                    .count = call->operand_count - 2};
     tool_status status = TOOL_FAILED;
 

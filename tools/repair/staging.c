@@ -67,17 +67,6 @@ static void keep_owner_if_possible(struct stat *ownership)
     ownership->st_gid = (gid_t)-1;
 }
 
-/* Or what the link leads to would be cleared out. */
-static bool is_no_link(const staging *stage)
-{
-    struct stat opened;
-    struct stat named;
-
-    return (fstat(stage->directory.descriptor, &opened) == 0 && lstat(stage->path, &named) == 0 &&
-            same_file(&opened, &named)) ||
-           report_failure("%s is in the way; remove it", stage->path);
-}
-
 bool staging_open(staging *stage)
 {
     slru_error error;
@@ -85,8 +74,8 @@ bool staging_open(staging *stage)
     if (!succeeded(slru_directory_open(&stage->directory, stage->path, NULL, true, &error), &error))
         return false;
 
-    /* This also refuses a place in the data directory of a running server. */
-    if (is_no_link(stage) &&
+    /* What a link leads to must not be cleared out, nor a running server's files added to. */
+    if (directory_is_at_path(&stage->directory) &&
         succeeded(slru_exclude(&stage->presence, &stage->directory, &error), &error)) {
         if (clear_out(stage))
             return true;

@@ -30,8 +30,7 @@ void statuses_pack(const uint8_t statuses[PAGE_XIDS], uint8_t data[SLRU_PAGE_BYT
 /* Whether the xid is in the live range, and one that the format gives a status. */
 bool xid_is_live(const source *log, uint64_t xid);
 
-/* The xids before `end` were assigned. If it is `exact`, no others were; else more may have been.
- */
+/* The xids before `end` were assigned. Unless it is `exact`, more may have been. */
 typedef struct assigned_extent {
     uint64_t end;
     bool exact;

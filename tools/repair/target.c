@@ -20,7 +20,7 @@ bool require_commit_log(const source *log)
     for (size_t i = 0; !source_is_native(log) && i < log->survey.count; i++) {
         const uint64_t segment = log->survey.segments[i];
 
-        if (source_segment_bytes(log, segment) > (int64_t)SLRU_SEGMENT_PAGES * SLRU_PAGE_BYTES)
+        if (source_is_oversized(log, segment))
             return report_failure("%s/%s is longer than 32 pages of 8 KiB, and logs with larger "
                                   "pages cannot be repaired; if the excess is junk, cut it off",
                                   path, source_file_name(log, segment * SLRU_SEGMENT_PAGES, name));
@@ -106,7 +106,7 @@ const char *change_verb(const file_image *from, const file_image *to)
 bool target_change(repair_target *target, const journal_entry *entry)
 {
     plan_file(&target->plan, entry->name, change_verb(&entry->before, &entry->after));
-    return !option_given(target->call, OPTION_APPLY) || journal_add(&target->undo, entry);
+    return !has_option(target->call, OPTION_APPLY) || journal_add(&target->undo, entry);
 }
 
 plan_outcome target_apply(repair_target *target)
@@ -117,7 +117,7 @@ plan_outcome target_apply(repair_target *target)
 
     if (target->plan.file_count == 0)
         return OUTCOME_NOTHING_TO_DO;
-    if (!option_given(target->call, OPTION_APPLY))
+    if (!has_option(target->call, OPTION_APPLY))
         return OUTCOME_PLANNED;
 
     /* PostgreSQL knows nothing of our lock, and may have been started during the planning. */

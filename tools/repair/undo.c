@@ -5,8 +5,7 @@
 
 typedef struct undo_job {
     repair_target *target;
-    uint64_t
-        changed_since; /* files that are neither as the repair found them nor as it left them */
+    uint64_t changed_since; /* files that are not as the repair found or left them */
 } undo_job;
 
 static bool plan_entry(void *state, const journal_entry *entry, const file_image *current)
@@ -42,7 +41,7 @@ static plan_outcome undo_record(repair_target *target, uint32_t older)
                        text_amount(job.changed_since, "file").text);
         return OUTCOME_REFUSED;
     }
-    if (!option_given(target->call, OPTION_APPLY))
+    if (!has_option(target->call, OPTION_APPLY))
         return OUTCOME_PLANNED;
     return journal_play(undo, JOURNAL_BACKWARDS) && journal_retire(undo) ? OUTCOME_APPLIED
                                                                          : OUTCOME_FAILED;

@@ -74,9 +74,14 @@ void emit_array_begin(const char *key)
     needs_comma = false;
 }
 
-void emit_item(json_t *value)
+void emit_item_begin(void)
 {
     start_line("    ");
+}
+
+void emit_item(json_t *value)
+{
+    emit_item_begin();
     put_value(value);
 }
 

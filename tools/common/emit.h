@@ -30,6 +30,9 @@ void emit_array_begin(const char *key);
 void emit_item(json_t *value);
 void emit_array_end(void);
 
+/* Instead of emit_item, for a caller that then prints the value itself. */
+void emit_item_begin(void);
+
 /* Instead of all the above: a whole value on a line of its own. */
 void emit_line(json_t *value);
 

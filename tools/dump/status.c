@@ -58,6 +58,14 @@ static void print_answer(reader *input, typed_xid xid, const entry *value, const
 
 static void emit_answer(reader *input, typed_xid xid, const entry *value, const position *place)
 {
+    /* A bare status needs no escaping, and building an object for each takes most of the time. */
+    if (place == NULL && value->state <= ENTRY_SUB_COMMITTED) {
+        emit_item_begin();
+        printf("{\"xid\": \"%" PRIu64 "\", \"status\": \"%s\"}", xid.value,
+               entry_word(value->state));
+        return;
+    }
+
     json_t *object = json_pack("{s:o}", "xid", emit_number(xid.value));
 
     entry_json(input, value, xid.has_epoch, object);

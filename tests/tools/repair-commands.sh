@@ -144,6 +144,8 @@ rm other.slru-repair-partial
 
 fresh postgres
 erase log/0001 8192 8192
+run 0 "$repair" set log committed 1090000
+check "set warns that it would hide a page of zeroes" contains "$stderr" "page of zeroes"
 run 1 "$repair" convert log other --apply
 run 0 "$repair" convert log forced --apply --force
 rm log/0001

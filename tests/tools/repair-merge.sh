@@ -25,6 +25,7 @@ for format in native postgres; do
         broken=$(state log)
         run 0 "$repair" merge log --from "$copy"
         check "$format from $copy: the plan names the range" contains "$stdout" "1048576-2097151"
+        check "as work to be done" contains "$stdout" "xids to restore from the copy."
         check "and changes nothing" equal "$(state log) $(echo log*)" "$broken log"
         run 0 "$repair" merge log --from "$copy" --apply
         check "applied, it gives the very files back" same log "$format"
@@ -73,6 +74,22 @@ for format in native postgres; do
     check "what is unfinished in the copy is listed" grep -Eq 'unfinished +xids 500-520' <<<"$stdout"
     check "with a warning" contains "$stderr" "may have committed"
 done
+
+# The copy has gone further than the log, which will use those xids for other transactions.
+for harm in true "erase log/$(segment native 1) 8704 8704"; do
+    fresh old-native
+    $harm
+    run 0 "$repair" merge log --from native --next-xid 1100000 --apply
+    check "no xid from --next-xid on is decided" \
+        equal "$(statuses log 1099999 1100000 1100001)" "committed in-progress in-progress"
+done
+
+fresh postgres
+rm log/*
+run 2 "$repair" merge log --from postgres
+check "an emptied directory needs its range" contains "$stderr" "--next-xid"
+run 0 "$repair" merge log --from postgres --next-xid "$next" --apply
+check "and then comes back whole" same log postgres
 
 # A copy with a hole: PostgreSQL would read one in the middle of a file as aborted transactions.
 fresh postgres

@@ -33,11 +33,21 @@ static bool wants_page(void *state, const source_page *page, bool sound)
            memcmp(page->data, statuses_read(&job->copy, page->number)->data, SLRU_PAGE_BYTES) != 0;
 }
 
+/* Where the xids end that may have been used here. The copy's later outcomes are not this log's. */
+static uint64_t usable_end(const merge_job *job)
+{
+    const assigned_extent assigned = job->guess.assigned;
+
+    return assigned.exact ? slru_min(assigned.end, job->log->range.next) : job->log->range.next;
+}
+
 /* What the copy is worth for an xid that the log has lost. */
 static plan_action judge_lost(const merge_job *job, uint64_t xid, uint8_t theirs)
 {
     if (theirs == STATUS_LOST)
         return ACTION_LEAVE_LOST;
+    if (xid >= usable_end(job))
+        return ACTION_RESTORE_UNUSED;
 
     /* The copy had not reached it, so its zeroes are no news if the log is known to have. */
     if (xid >= job->copy_assigned.end)
@@ -90,7 +100,8 @@ static bool merge_page(void *state, page_edit *page)
         } else if (ours == STATUS_LOST) {
             if (!merge_lost(job, page, i))
                 return false;
-        } else if (ours != theirs && slru_status_is_final(theirs) && xid < job->copy.range.next) {
+        } else if (ours != theirs && slru_status_is_final(theirs) &&
+                   xid < slru_min(job->copy.range.next, usable_end(job))) {
             page->after[i] = theirs;
             page->action[i] = slru_status_is_final(ours) ? ACTION_CONFLICT : ACTION_FINISH;
         }
@@ -149,9 +160,9 @@ static void warn_of_limits(repair_plan *plan, const merge_job *job)
     if (plan->xids[ACTION_RESTORE_UNUSED] > 0 && !job->guess.assigned.exact)
         plan_warn(plan, "the end of the log is lost, so it may have gone further than the copy; "
                         "give the engine's --next-xid to find out");
-    if (job->copy_assigned.end > log->range.next)
+    if (job->copy_assigned.end > usable_end(job))
         plan_warn(plan, "the copy goes on past this log's last xid, %" PRIu64 "; that is ignored",
-                  source_shown(log, log->range.next - 1));
+                  source_shown(log, usable_end(job) - 1));
     if (plan->xids[ACTION_FILL] > 0)
         guess_warn(plan, job->guess.status);
     if (plan->xids[ACTION_LEAVE_LOST] > 0)

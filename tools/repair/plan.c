@@ -12,20 +12,19 @@
 
 static const struct {
     const char *name;
-    const char *total; /* follows a number of xids */
+    const char *total; /* follows a number of xids, before anything is done to them */
     colour tint;
     bool shows_statuses;
 } actions[ACTION_COUNT] = {
-    [ACTION_RESTORE] = {"restore", "restored from the copy", COLOUR_GREEN, false},
-    [ACTION_RESTORE_UNFINISHED] = {"restore-unfinished", "restored as unfinished, as in the copy",
+    [ACTION_RESTORE] = {"restore", "to restore from the copy", COLOUR_GREEN, false},
+    [ACTION_RESTORE_UNFINISHED] = {"restore-unfinished", "to restore as unfinished, as in the copy",
                                    COLOUR_YELLOW, false},
-    [ACTION_RESTORE_UNUSED] = {"restore-unused", "restored as not yet used, as in the copy",
-                               COLOUR_YELLOW, false},
-    [ACTION_FINISH] = {"finish", "unfinished here and given the copy's final status", COLOUR_GREEN,
-                       false},
-    [ACTION_FILL] = {"fill", "filled with a guess", COLOUR_YELLOW, true},
-    [ACTION_SET] = {"set", "set by hand", COLOUR_YELLOW, true},
-    [ACTION_LEAVE_LOST] = {"leave-damaged", "left damaged", COLOUR_RED, false},
+    [ACTION_RESTORE_UNUSED] = {"restore-unused", "to restore as not yet used", COLOUR_YELLOW,
+                               false},
+    [ACTION_FINISH] = {"finish", "to finish with the copy's final status", COLOUR_GREEN, false},
+    [ACTION_FILL] = {"fill", "to fill with a guess", COLOUR_YELLOW, true},
+    [ACTION_SET] = {"set", "to set by hand", COLOUR_YELLOW, true},
+    [ACTION_LEAVE_LOST] = {"leave-damaged", "to leave damaged", COLOUR_RED, false},
     [ACTION_CONFLICT] = {"conflict", "in conflict", COLOUR_RED, true},
 };
 

@@ -12,16 +12,19 @@ typedef struct set_job {
     slru_range *ranges;
     size_t count;
     slru_range hull; /* of all the ranges */
+    bool on_zeroes;  /* one of them is on a page that may have been wiped */
 } set_job;
 
 static bool wants_page(void *state, const source_page *page, bool sound)
 {
-    const set_job *job = state;
+    set_job *job = state;
 
     (void)sound;
     for (size_t i = 0; i < job->count; i++) {
-        if (page->end > job->ranges[i].oldest && page->first < job->ranges[i].next)
+        if (page->end > job->ranges[i].oldest && page->first < job->ranges[i].next) {
+            job->on_zeroes |= source_page_is_zeroed(job->log, page);
             return true;
+        }
     }
     return false;
 }
@@ -83,6 +86,9 @@ static plan_outcome set_in_log(repair_target *target, set_job *job, assigned_ext
     }
     if (plan->xids[ACTION_SET] > 0)
         guess_warn(plan, job->status);
+    if (plan->xids[ACTION_SET] > 0 && job->on_zeroes)
+        plan_warn(plan, "these xids are on a page of zeroes, which may have been lost; after this, "
+                        "'verify' and 'fill' take it for sound, so merge any copy first");
     if (job->hull.next > assigned.end && job->status != SLRU_IN_PROGRESS)
         plan_warn(plan,
                   "nothing shows that the xids from %" PRIu64 " up were ever assigned; if the "

@@ -102,6 +102,21 @@ json '[.ignored[].file]' '["00002","0001.bak","000a"]'
 run 1 slru-dump status broken 70000 3080191 3080192
 says 'a part of a page is no page' '70000 in-progress' '3080191 committed' '3080192 damaged'
 notes 'page of zeroes'
+for command in info list 'diff postgres'; do
+    read -ra words <<<"$command"
+    run 1 slru-dump "${words[@]}" broken
+    notes 'broken has xid 65536 on a page of zeroes'
+done
+
+copy postgres
+truncate -s 0 broken/0003
+for path in broken broken/0003; do
+    run 1 slru-dump verify "$path" --json
+    json "$findings" 'short-file 3145728 3178495'
+done
+touch 0000000000000003.slru
+run 1 slru-dump verify 0000000000000003.slru --json
+json "$findings" 'short-file 3145728 3178495'
 
 copy postgres
 rm broken/0000 broken/0003

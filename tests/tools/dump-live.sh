@@ -79,6 +79,17 @@ says "the cache of PostgreSQL's format knows the epoch" '8589934007 aborted' '5 
     '8589934598 committed'
 engine_stop
 
+# The files begin with a hole and end early; only the engine knows that neither is a loss.
+engine_start lagging postgres 100000
+engine_do 'fill 100000 1100000' checkpoint 'fill 1100001 1200000'
+run 0 slru-dump verify lagging
+run 0 slru-dump info lagging --json
+json '[.range_from, .oldest_xid, .next_xid]' '["engine","100000","1212416"]'
+rm lagging/0000
+run 1 slru-dump verify lagging
+shows 'xids 100000 to 1048575' 'the file is missing'
+engine_stop
+
 engine_start parents subtrans temporary
 engine_do 'parent 50 40'
 run 0 slru-dump status parents 50

@@ -12,6 +12,8 @@ check 'there are xids to ask for' equal "$(sort -u wanted | wc -l)" 100000
 for log in native pg_xact; do
     check "$log: status gives every xid's word in the order asked" \
         cmp wanted <(slru-dump status "$log" - <xids)
+    check "$log: and so does its JSON" cmp wanted \
+        <(slru-dump status "$log" - --json <xids | jq -r '.xids[] | [.xid, .status] | @tsv')
     run 0 slru-dump verify "$log"
     shows 'ok: no damage'
     run 0 slru-dump list "$log" --from 1048566 --to 1048580
@@ -103,6 +105,19 @@ run 0 slru-dump diff pg_subtrans pg_subtranspostgres
 cp -r pg_subtranspostgres renamed
 run 0 slru-dump status renamed --kind subtrans 70002
 says '--kind stands in for the name' '70002 70000'
+mv renamed subtrans
+run 0 slru-dump status subtrans 70002
+says 'and so does the name of the kind' '70002 70000'
+cp -r pg_xact membership
+touch membership/offsets membership/pg_clog
+run 0 slru-dump status membership 17
+says 'a name that only begins like one tells nothing, nor does a stray file' '17 aborted'
+make_log 'stale postgres' 'fill 3 10'
+for log in native pg_xact; do
+    cp -r stale "$log/pg_xact"
+    run 0 slru-dump status "$log" 50007
+    says "$log: a copy that has landed inside it is not the log" '50007 aborted'
+done
 refused 'not what --kind says' info native --kind subtrans
 
 make_log 'plain pages' 'greet 2 512'

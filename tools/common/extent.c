@@ -16,6 +16,15 @@ uint64_t extent_file_end(const source *log, uint64_t segment)
     return segment * SLRU_SEGMENT_PAGES + slru_min(pages, SLRU_SEGMENT_PAGES);
 }
 
+/* A file is made for a page that is to go in it, so one that is empty has lost at least that. */
+static uint64_t files_end(const source *log)
+{
+    const uint64_t last = log->survey.segments[log->survey.count - 1];
+    const uint64_t pages_min = log->state == SOURCE_LIVE ? 0 : 1;
+
+    return slru_max(extent_file_end(log, last), last * SLRU_SEGMENT_PAGES + pages_min);
+}
+
 void extent_renumber(source *log)
 {
     const uint64_t wrap = log->shape.wrap_segments;
@@ -63,13 +72,11 @@ static uint64_t first_written_page(source *log)
 
 static bool native_without_control(source *log, const given_range *given)
 {
-    const uint64_t last_segment = log->survey.segments[log->survey.count - 1];
     slru_range *range = &log->range;
 
     range->oldest = source_first_entry(log, first_written_page(log));
     range->oldest = slru_max(range->oldest, log->shape.first_entry);
-    range->next =
-        slru_max(source_first_entry(log, extent_file_end(log, last_segment)), range->oldest);
+    range->next = slru_max(source_first_entry(log, files_end(log)), range->oldest);
     if (given->oldest.value != 0)
         range->oldest = given->oldest.value;
     if (given->next.value != 0)
@@ -111,10 +118,9 @@ static bool infer_from_files(source *log, slru_range *range)
 
     /* The library counts whole pages, but the last of a lap may be only partly used. */
     const uint64_t first_page = range->oldest / log->shape.page_entries;
-    const uint64_t end_page = slru_divide_up(range->next, log->shape.page_entries);
 
     range->oldest = slru_max(source_first_entry(log, first_page), log->shape.first_entry);
-    range->next = slru_max(source_first_entry(log, end_page), range->oldest);
+    range->next = slru_max(source_first_entry(log, files_end(log)), range->oldest);
     return true;
 }
 

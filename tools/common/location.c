@@ -4,19 +4,43 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/report.h"
+#include "store/control.h"
 
 #define OLD_XACT_DIRECTORY "pg_clog"
 
-static bool contains(const char *directory, const char *name)
+static bool stat_inside(const char *directory, const char *name, struct stat *status)
 {
     char path[PATH_MAX + NAME_MAX];
-    struct stat status;
 
     snprintf(path, sizeof path, "%s/%s", directory, name);
-    return stat(path, &status) == 0;
+    return stat(path, status) == 0;
+}
+
+static bool has_file(const char *directory, const char *name)
+{
+    struct stat status;
+
+    return stat_inside(directory, name, &status) && S_ISREG(status.st_mode);
+}
+
+static bool has_directory(const char *directory, const char *name)
+{
+    struct stat status;
+
+    return stat_inside(directory, name, &status) && S_ISDIR(status.st_mode);
+}
+
+/* `cp -r backup/pg_xact data/pg_xact` leaves one pg_xact in another. The outer one is the log. */
+static bool is_log_itself(const char *directory)
+{
+    struct stat own;
+    struct stat named;
+
+    return has_file(directory, SLRU_CONTROL_NAME) ||
+           (stat(directory, &own) == 0 && stat_inside(directory, "../pg_xact", &named) &&
+            same_file(&own, &named));
 }
 
 static const char *last_name(const char *path)
@@ -66,16 +90,25 @@ static bool split(location *place, const char *path)
 static bool enter(location *place)
 {
     const char *inner = kind_facts_of(place->kind)->directory;
-    const bool old = contains(place->directory, OLD_XACT_DIRECTORY);
-    const bool modern = contains(place->directory, kind_facts_of(KIND_XACT)->directory);
+    const bool old = has_directory(place->directory, OLD_XACT_DIRECTORY);
+    const bool modern = has_directory(place->directory, kind_facts_of(KIND_XACT)->directory);
 
-    if (contains(place->directory, "offsets")) {
+    if (is_log_itself(place->directory))
+        return true;
+    if (has_directory(place->directory, "offsets")) {
         place->kind = place->kind == KIND_XACT ? KIND_MULTIXACT : place->kind;
         return descend(place, place->kind == KIND_MEMBERS ? "members" : "offsets");
     }
-    if (inner == NULL || !(old || modern || contains(place->directory, "global/pg_control")))
+    if (inner == NULL || !(old || modern || has_file(place->directory, "global/pg_control")))
         return true;
     return descend(place, place->kind == KIND_XACT && old && !modern ? OLD_XACT_DIRECTORY : inner);
+}
+
+/* A plain word, unlike pg_subtrans, may begin any name: members.old counts, membership does not. */
+static bool is_named_after(const char *name, const char *model)
+{
+    return begins_with(name, model) &&
+           (begins_with(model, "pg_") || strcspn(name, ".") == strlen(model));
 }
 
 /* A copy such as pg_subtrans.old still tells its kind, but pg_control does not describe it. */
@@ -83,7 +116,8 @@ static bool recognise_as(location *place, const char *path, const char *inner, l
 {
     const size_t length = strlen(path);
 
-    if (!begins_with(last_name(path), last_name(inner)))
+    if (!is_named_after(last_name(path), last_name(inner)) &&
+        !is_named_after(last_name(path), kind_facts_of(kind)->name))
         return false;
     place->kind = kind;
     if (length >= strlen(inner)) {

@@ -265,6 +265,6 @@ bool source_page_is_zeroed(const source *log, const source_page *page)
         return false;
     if (page->number + 1 < log->durable_end)
         return true;
-    return log->origin != RANGE_FROM_FILES &&
+    return log->origin != RANGE_FROM_FILES && !log->has_writer &&
            log->range.next - slru_max(page->first, log->range.oldest) > UNFINISHED_PLAUSIBLE_MAX;
 }

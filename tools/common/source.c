@@ -222,7 +222,9 @@ static bool open_postgres(source *log, const source_options *options, const give
     if (log->survey.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
         return control_error.code == SLRU_ECORRUPT
                    ? report_failure("%s, and there are no segments", control_error.message)
-                   : report_failure("%s holds no log: no control file and no segments", path);
+                   : report_failure("%s holds no log: no control file and no segments; if it is "
+                                    "a PostgreSQL log that has lost them all, give --next-xid",
+                                    path);
     if (log->has_writer || server_is_running(log))
         log->state = SOURCE_LIVE;
     else if (log->has_cluster)

@@ -41,7 +41,8 @@ typedef enum range_origin {
     RANGE_FROM_FILES,
     RANGE_FROM_OPTIONS,
     RANGE_FROM_CONTROL,
-    RANGE_FROM_CLUSTER
+    RANGE_FROM_CLUSTER,
+    RANGE_FROM_ENGINE
 } range_origin;
 
 typedef enum source_fault {

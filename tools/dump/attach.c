@@ -3,6 +3,8 @@
 
 #include <slru/subtrans.h>
 
+#include "cache/log.h"
+
 #define ATTACH_TIMEOUT_MS 2000
 
 int attach(const source *log, slru_log **handle, slru_error *error)
@@ -18,6 +20,23 @@ int attach(const source *log, slru_log **handle, slru_error *error)
     if (log->kind == KIND_SUBTRANS)
         return slru_subtrans_open(&config, handle, error);
     return slru_pages_open(&config, handle, error);
+}
+
+void attach_for_range(source *log)
+{
+    slru_log *handle;
+    slru_stats stats;
+
+    if (!log->has_writer || source_is_native(log) || source_is_lone(log) ||
+        attach(log, &handle, NULL) < 0)
+        return;
+    if (slru_stats_get(handle, &stats) == 0) {
+        source_adopt_range(log, (slru_range){stats.oldest_xid, stats.end_xid});
+        log->durable_end = atomic_load(&handle->store.ledger->durable_end);
+        log->origin = RANGE_FROM_ENGINE;
+        log->epoch_known = true;
+    }
+    slru_close(handle);
 }
 
 bool attach_to_engine(const invocation *call, slru_log **handle)

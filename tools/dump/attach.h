@@ -1,4 +1,4 @@
-/* Attaching to the cache of a running engine, through the library's public interface. */
+/* Attaching to the cache of a running engine. */
 #ifndef TOOLS_DUMP_ATTACH_H
 #define TOOLS_DUMP_ATTACH_H
 
@@ -12,7 +12,13 @@
  */
 int attach(const source *log, slru_log **handle, slru_error *error);
 
-/* The same for the command's directory. Reports a failure, such as that no engine is running. */
+/*
+ * A directory in PostgreSQL's format does not know its epoch, its range, or which pages are only in
+ * the cache so far and would look lost. Takes all that from the engine, if there is one in reach.
+ */
+void attach_for_range(source *log);
+
+/* Attaches to the command's directory. Reports a failure, such as that no engine is running. */
 bool attach_to_engine(const invocation *call, slru_log **handle);
 
 #endif

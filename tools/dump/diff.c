@@ -155,6 +155,8 @@ static uint64_t compare_spans(comparison *both, uint64_t first, uint64_t end)
     entry_run runs[2] = {0};
 
     end = spans[0].end = spans[1].end = slru_min(spans[0].end, spans[1].end);
+    for (size_t side = 0; side < 2; side++)
+        reader_note_zeroes(both->sides[side], &spans[side]);
     if (have_equal_bytes(both, spans)) {
         both->totals[VERDICT_SAME] += end - first;
         return end;

@@ -153,7 +153,8 @@ static size_t gather_advice(const findings *report, const char *advice[PROBLEM_C
     const source *log = &report->input->log;
     size_t count = 0;
 
-    if (report->count > 0 && log->state == SOURCE_LIVE && !source_is_native(log))
+    if (report->count > 0 && log->state == SOURCE_LIVE && !source_is_native(log) &&
+        log->origin != RANGE_FROM_ENGINE)
         advice[count++] = "The files of a running server lag: run CHECKPOINT, and verify again.";
     for (problem cause = PROBLEM_NONE + 1; cause < PROBLEM_COUNT; cause++) {
         size_t known = 0;

@@ -16,6 +16,7 @@ static const struct {
     [RANGE_FROM_OPTIONS] = {"options", "as given"},
     [RANGE_FROM_CONTROL] = {"control", "from the control file"},
     [RANGE_FROM_CLUSTER] = {"pg_control", "from pg_control"},
+    [RANGE_FROM_ENGINE] = {"engine", "from the running engine"},
 };
 
 static void add_files(footprint *size, const source *log)
@@ -111,8 +112,10 @@ static tool_status describe(reader *input, const invocation *call)
     add_files(&size, &input->log);
     if (input->has_members)
         add_files(&size, &input->members);
-    for (walk path = walk_begin(&input->log, input->log.range, "counting"); walk_next(&path);)
+    for (walk path = walk_begin(&input->log, input->log.range, "counting"); walk_next(&path);) {
+        reader_note_zeroes(input, &path.span);
         tally_add(&counts, input, &path.span, (slru_range){path.span.first, path.span.end});
+    }
     if (has_option(call, OPTION_JSON))
         emit_info(input, size, &counts);
     else

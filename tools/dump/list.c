@@ -85,6 +85,7 @@ static tool_status list_entries(reader *input, const invocation *call)
         emit_array_begin("runs");
     }
     for (walk path = walk_begin(&input->log, range, "listing"); walk_next(&path);) {
+        reader_note_zeroes(input, &path.span);
         for (uint64_t number = path.span.first; number < path.span.end;) {
             const entry_run run = entry_read_run(input, &path.span, number);
 

@@ -1,7 +1,6 @@
 /* Answering a list of xids. They are looked up in order, so that no page is read twice. */
 #include "dump/lookup.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include <slru/subtrans.h>
@@ -22,7 +21,6 @@ typedef struct lookup {
     reader *input;
     slru_log *handle; /* these two are NULL when the files answer */
     slru_client *client;
-    bool noted_zeroes;
 } lookup;
 
 /* A radix sort over the digits that differ: qsort would take longer than all the reading. */
@@ -63,13 +61,8 @@ static entry from_files(lookup *search, uint64_t number)
     const source_span span = source_read(log, number, number + 1);
     const entry answer = entry_read(search->input, &span, number);
 
-    if (answer.state == ENTRY_IN_PROGRESS && !search->noted_zeroes &&
-        source_page_is_zeroed(log, span.page)) {
-        report_note("xid %" PRIu64 " is on a page of zeroes, which may have been lost: run "
-                    "'slru-dump verify'",
-                    source_shown(log, number));
-        search->noted_zeroes = true;
-    }
+    if (answer.state == ENTRY_IN_PROGRESS)
+        reader_note_zeroes(search->input, &span);
     return answer;
 }
 
@@ -107,10 +100,9 @@ static entry from_cache(lookup *search, uint64_t xid)
     return from_files(search, xid);
 }
 
-/* Takes the cache's range too, since a PostgreSQL directory does not know its own epoch. */
 static bool enter_cache(lookup *search)
 {
-    source *log = &search->input->log;
+    const source *log = &search->input->log;
     slru_error error;
     slru_stats stats;
 
@@ -128,10 +120,6 @@ static bool enter_cache(lookup *search)
         report_note("the engine's cache is out of reach: %s", slru_strerror(result));
         leave_cache(search);
         return false;
-    }
-    if (!source_is_native(log)) {
-        source_adopt_range(log, (slru_range){stats.oldest_xid, stats.end_xid});
-        log->epoch_known = true;
     }
     if ((stats.state & SLRU_STATE_RECOVERING) != 0)
         report_note("%s is in recovery: \"in progress\" is no verdict until the WAL is replayed",

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/progress.h"
+#include "dump/attach.h"
 #include "dump/multixact.h"
 
 /* Without pg_control, a file that is too long is the only sign of a larger page size. */
@@ -58,7 +59,9 @@ reader *reader_open(const invocation *call, size_t operand)
         free(input);
         return NULL;
     }
-    if (log->has_control && (options.oldest_xid != NULL || options.next_xid != NULL))
+    attach_for_range(&input->log);
+    if ((log->has_control || log->origin == RANGE_FROM_ENGINE) &&
+        (options.oldest_xid != NULL || options.next_xid != NULL))
         report_note("%s knows its own range, so the one given is not used for it", input->path);
     if (log->control_error.code != 0 && !log->control.temporary) {
         report_note("%s; the live range is a guess from the segments", log->control_error.message);
@@ -106,6 +109,17 @@ void reader_note_state(const reader *input)
         report_note("%s was not closed cleanly: %s until the WAL is replayed", input->path,
                     log->kind == KIND_XACT ? "\"in progress\" is no verdict"
                                            : "recent entries may be absent");
+}
+
+void reader_note_zeroes(reader *input, const source_span *span)
+{
+    if (input->noted_zeroes || input->log.kind != KIND_XACT || span->page == NULL ||
+        !source_page_is_zeroed(&input->log, span->page))
+        return;
+    report_note("%s has xid %" PRIu64 " on a page of zeroes, which may have been lost: run "
+                "'slru-dump verify'",
+                input->path, source_shown(&input->log, span->first));
+    input->noted_zeroes = true;
 }
 
 bool narrow_range(const source *log, const invocation *call, slru_range *range)

@@ -13,6 +13,7 @@ typedef struct reader {
     source members; /* of a multixact log, if has_members */
     bool has_members;
     bool suspect; /* opening has shown something wrong, and has said so in a note */
+    bool noted_zeroes;
 } reader;
 
 /* Opens one of the command's operands. Returns NULL after reporting a failure. */
@@ -27,6 +28,9 @@ tool_status with_reader(const invocation *call,
 
 /* Notes why the files may not have the last word: the log has crashed, or is in use. */
 void reader_note_state(const reader *input);
+
+/* Notes, once, that a span is on a page of zeroes, which reads as in progress but may be lost. */
+void reader_note_zeroes(reader *input, const source_span *span);
 
 /* Narrows `range` to --from and --to, which are resolved in `log`. Reports a failure. */
 bool narrow_range(const source *log, const invocation *call, slru_range *range);

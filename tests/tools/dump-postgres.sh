@@ -83,6 +83,7 @@ run 0 slru-dump status "$postgres_data" - < <(postgres_sql -P format=aligned -P 
 says 'what psql prints' '4294966000 in-progress'
 run 1 slru-dump status "$postgres_data" "$next" 4294965999
 says 'the ends' "$((7 << 32 | ${next#*:})) unassigned" '4294965999 truncated'
+notes 'run CHECKPOINT'
 run 1 slru-dump status "$postgres_data" --kind multixact "$next_multixact"
 says 'the next multixact' "$next_multixact unassigned"
 refused 'in use by PostgreSQL' live "$postgres_data"
@@ -108,6 +109,7 @@ poke "$postgres_data/pg_xact/0000" 5000 '\x04'
 run 1 slru-dump status "$postgres_data" 20000 20001 20002
 says 'past the checkpoint' '20000 in-progress' '20001 committed' '20002 unassigned'
 notes 'no verdict until the WAL is replayed'
+notes '"unassigned" is no verdict'
 cp saved/0000 "$postgres_data/pg_xact"
 
 postgres_start

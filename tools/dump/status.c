@@ -98,6 +98,12 @@ static void note_answers(const reader *input, const xid_list *list, const entry 
         log->state != SOURCE_LIVE)
         report_note("%s holds %s%s", input->path, describe_range(log, log->range).text,
                     source_is_lone(log) ? "; other segments may have the rest" : "");
+    if ((states & STATE_BIT(ENTRY_UNASSIGNED)) != 0 && log->state == SOURCE_CRASHED)
+        report_note("\"unassigned\" is no verdict either: the WAL may go further than the files");
+    if ((states & STATE_BIT(ENTRY_UNASSIGNED)) != 0 && log->state == SOURCE_LIVE &&
+        !log->has_writer)
+        report_note(
+            "an xid newer than the files reads as unassigned: run CHECKPOINT, and ask again");
     if ((states & STATE_BIT(ENTRY_IN_PROGRESS)) == 0)
         return;
     if (log->state == SOURCE_UNKNOWN)

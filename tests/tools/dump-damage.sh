@@ -102,7 +102,7 @@ json '[.ignored[].file]' '["00002","0001.bak","000a"]'
 run 1 slru-dump status broken 70000 3080191 3080192
 says 'a part of a page is no page' '70000 in-progress' '3080191 committed' '3080192 damaged'
 notes 'page of zeroes'
-for command in info list 'diff postgres'; do
+for command in info list map 'diff postgres'; do
     read -ra words <<<"$command"
     run 1 slru-dump "${words[@]}" broken
     notes 'broken has xid 65536 on a page of zeroes'

@@ -78,6 +78,7 @@ static void fill_columns(log_map *map, reader *input)
     size_t column = 0;
 
     for (walk path = walk_begin(&input->log, map->range, "mapping"); walk_next(&path);) {
+        reader_note_zeroes(input, &path.span);
         for (uint64_t first = path.span.first; first < path.span.end;) {
             while (map_column_first(map, column + 1) <= first)
                 column++;

@@ -18,6 +18,7 @@ chmod 755 "$root"
 debootstrap --variant=minbase bookworm "$root" >/dev/null
 mount --bind "$root" "$root"
 mount -t proc proc "$root/proc"
+mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
 mount -t tmpfs tmpfs "$root/dev/shm"
 # The root shares this machine's network, so its packages must not start their servers.
 printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"

@@ -68,8 +68,9 @@ test_platform() (
         CC="$compiler" CFLAGS='-O2 -Wno-psabi' LDFLAGS="$linking" \
         CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck -lm" \
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
-    # These need the kernel to notice a death.
-    [ -z "$emulator" ] || export CK_EXCLUDE_TAGS=deaths LEAVE_OUT='-e tests/death/'
+    # An emulator is slow, and lets no death be noticed.
+    [ -z "$emulator" ] ||
+        export CK_TIMEOUT_MULTIPLIER=20 CK_EXCLUDE_TAGS=deaths LEAVE_OUT='-e tests/death/'
     make --silent -j"$(nproc)" check-programs LOG_COMPILER="$emulator"
 )
 

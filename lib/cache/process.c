@@ -23,6 +23,12 @@ void slru_process_unlock(void)
     (void)pthread_mutex_unlock(&process_mutex);
 }
 
+static void before_fork(void)
+{
+    slru_process_lock();
+    slru_locks_before_fork();
+}
+
 static void after_fork_in_parent(void)
 {
     const int fork_errno = errno; /* this runs after a failed fork too */
@@ -38,6 +44,7 @@ static void after_fork_in_parent(void)
 /* The child keeps the region and the files, and nothing that speaks for the parent. */
 static void after_fork_in_child(void)
 {
+    slru_locks_after_fork_in_child();
     for (slru_log *log = open_logs; log != NULL; log = log->next) {
         slru_presence_disown(&log->presence);
         log->present = false;
@@ -52,8 +59,7 @@ static void after_fork_in_child(void)
 
 static void install_handlers(void)
 {
-    handlers_present =
-        pthread_atfork(slru_process_lock, after_fork_in_parent, after_fork_in_child) == 0;
+    handlers_present = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
 }
 
 int slru_process_add(slru_log *log, slru_error *error)

@@ -2,7 +2,9 @@
 #include "os/lock.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 /* ThreadSanitizer knows pthread_mutex_timedlock, and not always its monotonic sibling. */
 #if defined(__SANITIZE_THREAD__)
@@ -93,6 +95,29 @@ slru_grant slru_lock_take(slru_lock *lock, uint32_t timeout_ms)
 void slru_lock_release(slru_lock *lock)
 {
     (void)pthread_mutex_unlock(&lock->mutex);
+}
+
+/*
+ * A thread's robust mutexes are linked through the mutexes themselves. musl leaves a forked child
+ * with the parent's list, so that the child's first lock would rewrite the parent's links. The head
+ * is the kernel's interface, and an empty list is one whose first word points to the head.
+ */
+static _Thread_local void **robust_list_head;
+
+void slru_locks_before_fork(void)
+{
+#ifndef __GLIBC__
+    size_t head_bytes;
+
+    if (syscall(SYS_get_robust_list, 0, &robust_list_head, &head_bytes) != 0)
+        robust_list_head = NULL;
+#endif
+}
+
+void slru_locks_after_fork_in_child(void)
+{
+    if (robust_list_head != NULL)
+        *robust_list_head = robust_list_head;
 }
 
 /* Every relaxed access below is to a hint or a statistic; the mutex does all the ordering. */

@@ -31,6 +31,10 @@ slru_grant slru_lock_try(slru_lock *lock);
 slru_grant slru_lock_take(slru_lock *lock, uint32_t timeout_ms);
 void slru_lock_release(slru_lock *lock);
 
+/* Around a fork: the child must not think that it holds what the forking thread holds. */
+void slru_locks_before_fork(void);
+void slru_locks_after_fork_in_child(void);
+
 /* For short holds: waiters follow a policy. It starts zeroed, and with its lock initialised. */
 typedef struct slru_latch {
     slru_lock lock;

@@ -66,8 +66,8 @@ coverage:
 	cd coverage && $(abs_top_srcdir)/configure --quiet --enable-tests --enable-tools \
 		--disable-shared CFLAGS='-O0 -g --coverage -fprofile-update=atomic'
 	$(MAKE) $(AM_MAKEFLAGS) -C coverage check
-	gcovr --root $(abs_top_srcdir) --filter $(abs_top_srcdir)/lib/ --print-summary --txt \
-		--html-details coverage/index.html -- coverage
+	top=`cd $(top_srcdir) && pwd` && gcovr --root "$$top" --filter "$$top/lib/" --print-summary \
+		--html-details coverage/index.html --txt coverage/report.txt coverage/lib
 
 distclean-local:
 	rm -rf coverage portability

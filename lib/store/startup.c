@@ -100,17 +100,19 @@ static int extend_over_written(slru_store *store, uint64_t segment, slru_error *
 }
 
 /* After a crash, whatever reached the files past the durable end is kept, for redo to complete. */
-static int find_crashed_end(slru_store *store, const slru_survey *survey, slru_error *error)
+static int find_crashed_end(slru_store *store, slru_error *error)
 {
-    int result = 0;
+    slru_survey survey;
+    int result = slru_survey_take(&survey, &store->directory, &store->shape, error);
 
     store->ledger->unsure_page = atomic_load(&store->ledger->durable_end);
-    for (size_t i = survey->count; result == 0 && i > 0; i--) {
-        const uint64_t segment = survey->segments[i - 1];
+    for (size_t i = survey.count; result == 0 && i > 0; i--) {
+        const uint64_t segment = survey.segments[i - 1];
 
         if ((segment + 1) * SLRU_SEGMENT_PAGES > atomic_load(&store->ledger->end_page))
             result = extend_over_written(store, segment, error);
     }
+    slru_survey_free(&survey);
     return result;
 }
 
@@ -123,32 +125,31 @@ static int check_kind(const slru_store *store, const slru_control *control, slru
                      store->shape.kind_noun);
 }
 
-static int examine_control(slru_store *store, const slru_config *config, const slru_survey *survey,
-                           slru_error *error)
+static int examine_control(slru_store *store, const slru_config *config,
+                           const slru_control *control, slru_error *error)
 {
-    slru_control control;
-    int result = slru_control_load(&store->directory, &control, error);
-
-    if (result == 0)
-        result = check_kind(store, &control, error);
-    if (result < 0)
-        return result;
-    store->ledger->identity = control.identity;
-    store->ledger->temporary = control.temporary;
-    set_extent(store, control.horizon, control.durable_end, control.durable_end);
-    if (control.clean)
+    if (control->temporary && (config->flags & SLRU_READ_ONLY) == 0)
+        return slru_fail(error, SLRU_EINVAL,
+                         "%s holds a temporary log, and flags lacks SLRU_TEMPORARY",
+                         store->directory.label);
+    if (check_kind(store, control, error) < 0)
+        return SLRU_EFORMAT;
+    store->ledger->identity = control->identity;
+    store->ledger->temporary = control->temporary;
+    set_extent(store, control->horizon, control->durable_end, control->durable_end);
+    if (control->clean)
         return 0;
-    if (control.temporary) {
+    if (control->temporary) {
         const uint64_t first_page = slru_store_horizon_page(store);
 
-        set_extent(store, control.horizon, first_page, first_page);
+        set_extent(store, control->horizon, first_page, first_page);
         return 0;
     }
     if ((config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
         return slru_fail(error, SLRU_ENEEDRECOVERY,
                          "%s was not closed cleanly; open it with SLRU_RECOVER and replay WAL",
                          store->directory.label);
-    return find_crashed_end(store, survey, error);
+    return find_crashed_end(store, error);
 }
 
 /* Its files will be discarded, so they must be known not to be a durable log's or a stranger's. */
@@ -169,15 +170,9 @@ static int examine_temporary(slru_store *store, const slru_config *config,
     return plan_new(store, config, origin, error);
 }
 
-static int examine_native(slru_store *store, const slru_config *config, const slru_survey *survey,
-                          slru_origin *origin, slru_error *error)
+static int examine_uncontrolled(slru_store *store, const slru_config *config,
+                                const slru_survey *survey, slru_origin *origin, slru_error *error)
 {
-    if (survey->has_temporary && !survey->has_control && (config->flags & SLRU_READ_ONLY) == 0)
-        return slru_fail(error, SLRU_EINVAL,
-                         "%s holds a temporary log, and flags lacks SLRU_TEMPORARY",
-                         store->directory.label);
-    if (survey->has_control || survey->has_temporary)
-        return examine_control(store, config, survey, error);
     if (survey->count == 0)
         return examine_absent(store, config, survey, origin, error);
     slru_error_set(error, SLRU_ECORRUPT, 0, "%s/%s is missing; slru-repair can rebuild it",
@@ -220,31 +215,52 @@ static int examine_postgres(slru_store *store, const slru_config *config, slru_s
     return result;
 }
 
-int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
-                       slru_error *error)
+static int examine_names(slru_store *store, const slru_config *config, slru_origin *origin,
+                         slru_error *error)
 {
     const bool native = store->shape.format == SLRU_FORMAT_NATIVE;
-    const bool emptied = (config->flags & (SLRU_TEMPORARY | SLRU_READ_ONLY)) == SLRU_TEMPORARY;
     slru_survey survey;
     int result = slru_survey_take(&survey, &store->directory, &store->shape, error);
 
     if (result < 0)
         return result;
+    if (!native && (survey.has_control || survey.has_temporary))
+        result = fail_foreign(
+            store, survey.has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME, error);
+    else if (store->ledger->temporary)
+        result = examine_temporary(store, config, &survey, origin, error);
+    else if (native)
+        result = examine_uncontrolled(store, config, &survey, origin, error);
+    else
+        result = examine_postgres(store, config, &survey, origin, error);
+    slru_survey_free(&survey);
+    return result;
+}
+
+/* The control file comes first, so that opening a clean log costs the same however long it is. */
+int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
+                       slru_error *error)
+{
+    const bool emptied = (config->flags & (SLRU_TEMPORARY | SLRU_READ_ONLY)) == SLRU_TEMPORARY;
+    slru_control control;
+    slru_error failure;
+
     *origin = (slru_origin){.ledger = {.unsure_page = UINT64_MAX,
                                        .identity.kind = store->shape.kind,
                                        .format = store->shape.format,
                                        .temporary = emptied}};
     store->ledger = &origin->ledger;
-    if (!native && (survey.has_control || survey.has_temporary))
-        result = fail_foreign(
-            store, survey.has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME, error);
-    else if (emptied)
-        result = examine_temporary(store, config, &survey, origin, error);
-    else if (native)
-        result = examine_native(store, config, &survey, origin, error);
-    else
-        result = examine_postgres(store, config, &survey, origin, error);
-    slru_survey_free(&survey);
+    if (store->shape.format != SLRU_FORMAT_NATIVE || emptied)
+        return examine_names(store, config, origin, error);
+
+    const int result = slru_control_load(&store->directory, &control, &failure);
+
+    if (result == 0)
+        return examine_control(store, config, &control, error);
+    if (result == SLRU_ENOTFOUND)
+        return examine_names(store, config, origin, error);
+    if (error != NULL)
+        *error = failure;
     return result;
 }
 

@@ -293,23 +293,41 @@ void scenario_processes(void)
     table_close(table);
 }
 
+static const uint32_t sizes_compared[CONTEST_MAX] = {16, 32, 48, 128, 1024, 4096};
+
+/* The machine drifts between rows, so libslru's sizes are compared with each other in a contest of
+ * their own. */
+static void play_sizes(enum workload workload, struct result results[CONTEST_MAX])
+{
+    struct setup setups[CONTEST_MAX];
+
+    for (size_t i = 0; i < CONTEST_MAX; i++) {
+        setups[i] = default_setup(workload, 2);
+        setups[i].config.buffers = sizes_compared[i];
+        results[i].mops = NAN;
+    }
+    if (row_selected(workload, 2) && selected(&options.contestants, CONTESTANT_LIBSLRU))
+        contest(setups, CONTEST_MAX, results);
+}
+
 void scenario_buffers(void)
 {
-    static const uint32_t sizes[] = {16, 32, 48, 128, 1024, 4096};
     const double noise = 0.05;
     struct table *table = table_open("buffers", "Throughput against buffers");
 
     for (size_t i = 0; i < COUNT_OF(far_reaching); i++) {
+        struct result by_turns[CONTEST_MAX];
         double best_smaller_mops = NAN;
 
-        for (size_t j = 0; j < COUNT_OF(sizes); j++) {
+        play_sizes(far_reaching[i], by_turns);
+        for (size_t j = 0; j < CONTEST_MAX; j++) {
             struct match match = usual_match(far_reaching[i], 2);
 
-            match.config.buffers = match.postgres_buffers = sizes[j];
+            match.config.buffers = match.postgres_buffers = sizes_compared[j];
             if (!play(&match))
                 continue;
 
-            const double mops = match.results[CONTESTANT_LIBSLRU].mops;
+            const double mops = by_turns[j].mops;
             add_conditions(table, &match);
             add_buffers(table, &match);
             add_speeds(table, &match);

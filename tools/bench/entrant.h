@@ -58,7 +58,7 @@ void entrant_run_round(struct entrant *entrant);
 struct result entrant_close(struct entrant *entrant);
 
 enum {
-    CONTEST_MAX = 4
+    CONTEST_MAX = 6
 };
 
 /* Measures entrants by turns, so that a drift of the machine touches them all alike. */

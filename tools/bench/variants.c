@@ -32,10 +32,10 @@ void scenario_levers(void)
     static const struct {
         const char *name;
         slru_config config;
-    } variants[CONTEST_MAX] = {{"defaults", {0}},
-                               {"no pins", {.pinned_pages = SLRU_NONE}},
-                               {"one bank", {.banks = 1}},
-                               {"no summary", {.summary_bytes = SLRU_NONE}}};
+    } variants[] = {{"defaults", {0}},
+                    {"no pins", {.pinned_pages = SLRU_NONE}},
+                    {"one bank", {.banks = 1}},
+                    {"no summary", {.summary_bytes = SLRU_NONE}}};
     static const struct load loads[] = {{WORKLOAD_DECAY, ABORT_PERCENT},
                                         {WORKLOAD_RECENT, 10},
                                         {WORKLOAD_MIXED, ABORT_PERCENT},

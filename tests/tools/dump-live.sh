@@ -44,8 +44,9 @@ run 0 slru-dump advise log --json
 json '[.current.buffers, .current.miss_ratio > 0.5, .advised.buffers > 32, .advised.miss_ratio < 0.1]' \
     '[8,true,true,true]'
 buffers=$(jq .advised.buffers <<<"$stdout")
+margin=$(jq '100 / (.samples | sqrt) | ceil' <<<"$stdout")
 run 0 slru-dump advise log
-shows '<- now' '<- advised' "config.buffers = $buffers;"
+shows '<- now' '<- advised' "config.buffers = $buffers;" "allow for $margin points"
 refused 'not a number of seconds' live log --interval soon
 refused 'not both' live log --json --prometheus
 

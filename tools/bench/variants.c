@@ -129,16 +129,24 @@ static const slru_config other_sizes[] = {{.buffers = 8},
                                           {.buffers = 16, .summary_bytes = SLRU_NONE},
                                           {.buffers = 512, .summary_bytes = SLRU_NONE}};
 
+/* A prediction from few samples would measure chance, and not the library's model. */
+static bool has_full_sample(const struct entrant *entrant)
+{
+    const uint32_t samples_kept = 2048;
+    slru_advice advice;
+
+    return slru_advise(entrant->log.log, &advice) == 0 && advice.samples >= samples_kept;
+}
+
 /* Runs the load at the default sizes, and asks what the others would have missed. */
 static void predict_misses(const struct load *load, double *ratios)
 {
     const struct setup setup = setup_for(load, 1, (slru_config){0});
     struct entrant *entrant = entrant_open(&setup);
-    slru_advice advice;
 
     do
         entrant_run_round(entrant);
-    while (slru_advise(entrant->log.log, &advice) == SLRU_EBUSY && entrant->rounds < ROUNDS_MAX);
+    while (!has_full_sample(entrant) && entrant->rounds < ROUNDS_MAX);
     for (size_t i = 0; i < COUNT_OF(other_sizes); i++) {
         const int result = slru_predict(entrant->log.log, other_sizes[i].buffers,
                                         other_sizes[i].summary_bytes, &ratios[i]);

@@ -124,12 +124,23 @@ static void print_setting(const char *name, uint64_t setting)
            setting == SLRU_NONE ? "SLRU_NONE" : text_format("%" PRIu64, setting).text);
 }
 
+/* 100 / sqrt(samples), rounded up: two standard errors of a share of one half, the least sure. */
+static uint32_t margin_points(uint32_t samples)
+{
+    uint32_t points = 1;
+
+    while (points * points * samples < 100 * 100)
+        points++;
+    return points;
+}
+
 static void print_counsel(const char *path, const counsel *result)
 {
     const slru_advice *advice = &result->advice;
 
-    printf("%s: estimated from %s\n", text_safe(path).text,
-           text_amount(advice->samples, "sampled lookup").text);
+    printf("%s: estimated from %s, so allow for %" PRIu32 " points either way\n",
+           text_safe(path).text, text_amount(advice->samples, "sampled lookup").text,
+           margin_points(advice->samples));
     print_curve(result, false);
     if (summary_matters(result))
         print_curve(result, true);

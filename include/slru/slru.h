@@ -186,7 +186,7 @@ typedef struct slru_config {
 
     uint32_t timeout_ms;          /* default 10,000 */
     slru_lock_policy lock_policy; /* for bank locks */
-    uint32_t cached_files;        /* segments kept open for lookups; default 64, at most 4,096 */
+    uint32_t cached_files;        /* segments kept open for lookups; default 128, at most 4,096 */
     uint32_t reserved;            /* zero */
 
     /*
@@ -486,8 +486,9 @@ SLRU_API int slru_stats_client(const slru_log *log, uint32_t record, slru_client
 
 /*
  * About one lookup in 1,000 is sampled, and the latest 2,048 samples are kept. A miss is a lookup
- * that reads a file. These two functions behave like those for statistics, and can also fail with
- * SLRU_ENOMEM, and with SLRU_EBUSY until there are SLRU_ADVICE_SAMPLES_MIN samples.
+ * that reads a file. Chance alone can move a ratio by about 1 / sqrt(samples). These two functions
+ * behave like those for statistics, and can also fail with SLRU_ENOMEM, and with SLRU_EBUSY until
+ * there are SLRU_ADVICE_SAMPLES_MIN samples.
  */
 #define SLRU_ADVICE_SAMPLES_MIN 64u
 

@@ -19,7 +19,7 @@ const char *const lock_policy_names[LOCK_POLICIES] = {
 
 struct options options = {.history_xids = 100000000,
                           .duration_ns = 200 * NS_PER_MS,
-                          .rounds = 5,
+                          .rounds = 11,
                           .pg_config = "pg_config",
                           .config = SLRU_CONFIG_INIT,
                           .postgres_buffers = POSTGRES_BUFFERS,
@@ -33,7 +33,7 @@ static const char options_help[] =
     "  -p, --processes LIST      numbers from 1 to 128\n"
     "\nMeasuring:\n"
     "  -t, --duration MS         length of a round (200)\n"
-    "  -r, --rounds N            rounds, of which the median counts (5)\n"
+    "  -r, --rounds N            rounds, of which the median counts (11)\n"
     "      --history XIDS        length of the history (100000000)\n"
     "      --pg-config PROGRAM   the PostgreSQL to run, 15 or later (pg_config)\n"
     "  -d, --directory DIR       where to make scratch files ($TMPDIR, or /tmp)\n"

@@ -14,6 +14,7 @@ typedef struct meeting {
     int memory_file;
     pid_t *grandchild;
     child_body *grandchild_body;
+    bool out_of_descriptors; /* at the grandchild's fork */
 } meeting;
 
 static meeting arrange_meeting(void)
@@ -217,12 +218,21 @@ static void idle_and_then_join(void *argument)
     close_log(plan->log);
 }
 
+static void start_grandchild(void *argument)
+{
+    const meeting *plan = argument;
+    unlimit_descriptors();
+    plan->grandchild_body(argument);
+}
+
 static void open_fork_and_die(void *argument)
 {
     meeting *plan = argument;
     plan->log = open_log(&plan->config);
     mark_pages(open_client(plan->log), 0, 1);
-    *plan->grandchild = child_start(plan->grandchild_body, plan);
+    if (plan->out_of_descriptors)
+        limit_descriptors(0);
+    *plan->grandchild = child_start(start_grandchild, plan);
 }
 
 /* Returns a process, ours to wait for, that inherited the log from a parent who has died. */
@@ -238,6 +248,7 @@ static pid_t make_orphan(meeting *plan, child_body *body)
 START_TEST(an_idle_child_does_not_keep_its_dead_parent_alive)
 {
     meeting plan = arrange_meeting();
+    plan.out_of_descriptors = _i;
     const pid_t grandchild = make_orphan(&plan, idle_and_then_join);
     gate_wait(&plan.to_parent);
     expect_open_failure(&plan.config, SLRU_ENEEDRECOVERY, plan.config.directory);
@@ -312,7 +323,8 @@ void add_sharing_tests(Suite *suite)
     add_test(suite, a_live_region_that_is_cut_or_overwritten_is_refused);
     add_test(suite, the_last_one_out_closes_the_log_even_if_it_is_the_child);
     add_test(suite, a_child_that_only_closes_disturbs_nothing);
-    tcase_set_tags(add_test(suite, an_idle_child_does_not_keep_its_dead_parent_alive), "deaths");
+    tcase_set_tags(add_loop_test(suite, an_idle_child_does_not_keep_its_dead_parent_alive, 2),
+                   "deaths");
     tcase_set_tags(add_test(suite, a_child_carries_on_after_its_parent_dies), "deaths");
     add_loop_test(suite, a_child_cannot_join_a_log_that_was_closed, 2);
     add_test(suite, engine_memory_is_not_rebuilt_under_a_reader);

@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -165,14 +164,6 @@ START_TEST(every_call_may_fail)
 }
 END_TEST
 
-static void limit_descriptors(rlim_t count)
-{
-    struct rlimit limit;
-    expect_system(getrlimit(RLIMIT_NOFILE, &limit));
-    limit.rlim_cur = slru_min(count, limit.rlim_max);
-    expect_system(setrlimit(RLIMIT_NOFILE, &limit));
-}
-
 /* On real files, and for the descriptors that do not go through the I/O table. */
 START_TEST(opening_may_run_out_of_descriptors)
 {
@@ -187,9 +178,9 @@ START_TEST(opening_may_run_out_of_descriptors)
     unsigned refusals = 0;
     for (;; refusals++) {
         slru_error error;
-        limit_descriptors((rlim_t)first_free + refusals);
+        limit_descriptors((unsigned)first_free + refusals);
         const int result = try_open(&config, &opened.log, &error);
-        limit_descriptors(1024);
+        unlimit_descriptors();
         if (result == SLRU_OK)
             break;
         expect_equal(error.system_errno, EMFILE);

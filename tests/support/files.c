@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -106,4 +107,22 @@ unsigned open_descriptors(void)
 {
     /* Listing them takes one. */
     return directory_entries("/proc/self/fd") - 1;
+}
+
+static void set_descriptor_limit(rlim_t count)
+{
+    struct rlimit limit;
+    expect_system(getrlimit(RLIMIT_NOFILE, &limit));
+    limit.rlim_cur = count < limit.rlim_max ? count : limit.rlim_max;
+    expect_system(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+void limit_descriptors(unsigned count)
+{
+    set_descriptor_limit(count);
+}
+
+void unlimit_descriptors(void)
+{
+    set_descriptor_limit(RLIM_INFINITY);
 }

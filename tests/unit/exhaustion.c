@@ -2,7 +2,6 @@
 #include "unit/tests.h"
 #include "unit/wrappers.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 static int use_client(slru_log *log, slru_client *client)
@@ -80,17 +79,14 @@ START_TEST(each_descriptor_may_be_the_last)
 {
     const slru_config config = make_log(_i);
     const unsigned descriptors = open_descriptors();
-    struct rlimit usual;
-    expect_system(getrlimit(RLIMIT_NOFILE, &usual));
     const int lowest_free = expect_system(dup(STDOUT_FILENO));
     expect_system(close(lowest_free));
 
-    rlim_t spare = 0;
+    unsigned spare = 0;
     for (int result = SLRU_EIO; result != SLRU_OK; spare++) {
-        const struct rlimit scarce = {(rlim_t)lowest_free + spare, usual.rlim_max};
-        expect_system(setrlimit(RLIMIT_NOFILE, &scarce));
+        limit_descriptors((unsigned)lowest_free + spare);
         result = live_once(&config);
-        expect_system(setrlimit(RLIMIT_NOFILE, &usual));
+        unlimit_descriptors();
         if (result != SLRU_OK && result != SLRU_EREGION)
             expect_equal(result, SLRU_EIO);
         expect_intact(&config, descriptors);

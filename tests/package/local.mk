@@ -6,6 +6,7 @@ EXTRA_DIST += \
 	tests/package/fresh_machine.sh \
 	tests/package/from_clone.sh \
 	tests/package/installed.sh \
+	tests/package/musl_shim.c \
 	tests/package/portability.sh
 
 installcheck-local:

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds for other platforms and runs the Check programs there. Then each pair of builds exchanges
-# logs, and tries to share a region. It needs Debian, for the toolchains and the sources of Check.
+# logs, and tries to share a region. It needs Debian, for the toolchains and the dependencies.
 # usage: portability.sh SOURCE_DIRECTORY BUILD_DIRECTORY [PLATFORM...]
 set -euo pipefail
 
@@ -16,46 +16,41 @@ unset MAKEFLAGS CC CFLAGS LDFLAGS
 choose() {
     host=$1-linux-gnu compiler=$1-linux-gnu-gcc emulator=
     case $1 in
-    musl) host=x86_64-linux-musl compiler=musl-gcc packages=(musl-tools) ;;
-    i686) packages=(gcc-i686-linux-gnu libc6-dev-i386-cross) ;;
-    aarch64) emulator=qemu-aarch64 packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
-    s390x) emulator=qemu-s390x packages=(gcc-s390x-linux-gnu libc6-dev-s390x-cross qemu-user) ;;
+    musl) architecture=amd64 host=x86_64-linux-musl compiler=musl-gcc ;;
+    i686) architecture=i386 ;;
+    aarch64) architecture=arm64 emulator=qemu-aarch64 ;;
+    s390x) architecture=s390x emulator=qemu-s390x ;;
     *) echo "portability.sh: the platforms are musl, i686, aarch64 and s390x" >&2 && exit 2 ;;
     esac
+    packages=("gcc-$host" "libc6-dev-$architecture-cross" ${emulator:+qemu-user})
+    [ "$1" != musl ] || packages=(musl-tools)
 }
 
-# Uses package lists of its own, so as to need no deb-src line in the system's.
-fetch_check() (
-    [ ! -d "$work/check" ] || return 0
-    rm -rf "$work/apt"
-    mkdir -p "$work/apt/lists/partial"
-    cd "$work/apt"
-    # shellcheck disable=SC2016 # apt's own variables
-    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
-        sort -u >sources.list
-    local apt=(apt-get -qq -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=-
-        -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD")
+# unpack_dependencies PREFIX: Debian's Check and xxHash for the platform. The package lists are its
+# own, so that the system need not know the architecture.
+unpack_dependencies() (
+    [ ! -d "$1/lib" ] || return 0
+    mkdir -p "$1/apt/lists/partial" "$1/include"
+    cd "$1/apt"
+    local package apt=(apt-get -qq -o APT::Architecture="$architecture"
+        -o APT::Architectures="$architecture" -o APT::Sandbox::User="$(id -un)"
+        -o Dir::State::Lists="$PWD/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$PWD")
     "${apt[@]}" update
-    "${apt[@]}" source --download-only check
-    dpkg-source --extract check_*.dsc source >/dev/null
-    autoreconf --install --force --warnings=none source >/dev/null
-    mv source "$work/check"
+    "${apt[@]}" download check libsubunit-dev libxxhash-dev
+    for package in *.deb; do
+        dpkg-deb --extract "$package" .
+    done
+    cp usr/include/*.h "$1/include"
+    mkdir "$1/lib"
+    cp usr/lib/*/*.a "$1/lib"
 )
 
-# build_dependencies PREFIX: Check, and xxHash, whose header holds the whole of it.
-build_dependencies() (
-    [ ! -e "$1/lib/libxxhash.a" ] || return 0
-    mkdir -p "$1/build"
-    cd "$1/build"
-    "$work/check/configure" --quiet --host="$host" --prefix="$1" --disable-shared \
-        --disable-subunit --disable-build-docs CC="$compiler" CFLAGS='-O1 -w' >/dev/null
-    make install SUBDIRS='lib src' >/dev/null
-
-    cp "$(pkg-config --variable=includedir libxxhash)/xxhash.h" "$1/include"
-    "$compiler" -O2 -DXXH_STATIC_LINKING_ONLY -DXXH_IMPLEMENTATION -x c -c "$1/include/xxhash.h" \
-        -o xxhash.o
-    ar crs "$1/lib/libxxhash.a" xxhash.o
-)
+# add_musl_shim PREFIX: Debian builds those two for glibc only.
+add_musl_shim() {
+    musl-gcc -O2 -c "$source_directory/tests/package/musl_shim.c" -o "$1/musl_shim.o"
+    ar rs "$1/lib/libcheck_pic.a" "$1/musl_shim.o"
+    ar rs "$1/lib/libxxhash.a" "$1/musl_shim.o"
+}
 
 test_platform() (
     local prefix=$work/$1/dependencies linking=
@@ -66,7 +61,7 @@ test_platform() (
     "$source_directory/configure" --quiet --host="$host" --enable-werror --enable-tests \
         --disable-tools --disable-shared \
         CC="$compiler" CFLAGS='-O2 -Wno-psabi' LDFLAGS="$linking" \
-        CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck -lm" \
+        CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck_pic -lsubunit -lm" \
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
     # An emulator is slow, and lets no death be noticed.
     [ -z "$emulator" ] ||
@@ -87,10 +82,10 @@ specimen() {
 failed=()
 for platform; do
     choose "$platform"
-    "$source_directory/bootstrap" packages dpkg-dev "${packages[@]}"
-    fetch_check
+    "$source_directory/bootstrap" packages "${packages[@]}"
     echo "== $platform"
-    build_dependencies "$work/$platform/dependencies"
+    unpack_dependencies "$work/$platform/dependencies"
+    [ "$platform" != musl ] || add_musl_shim "$work/$platform/dependencies"
     test_platform "$platform" || failed+=("$platform")
 done
 

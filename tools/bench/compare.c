@@ -293,21 +293,21 @@ void scenario_processes(void)
     table_close(table);
 }
 
-static const uint32_t sizes_compared[CONTEST_MAX] = {16, 32, 48, 128, 1024, 4096};
+static const uint32_t sizes_compared[] = {16, 32, 48, 128, 1024, 4096};
 
 /* The machine drifts between rows, so libslru's sizes are compared with each other in a contest of
  * their own. */
-static void play_sizes(enum workload workload, struct result results[CONTEST_MAX])
+static void play_sizes(enum workload workload, struct result *results)
 {
-    struct setup setups[CONTEST_MAX];
+    struct setup setups[COUNT_OF(sizes_compared)];
 
-    for (size_t i = 0; i < CONTEST_MAX; i++) {
+    for (size_t i = 0; i < COUNT_OF(sizes_compared); i++) {
         setups[i] = default_setup(workload, 2);
         setups[i].config.buffers = sizes_compared[i];
         results[i].mops = NAN;
     }
     if (row_selected(workload, 2) && selected(&options.contestants, CONTESTANT_LIBSLRU))
-        contest(setups, CONTEST_MAX, results);
+        contest(setups, COUNT_OF(sizes_compared), results);
 }
 
 void scenario_buffers(void)
@@ -316,11 +316,11 @@ void scenario_buffers(void)
     struct table *table = table_open("buffers", "Throughput against buffers");
 
     for (size_t i = 0; i < COUNT_OF(far_reaching); i++) {
-        struct result by_turns[CONTEST_MAX];
+        struct result by_turns[COUNT_OF(sizes_compared)];
         double best_smaller_mops = NAN;
 
         play_sizes(far_reaching[i], by_turns);
-        for (size_t j = 0; j < CONTEST_MAX; j++) {
+        for (size_t j = 0; j < COUNT_OF(sizes_compared); j++) {
             struct match match = usual_match(far_reaching[i], 2);
 
             match.config.buffers = match.postgres_buffers = sizes_compared[j];

@@ -258,7 +258,7 @@ struct result entrant_close(struct entrant *entrant)
 
 void contest(const struct setup *setups, size_t count, struct result *results)
 {
-    struct entrant *entrants[CONTEST_MAX];
+    struct entrant **entrants = allocate(count * sizeof(struct entrant *));
 
     for (size_t i = 0; i < count; i++)
         entrants[i] = entrant_open(&setups[i]);
@@ -268,6 +268,7 @@ void contest(const struct setup *setups, size_t count, struct result *results)
     /* Latest first, since later workers hold copies of the earlier entrants' descriptors. */
     for (size_t i = count; i-- > 0;)
         results[i] = entrant_close(entrants[i]);
+    free(entrants);
 }
 
 struct setup default_setup(enum workload workload, uint32_t processes)

@@ -57,10 +57,6 @@ void entrant_run_round(struct entrant *entrant);
 /* Times single calls, reads back all commits, and frees the entrant. */
 struct result entrant_close(struct entrant *entrant);
 
-enum {
-    CONTEST_MAX = 6
-};
-
 /* Measures entrants by turns, so that a drift of the machine touches them all alike. */
 void contest(const struct setup *setups, size_t count, struct result *results);
 

@@ -46,8 +46,8 @@ void scenario_levers(void)
     for (size_t i = 0; i < COUNT_OF(loads); i++) {
         /* Plain pages have no summary to take away. */
         const size_t count = COUNT_OF(variants) - (loads[i].workload == WORKLOAD_WRITES);
-        struct setup setups[CONTEST_MAX];
-        struct result results[CONTEST_MAX];
+        struct setup setups[COUNT_OF(variants)];
+        struct result results[COUNT_OF(variants)];
 
         if (!row_selected(loads[i].workload, processes))
             continue;

@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     STEPS = 8, /* in each of the script's three stretches */
@@ -173,12 +172,11 @@ START_TEST(opening_may_run_out_of_descriptors)
     test_log_close(opened);
 
     const resources before = resources_held();
-    const int first_free = expect_system(dup(STDOUT_FILENO));
-    expect_system(close(first_free));
+    const unsigned first_free = lowest_free_descriptor();
     unsigned refusals = 0;
     for (;; refusals++) {
         slru_error error;
-        limit_descriptors((unsigned)first_free + refusals);
+        limit_descriptors(first_free + refusals);
         const int result = try_open(&config, &opened.log, &error);
         unlimit_descriptors();
         if (result == SLRU_OK)

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -109,7 +110,14 @@ unsigned open_descriptors(void)
     return directory_entries("/proc/self/fd") - 1;
 }
 
-static void set_descriptor_limit(rlim_t count)
+unsigned lowest_free_descriptor(void)
+{
+    const int descriptor = expect_system(dup(STDOUT_FILENO));
+    expect_system(close(descriptor));
+    return (unsigned)descriptor;
+}
+
+void limit_descriptors(unsigned count)
 {
     struct rlimit limit;
     expect_system(getrlimit(RLIMIT_NOFILE, &limit));
@@ -117,12 +125,7 @@ static void set_descriptor_limit(rlim_t count)
     expect_system(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
-void limit_descriptors(unsigned count)
-{
-    set_descriptor_limit(count);
-}
-
 void unlimit_descriptors(void)
 {
-    set_descriptor_limit(RLIM_INFINITY);
+    limit_descriptors(UINT_MAX);
 }

@@ -24,6 +24,8 @@ uint64_t directory_digest(const char *path);
 /* How many this process has open. */
 unsigned open_descriptors(void);
 
+unsigned lowest_free_descriptor(void);
+
 /* Lets this process open only descriptors below `count`, until unlimit_descriptors. */
 void limit_descriptors(unsigned count);
 void unlimit_descriptors(void);

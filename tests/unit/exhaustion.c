@@ -2,8 +2,6 @@
 #include "unit/tests.h"
 #include "unit/wrappers.h"
 
-#include <unistd.h>
-
 static int use_client(slru_log *log, slru_client *client)
 {
     const uint64_t prepared[] = {9, 8};
@@ -79,12 +77,11 @@ START_TEST(each_descriptor_may_be_the_last)
 {
     const slru_config config = make_log(_i);
     const unsigned descriptors = open_descriptors();
-    const int lowest_free = expect_system(dup(STDOUT_FILENO));
-    expect_system(close(lowest_free));
+    const unsigned lowest_free = lowest_free_descriptor();
 
     unsigned spare = 0;
     for (int result = SLRU_EIO; result != SLRU_OK; spare++) {
-        limit_descriptors((unsigned)lowest_free + spare);
+        limit_descriptors(lowest_free + spare);
         result = live_once(&config);
         unlimit_descriptors();
         if (result != SLRU_OK && result != SLRU_EREGION)

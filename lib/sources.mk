@@ -22,8 +22,8 @@ slru_sources = \
 	lib/cache/plan.c \
 	lib/cache/plan.h \
 	lib/cache/process.c \
-	lib/cache/range.c \
-	lib/cache/range.h \
+	lib/cache/slice.c \
+	lib/cache/slice.h \
 	lib/cache/read.c \
 	lib/cache/read.h \
 	lib/cache/reap.c \
@@ -72,13 +72,13 @@ slru_sources = \
 	lib/store/postgres.h \
 	lib/store/sector.c \
 	lib/store/sector.h \
-	lib/store/shape.c \
-	lib/store/shape.h \
+	lib/store/geometry.c \
+	lib/store/geometry.h \
 	lib/store/startup.c \
 	lib/store/store.c \
 	lib/store/store.h \
-	lib/store/survey.c \
-	lib/store/survey.h \
+	lib/store/listing.c \
+	lib/store/listing.h \
 	lib/xact/clog.c \
 	lib/xact/clog.h \
 	lib/xact/commit.c \

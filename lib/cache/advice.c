@@ -135,7 +135,7 @@ static int build_model(const slru_log *log, const void *output, model **built)
     if (self == NULL)
         return SLRU_ENOMEM;
     self->log = log;
-    self->count = slru_samples_copy(&log->view.region->tallies, self->samples);
+    self->count = slru_samples_copy(&log->parts.region->tallies, self->samples);
     if (self->count < SLRU_ADVICE_SAMPLES_MIN) {
         free(self);
         return SLRU_EBUSY;
@@ -264,7 +264,7 @@ int slru_advise(const slru_log *log, slru_advice *advice)
                       .summary_bytes = layout.summary_bytes != 0 ? layout.summary_bytes : SLRU_NONE,
                       .pinned_pages = layout.pinned_pages,
                       .miss_ratio = predict(self, &layout),
-                      .current_miss_ratio = predict(self, &log->view.layout)};
+                      .current_miss_ratio = predict(self, &log->parts.layout)};
     free(self);
     return 0;
 }

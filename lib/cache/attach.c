@@ -20,12 +20,12 @@ enum {
 
 static int announce(slru_log *log, slru_error *error)
 {
-    slru_ledger *ledger = &log->view.region->ledger;
+    slru_ledger *ledger = &log->parts.region->ledger;
 
-    log->region_id = log->view.region->id;
+    log->region_id = log->parts.region->id;
     log->role = !slru_log_is_read_only(log) ? SLRU_ROLE_WRITABLE
                 : log->mapping.base != NULL ? SLRU_ROLE_READ_ONLY
-                                            : SLRU_ROLE_GUEST;
+                                            : SLRU_ROLE_READ_ONLY_IN_ENGINE_MEMORY;
     log->store.ledger = ledger;
     log->store.directory.temporary = ledger->temporary;
     log->store.directory.sync_record = &ledger->sync;
@@ -51,7 +51,7 @@ static int check_same_log(const slru_log *log, const slru_ledger *ledger, slru_e
 
     if (ledger->identity.kind != log->config.kind || ledger->format != log->config.format)
         return slru_fail(error, SLRU_EFORMAT, "%s is open as a %s in %s format", label,
-                         slru_shape_of(ledger->format, ledger->identity.kind).kind_noun,
+                         slru_geometry_of(ledger->format, ledger->identity.kind).kind_noun,
                          ledger->format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
     if (((log->config.flags & SLRU_TEMPORARY) != 0) != ledger->temporary &&
         !slru_log_is_read_only(log))
@@ -87,7 +87,7 @@ static int join(slru_log *log, uint64_t region_id, slru_error *error)
         result = check_same_log(log, &region->ledger, error);
     if (result < 0)
         return result;
-    slru_region_view(&log->view, region);
+    slru_region_locate(&log->parts, region);
     return announce(log, error);
 }
 
@@ -126,7 +126,7 @@ static int claim_memory(slru_log *log, const slru_layout *layout, void **memory,
     /* We could not tell them that their region is stale, and might be about to overwrite it. */
     if (result == 0 && !slru_log_is_read_only(log))
         result =
-            check_absent(&log->presence, SLRU_ROLE_GUEST,
+            check_absent(&log->presence, SLRU_ROLE_READ_ONLY_IN_ENGINE_MEMORY,
                          "is still open read-only in the engine's memory; close that first", error);
     if (result == 0)
         result = discard_leftover(&log->store.directory, error);
@@ -143,7 +143,7 @@ static int claim_memory(slru_log *log, const slru_layout *layout, void **memory,
 
 static int start_writing(slru_log *log, bool is_new, slru_error *error)
 {
-    slru_region *region = log->view.region;
+    slru_region *region = log->parts.region;
     const int result = slru_store_activate(&log->store, is_new, error);
 
     /* The record of what the crashed processes had left unsynced died with them. */
@@ -165,12 +165,12 @@ static int build(slru_log *log, const slru_layout *layout, slru_error *error)
         result = claim_memory(log, layout, &memory, error);
     if (result < 0)
         return result;
-    result = slru_region_build(&log->view, memory, layout, &origin.ledger, error);
+    result = slru_region_build(&log->parts, memory, layout, &origin.ledger, error);
     SLRU_PAUSE("open.region-built");
     if (result == 0)
         result = announce(log, error);
     if (result == 0 && slru_log_is_read_only(log))
-        atomic_store(&log->view.region->readers_only, true);
+        atomic_store(&log->parts.region->readers_only, true);
     else if (result == 0)
         result = start_writing(log, origin.is_new, error);
     if (result < 0 && log->mapping.base != NULL)
@@ -212,7 +212,7 @@ int slru_attach(slru_log *log, const slru_layout *layout, slru_error *error)
 
 int slru_reattach(slru_log *log, slru_error *error)
 {
-    const slru_region *region = log->view.region;
+    const slru_region *region = log->parts.region;
     uint64_t live_id;
     int result = slru_presence_find(&log->presence, SLRU_ROLE_WRITABLE, 0, &live_id, error);
 
@@ -237,7 +237,7 @@ int slru_reattach(slru_log *log, slru_error *error)
 
 static int finish_writing(slru_log *log)
 {
-    slru_region *region = log->view.region;
+    slru_region *region = log->parts.region;
     slru_client client;
     int result = slru_client_init(&client, log, SLRU_RECORD_GATE, SLRU_RECORD_GATE + 1);
 
@@ -258,7 +258,7 @@ static int finish_writing(slru_log *log)
 
 int slru_detach(slru_log *log)
 {
-    slru_region *region = log->view.region;
+    slru_region *region = log->parts.region;
     uint64_t writers;
     uint64_t readers = 0;
     int result = slru_presence_find(&log->presence, SLRU_ROLE_WRITABLE, 0, &writers, NULL);
@@ -287,7 +287,8 @@ int slru_exclude(slru_presence *presence, const slru_directory *directory, slru_
 
     if (result == 0)
         result = slru_presence_enter_gate(presence, EXCLUDE_TIMEOUT_MS, error);
-    for (int role = SLRU_ROLE_WRITABLE; result == 0 && role <= SLRU_ROLE_GUEST; role++)
+    for (int role = SLRU_ROLE_WRITABLE; result == 0 && role <= SLRU_ROLE_READ_ONLY_IN_ENGINE_MEMORY;
+         role++)
         result = check_absent(presence, (slru_role)role, "is in use; stop what has it open", error);
     if (result == 0)
         result = slru_postgres_check_stopped(directory, error);

@@ -1,85 +1,85 @@
 /* Banks: their lock and its repair, and moving pages into and out of slots. */
 #include "cache/bank.h"
 
-#include "cache/range.h"
 #include "cache/replace.h"
+#include "cache/slice.h"
 
 /* Everything done under the lock leaves one of these three traces if it is cut short. */
-static void repair(const slru_view *view, const slru_span *span)
+static void repair(const slru_parts *parts, const slru_bank *bank)
 {
-    _Atomic uint64_t *end_page = &view->region->ledger.end_page;
+    _Atomic uint64_t *end_page = &parts->region->ledger.end_page;
 
-    for (slru_slot *slot = span->first; slot < span->end; slot++) {
+    for (slru_slot *slot = bank->first; slot < bank->end; slot++) {
         SLRU_PAUSE("repair.slot");
         atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_SEALED);
-        slru_range_roll_back(span, slot);
+        slru_slice_roll_back(bank, slot);
     }
-    if (atomic_load(&span->bank->extending)) {
+    if (atomic_load(&bank->state->extending)) {
         const uint64_t page = atomic_load(end_page);
 
-        if (slru_bank_find(view, span, page) != NULL)
+        if (slru_bank_find(parts, bank, page) != NULL)
             atomic_store(end_page, page + 1);
         SLRU_PAUSE("repair.extended");
-        atomic_store(&span->bank->extending, false);
+        atomic_store(&bank->state->extending, false);
     }
 }
 
-static bool accept(const slru_view *view, const slru_span *span, slru_grant grant)
+static bool accept(const slru_parts *parts, const slru_bank *bank, slru_grant grant)
 {
     if (grant == SLRU_INHERITED)
-        repair(view, span);
+        repair(parts, bank);
     return grant != SLRU_REFUSED;
 }
 
-int slru_bank_lock(slru_client *client, const slru_span *span)
+int slru_bank_lock(slru_client *client, const slru_bank *bank)
 {
     const slru_config *config = &client->log->config;
     const slru_grant grant =
-        slru_latch_take(&span->bank->latch, config->lock_policy, config->timeout_ms);
+        slru_adaptive_lock_take(&bank->state->lock, config->lock_policy, config->timeout_ms);
 
-    return accept(&client->view, span, grant) ? 0 : slru_client_fail_busy(client, "a bank lock");
+    return accept(&client->parts, bank, grant) ? 0 : slru_client_fail_busy(client, "a bank lock");
 }
 
-bool slru_bank_try_lock(const slru_view *view, const slru_span *span)
+bool slru_bank_try_lock(const slru_parts *parts, const slru_bank *bank)
 {
-    return accept(view, span, slru_latch_try(&span->bank->latch));
+    return accept(parts, bank, slru_adaptive_lock_try(&bank->state->lock));
 }
 
-void slru_bank_unlock(const slru_span *span)
+void slru_bank_unlock(const slru_bank *bank)
 {
-    slru_latch_release(&span->bank->latch);
+    slru_adaptive_lock_release(&bank->state->lock);
 }
 
-static void set_hint(const slru_view *view, uint64_t page, const slru_slot *slot)
+static void set_hint(const slru_parts *parts, uint64_t page, const slru_slot *slot)
 {
-    atomic_store_explicit(&view->hints[page & view->hint_mask], slru_slot_offset(view, slot),
+    atomic_store_explicit(&parts->hints[page & parts->hint_mask], slru_slot_offset(parts, slot),
                           memory_order_relaxed);
 }
 
-slru_slot *slru_bank_find(const slru_view *view, const slru_span *span, uint64_t page)
+slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64_t page)
 {
-    const uint64_t hinted_page = atomic_load(&slru_slot_hinted(view, page)->page);
+    const uint64_t hinted_page = atomic_load(&slru_slot_hinted(parts, page)->page);
 
-    for (slru_slot *slot = span->first; slot < span->end; slot++) {
+    for (slru_slot *slot = bank->first; slot < bank->end; slot++) {
         if (atomic_load(&slot->page) != page)
             continue;
 
         /* Take back a hint that is of no use to anyone, but never fight another page for it. */
-        if (hinted_page == SLRU_NO_PAGE || ((hinted_page ^ page) & view->hint_mask) != 0)
-            set_hint(view, page, slot);
+        if (hinted_page == SLRU_NO_PAGE || ((hinted_page ^ page) & parts->hint_mask) != 0)
+            set_hint(parts, page, slot);
         return slot;
     }
     return NULL;
 }
 
-bool slru_bank_evict(const slru_view *view, slru_slot *slot)
+bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 {
     uint32_t clean = 0;
 
     if (!atomic_compare_exchange_strong(&slot->flags, &clean, SLRU_SEALED))
         return false;
     SLRU_PAUSE("evict.sealed");
-    if (slru_slot_is_held(view, slot))
+    if (slru_slot_is_held(parts, slot))
         atomic_fetch_or(&slot->flags, SLRU_CHANGED);
 
     /* A holder that has come and gone since the seal has left its mark. */
@@ -94,22 +94,22 @@ bool slru_bank_evict(const slru_view *view, slru_slot *slot)
 }
 
 /* Each failed eviction leaves its slot dirty, and no write can begin without the lock. */
-slru_slot *slru_bank_free_slot(slru_client *client, const slru_span *span)
+slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
 {
     for (;;) {
-        slru_slot *slot = slru_replace_choose(client, span, SLRU_AMONG_CLEAN);
+        slru_slot *slot = slru_replace_choose(client, bank, SLRU_AMONG_CLEAN);
 
         if (slot == NULL || atomic_load(&slot->page) == SLRU_NO_PAGE)
             return slot;
-        if (slru_bank_evict(&client->view, slot)) {
+        if (slru_bank_evict(&client->parts, slot)) {
             SLRU_COUNT(client, evictions, 1);
             return slot;
         }
     }
 }
 
-void slru_bank_install(const slru_view *view, slru_slot *slot, uint64_t page, const uint64_t *words,
-                       uint8_t history)
+void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
+                       const uint64_t *words, uint8_t history)
 {
     /* The fence pairs with a reader's acquire: one that sees a new word sees the new sequence. */
     atomic_fetch_add(&slot->sequence, 2);
@@ -122,7 +122,7 @@ void slru_bank_install(const slru_view *view, slru_slot *slot, uint64_t page, co
     atomic_store_explicit(&slot->history, history, memory_order_relaxed);
     atomic_store(&slot->flags, words != NULL ? 0 : SLRU_CHANGED);
     SLRU_PAUSE("install.filled");
-    set_hint(view, page, slot);
+    set_hint(parts, page, slot);
     atomic_store(&slot->page, page);
     SLRU_PAUSE("install.done");
 }

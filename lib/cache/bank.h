@@ -6,60 +6,60 @@
 #include "cache/slot.h"
 
 /* A bank, and its slots [first, end) in this process. */
-typedef struct slru_span {
-    slru_bank *bank;
+typedef struct slru_bank {
+    slru_bank_state *state;
     slru_undo *undo; /* or NULL */
     slru_slot *first;
     slru_slot *end;
-} slru_span;
+} slru_bank;
 
 /* The first banks have one slot more than the rest, if the buffers do not divide evenly. */
-static inline slru_span slru_bank_span(const slru_view *view, uint32_t index)
+static inline slru_bank slru_bank_at(const slru_parts *parts, uint32_t index)
 {
-    const uint32_t each = view->layout.buffers / view->layout.banks;
-    const uint32_t larger = view->layout.buffers % view->layout.banks;
-    slru_slot *first = &view->slots[(size_t)index * each + (size_t)slru_min(index, larger)];
+    const uint32_t each = parts->layout.buffers / parts->layout.banks;
+    const uint32_t larger = parts->layout.buffers % parts->layout.banks;
+    slru_slot *first = &parts->slots[(size_t)index * each + (size_t)slru_min(index, larger)];
 
-    return (slru_span){.bank = &view->banks[index],
-                       .undo = view->undos != NULL ? &view->undos[index] : NULL,
+    return (slru_bank){.state = &parts->banks[index],
+                       .undo = parts->undos != NULL ? &parts->undos[index] : NULL,
                        .first = first,
                        .end = first + each + (index < larger)};
 }
 
-static inline slru_span slru_bank_of(const slru_view *view, uint64_t page)
+static inline slru_bank slru_bank_of(const slru_parts *parts, uint64_t page)
 {
-    return slru_bank_span(view, (uint32_t)(page % view->layout.banks));
+    return slru_bank_at(parts, (uint32_t)(page % parts->layout.banks));
 }
 
 /* Counts the writes begun of this page, and of a few others (I6). */
-static inline _Atomic uint32_t *slru_write_count(const slru_view *view, uint64_t page)
+static inline _Atomic uint32_t *slru_write_count(const slru_parts *parts, uint64_t page)
 {
-    return &view->write_counts[page & view->hint_mask];
+    return &parts->write_counts[page & parts->hint_mask];
 }
 
-static inline bool slru_page_is_pinned(const slru_view *view, uint64_t page)
+static inline bool slru_page_is_pinned(const slru_parts *parts, uint64_t page)
 {
-    return page + view->layout.pinned_pages >= atomic_load(&view->region->ledger.end_page);
+    return page + parts->layout.pinned_pages >= atomic_load(&parts->region->ledger.end_page);
 }
 
 /* Both repair the bank if its last holder died. The first fails with SLRU_EBUSY. */
-int slru_bank_lock(slru_client *client, const slru_span *span);
-bool slru_bank_try_lock(const slru_view *view, const slru_span *span);
-void slru_bank_unlock(const slru_span *span);
+int slru_bank_lock(slru_client *client, const slru_bank *bank);
+bool slru_bank_try_lock(const slru_parts *parts, const slru_bank *bank);
+void slru_bank_unlock(const slru_bank *bank);
 
 /* Without the lock, NULL means that the page was absent at some moment during the call. */
-slru_slot *slru_bank_find(const slru_view *view, const slru_span *span, uint64_t page);
+slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64_t page);
 
 /* The rest need the lock. */
 
 /* Empties a slot that is clean and that nobody holds. One that is held comes out dirty. */
-bool slru_bank_evict(const slru_view *view, slru_slot *slot);
+bool slru_bank_evict(const slru_parts *parts, slru_slot *slot);
 
 /* Empties the least valuable clean slot and returns it, or NULL if there is none. */
-slru_slot *slru_bank_free_slot(slru_client *client, const slru_span *span);
+slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank);
 
 /* Puts a page into an empty slot: a copy of the file's, or if `words` is NULL a new, dirty one. */
-void slru_bank_install(const slru_view *view, slru_slot *slot, uint64_t page, const uint64_t *words,
-                       uint8_t history);
+void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
+                       const uint64_t *words, uint8_t history);
 
 #endif

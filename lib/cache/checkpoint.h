@@ -7,9 +7,9 @@
 int slru_cache_checkpoint(slru_client *client);
 
 /* Fails with SLRU_EBUSY, or with SLRU_EIO if a sync has failed. */
-int slru_cache_lock_control(slru_client *client);
+int slru_cache_lock_maintenance(slru_client *client);
 
 /* Returns `result`. */
-int slru_cache_unlock_control(const slru_client *client, int result);
+int slru_cache_unlock_maintenance(const slru_client *client, int result);
 
 #endif

@@ -43,10 +43,10 @@ static int claim_one(slru_client *client, uint32_t first, uint32_t end)
     do {
         some_await_reaping = false;
         for (uint32_t i = first; i < end; i++) {
-            slru_record *record = &client->view.records[i];
+            slru_record *record = &client->parts.records[i];
 
             if (slru_record_claim(client, record)) {
-                slru_raise(&client->view.region->records_used, i + 1);
+                slru_raise(&client->parts.region->records_used, i + 1);
                 client->record = record;
                 return 0;
             }
@@ -59,7 +59,7 @@ static int claim_one(slru_client *client, uint32_t first, uint32_t end)
 int slru_client_init(slru_client *client, slru_log *log, uint32_t first, uint32_t end)
 {
     *client = (slru_client){.has_wal_hook = log->config.wal_flush != NULL,
-                            .view = log->view,
+                            .parts = log->parts,
                             .log = log,
                             .thread_id = slru_host_thread_id(),
                             .random = (uint32_t)slru_monotonic_ns() | 1};
@@ -128,7 +128,7 @@ int slru_client_open(slru_log *log, slru_client **client)
     if (log == NULL || client == NULL)
         return SLRU_EINVAL;
     return slru_client_create(log, SLRU_RECORD_FIRST_USER,
-                              SLRU_RECORD_FIRST_USER + log->view.layout.max_clients, client);
+                              SLRU_RECORD_FIRST_USER + log->parts.layout.max_clients, client);
 }
 
 void slru_client_close(slru_client *client)
@@ -207,9 +207,9 @@ int slru_client_enter(slru_client *client, slru_kind kind, slru_access access)
         return slru_fail(error, SLRU_EINVAL, "the WAL hook must not call the library");
     if (kind != log->config.kind)
         return slru_fail(error, SLRU_EINVAL, "this call is for a %s, and %s is a %s",
-                         slru_shape_of(log->config.format, kind).kind_noun,
-                         log->store.directory.label, log->store.shape.kind_noun);
-    if (atomic_load(&client->view.region->retired))
+                         slru_geometry_of(log->config.format, kind).kind_noun,
+                         log->store.directory.label, log->store.geometry.kind_noun);
+    if (atomic_load(&client->parts.region->retired))
         return fail_stale(client);
     if (access == SLRU_TO_CHANGE && slru_log_is_read_only(log))
         return slru_fail(error, SLRU_EREADONLY, "%s was opened with SLRU_READ_ONLY",
@@ -226,7 +226,7 @@ int slru_client_enter_any(slru_client *client, slru_access access)
 
 int slru_client_check_entry(slru_client *client, uint64_t entry, uint64_t page)
 {
-    const slru_region *region = client->view.region;
+    const slru_region *region = client->parts.region;
     const slru_store *store = &client->log->store;
     const uint64_t horizon = atomic_load(&region->ledger.horizon);
     const uint64_t end_page = atomic_load(&region->ledger.end_page);
@@ -238,11 +238,11 @@ int slru_client_check_entry(slru_client *client, uint64_t entry, uint64_t page)
     if (entry < horizon)
         return slru_fail(&client->error, SLRU_ETRUNCATED,
                          "%s %" PRIu64 " is older than the horizon of %s, %" PRIu64,
-                         store->shape.entry_noun, entry, store->directory.label, horizon);
+                         store->geometry.entry_noun, entry, store->directory.label, horizon);
     return slru_fail(&client->error, SLRU_EUNASSIGNED,
                      "%s %" PRIu64 " is past the end of %s, %" PRIu64 "; extend the log first",
-                     store->shape.entry_noun, entry, store->directory.label,
-                     slru_max(end_page * store->shape.page_entries, horizon));
+                     store->geometry.entry_noun, entry, store->directory.label,
+                     slru_max(end_page * store->geometry.page_entries, horizon));
 }
 
 int slru_client_check_lsn(slru_client *client, uint64_t lsn)

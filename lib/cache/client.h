@@ -24,7 +24,7 @@ struct slru_client {
     bool writable[SLRU_KINDS];
     bool has_wal_hook;
     slru_record *record; /* NULL once the client has none */
-    slru_view view;      /* a copy of the log's, one load nearer */
+    slru_parts parts;    /* a copy of the log's, one load nearer */
 
     slru_log *log;     /* NULL once the log is closed, and in a forked child */
     slru_client *next; /* guard: the process lock */
@@ -56,7 +56,7 @@ int slru_client_check_entry(slru_client *client, uint64_t entry, uint64_t page);
 /* Redo may mention entries that were truncated later, and then has nothing to do. */
 static inline bool slru_client_redo_is_moot(const slru_client *client, uint64_t entry)
 {
-    const slru_region *region = client->view.region;
+    const slru_region *region = client->parts.region;
 
     return entry < atomic_load(&region->ledger.horizon) && atomic_load(&region->recovering);
 }
@@ -99,9 +99,9 @@ void slru_reap(slru_client *client, slru_record *record);
 void slru_reap_all(slru_client *client);
 
 /* Whether some client is changing the slot. */
-bool slru_slot_is_held(const slru_view *view, const slru_slot *slot);
+bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot);
 
 /* Marks every slot that some client is changing as changed, as it may be already (I4). */
-void slru_mark_held_slots(const slru_view *view);
+void slru_mark_held_slots(const slru_parts *parts);
 
 #endif

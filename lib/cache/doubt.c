@@ -20,7 +20,7 @@ static void unlock_doubts(slru_region *region)
 
 static bool wait_for_doubts(const slru_client *client)
 {
-    return slru_lock_take(&client->view.region->doubts.lock, client->log->config.timeout_ms) !=
+    return slru_lock_take(&client->parts.region->doubts.lock, client->log->config.timeout_ms) !=
            SLRU_REFUSED;
 }
 
@@ -68,7 +68,7 @@ static void adopt_and_unlock(slru_region *region, slru_record *record)
 void slru_doubt_own(const slru_client *client)
 {
     if (wait_for_doubts(client))
-        adopt_and_unlock(client->view.region, client->record);
+        adopt_and_unlock(client->parts.region, client->record);
 }
 
 bool slru_doubt_try_adopt(slru_region *region, slru_record *record)
@@ -83,15 +83,15 @@ bool slru_doubt_try_adopt(slru_region *region, slru_record *record)
 
 int slru_doubt_complete_tree(slru_client *client, uint64_t entry)
 {
-    const slru_view *view = &client->view;
-    const uint64_t used = atomic_load(&view->region->records_used);
-    slru_doubts *doubts = &view->region->doubts;
+    const slru_parts *parts = &client->parts;
+    const uint64_t used = atomic_load(&parts->region->records_used);
+    slru_doubts *doubts = &parts->region->doubts;
     bool begun_elsewhere = false;
 
     for (uint64_t i = 0; i < used; i++)
         begun_elsewhere |=
-            &view->records[i] != client->record && atomic_load(&view->records[i].begun) == entry;
-    if (!begun_elsewhere && atomic_load(&view->region->doubt_count) == 0)
+            &parts->records[i] != client->record && atomic_load(&parts->records[i].begun) == entry;
+    if (!begun_elsewhere && atomic_load(&parts->region->doubt_count) == 0)
         return 0;
     if (lock_doubts(client) < 0)
         return SLRU_EBUSY;
@@ -105,15 +105,15 @@ int slru_doubt_complete_tree(slru_client *client, uint64_t entry)
     for (uint64_t i = 0; i < used; i++) {
         uint64_t expected = entry;
 
-        (void)atomic_compare_exchange_strong(&view->records[i].begun_tree, &expected, 0);
+        (void)atomic_compare_exchange_strong(&parts->records[i].begun_tree, &expected, 0);
     }
-    unlock_doubts(view->region);
+    unlock_doubts(parts->region);
     return 0;
 }
 
 int slru_doubt_next(slru_client *client, uint32_t *position, slru_doubt *doubt)
 {
-    slru_region *region = client->view.region;
+    slru_region *region = client->parts.region;
 
     if (atomic_load(&region->doubt_count) == 0)
         return 0;
@@ -132,13 +132,13 @@ int slru_doubt_next(slru_client *client, uint32_t *position, slru_doubt *doubt)
     return found;
 }
 
-static bool tree_is_under_way(const slru_view *view, uint64_t entry)
+static bool tree_is_under_way(const slru_parts *parts, uint64_t entry)
 {
-    const uint64_t used = atomic_load(&view->region->records_used);
+    const uint64_t used = atomic_load(&parts->region->records_used);
 
     for (uint64_t i = 0; i < used; i++) {
-        if (atomic_load(&view->records[i].begun) == entry &&
-            atomic_load(&view->records[i].begun_tree) == entry)
+        if (atomic_load(&parts->records[i].begun) == entry &&
+            atomic_load(&parts->records[i].begun_tree) == entry)
             return true;
     }
     return false;
@@ -146,16 +146,16 @@ static bool tree_is_under_way(const slru_view *view, uint64_t entry)
 
 /* A client that died before its tree began left a plain doubt, which the repeat shows to be more.
  */
-static void remove_and_unlock(const slru_view *view, const slru_doubt *doubt)
+static void remove_and_unlock(const slru_parts *parts, const slru_doubt *doubt)
 {
-    slru_doubts *doubts = &view->region->doubts;
+    slru_doubts *doubts = &parts->region->doubts;
     const uint32_t position = position_of(doubts, doubt->entry);
 
     if (position < SLRU_IN_DOUBT_MAX &&
-        (doubt->tree || !(doubts->trees[position] || tree_is_under_way(view, doubt->entry))))
+        (doubt->tree || !(doubts->trees[position] || tree_is_under_way(parts, doubt->entry))))
         doubts->entries[position] = 0;
     SLRU_PAUSE("doubt.removed");
-    unlock_doubts(view->region);
+    unlock_doubts(parts->region);
 }
 
 int slru_doubt_remove(slru_client *client, const slru_doubt *doubt)
@@ -163,17 +163,17 @@ int slru_doubt_remove(slru_client *client, const slru_doubt *doubt)
     const int result = lock_doubts(client);
 
     if (result == 0)
-        remove_and_unlock(&client->view, doubt);
+        remove_and_unlock(&client->parts, doubt);
     return result;
 }
 
 void slru_doubt_try_remove(const slru_client *client, const slru_doubt *doubt)
 {
-    slru_region *region = client->view.region;
+    slru_region *region = client->parts.region;
 
     if (atomic_load(&region->doubt_count) != 0 &&
         slru_lock_try(&region->doubts.lock) != SLRU_REFUSED)
-        remove_and_unlock(&client->view, doubt);
+        remove_and_unlock(&client->parts, doubt);
 }
 
 static int fail_waiting(slru_client *client, const slru_record *record, uint64_t entry)
@@ -212,12 +212,12 @@ static int wait_for_begun(slru_client *client, slru_record *record, bool spare_l
 
 static int wait_for_records(slru_client *client, bool spare_living)
 {
-    const uint64_t used = atomic_load(&client->view.region->records_used);
+    const uint64_t used = atomic_load(&client->parts.region->records_used);
     slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
     int result = 0;
 
     for (uint64_t i = 0; result == 0 && i < used; i++)
-        result = wait_for_begun(client, &client->view.records[i], spare_living, &deadline);
+        result = wait_for_begun(client, &client->parts.records[i], spare_living, &deadline);
     return result;
 }
 
@@ -228,7 +228,7 @@ int slru_doubt_gather(slru_client *client)
 
 static int check_none_in_doubt(slru_client *client)
 {
-    slru_region *region = client->view.region;
+    slru_region *region = client->parts.region;
     slru_doubt doubt;
     uint32_t position = 0;
 

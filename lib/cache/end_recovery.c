@@ -15,7 +15,7 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
     slru_store *store = &client->log->store;
     const uint64_t horizon = atomic_load(&store->ledger->horizon);
 
-    if (!atomic_load(&client->view.region->recovering))
+    if (!atomic_load(&client->parts.region->recovering))
         return slru_fail(&client->error, SLRU_EINVAL,
                          "%s is not in recovery: that has ended, or the first process to open it "
                          "did not set SLRU_RECOVER",
@@ -23,28 +23,28 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
     if (next_entry < horizon)
         return slru_fail(&client->error, SLRU_EINVAL,
                          "the next %s, %" PRIu64 ", is older than the horizon, %" PRIu64,
-                         store->shape.entry_noun, next_entry, horizon);
+                         store->geometry.entry_noun, next_entry, horizon);
 
-    int result = slru_cache_lock_control(client);
+    int result = slru_cache_lock_maintenance(client);
 
     if (result < 0)
         return result;
 
     const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end),
-                                      slru_divide_up(next_entry, store->shape.page_entries));
+                                      slru_divide_up(next_entry, store->geometry.page_entries));
 
     for (uint64_t segment = slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES;
          result == 0 && slru_store_segment_is_due(store, segment, due_end); segment++) {
         SLRU_COUNT(client, existence_checks, 1);
         result = slru_store_check_length(store, segment, due_end, &client->error);
     }
-    return slru_cache_unlock_control(client, result);
+    return slru_cache_unlock_maintenance(client, result);
 }
 
 static int erase_pages(slru_client *client, uint64_t end_page)
 {
     slru_store *store = &client->log->store;
-    int result = slru_cache_lock_control(client);
+    int result = slru_cache_lock_maintenance(client);
 
     if (result < 0)
         return result;
@@ -54,13 +54,13 @@ static int erase_pages(slru_client *client, uint64_t end_page)
     SLRU_PAUSE("recovery.discarded");
     if (result == 0)
         result = slru_store_erase_past_end(store, &client->error);
-    return slru_cache_unlock_control(client, result);
+    return slru_cache_unlock_maintenance(client, result);
 }
 
 /* Zeroes a page from `entry` on. Entries are packed from the low bits of little-endian words. */
 static int erase_entries(slru_client *client, uint64_t entry)
 {
-    const uint64_t page_entries = client->log->store.shape.page_entries;
+    const uint64_t page_entries = client->log->store.geometry.page_entries;
     const uint64_t first_bit = entry % page_entries * (SLRU_PAGE_WORDS * 64 / page_entries);
     slru_slot *slot;
     const int result = slru_cache_hold(client, entry, entry / page_entries, &slot);
@@ -76,7 +76,7 @@ static int erase_entries(slru_client *client, uint64_t entry)
 
 int slru_recovery_cut(slru_client *client, uint64_t next_entry)
 {
-    const uint64_t page_entries = client->log->store.shape.page_entries;
+    const uint64_t page_entries = client->log->store.geometry.page_entries;
     int result = next_entry > 0 ? slru_cache_extend(client, next_entry - 1) : 0;
 
     if (result == 0)
@@ -89,7 +89,7 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
 
 int slru_recovery_sync(slru_client *client)
 {
-    slru_ledger_note_all_written(&client->view.region->ledger);
+    slru_ledger_note_all_written(&client->parts.region->ledger);
     return slru_cache_checkpoint(client);
 }
 
@@ -102,6 +102,6 @@ int slru_recovery_end(slru_client *client, uint64_t next_entry)
     if (result == 0)
         result = slru_recovery_sync(client);
     if (result == 0)
-        atomic_store(&client->view.region->recovering, false);
+        atomic_store(&client->parts.region->recovering, false);
     return result;
 }

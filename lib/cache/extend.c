@@ -11,20 +11,20 @@
 static int check_extension(slru_client *client, uint64_t entry, uint64_t end_page)
 {
     const slru_store *store = &client->log->store;
-    const slru_shape *shape = &store->shape;
-    const uint64_t page = entry / shape->page_entries;
+    const slru_geometry *geometry = &store->geometry;
+    const uint64_t page = entry / geometry->page_entries;
     const uint64_t kept = atomic_load(&store->ledger->kept_segment);
     char name[SLRU_NAME_BYTES];
 
-    if (entry > shape->last_entry || page - end_page >= SLRU_EXTEND_PAGES_MAX)
+    if (entry > geometry->last_entry || page - end_page >= SLRU_EXTEND_PAGES_MAX)
         return slru_fail(&client->error, SLRU_ELIMIT,
                          "%s %" PRIu64 " is %" PRIu64 " pages past the end of %s; one call adds at "
                          "most %u pages, and the last %s is %" PRIu64,
-                         shape->entry_noun, entry, page - end_page + 1, store->directory.label,
-                         SLRU_EXTEND_PAGES_MAX, shape->entry_noun, shape->last_entry);
-    if (shape->wrap_segments == 0 || page / SLRU_SEGMENT_PAGES - kept < shape->wrap_segments)
+                         geometry->entry_noun, entry, page - end_page + 1, store->directory.label,
+                         SLRU_EXTEND_PAGES_MAX, geometry->entry_noun, geometry->last_entry);
+    if (geometry->wrap_segments == 0 || page / SLRU_SEGMENT_PAGES - kept < geometry->wrap_segments)
         return 0;
-    slru_shape_name(shape, kept, name);
+    slru_geometry_name(geometry, kept, name);
     slru_error_set(&client->error, SLRU_ELIMIT, 0,
                    "xid %" PRIu64 " would wrap onto %s/%s, which is still live; truncate first",
                    entry, store->directory.label, name);
@@ -35,40 +35,40 @@ static int check_extension(slru_client *client, uint64_t entry, uint64_t end_pag
 /* Adds `page` if it is still the next one, or else cleans a buffer for it. */
 static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
 {
-    const slru_view *view = &client->view;
-    const slru_span span = slru_bank_of(view, page);
-    _Atomic uint64_t *end_page = &view->region->ledger.end_page;
+    const slru_parts *parts = &client->parts;
+    const slru_bank bank = slru_bank_of(parts, page);
+    _Atomic uint64_t *end_page = &parts->region->ledger.end_page;
 
-    if (slru_bank_lock(client, &span) < 0)
+    if (slru_bank_lock(client, &bank) < 0)
         return SLRU_EBUSY;
 
     const bool wanted = atomic_load(end_page) == page;
-    const bool half_erased = wanted && slru_bank_find(view, &span, page) != NULL;
-    slru_slot *slot = wanted && !half_erased ? slru_bank_free_slot(client, &span) : NULL;
+    const bool half_erased = wanted && slru_bank_find(parts, &bank, page) != NULL;
+    slru_slot *slot = wanted && !half_erased ? slru_bank_free_slot(client, &bank) : NULL;
 
     if (slot != NULL) {
-        atomic_store(&span.bank->extending, true);
-        slru_bank_install(view, slot, page, NULL, SLRU_HISTORY_FULL);
+        atomic_store(&bank.state->extending, true);
+        slru_bank_install(parts, slot, page, NULL, SLRU_HISTORY_FULL);
         atomic_store(end_page, page + 1);
         SLRU_PAUSE("extend.announced");
-        atomic_store(&span.bank->extending, false);
+        atomic_store(&bank.state->extending, false);
         SLRU_COUNT(client, pages_zeroed, 1);
     }
-    slru_bank_unlock(&span);
+    slru_bank_unlock(&bank);
     if (half_erased)
         return slru_fail(&client->error, SLRU_EINVAL,
                          "the end of recovery of %s was cut short; repeat it first",
                          client->log->store.directory.label);
     if (wanted && slot == NULL)
-        return slru_make_room(client, &span, deadline);
-    slru_wake_writer_for(view, page + 1);
+        return slru_make_room(client, &bank, deadline);
+    slru_wake_writer_for(parts, page + 1);
     return 0;
 }
 
 int slru_cache_extend(slru_client *client, uint64_t entry)
 {
-    const uint64_t last_page = entry / client->log->store.shape.page_entries;
-    const _Atomic uint64_t *end_page = &client->view.region->ledger.end_page;
+    const uint64_t last_page = entry / client->log->store.geometry.page_entries;
+    const _Atomic uint64_t *end_page = &client->parts.region->ledger.end_page;
     uint64_t page = atomic_load(end_page);
     int result = page > last_page ? 0 : check_extension(client, entry, page);
 

@@ -5,7 +5,7 @@
 #include "cache/bank.h"
 
 /* Finds or loads the page of `entry`. On success the caller has the lock of the page's bank. */
-int slru_cache_lock_page(slru_client *client, const slru_span *span, uint64_t entry, uint64_t page,
+int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t entry, uint64_t page,
                          slru_slot **slot);
 
 /*

@@ -15,7 +15,7 @@ static int check_openable(const slru_config *config, slru_kind kind, slru_error 
         return slru_fail(error, SLRU_EINVAL, "directory is not set");
     if (config->kind != kind && config->kind != SLRU_KIND_CLOG)
         return slru_fail(error, SLRU_EINVAL, "kind is %d, and this function opens a %s",
-                         (int)config->kind, slru_shape_of(SLRU_FORMAT_NATIVE, kind).kind_noun);
+                         (int)config->kind, slru_geometry_of(SLRU_FORMAT_NATIVE, kind).kind_noun);
     if ((config->memory == NULL) != (config->memory_size == 0))
         return slru_fail(error, SLRU_EINVAL, "memory and memory_size must be set together");
     if ((uintptr_t)config->memory % SLRU_CACHE_LINE_BYTES != 0)
@@ -71,7 +71,7 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
 
     config->directory = NULL;
     config->io = NULL;
-    store->shape = slru_shape_of(config->format, config->kind);
+    store->geometry = slru_geometry_of(config->format, config->kind);
     if (result == SLRU_ENOTFOUND && create && !fits)
         return slru_config_check_memory(config, layout, error);
     if (result == 0 && !slru_open_files_init(&store->open_files, config->cached_files))
@@ -162,5 +162,5 @@ int slru_close(slru_log *log)
 void slru_wal_flushed(slru_log *log, uint64_t lsn)
 {
     if (log != NULL && !slru_log_is_read_only(log) && !slru_log_is_stale(log))
-        slru_raise(&log->view.region->flushed_lsn, lsn);
+        slru_raise(&log->parts.region->flushed_lsn, lsn);
 }

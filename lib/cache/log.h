@@ -9,7 +9,7 @@
 /* What the layer above adds to a kind of log. Either may be NULL. */
 typedef struct slru_hooks {
     /* Shown a page as its file has it, under the page's bank lock. */
-    void (*page_stored)(const slru_view *view, uint64_t page, const uint64_t *words);
+    void (*page_stored)(const slru_parts *parts, uint64_t page, const uint64_t *words);
 
     /* Removes the doubts that have been resolved. */
     int (*settle_doubts)(slru_client *client);
@@ -17,7 +17,7 @@ typedef struct slru_hooks {
 
 struct slru_log {
     /* Constant once it is open. */
-    slru_view view;
+    slru_parts parts;
     slru_store store;
     slru_config config; /* without the directory and the I/O table, which the store has copied */
     slru_hooks hooks;
@@ -44,7 +44,7 @@ static inline bool slru_log_is_read_only(const slru_log *log)
 /* The id matters in the engine's memory, where a new region can be built over the old. */
 static inline bool slru_log_is_stale(const slru_log *log)
 {
-    return atomic_load(&log->view.region->retired) || log->view.region->id != log->region_id;
+    return atomic_load(&log->parts.region->retired) || log->parts.region->id != log->region_id;
 }
 
 /* ---- log.c -------------------------------------------------------------------------------- */

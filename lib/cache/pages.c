@@ -24,7 +24,7 @@ int slru_pages_extend(slru_client *client, uint64_t page)
     return result < 0 ? result : slru_cache_extend(client, page);
 }
 
-static int enter_range(slru_client *client, slru_access access, uint32_t offset, const void *buffer,
+static int enter_slice(slru_client *client, slru_access access, uint32_t offset, const void *buffer,
                        size_t bytes)
 {
     const int result = slru_client_enter(client, SLRU_KIND_PAGES, access);
@@ -43,8 +43,8 @@ static int enter_range(slru_client *client, slru_access access, uint32_t offset,
 int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *buffer, size_t bytes)
 {
     const bool sampled = slru_sample_is_due(client, SLRU_KIND_PAGES);
-    slru_read read = {.entry = page, .extent = {page, offset, (uint32_t)bytes}, .buffer = buffer};
-    int result = enter_range(client, SLRU_TO_READ, offset, buffer, bytes);
+    slru_read read = {.entry = page, .slice = {page, offset, (uint32_t)bytes}, .buffer = buffer};
+    int result = enter_slice(client, SLRU_TO_READ, offset, buffer, bytes);
 
     if (result == 0)
         result = slru_client_check_entry(client, page, page);
@@ -59,7 +59,7 @@ int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *b
 int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const void *buffer,
                      size_t bytes, uint64_t lsn)
 {
-    int result = enter_range(client, SLRU_TO_CHANGE, offset, buffer, bytes);
+    int result = enter_slice(client, SLRU_TO_CHANGE, offset, buffer, bytes);
 
     if (result == 0)
         result = slru_client_check_lsn(client, lsn);
@@ -70,11 +70,11 @@ int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const 
     if (bytes == 0)
         return slru_client_check_entry(client, page, page);
 
-    const slru_extent extent = {page, offset, (uint32_t)bytes};
-    const slru_span span = slru_bank_of(&client->view, page);
+    const slru_slice slice = {page, offset, (uint32_t)bytes};
+    const slru_bank bank = slru_bank_of(&client->parts, page);
     slru_slot *slot;
 
-    result = slru_cache_lock_page(client, &span, page, page, &slot);
+    result = slru_cache_lock_page(client, &bank, page, page, &slot);
     if (result < 0)
         return result;
 
@@ -84,12 +84,12 @@ int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const 
     if (!was_marked)
         atomic_fetch_or(&slot->flags, SLRU_CHANGED);
     slru_raise(&slot->lsns[offset / SLRU_LSN_GROUP_BYTES], lsn);
-    slru_range_write(&span, slot, &extent, buffer);
+    slru_slice_write(&bank, slot, &slice, buffer);
     slru_slot_touch(slot);
-    slru_bank_unlock(&span);
+    slru_bank_unlock(&bank);
     SLRU_COUNT(client, changes, 1);
     if (!was_marked)
-        slru_wake_writer_for(&client->view, page);
+        slru_wake_writer_for(&client->parts, page);
     return 0;
 }
 

@@ -99,10 +99,10 @@ static int check_choices(const slru_config *config, slru_error *error)
 
 static int check_xids(const slru_config *config, slru_error *error)
 {
-    const slru_shape shape = slru_shape_of(config->format, config->kind);
+    const slru_geometry geometry = slru_geometry_of(config->format, config->kind);
 
-    if (check_range("oldest_xid", config->oldest_xid, 0, shape.last_entry, error) < 0 ||
-        check_range("next_xid", config->next_xid, 0, shape.last_entry, error) < 0)
+    if (check_range("oldest_xid", config->oldest_xid, 0, geometry.last_entry, error) < 0 ||
+        check_range("next_xid", config->next_xid, 0, geometry.last_entry, error) < 0)
         return SLRU_EINVAL;
     if (config->next_xid != 0 && config->next_xid < config->oldest_xid)
         return slru_fail(error, SLRU_EINVAL,

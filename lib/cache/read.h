@@ -2,11 +2,11 @@
 #ifndef SLRU_CACHE_READ_H
 #define SLRU_CACHE_READ_H
 
-#include "cache/range.h"
+#include "cache/slice.h"
 
 typedef struct slru_read {
     uint64_t entry; /* what the caller is after, for the range check and for is_final */
-    slru_extent extent;
+    slru_slice slice;
     void *buffer;
 
     /* Whether the buffer shows a value that can never change, so that any copy will do. Or NULL. */

@@ -5,29 +5,29 @@
 #include "cache/slot.h"
 #include "os/pause.h"
 
-static void mark_held_slot(const slru_view *view, const slru_record *record)
+static void mark_held_slot(const slru_parts *parts, const slru_record *record)
 {
     const uint32_t held = atomic_load(&record->held);
 
     if (held != 0)
-        atomic_fetch_or(&slru_slot_at(view, held)->flags, SLRU_CHANGED);
+        atomic_fetch_or(&slru_slot_at(parts, held)->flags, SLRU_CHANGED);
 }
 
-void slru_mark_held_slots(const slru_view *view)
+void slru_mark_held_slots(const slru_parts *parts)
 {
-    const uint64_t used = atomic_load(&view->region->records_used);
+    const uint64_t used = atomic_load(&parts->region->records_used);
 
     for (uint64_t i = 0; i < used; i++)
-        mark_held_slot(view, &view->records[i]);
+        mark_held_slot(parts, &parts->records[i]);
 }
 
-bool slru_slot_is_held(const slru_view *view, const slru_slot *slot)
+bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot)
 {
-    const uint32_t offset = slru_slot_offset(view, slot);
-    const uint64_t used = atomic_load(&view->region->records_used);
+    const uint32_t offset = slru_slot_offset(parts, slot);
+    const uint64_t used = atomic_load(&parts->region->records_used);
 
     for (uint64_t i = 0; i < used; i++) {
-        if (atomic_load(&view->records[i].held) == offset)
+        if (atomic_load(&parts->records[i].held) == offset)
             return true;
     }
     return false;
@@ -43,10 +43,10 @@ bool slru_record_claim(slru_client *client, slru_record *record)
         return true;
     atomic_store(&record->thread_id, 0);
     SLRU_PAUSE("reap.claimed");
-    mark_held_slot(&client->view, record);
+    mark_held_slot(&client->parts, record);
     SLRU_PAUSE("reap.marked");
     atomic_store(&record->held, 0);
-    if (!slru_doubt_try_adopt(client->view.region, record)) {
+    if (!slru_doubt_try_adopt(client->parts.region, record)) {
         slru_lock_release(&record->owner);
         return false;
     }
@@ -64,8 +64,8 @@ void slru_reap(slru_client *client, slru_record *record)
 
 void slru_reap_all(slru_client *client)
 {
-    const uint64_t used = atomic_load(&client->view.region->records_used);
+    const uint64_t used = atomic_load(&client->parts.region->records_used);
 
     for (uint64_t i = 0; i < used; i++)
-        slru_reap(client, &client->view.records[i]);
+        slru_reap(client, &client->parts.records[i]);
 }

@@ -15,7 +15,7 @@ enum {
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "only lock-free atomics work between processes");
 
 /* Offsets from the start of the region. Slots come early, so that theirs fit in 32 bits. */
-typedef struct parts {
+typedef struct offsets {
     uint64_t hint_count;
     uint64_t hints;
     uint64_t write_counts;
@@ -25,9 +25,9 @@ typedef struct parts {
     uint64_t undos;
     uint64_t summary;
     uint64_t end;
-} parts;
+} offsets;
 
-static uint64_t place(parts *found, uint64_t count, uint64_t each_bytes)
+static uint64_t place(offsets *found, uint64_t count, uint64_t each_bytes)
 {
     const uint64_t start = found->end;
 
@@ -35,15 +35,15 @@ static uint64_t place(parts *found, uint64_t count, uint64_t each_bytes)
     return start;
 }
 
-static parts lay_out(const slru_layout *layout, slru_kind kind)
+static offsets lay_out(const slru_layout *layout, slru_kind kind)
 {
-    parts found = {.hint_count = HINTS_MIN, .end = sizeof(slru_region)};
+    offsets found = {.hint_count = HINTS_MIN, .end = sizeof(slru_region)};
 
     while (found.hint_count < (uint64_t)layout->buffers * HINTS_PER_BUFFER)
         found.hint_count *= 2;
     found.hints = place(&found, found.hint_count, sizeof(uint32_t));
     found.write_counts = place(&found, found.hint_count, sizeof(uint32_t));
-    found.banks = place(&found, layout->banks, sizeof(slru_bank));
+    found.banks = place(&found, layout->banks, sizeof(slru_bank_state));
     found.records =
         place(&found, SLRU_RECORD_FIRST_USER + layout->max_clients, sizeof(slru_record));
     found.slots = place(&found, layout->buffers, sizeof(slru_slot));
@@ -62,24 +62,24 @@ uint64_t slru_summary_pages(uint64_t summary_bytes, uint32_t banks)
     return summary_bytes / SLRU_SUMMARY_PAGE_BYTES / banks * banks;
 }
 
-void slru_region_view(slru_view *view, slru_region *region)
+void slru_region_locate(slru_parts *parts, slru_region *region)
 {
     const slru_kind kind = region->ledger.identity.kind;
-    const parts found = lay_out(&region->layout, kind);
+    const offsets found = lay_out(&region->layout, kind);
     char *base = (char *)region;
 
-    *view = (slru_view){.region = region,
-                        .hints = (void *)(base + found.hints),
-                        .hint_mask = found.hint_count - 1,
-                        .write_counts = (void *)(base + found.write_counts),
-                        .banks = (void *)(base + found.banks),
-                        .records = (void *)(base + found.records),
-                        .slots = (void *)(base + found.slots),
-                        .undos = kind == SLRU_KIND_PAGES ? (void *)(base + found.undos) : NULL,
-                        .summary = base + found.summary,
-                        .summary_pages =
-                            slru_summary_pages(region->layout.summary_bytes, region->layout.banks),
-                        .layout = region->layout};
+    *parts = (slru_parts){
+        .region = region,
+        .hints = (void *)(base + found.hints),
+        .hint_mask = found.hint_count - 1,
+        .write_counts = (void *)(base + found.write_counts),
+        .banks = (void *)(base + found.banks),
+        .records = (void *)(base + found.records),
+        .slots = (void *)(base + found.slots),
+        .undos = kind == SLRU_KIND_PAGES ? (void *)(base + found.undos) : NULL,
+        .summary = base + found.summary,
+        .summary_pages = slru_summary_pages(region->layout.summary_bytes, region->layout.banks),
+        .layout = region->layout};
 }
 
 static slru_stamp our_stamp(void)
@@ -94,22 +94,23 @@ static slru_stamp our_stamp(void)
 }
 
 /* Returns 0 or an errno. */
-static int init_locks(const slru_view *view)
+static int init_locks(const slru_parts *parts)
 {
-    int failure = slru_lock_init(&view->region->control);
+    int failure = slru_lock_init(&parts->region->maintenance);
 
     if (failure == 0)
-        failure = slru_lock_init(&view->region->doubts.lock);
-    for (uint32_t i = 0; failure == 0 && i < view->layout.banks; i++)
-        failure = slru_lock_init(&view->banks[i].latch.lock);
-    for (uint32_t i = 0; failure == 0 && i < view->layout.buffers; i++)
-        failure = slru_lock_init(&view->slots[i].io);
-    for (uint32_t i = 0; failure == 0 && i < SLRU_RECORD_FIRST_USER + view->layout.max_clients; i++)
-        failure = slru_lock_init(&view->records[i].owner);
+        failure = slru_lock_init(&parts->region->doubts.lock);
+    for (uint32_t i = 0; failure == 0 && i < parts->layout.banks; i++)
+        failure = slru_lock_init(&parts->banks[i].lock.robust);
+    for (uint32_t i = 0; failure == 0 && i < parts->layout.buffers; i++)
+        failure = slru_lock_init(&parts->slots[i].io);
+    for (uint32_t i = 0; failure == 0 && i < SLRU_RECORD_FIRST_USER + parts->layout.max_clients;
+         i++)
+        failure = slru_lock_init(&parts->records[i].owner);
     return failure;
 }
 
-int slru_region_build(slru_view *view, void *memory, const slru_layout *layout,
+int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,
                       const slru_ledger *ledger, slru_error *error)
 {
     slru_region *region = memory;
@@ -122,15 +123,15 @@ int slru_region_build(slru_view *view, void *memory, const slru_layout *layout,
     region->layout = *layout;
     region->ledger = *ledger;
     atomic_init(&region->tallies.since_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);
-    slru_region_view(view, region);
+    slru_region_locate(parts, region);
 
     /* Every hint leads to some slot, so a lookup need not check that it does. */
-    for (uint64_t i = 0; i <= view->hint_mask; i++)
-        atomic_init(&view->hints[i], (uint32_t)((char *)view->slots - (char *)region));
+    for (uint64_t i = 0; i <= parts->hint_mask; i++)
+        atomic_init(&parts->hints[i], (uint32_t)((char *)parts->slots - (char *)region));
     for (uint32_t i = 0; i < layout->buffers; i++)
-        atomic_init(&view->slots[i].page, SLRU_NO_PAGE);
+        atomic_init(&parts->slots[i].page, SLRU_NO_PAGE);
 
-    const int failure = init_locks(view);
+    const int failure = init_locks(parts);
 
     if (failure != 0)
         return slru_fail_errno(error, SLRU_EREGION, failure, "cannot make a robust shared mutex");

@@ -45,13 +45,13 @@ typedef struct slru_slot {
     _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* the page's bytes, in the file's order */
 } slru_slot;
 
-typedef struct slru_bank {
-    SLRU_LINE slru_latch latch;
-    SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the latch */
+typedef struct slru_bank_state {
+    SLRU_LINE slru_adaptive_lock lock;
+    SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the lock */
     _Atomic uint32_t repeat_misses;   /* the clock that ends a period. A hint, with no guard */
-} slru_bank;
+} slru_bank_state;
 
-/* A bank's copy of the words that a range write is replacing (I5). Guard: its latch, for writing.
+/* A bank's copy of the words that a slice write is replacing (I5). Guard: its lock, for writing.
  */
 typedef struct slru_undo {
     SLRU_LINE _Atomic uint32_t first_word;
@@ -139,8 +139,8 @@ typedef struct slru_region {
     _Atomic uint64_t records_used;  /* no later record has ever been taken. Only raised */
     _Atomic uint32_t doubt_count;   /* guard: the doubts' lock, for writing */
 
-    SLRU_LINE slru_ledger ledger; /* its end_page is guarded by the bank lock of that page */
-    SLRU_LINE slru_lock control;  /* one checkpoint, truncation or erasure at a time */
+    SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
+    SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
     SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
     slru_writer_state writer;
     slru_doubts doubts;
@@ -148,12 +148,12 @@ typedef struct slru_region {
 } slru_region;
 
 /* Where the parts of a region are in this process, with its sizes. Constant. */
-typedef struct slru_view {
+typedef struct slru_parts {
     slru_region *region;
     _Atomic uint32_t *hints; /* by page: the region offset of the slot that may hold it */
     uint64_t hint_mask;
     _Atomic uint32_t *write_counts; /* by page, like hints: writes begun (I6) */
-    slru_bank *banks;
+    slru_bank_state *banks;
     slru_record *records;
     slru_slot *slots;
     slru_undo *undos; /* one a bank in a log of plain pages, and otherwise NULL */
@@ -161,7 +161,7 @@ typedef struct slru_view {
     uint64_t
         summary_pages; /* a multiple of the banks, so that a page's bank lock guards its place */
     slru_layout layout;
-} slru_view;
+} slru_parts;
 
 /* The bytes of a region with the other sizes in `layout`. */
 uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind);
@@ -169,14 +169,14 @@ uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind);
 /* How many pages a summary of that size covers. */
 uint64_t slru_summary_pages(uint64_t summary_bytes, uint32_t banks);
 
-/* Makes a region in zeroed `memory`, and views it. Fails with SLRU_EREGION or SLRU_EIO. */
-int slru_region_build(slru_view *view, void *memory, const slru_layout *layout,
+/* Makes a region in zeroed `memory`, and locates its parts. Fails with SLRU_EREGION or SLRU_EIO. */
+int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,
                       const slru_ledger *ledger, slru_error *error);
 
 /* Whether `memory` holds a whole region of this version and ABI; if not, SLRU_EREGION says why. */
 int slru_region_check(const void *memory, size_t bytes, slru_error *error);
 
-void slru_region_view(slru_view *view, slru_region *region);
+void slru_region_locate(slru_parts *parts, slru_region *region);
 
 /* From now on, every call on the region fails with SLRU_ESTALE. */
 void slru_region_retire(slru_region *region);

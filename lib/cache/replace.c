@@ -42,17 +42,17 @@ typedef struct choice {
     uint32_t worth;
 } choice;
 
-static choice choose(const slru_client *client, const slru_span *span, slru_among among)
+static choice choose(const slru_client *client, const slru_bank *bank, slru_among among)
 {
     const uint64_t horizon_page = slru_store_horizon_page(&client->log->store);
     choice best = {.worth = UINT32_MAX};
 
-    for (slru_slot *slot = span->first; slot < span->end; slot++) {
+    for (slru_slot *slot = bank->first; slot < bank->end; slot++) {
         const uint64_t page = atomic_load(&slot->page);
 
         if (page == SLRU_NO_PAGE && among == SLRU_AMONG_CLEAN)
             return (choice){.slot = slot, .worth = WORTH_NOTHING};
-        if (page == SLRU_NO_PAGE || slru_page_is_pinned(&client->view, page) ||
+        if (page == SLRU_NO_PAGE || slru_page_is_pinned(&client->parts, page) ||
             slru_slot_is_dirty(slot) != (among == SLRU_AMONG_DIRTY))
             continue;
 
@@ -64,20 +64,20 @@ static choice choose(const slru_client *client, const slru_span *span, slru_amon
     return best;
 }
 
-slru_slot *slru_replace_choose(const slru_client *client, const slru_span *span, slru_among among)
+slru_slot *slru_replace_choose(const slru_client *client, const slru_bank *bank, slru_among among)
 {
-    return choose(client, span, among).slot;
+    return choose(client, bank, among).slot;
 }
 
 /* A bank's period ends after as many repeated misses as it has slots. */
-static void note_repeated_miss(const slru_span *span)
+static void note_repeated_miss(const slru_bank *bank)
 {
     const uint32_t misses =
-        atomic_fetch_add_explicit(&span->bank->repeat_misses, 1, memory_order_relaxed) + 1;
+        atomic_fetch_add_explicit(&bank->state->repeat_misses, 1, memory_order_relaxed) + 1;
 
-    if (misses % (uint32_t)(span->end - span->first) != 0)
+    if (misses % (uint32_t)(bank->end - bank->first) != 0)
         return;
-    for (slru_slot *slot = span->first; slot < span->end; slot++) {
+    for (slru_slot *slot = bank->first; slot < bank->end; slot++) {
         const uint8_t history = (uint8_t)(peek(&slot->history) << 1 | peek(&slot->referenced));
 
         atomic_store_explicit(&slot->history, history, memory_order_relaxed);
@@ -89,7 +89,7 @@ static void note_repeated_miss(const slru_span *span)
 static uint32_t remember_miss(slru_client *client, uint64_t page, uint32_t *streak)
 {
     const uint32_t clock = (uint32_t)slru_record_lookups(client->record);
-    const uint64_t hot_gap = slru_max(client->view.layout.buffers / 2, HOT_GAP_MIN);
+    const uint64_t hot_gap = slru_max(client->parts.layout.buffers / 2, HOT_GAP_MIN);
     slru_miss *miss = &client->misses[page % SLRU_RECENT_MISSES];
     const uint32_t gap = miss->streak != 0 && miss->page == page ? clock - miss->clock : 0;
 
@@ -98,21 +98,21 @@ static uint32_t remember_miss(slru_client *client, uint64_t page, uint32_t *stre
     return gap;
 }
 
-bool slru_replace_admit(slru_client *client, const slru_span *span, uint64_t page, uint8_t *history)
+bool slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page, uint8_t *history)
 {
     uint32_t streak;
     const uint32_t gap = remember_miss(client, page, &streak);
     const bool scanning = gap == 1;
 
     if (gap > 1)
-        note_repeated_miss(span);
+        note_repeated_miss(bank);
 
-    const choice victim = choose(client, span, SLRU_AMONG_CLEAN);
+    const choice victim = choose(client, bank, SLRU_AMONG_CLEAN);
 
     if (victim.slot == NULL)
         return false;
     *history = SLRU_HISTORY_FULL;
-    if (victim.worth == WORTH_NOTHING || slru_page_is_pinned(&client->view, page))
+    if (victim.worth == WORTH_NOTHING || slru_page_is_pinned(&client->parts, page))
         return true;
     *history = scanning ? SLRU_HISTORY_NONE : SLRU_HISTORY_HOT;
     if (streak >= slru_max(HOT_STREAK, victim.worth))

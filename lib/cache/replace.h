@@ -17,10 +17,10 @@ typedef enum slru_among {
 } slru_among;
 
 /* The least valuable such slot that is not pinned, or NULL. An empty one counts as clean. */
-slru_slot *slru_replace_choose(const slru_client *client, const slru_span *span, slru_among among);
+slru_slot *slru_replace_choose(const slru_client *client, const slru_bank *bank, slru_among among);
 
 /* Notes that a lookup missed. Returns whether to cache the page, and with what history. */
-bool slru_replace_admit(slru_client *client, const slru_span *span, uint64_t page,
+bool slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page,
                         uint8_t *history);
 
 #endif

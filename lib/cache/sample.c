@@ -18,7 +18,7 @@ static int32_t next_interval(slru_client *client)
  * rest. */
 void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
 {
-    slru_region *region = client->view.region;
+    slru_region *region = client->parts.region;
     const bool first = !client->sampling;
 
     client->countdown[client->log->config.kind] = next_interval(client);

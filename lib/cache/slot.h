@@ -6,21 +6,21 @@
 #include "cache/client.h"
 #include "os/pause.h"
 
-static inline slru_slot *slru_slot_at(const slru_view *view, uint32_t offset)
+static inline slru_slot *slru_slot_at(const slru_parts *parts, uint32_t offset)
 {
-    return (void *)((char *)view->region + offset);
+    return (void *)((char *)parts->region + offset);
 }
 
-static inline uint32_t slru_slot_offset(const slru_view *view, const slru_slot *slot)
+static inline uint32_t slru_slot_offset(const slru_parts *parts, const slru_slot *slot)
 {
-    return (uint32_t)((const char *)slot - (const char *)view->region);
+    return (uint32_t)((const char *)slot - (const char *)parts->region);
 }
 
 /* The slot that may hold the page. Relaxed, since whoever uses it checks the slot's page. */
-SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_view *view, uint64_t page)
+SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_parts *parts, uint64_t page)
 {
     return slru_slot_at(
-        view, atomic_load_explicit(&view->hints[page & view->hint_mask], memory_order_relaxed));
+        parts, atomic_load_explicit(&parts->hints[page & parts->hint_mask], memory_order_relaxed));
 }
 
 /* Writes only if the bit is clear, so that the line stays shared. */
@@ -34,10 +34,10 @@ SLRU_FAST_PATH void slru_slot_touch(slru_slot *slot)
  * Reads word `index` of the page, if the hinted slot holds it throughout. The acquire loads keep
  * their order, and pair with the release fence in slru_bank_install.
  */
-SLRU_FAST_PATH bool slru_slot_peek(const slru_view *view, uint64_t page, uint64_t index,
+SLRU_FAST_PATH bool slru_slot_peek(const slru_parts *parts, uint64_t page, uint64_t index,
                                    uint64_t *word)
 {
-    slru_slot *slot = slru_slot_hinted(view, page);
+    slru_slot *slot = slru_slot_hinted(parts, page);
     const uint64_t sequence = atomic_load_explicit(&slot->sequence, memory_order_acquire);
 
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->page, memory_order_acquire) != page))
@@ -65,7 +65,7 @@ SLRU_FAST_PATH void slru_slot_let_go(const slru_client *client)
 SLRU_FAST_PATH bool slru_slot_try_hold(const slru_client *client, slru_slot *slot, uint64_t page)
 {
     SLRU_PAUSE("change.found");
-    atomic_store(&client->record->held, slru_slot_offset(&client->view, slot));
+    atomic_store(&client->record->held, slru_slot_offset(&client->parts, slot));
     SLRU_PAUSE("change.published");
     if (SLRU_LIKELY((atomic_load(&slot->flags) & SLRU_SEALED) == 0 &&
                     atomic_load(&slot->page) == page))

@@ -10,25 +10,25 @@ static bool is_outside(const slru_client *client, const slru_slot *slot)
     const uint64_t page = atomic_load(&slot->page);
 
     return page != SLRU_NO_PAGE && (slru_store_is_dead(&client->log->store, page) ||
-                                    page >= atomic_load(&client->view.region->ledger.end_page));
+                                    page >= atomic_load(&client->parts.region->ledger.end_page));
 }
 
 /* Waits out a write in flight. A dead page that is held stays, and no write of it will begin. */
-static int discard_slot(slru_client *client, const slru_span *span, slru_slot *slot)
+static int discard_slot(slru_client *client, const slru_bank *bank, slru_slot *slot)
 {
     if (slru_lock_take(&slot->io, client->log->config.timeout_ms) == SLRU_REFUSED)
         return slru_client_fail_busy(client, "a page write");
 
-    int result = slru_bank_lock(client, span);
+    int result = slru_bank_lock(client, bank);
 
     if (result == 0) {
         if (is_outside(client, slot)) {
             atomic_store(&slot->flags, 0);
-            if (!slru_bank_evict(&client->view, slot) &&
+            if (!slru_bank_evict(&client->parts, slot) &&
                 !slru_store_is_dead(&client->log->store, atomic_load(&slot->page)))
                 result = slru_client_fail_busy(client, "a change past the end of recovery");
         }
-        slru_bank_unlock(span);
+        slru_bank_unlock(bank);
     }
     slru_lock_release(&slot->io);
     return result;
@@ -38,16 +38,16 @@ int slru_cache_discard_outside(slru_client *client)
 {
     int result = 0;
 
-    for (uint32_t bank = 0; result == 0 && bank < client->view.layout.banks; bank++) {
-        const slru_span span = slru_bank_span(&client->view, bank);
+    for (uint32_t index = 0; result == 0 && index < client->parts.layout.banks; index++) {
+        const slru_bank bank = slru_bank_at(&client->parts, index);
 
         /* Whoever installs a page after this has seen the new bounds. */
-        if (slru_bank_lock(client, &span) < 0)
+        if (slru_bank_lock(client, &bank) < 0)
             return SLRU_EBUSY;
-        slru_bank_unlock(&span);
-        for (slru_slot *slot = span.first; result == 0 && slot < span.end; slot++) {
+        slru_bank_unlock(&bank);
+        for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
             if (is_outside(client, slot))
-                result = discard_slot(client, &span, slot);
+                result = discard_slot(client, &bank, slot);
         }
     }
     return result;
@@ -56,14 +56,14 @@ int slru_cache_discard_outside(slru_client *client)
 int slru_cache_truncate(slru_client *client, uint64_t entry)
 {
     slru_store *store = &client->log->store;
-    int result = slru_cache_lock_control(client);
+    int result = slru_cache_lock_maintenance(client);
 
     if (result < 0)
         return result;
 
     /* The horizon may be the first entry of the page that comes next. */
     if (entry > atomic_load(&store->ledger->horizon)) {
-        result = slru_client_check_entry(client, entry, (entry - 1) / store->shape.page_entries);
+        result = slru_client_check_entry(client, entry, (entry - 1) / store->geometry.page_entries);
         if (result == 0)
             result = slru_store_raise_horizon(store, entry, &client->error);
     }
@@ -77,5 +77,5 @@ int slru_cache_truncate(slru_client *client, uint64_t entry)
         result = slru_store_remove_dead(store, &client->error);
     if (result == 0)
         SLRU_COUNT(client, truncations, 1);
-    return slru_cache_unlock_control(client, result);
+    return slru_cache_unlock_maintenance(client, result);
 }

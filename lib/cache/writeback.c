@@ -7,28 +7,28 @@
 #include "os/doorbell.h"
 #include "os/error.h"
 
-static void wake_writer(const slru_view *view)
+static void wake_writer(const slru_parts *parts)
 {
-    slru_writer_state *writer = &view->region->writer;
+    slru_writer_state *writer = &parts->region->writer;
 
     if (atomic_exchange(&writer->listening, false))
         slru_doorbell_ring(atomic_load(&writer->doorbell));
 }
 
 /* Each bank has its own threshold, half of its unpinned slots, so that no count is shared. */
-void slru_wake_writer_for(const slru_view *view, uint64_t page)
+void slru_wake_writer_for(const slru_parts *parts, uint64_t page)
 {
-    if (!atomic_load(&view->region->writer.listening))
+    if (!atomic_load(&parts->region->writer.listening))
         return;
 
-    const slru_span span = slru_bank_of(view, page);
+    const slru_bank bank = slru_bank_of(parts, page);
     uint32_t dirty = 0;
     uint32_t clean = 0;
 
-    for (const slru_slot *slot = span.first; slot < span.end; slot++) {
+    for (const slru_slot *slot = bank.first; slot < bank.end; slot++) {
         const uint64_t cached = atomic_load(&slot->page);
 
-        if (cached != SLRU_NO_PAGE && slru_page_is_pinned(view, cached))
+        if (cached != SLRU_NO_PAGE && slru_page_is_pinned(parts, cached))
             continue;
         if (slru_slot_is_dirty(slot))
             dirty++;
@@ -36,7 +36,7 @@ void slru_wake_writer_for(const slru_view *view, uint64_t page)
             clean++;
     }
     if (dirty >= clean)
-        wake_writer(view);
+        wake_writer(parts);
 }
 
 void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
@@ -50,12 +50,12 @@ void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
     }
     slru_slot_finish_marked_change(client, slot);
     if (!was_marked)
-        slru_wake_writer_for(&client->view, page);
+        slru_wake_writer_for(&client->parts, page);
 }
 
 static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)
 {
-    _Atomic uint64_t *flushed_lsn = &client->view.region->flushed_lsn;
+    _Atomic uint64_t *flushed_lsn = &client->parts.region->flushed_lsn;
     const char *label = client->log->store.directory.label;
 
     if (lsn <= atomic_load(flushed_lsn))
@@ -93,7 +93,7 @@ static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t
     if (!slru_slot_is_dirty(slot))
         return SLRU_NO_PAGE;
     atomic_store(&slot->flags, SLRU_WRITING);
-    atomic_fetch_add(slru_write_count(&client->view, page), 1);
+    atomic_fetch_add(slru_write_count(&client->parts, page), 1);
     SLRU_PAUSE("write.begun");
 
     /* The fences keep the relaxed copy after the store of the flags, and before the LSNs (I7). */
@@ -106,18 +106,18 @@ static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t
 
 /* The caller has the slot's I/O lock. SLRU_WRITING keeps the page in the slot until it is cleared.
  */
-static int write_locked(slru_client *client, const slru_span *span, slru_slot *slot,
+static int write_locked(slru_client *client, const slru_bank *bank, slru_slot *slot,
                         slru_cause cause)
 {
     slru_log *log = client->log;
     uint64_t words[SLRU_PAGE_WORDS];
 
-    if (slru_bank_lock(client, span) < 0)
+    if (slru_bank_lock(client, bank) < 0)
         return SLRU_EBUSY;
 
     const uint64_t page = begin_write(client, slot, words);
 
-    slru_bank_unlock(span);
+    slru_bank_unlock(bank);
     if (page == SLRU_NO_PAGE)
         return 0;
     SLRU_PAUSE("write.copied");
@@ -132,9 +132,9 @@ static int write_locked(slru_client *client, const slru_span *span, slru_slot *s
         atomic_fetch_or(&slot->flags, SLRU_CHANGED);
     else
         slru_count(&client->record->counters[cause], 1);
-    if (result == 0 && log->hooks.page_stored != NULL && slru_bank_try_lock(&client->view, span)) {
-        log->hooks.page_stored(&client->view, page, words);
-        slru_bank_unlock(span);
+    if (result == 0 && log->hooks.page_stored != NULL && slru_bank_try_lock(&client->parts, bank)) {
+        log->hooks.page_stored(&client->parts, page, words);
+        slru_bank_unlock(bank);
     }
     atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_WRITING);
     SLRU_PAUSE("write.done");
@@ -142,7 +142,7 @@ static int write_locked(slru_client *client, const slru_span *span, slru_slot *s
 }
 
 /* A dead writer needs no repair: it left SLRU_WRITING set, which counts as dirty. */
-int slru_write_slot(slru_client *client, const slru_span *span, slru_slot *slot, slru_cause cause)
+int slru_write_slot(slru_client *client, const slru_bank *bank, slru_slot *slot, slru_cause cause)
 {
     if (cause != SLRU_FOR_CHECKPOINT) {
         if (slru_lock_try(&slot->io) == SLRU_REFUSED)
@@ -151,61 +151,61 @@ int slru_write_slot(slru_client *client, const slru_span *span, slru_slot *slot,
         return slru_client_fail_busy(client, "a page write");
     }
 
-    const int result = write_locked(client, span, slot, cause);
+    const int result = write_locked(client, bank, slot, cause);
 
     slru_lock_release(&slot->io);
     return result;
 }
 
-static bool is_candidate(const slru_view *view, const slru_slot *slot)
+static bool is_candidate(const slru_parts *parts, const slru_slot *slot)
 {
     const uint64_t page = atomic_load(&slot->page);
 
-    return page != SLRU_NO_PAGE && !slru_page_is_pinned(view, page) &&
-           !slru_slot_is_held(view, slot);
+    return page != SLRU_NO_PAGE && !slru_page_is_pinned(parts, page) &&
+           !slru_slot_is_held(parts, slot);
 }
 
 /*
  * Tries the least valuable dirty slot and then the others, since a page may fail for reasons of its
  * own. Returns 0 once one is clean, and otherwise a failure or SLRU_WRITE_IN_FLIGHT.
  */
-static int clean_any(slru_client *client, const slru_span *span)
+static int clean_any(slru_client *client, const slru_bank *bank)
 {
-    slru_slot *start = slru_replace_choose(client, span, SLRU_AMONG_DIRTY);
+    slru_slot *start = slru_replace_choose(client, bank, SLRU_AMONG_DIRTY);
     slru_slot *slot = start;
     int outcome = SLRU_WRITE_IN_FLIGHT;
 
     if (start == NULL)
         return 0;
     do {
-        const int result = is_candidate(&client->view, slot)
-                               ? slru_write_slot(client, span, slot, SLRU_FOR_ROOM)
+        const int result = is_candidate(&client->parts, slot)
+                               ? slru_write_slot(client, bank, slot, SLRU_FOR_ROOM)
                                : SLRU_WRITE_IN_FLIGHT;
 
         if (result == 0 || result == SLRU_EBUSY)
             return result;
         if (result < 0)
             outcome = result;
-        slot = slot + 1 < span->end ? slot + 1 : span->first;
+        slot = slot + 1 < bank->end ? slot + 1 : bank->first;
     } while (slot != start);
     return outcome;
 }
 
-int slru_make_room(slru_client *client, const slru_span *span, slru_deadline *deadline)
+int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *deadline)
 {
-    const slru_view *view = &client->view;
+    const slru_parts *parts = &client->parts;
     const slru_error earlier = client->error;
 
-    wake_writer(view);
+    wake_writer(parts);
 
-    const int result = clean_any(client, span);
+    const int result = clean_any(client, bank);
 
     if (result != 0)
         slru_reap_all(client);
 
     /* A process without a WAL hook can leave the pages that need one to the background writer. */
     const bool writer_can_help = result == SLRU_EWAL && !client->has_wal_hook &&
-                                 atomic_load(&view->records[SLRU_RECORD_WRITER].pid) != 0;
+                                 atomic_load(&parts->records[SLRU_RECORD_WRITER].pid) != 0;
 
     if (result < 0 && !writer_can_help)
         return result;

@@ -15,12 +15,12 @@ typedef enum slru_cause {
 #define SLRU_WRITE_IN_FLIGHT 1
 
 /* Writes the slot if it is dirty. The caller holds no bank lock and no slot. */
-int slru_write_slot(slru_client *client, const slru_span *span, slru_slot *slot, slru_cause cause);
+int slru_write_slot(slru_client *client, const slru_bank *bank, slru_slot *slot, slru_cause cause);
 
 /* Cleans a slot of the bank, or waits a little for others to. The caller then looks again. */
-int slru_make_room(slru_client *client, const slru_span *span, slru_deadline *deadline);
+int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *deadline);
 
 /* Wakes the background writer if the bank of `page` is running out of clean slots. */
-void slru_wake_writer_for(const slru_view *view, uint64_t page);
+void slru_wake_writer_for(const slru_parts *parts, uint64_t page);
 
 #endif

@@ -60,8 +60,8 @@ int slru_writer_open(slru_log *log, slru_writer **writer)
         slru_writer_close(opened);
         return result == SLRU_ELIMIT ? SLRU_EBUSY : result;
     }
-    atomic_store(&log->view.region->writer.doorbell, number);
-    atomic_store(&log->view.region->writer.listening, true);
+    atomic_store(&log->parts.region->writer.doorbell, number);
+    atomic_store(&log->parts.region->writer.listening, true);
     slru_process_lock();
     log->writer = opened;
     slru_process_unlock();
@@ -79,7 +79,7 @@ void slru_writer_close(slru_writer *writer)
 
     if (log != NULL && log->writer == writer) {
         log->writer = NULL;
-        atomic_store(&log->view.region->writer.listening, false);
+        atomic_store(&log->parts.region->writer.listening, false);
     }
     slru_process_unlock();
     slru_client_close(writer->client);
@@ -105,17 +105,17 @@ int slru_writer_descriptor(const slru_writer *writer)
 /* Pinned pages cannot be victims, so only a regular sweep spends time on them. */
 static void begin_sweep(slru_writer *writer, uint64_t now_ns)
 {
-    const slru_view *view = &writer->client->view;
+    const slru_parts *parts = &writer->client->parts;
 
     SLRU_COUNT(writer->client, writer_wakeups, 1);
-    writer->banks_left = view->layout.banks;
-    writer->bank = (uint32_t)(atomic_load(&view->region->ledger.end_page) % view->layout.banks);
+    writer->banks_left = parts->layout.banks;
+    writer->bank = (uint32_t)(atomic_load(&parts->region->ledger.end_page) % parts->layout.banks);
     writer->slot = 0;
     writer->failed = false;
-    writer->spared_pages = slru_max(view->layout.pinned_pages, 1);
+    writer->spared_pages = slru_max(parts->layout.pinned_pages, 1);
 
     /* From now on, since a slot may be dirtied behind the sweep. */
-    atomic_store(&view->region->writer.listening, true);
+    atomic_store(&parts->region->writer.listening, true);
     if (now_ns >= writer->tick_ns) {
         writer->tick_ns = now_ns + TICK_MS * SLRU_NS_PER_MS;
         writer->spared_pages = 1;
@@ -126,25 +126,25 @@ static void begin_sweep(slru_writer *writer, uint64_t now_ns)
 /* Goes on with the sweep until it has written a page or is over. */
 static int write_next(slru_writer *writer)
 {
-    const slru_view *view = &writer->client->view;
-    const uint64_t end_page = atomic_load(&view->region->ledger.end_page);
+    const slru_parts *parts = &writer->client->parts;
+    const uint64_t end_page = atomic_load(&parts->region->ledger.end_page);
 
     for (; writer->banks_left > 0; writer->banks_left--) {
-        const slru_span span = slru_bank_span(view, writer->bank);
+        const slru_bank bank = slru_bank_at(parts, writer->bank);
 
-        while (span.first + writer->slot < span.end) {
-            slru_slot *slot = span.first + writer->slot++;
+        while (bank.first + writer->slot < bank.end) {
+            slru_slot *slot = bank.first + writer->slot++;
             const uint64_t page = atomic_load(&slot->page);
 
             if (page != SLRU_NO_PAGE && page + writer->spared_pages < end_page &&
                 slru_slot_is_dirty(slot)) {
-                const int result = slru_write_slot(writer->client, &span, slot, SLRU_FOR_WRITER);
+                const int result = slru_write_slot(writer->client, &bank, slot, SLRU_FOR_WRITER);
 
                 return result < 0 ? result : 0;
             }
         }
         writer->slot = 0;
-        writer->bank = (writer->bank + 1) % view->layout.banks;
+        writer->bank = (writer->bank + 1) % parts->layout.banks;
     }
     return 0;
 }
@@ -154,7 +154,7 @@ static void back_off(slru_writer *writer)
 {
     slru_client *client = writer->client;
     const slru_config *config = &client->log->config;
-    slru_writer_state *state = &client->view.region->writer;
+    slru_writer_state *state = &client->parts.region->writer;
 
     SLRU_COUNT(client, writer_errors, 1);
     atomic_store(&state->error, client->error.code);
@@ -170,7 +170,7 @@ static void back_off(slru_writer *writer)
 /* A sweep that met an error is repeated at once; one that met none ends the back-off. */
 static void end_sweep(slru_writer *writer)
 {
-    slru_writer_state *state = &writer->client->view.region->writer;
+    slru_writer_state *state = &writer->client->parts.region->writer;
 
     if (writer->failed) {
         writer->tick_ns = 0;
@@ -184,7 +184,7 @@ static void end_sweep(slru_writer *writer)
 /* The flag says so, not the doorbell, whose ring may be lost or be drained in mid-sweep. */
 static bool was_called(const slru_writer *writer)
 {
-    return !atomic_load(&writer->client->view.region->writer.listening);
+    return !atomic_load(&writer->client->parts.region->writer.listening);
 }
 
 static int until_next_step_ms(const slru_writer *writer)
@@ -198,7 +198,7 @@ static int until_next_step_ms(const slru_writer *writer)
 
 static int work(slru_writer *writer)
 {
-    slru_writer_state *state = &writer->client->view.region->writer;
+    slru_writer_state *state = &writer->client->parts.region->writer;
     const uint64_t now_ns = slru_monotonic_ns();
 
     atomic_store(&state->step_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);

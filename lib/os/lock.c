@@ -131,39 +131,39 @@ static void relax_processor(void)
 #endif
 }
 
-slru_grant slru_latch_try(slru_latch *latch)
+slru_grant slru_adaptive_lock_try(slru_adaptive_lock *lock)
 {
-    const slru_grant grant = slru_lock_try(&latch->lock);
+    const slru_grant grant = slru_lock_try(&lock->robust);
 
     if (grant != SLRU_REFUSED)
-        atomic_store_explicit(&latch->held, 1, memory_order_relaxed);
+        atomic_store_explicit(&lock->held, 1, memory_order_relaxed);
     return grant;
 }
 
 /* Looks `polls` times, `pauses` apart. It ends with a try whatever the hint says, as the holder may
  * be dead. */
-static slru_grant spin(slru_latch *latch, uint32_t polls, uint32_t pauses)
+static slru_grant spin(slru_adaptive_lock *lock, uint32_t polls, uint32_t pauses)
 {
     for (uint32_t poll = 0; poll < polls; poll++) {
         for (uint32_t i = 0; i < pauses; i++)
             relax_processor();
-        if (atomic_load_explicit(&latch->held, memory_order_relaxed) == 0) {
-            const slru_grant grant = slru_lock_try(&latch->lock);
+        if (atomic_load_explicit(&lock->held, memory_order_relaxed) == 0) {
+            const slru_grant grant = slru_lock_try(&lock->robust);
 
             if (grant != SLRU_REFUSED)
                 return grant;
         }
     }
-    return slru_lock_try(&latch->lock);
+    return slru_lock_try(&lock->robust);
 }
 
-static slru_grant spin_for(slru_latch *latch, uint32_t timeout_ms)
+static slru_grant spin_for(slru_adaptive_lock *lock, uint32_t timeout_ms)
 {
     slru_deadline deadline = {.timeout_ms = timeout_ms};
-    slru_grant grant = spin(latch, EAGER_POLLS, 1);
+    slru_grant grant = spin(lock, EAGER_POLLS, 1);
 
     while (grant == SLRU_REFUSED && slru_deadline_left_ns(&deadline) > 0)
-        grant = spin(latch, EAGER_POLLS, 1);
+        grant = spin(lock, EAGER_POLLS, 1);
     return grant;
 }
 
@@ -171,47 +171,49 @@ static slru_grant spin_for(slru_latch *latch, uint32_t timeout_ms)
  * A spin that wins the lock lengthens the next one, and a spin that loses halves it. The polls are
  * far apart because each takes the cache line from the holder: polling eagerly halved throughput.
  */
-static slru_grant spin_then_sleep(slru_latch *latch, uint32_t timeout_ms)
+static slru_grant spin_then_sleep(slru_adaptive_lock *lock, uint32_t timeout_ms)
 {
-    const uint32_t extra = atomic_load_explicit(&latch->extra_polls, memory_order_relaxed);
-    const slru_grant grant = spin(latch, 1 + extra, PAUSES_BETWEEN_POLLS);
+    const uint32_t extra = atomic_load_explicit(&lock->extra_polls, memory_order_relaxed);
+    const slru_grant grant = spin(lock, 1 + extra, PAUSES_BETWEEN_POLLS);
     const uint32_t learned =
         grant == SLRU_REFUSED ? extra / 2 : (uint32_t)slru_min(extra + 1, EXTRA_POLLS_MAX);
 
     if (learned != extra)
-        atomic_store_explicit(&latch->extra_polls, learned, memory_order_relaxed);
-    return grant != SLRU_REFUSED ? grant : sleep_for(&latch->lock, timeout_ms);
+        atomic_store_explicit(&lock->extra_polls, learned, memory_order_relaxed);
+    return grant != SLRU_REFUSED ? grant : sleep_for(&lock->robust, timeout_ms);
 }
 
-static slru_grant wait_by_policy(slru_latch *latch, slru_lock_policy policy, uint32_t timeout_ms)
+static slru_grant wait_by_policy(slru_adaptive_lock *lock, slru_lock_policy policy,
+                                 uint32_t timeout_ms)
 {
     if (policy == SLRU_LOCK_SLEEP)
-        return sleep_for(&latch->lock, timeout_ms);
+        return sleep_for(&lock->robust, timeout_ms);
     if (policy == SLRU_LOCK_SPIN)
-        return spin_for(latch, timeout_ms);
-    return spin_then_sleep(latch, timeout_ms);
+        return spin_for(lock, timeout_ms);
+    return spin_then_sleep(lock, timeout_ms);
 }
 
-slru_grant slru_latch_take(slru_latch *latch, slru_lock_policy policy, uint32_t timeout_ms)
+slru_grant slru_adaptive_lock_take(slru_adaptive_lock *lock, slru_lock_policy policy,
+                                   uint32_t timeout_ms)
 {
-    slru_grant grant = slru_latch_try(latch);
+    slru_grant grant = slru_adaptive_lock_try(lock);
 
     if (grant != SLRU_REFUSED)
         return grant;
 
     const uint64_t start_ns = slru_monotonic_ns();
 
-    grant = wait_by_policy(latch, policy, timeout_ms);
+    grant = wait_by_policy(lock, policy, timeout_ms);
     if (grant != SLRU_REFUSED) {
-        atomic_store_explicit(&latch->held, 1, memory_order_relaxed);
-        slru_count(&latch->waits, 1);
-        slru_count(&latch->wait_ns, slru_monotonic_ns() - start_ns);
+        atomic_store_explicit(&lock->held, 1, memory_order_relaxed);
+        slru_count(&lock->waits, 1);
+        slru_count(&lock->wait_ns, slru_monotonic_ns() - start_ns);
     }
     return grant;
 }
 
-void slru_latch_release(slru_latch *latch)
+void slru_adaptive_lock_release(slru_adaptive_lock *lock)
 {
-    atomic_store_explicit(&latch->held, 0, memory_order_relaxed);
-    slru_lock_release(&latch->lock);
+    atomic_store_explicit(&lock->held, 0, memory_order_relaxed);
+    slru_lock_release(&lock->robust);
 }

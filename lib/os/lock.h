@@ -36,16 +36,17 @@ void slru_locks_before_fork(void);
 void slru_locks_after_fork_in_child(void);
 
 /* For short holds: waiters follow a policy. It starts zeroed, and with its lock initialised. */
-typedef struct slru_latch {
-    slru_lock lock;
+typedef struct slru_adaptive_lock {
+    slru_lock robust;
     _Atomic uint32_t held; /* a hint, so that spinners only read; a dead holder leaves it set */
     _Atomic uint32_t extra_polls; /* learned; racing updates are harmless */
     _Atomic uint64_t waits;       /* guard: the lock, for writing */
     _Atomic uint64_t wait_ns;     /* guard: the lock, for writing */
-} slru_latch;
+} slru_adaptive_lock;
 
-slru_grant slru_latch_try(slru_latch *latch);
-slru_grant slru_latch_take(slru_latch *latch, slru_lock_policy policy, uint32_t timeout_ms);
-void slru_latch_release(slru_latch *latch);
+slru_grant slru_adaptive_lock_try(slru_adaptive_lock *lock);
+slru_grant slru_adaptive_lock_take(slru_adaptive_lock *lock, slru_lock_policy policy,
+                                   uint32_t timeout_ms);
+void slru_adaptive_lock_release(slru_adaptive_lock *lock);
 
 #endif

@@ -16,7 +16,7 @@
 typedef enum slru_role {
     SLRU_ROLE_WRITABLE = 0,
     SLRU_ROLE_READ_ONLY = 1,
-    SLRU_ROLE_GUEST = 2 /* read-only, in memory that the engine owns */
+    SLRU_ROLE_READ_ONLY_IN_ENGINE_MEMORY = 2 /* read-only, in memory that the engine owns */
 } slru_role;
 
 typedef struct slru_presence {

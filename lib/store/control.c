@@ -6,7 +6,7 @@
 #include "os/error.h"
 #include "os/pause.h"
 #include "store/bytes.h"
-#include "store/shape.h"
+#include "store/geometry.h"
 
 /* Every version keeps the magic, the version and the checksum where they are. */
 enum {
@@ -43,11 +43,11 @@ void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTRO
 
 static bool range_is_possible(const slru_control *control)
 {
-    const slru_shape shape = slru_shape_of(SLRU_FORMAT_NATIVE, control->identity.kind);
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind);
 
-    return control->horizon >= shape.first_entry &&
-           control->horizon / shape.page_entries <= control->durable_end &&
-           control->durable_end <= shape.last_entry / shape.page_entries + 1;
+    return control->horizon >= geometry.first_entry &&
+           control->horizon / geometry.page_entries <= control->durable_end &&
+           control->durable_end <= geometry.last_entry / geometry.page_entries + 1;
 }
 
 int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *control,

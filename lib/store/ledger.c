@@ -4,7 +4,7 @@
 #include "os/error.h"
 #include "os/pause.h"
 #include "store/control.h"
-#include "store/survey.h"
+#include "store/listing.h"
 
 static uint64_t word_of(uint64_t segment)
 {
@@ -32,7 +32,7 @@ int slru_store_check_syncs(const slru_store *store, slru_error *error)
     slru_sync_record *record = &store->ledger->sync;
     uint32_t running = SLRU_SYNC_RUNNING;
 
-    /* The caller holds control, so the sync that is running has no process. */
+    /* The caller holds the maintenance lock, so the sync that is running has no process. */
     (void)atomic_compare_exchange_strong(&record->state, &running, SLRU_SYNC_ABANDONED);
 
     const uint32_t state = atomic_load(&record->state);
@@ -111,14 +111,14 @@ static int sync_written(slru_store *store, uint64_t end_page, slru_error *error)
 static int save_control(slru_store *store, uint64_t horizon, uint64_t durable_end, bool clean,
                         slru_error *error)
 {
-    const uint64_t horizon_page = horizon / store->shape.page_entries;
+    const uint64_t horizon_page = horizon / store->geometry.page_entries;
     const slru_control control = {.identity = store->ledger->identity,
                                   .horizon = horizon,
                                   .durable_end = slru_max(durable_end, horizon_page),
                                   .clean = clean,
                                   .temporary = store->ledger->temporary};
 
-    if (store->shape.format != SLRU_FORMAT_NATIVE)
+    if (store->geometry.format != SLRU_FORMAT_NATIVE)
         return 0;
     return slru_control_save(&store->directory, &control, error);
 }
@@ -159,22 +159,22 @@ int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *er
 
 int slru_store_remove_segments(slru_store *store, uint64_t first, uint64_t end, slru_error *error)
 {
-    slru_survey survey;
-    int result = slru_survey_take(&survey, &store->directory, &store->shape, error);
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
     if (result < 0)
         return result;
-    slru_survey_rebase(&survey, &store->shape, atomic_load(&store->ledger->kept_segment));
-    for (size_t i = 0; result == 0 && i < survey.count; i++) {
+    slru_listing_rebase(&listing, &store->geometry, atomic_load(&store->ledger->kept_segment));
+    for (size_t i = 0; result == 0 && i < listing.count; i++) {
         char name[SLRU_NAME_BYTES];
 
-        if (survey.segments[i] < first || survey.segments[i] >= end)
+        if (listing.segments[i] < first || listing.segments[i] >= end)
             continue;
-        slru_shape_name(&store->shape, survey.segments[i], name);
+        slru_geometry_name(&store->geometry, listing.segments[i], name);
         SLRU_PAUSE("truncate.removing");
         result = slru_directory_remove(&store->directory, name, error);
     }
-    slru_survey_free(&survey);
+    slru_listing_free(&listing);
     (void)slru_open_files_shed(&store->open_files);
     return result < 0 ? result : slru_directory_sync(&store->directory, error);
 }
@@ -198,11 +198,11 @@ int slru_store_remove_dead(slru_store *store, slru_error *error)
 static int cut_segment(slru_store *store, uint64_t end_page, slru_error *error)
 {
     const uint64_t segment = end_page / SLRU_SEGMENT_PAGES;
-    const uint64_t bytes = slru_shape_offset(&store->shape, end_page);
+    const uint64_t bytes = slru_geometry_offset(&store->geometry, end_page);
     char name[SLRU_NAME_BYTES];
     slru_file file;
 
-    slru_shape_name(&store->shape, segment, name);
+    slru_geometry_name(&store->geometry, segment, name);
 
     int result = slru_file_open(&file, &store->directory, name, SLRU_IO_WRITE, error);
 

@@ -7,7 +7,7 @@
 #ifndef SLRU_STORE_OPEN_FILES_H
 #define SLRU_STORE_OPEN_FILES_H
 
-#include "store/shape.h"
+#include "store/geometry.h"
 
 typedef struct slru_open_file {
     atomic_bool borrowed; /* guards the rest */

@@ -10,39 +10,39 @@
 #include "os/error.h"
 #include "os/host.h"
 
-static int open_segment(slru_file *file, const slru_directory *directory, const slru_shape *shape,
-                        uint64_t segment, slru_error *error)
+static int open_segment(slru_file *file, const slru_directory *directory,
+                        const slru_geometry *geometry, uint64_t segment, slru_error *error)
 {
     char name[SLRU_NAME_BYTES];
 
-    slru_shape_name(shape, segment, name);
+    slru_geometry_name(geometry, segment, name);
     return slru_file_open(file, directory, name, SLRU_IO_READ, error);
 }
 
-static int find_end_page(const slru_directory *directory, const slru_shape *shape, uint64_t segment,
-                         uint64_t *end_page, slru_error *error)
+static int find_end_page(const slru_directory *directory, const slru_geometry *geometry,
+                         uint64_t segment, uint64_t *end_page, slru_error *error)
 {
     slru_file file;
-    const int result = open_segment(&file, directory, shape, segment, error);
+    const int result = open_segment(&file, directory, geometry, segment, error);
     const int64_t length = result < 0 ? result : slru_file_length(&file, error);
 
     if (length < 0)
         return slru_file_finish(&file, (int)length, error);
 
-    const uint64_t pages = slru_divide_up((uint64_t)length, shape->stored_page_bytes);
+    const uint64_t pages = slru_divide_up((uint64_t)length, geometry->stored_page_bytes);
 
     *end_page = segment * SLRU_SEGMENT_PAGES + slru_min(pages, SLRU_SEGMENT_PAGES);
     return slru_file_finish(&file, 0, error);
 }
 
 /* The segment's first page that is not all zeroes, or failing that its last. */
-static int find_first_page(const slru_directory *directory, const slru_shape *shape,
+static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
                            uint64_t segment, uint64_t *first_page, slru_error *error)
 {
     static const uint8_t zeroes[1024]; /* the smallest page that PostgreSQL can be built with */
-    const uint64_t segment_bytes = (uint64_t)SLRU_SEGMENT_PAGES * shape->stored_page_bytes;
+    const uint64_t segment_bytes = (uint64_t)SLRU_SEGMENT_PAGES * geometry->stored_page_bytes;
     slru_file file;
-    int result = open_segment(&file, directory, shape, segment, error);
+    int result = open_segment(&file, directory, geometry, segment, error);
 
     *first_page = segment * SLRU_SEGMENT_PAGES;
     for (uint64_t at = 0; result == 0 && segment != 0 && at < segment_bytes; at += sizeof zeroes) {
@@ -51,7 +51,7 @@ static int find_first_page(const slru_directory *directory, const slru_shape *sh
 
         if (bytes <= 0)
             return slru_file_finish(&file, (int)bytes, error);
-        *first_page = segment * SLRU_SEGMENT_PAGES + at / shape->stored_page_bytes;
+        *first_page = segment * SLRU_SEGMENT_PAGES + at / geometry->stored_page_bytes;
         if (memcmp(chunk, zeroes, (size_t)bytes) != 0)
             break;
     }
@@ -59,13 +59,14 @@ static int find_first_page(const slru_directory *directory, const slru_shape *sh
 }
 
 /*
- * Renumbers the survey around whatever is known of the range. PostgreSQL keeps its live xids within
- * half a lap, so what lies further from a known end is on the other side of it.
+ * Renumbers the listing around whatever is known of the range. PostgreSQL keeps its live xids
+ * within half a lap, so what lies further from a known end is on the other side of it.
  */
-static void place_survey(slru_survey *survey, const slru_shape *shape, const slru_range *range)
+static void place_listing(slru_listing *listing, const slru_geometry *geometry,
+                          const slru_range *range)
 {
-    const uint64_t segment_entries = (uint64_t)shape->page_entries * SLRU_SEGMENT_PAGES;
-    const uint64_t lap = shape->wrap_segments;
+    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
+    const uint64_t lap = geometry->wrap_segments;
     const uint64_t known = (range->next != 0 ? range->next : range->oldest) / segment_entries;
     const uint64_t behind = range->next != 0 ? lap / 2 + 1 : lap / 4;
     uint64_t base = known - slru_min(known, behind);
@@ -73,24 +74,25 @@ static void place_survey(slru_survey *survey, const slru_shape *shape, const slr
     if (range->oldest != 0)
         base = slru_min(base, range->oldest / segment_entries);
     if (range->oldest != 0 || range->next != 0)
-        slru_survey_rebase(survey, shape, base);
+        slru_listing_rebase(listing, geometry, base);
 }
 
-int slru_postgres_infer_range(const slru_directory *directory, const slru_shape *shape,
-                              slru_survey *survey, slru_range *range, slru_error *error)
+int slru_postgres_infer_range(const slru_directory *directory, const slru_geometry *geometry,
+                              slru_listing *listing, slru_range *range, slru_error *error)
 {
     uint64_t page = 0;
     int result = 0;
 
-    place_survey(survey, shape, range);
+    place_listing(listing, geometry, range);
     if (range->next == 0) {
-        result = find_end_page(directory, shape, survey->segments[survey->count - 1], &page, error);
-        range->next = slru_max(page * shape->page_entries, range->oldest);
-        range->next = slru_max(range->next, shape->first_entry);
+        result =
+            find_end_page(directory, geometry, listing->segments[listing->count - 1], &page, error);
+        range->next = slru_max(page * geometry->page_entries, range->oldest);
+        range->next = slru_max(range->next, geometry->first_entry);
     }
     if (result == 0 && range->oldest == 0) {
-        result = find_first_page(directory, shape, survey->segments[0], &page, error);
-        range->oldest = slru_max(page * shape->page_entries, shape->first_entry);
+        result = find_first_page(directory, geometry, listing->segments[0], &page, error);
+        range->oldest = slru_max(page * geometry->page_entries, geometry->first_entry);
         range->oldest = slru_min(range->oldest, range->next);
     }
     return result;

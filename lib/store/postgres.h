@@ -2,7 +2,7 @@
 #ifndef SLRU_STORE_POSTGRES_H
 #define SLRU_STORE_POSTGRES_H
 
-#include "store/survey.h"
+#include "store/listing.h"
 
 /* Entries [oldest, next). */
 typedef struct slru_range {
@@ -11,13 +11,13 @@ typedef struct slru_range {
 } slru_range;
 
 /*
- * Infers whichever ends of `range` are zero from the files of a survey that is not empty, and
- * renumbers the survey to match. The inferred end is that of the newest file's last page, even a
+ * Infers whichever ends of `range` are zero from the files of a listing that is not empty, and
+ * renumbers the listing to match. The inferred end is that of the newest file's last page, even a
  * partial one. Leading pages of zeroes are holes rather than history, except in segment 0, where
  * logs are born. Works for any page size. Fails with SLRU_EIO.
  */
-int slru_postgres_infer_range(const slru_directory *directory, const slru_shape *shape,
-                              slru_survey *survey, slru_range *range, slru_error *error);
+int slru_postgres_infer_range(const slru_directory *directory, const slru_geometry *geometry,
+                              slru_listing *listing, slru_range *range, slru_error *error);
 
 /* Fails with SLRU_EBUSY if the directory is inside the data directory of a running server. */
 int slru_postgres_check_stopped(const slru_directory *directory, slru_error *error);

@@ -9,7 +9,7 @@
 #include "store/control.h"
 #include "store/postgres.h"
 
-static void set_extent(const slru_store *store, uint64_t horizon, uint64_t durable_end,
+static void set_bounds(const slru_store *store, uint64_t horizon, uint64_t durable_end,
                        uint64_t end_page)
 {
     atomic_store(&store->ledger->horizon, horizon);
@@ -20,18 +20,18 @@ static void set_extent(const slru_store *store, uint64_t horizon, uint64_t durab
 static int fail_foreign(const slru_store *store, const char *name, slru_error *error)
 {
     slru_error_set(error, SLRU_EFORMAT, 0, "%s holds \"%s\", and is not a %s in %s format",
-                   store->directory.label, name, store->shape.kind_noun,
-                   store->shape.format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
+                   store->directory.label, name, store->geometry.kind_noun,
+                   store->geometry.format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
     slru_error_locate(error, name, 0);
     return SLRU_EFORMAT;
 }
 
 /* The configured range of a log that does not exist yet: each end defaults to the other. */
-static slru_range starting_range(const slru_shape *shape, const slru_config *config)
+static slru_range starting_range(const slru_geometry *geometry, const slru_config *config)
 {
-    const bool from_next = config->oldest_xid == 0 && shape->first_entry != 0;
+    const bool from_next = config->oldest_xid == 0 && geometry->first_entry != 0;
     const uint64_t oldest =
-        slru_max(from_next ? config->next_xid : config->oldest_xid, shape->first_entry);
+        slru_max(from_next ? config->next_xid : config->oldest_xid, geometry->first_entry);
 
     return (slru_range){.oldest = oldest, .next = slru_max(config->next_xid, oldest)};
 }
@@ -40,11 +40,11 @@ static slru_range starting_range(const slru_shape *shape, const slru_config *con
 static int plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
                     slru_error *error)
 {
-    const slru_range range = starting_range(&store->shape, config);
-    const uint64_t first_page = range.oldest / store->shape.page_entries;
+    const slru_range range = starting_range(&store->geometry, config);
+    const uint64_t first_page = range.oldest / store->geometry.page_entries;
     const uint64_t end_page = range.next == range.oldest
                                   ? first_page
-                                  : slru_divide_up(range.next, store->shape.page_entries);
+                                  : slru_divide_up(range.next, store->geometry.page_entries);
 
     if (end_page - first_page > SLRU_EXTEND_PAGES_MAX)
         return slru_fail(error, SLRU_ELIMIT,
@@ -52,25 +52,25 @@ static int plan_new(slru_store *store, const slru_config *config, slru_origin *o
                          " pages apart; a new log starts with at most %u",
                          end_page - first_page, SLRU_EXTEND_PAGES_MAX);
     origin->is_new = true;
-    set_extent(store, range.oldest, first_page, end_page);
+    set_bounds(store, range.oldest, first_page, end_page);
     atomic_store(&store->ledger->kept_segment, first_page / SLRU_SEGMENT_PAGES);
     return slru_host_random(store->ledger->identity.uuid, SLRU_UUID_BYTES, error);
 }
 
-static int examine_absent(slru_store *store, const slru_config *config, const slru_survey *survey,
+static int examine_absent(slru_store *store, const slru_config *config, const slru_listing *listing,
                           slru_origin *origin, slru_error *error)
 {
     /* Neither of these leaves any file behind, so an empty directory is all there is to find. */
     const bool traceless = store->ledger->temporary ||
-                           (store->shape.format == SLRU_FORMAT_POSTGRES && config->next_xid != 0 &&
-                            config->oldest_xid == config->next_xid);
+                           (store->geometry.format == SLRU_FORMAT_POSTGRES &&
+                            config->next_xid != 0 && config->oldest_xid == config->next_xid);
 
-    if (survey->stray[0] != '\0')
-        return fail_foreign(store, survey->stray, error);
+    if (listing->stray[0] != '\0')
+        return fail_foreign(store, listing->stray, error);
     if ((config->flags & SLRU_CREATE) == 0 && !traceless)
         return slru_fail(error, SLRU_ENOTFOUND,
                          "there is no %s in %s; restore it, or set SLRU_CREATE for a new one",
-                         store->shape.kind_noun, store->directory.label);
+                         store->geometry.kind_noun, store->directory.label);
     return plan_new(store, config, origin, error);
 }
 
@@ -86,7 +86,7 @@ static int extend_over_written(slru_store *store, uint64_t segment, slru_error *
         uint8_t image[SLRU_IMAGE_BYTES];
         uint8_t data[SLRU_PAGE_BYTES];
         const int64_t got = slru_file_read(&file, image, sizeof image,
-                                           slru_shape_offset(&store->shape, end - 1), error);
+                                           slru_geometry_offset(&store->geometry, end - 1), error);
 
         if (got < 0) {
             result = (int)got;
@@ -102,27 +102,27 @@ static int extend_over_written(slru_store *store, uint64_t segment, slru_error *
 /* After a crash, whatever reached the files past the durable end is kept, for redo to complete. */
 static int find_crashed_end(slru_store *store, slru_error *error)
 {
-    slru_survey survey;
-    int result = slru_survey_take(&survey, &store->directory, &store->shape, error);
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
     store->ledger->unsure_page = atomic_load(&store->ledger->durable_end);
-    for (size_t i = survey.count; result == 0 && i > 0; i--) {
-        const uint64_t segment = survey.segments[i - 1];
+    for (size_t i = listing.count; result == 0 && i > 0; i--) {
+        const uint64_t segment = listing.segments[i - 1];
 
         if ((segment + 1) * SLRU_SEGMENT_PAGES > atomic_load(&store->ledger->end_page))
             result = extend_over_written(store, segment, error);
     }
-    slru_survey_free(&survey);
+    slru_listing_free(&listing);
     return result;
 }
 
 static int check_kind(const slru_store *store, const slru_control *control, slru_error *error)
 {
-    if (control->identity.kind == store->shape.kind)
+    if (control->identity.kind == store->geometry.kind)
         return 0;
     return slru_fail(error, SLRU_EFORMAT, "%s holds a %s, not a %s", store->directory.label,
-                     slru_shape_of(SLRU_FORMAT_NATIVE, control->identity.kind).kind_noun,
-                     store->shape.kind_noun);
+                     slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind).kind_noun,
+                     store->geometry.kind_noun);
 }
 
 static int examine_control(slru_store *store, const slru_config *config,
@@ -136,13 +136,13 @@ static int examine_control(slru_store *store, const slru_config *config,
         return SLRU_EFORMAT;
     store->ledger->identity = control->identity;
     store->ledger->temporary = control->temporary;
-    set_extent(store, control->horizon, control->durable_end, control->durable_end);
+    set_bounds(store, control->horizon, control->durable_end, control->durable_end);
     if (control->clean)
         return 0;
     if (control->temporary) {
         const uint64_t first_page = slru_store_horizon_page(store);
 
-        set_extent(store, control->horizon, first_page, first_page);
+        set_bounds(store, control->horizon, first_page, first_page);
         return 0;
     }
     if ((config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
@@ -154,16 +154,16 @@ static int examine_control(slru_store *store, const slru_config *config,
 
 /* Its files will be discarded, so they must be known not to be a durable log's or a stranger's. */
 static int examine_temporary(slru_store *store, const slru_config *config,
-                             const slru_survey *survey, slru_origin *origin, slru_error *error)
+                             const slru_listing *listing, slru_origin *origin, slru_error *error)
 {
     slru_control control;
 
-    if (survey->has_control)
+    if (listing->has_control)
         return slru_fail(error, SLRU_EINVAL,
                          "flags has SLRU_TEMPORARY, which would empty the durable log in %s",
                          store->directory.label);
-    if (!survey->has_temporary)
-        return examine_absent(store, config, survey, origin, error);
+    if (!listing->has_temporary)
+        return examine_absent(store, config, listing, origin, error);
     if (slru_control_load(&store->directory, &control, NULL) == 0 &&
         check_kind(store, &control, error) < 0)
         return SLRU_EFORMAT;
@@ -171,45 +171,45 @@ static int examine_temporary(slru_store *store, const slru_config *config,
 }
 
 static int examine_uncontrolled(slru_store *store, const slru_config *config,
-                                const slru_survey *survey, slru_origin *origin, slru_error *error)
+                                const slru_listing *listing, slru_origin *origin, slru_error *error)
 {
-    if (survey->count == 0)
-        return examine_absent(store, config, survey, origin, error);
+    if (listing->count == 0)
+        return examine_absent(store, config, listing, origin, error);
     slru_error_set(error, SLRU_ECORRUPT, 0, "%s/%s is missing; slru-repair can rebuild it",
                    store->directory.label, SLRU_CONTROL_NAME);
     slru_error_locate(error, SLRU_CONTROL_NAME, 0);
     return SLRU_ECORRUPT;
 }
 
-static int examine_postgres(slru_store *store, const slru_config *config, slru_survey *survey,
+static int examine_postgres(slru_store *store, const slru_config *config, slru_listing *listing,
                             slru_origin *origin, slru_error *error)
 {
-    const slru_shape *shape = &store->shape;
+    const slru_geometry *geometry = &store->geometry;
     slru_range range = {.oldest = config->oldest_xid, .next = config->next_xid};
 
-    if (survey->count == 0)
-        return examine_absent(store, config, survey, origin, error);
+    if (listing->count == 0)
+        return examine_absent(store, config, listing, origin, error);
 
-    int result = slru_postgres_infer_range(&store->directory, shape, survey, &range, error);
+    int result = slru_postgres_infer_range(&store->directory, geometry, listing, &range, error);
 
     if (result < 0)
         return result;
 
-    const uint64_t first_page = range.oldest / shape->page_entries;
-    const uint64_t end_page = slru_divide_up(range.next, shape->page_entries);
+    const uint64_t first_page = range.oldest / geometry->page_entries;
+    const uint64_t end_page = slru_divide_up(range.next, geometry->page_entries);
     const uint64_t last_segment = (end_page - 1) / SLRU_SEGMENT_PAGES;
-    const uint64_t kept = slru_min(survey->segments[0], first_page / SLRU_SEGMENT_PAGES);
+    const uint64_t kept = slru_min(listing->segments[0], first_page / SLRU_SEGMENT_PAGES);
 
-    set_extent(store, slru_max(range.oldest, 1), end_page, end_page);
+    set_bounds(store, slru_max(range.oldest, 1), end_page, end_page);
     atomic_store(&store->ledger->kept_segment, kept);
     if (end_page == first_page)
         return 0;
-    if (last_segment - kept >= shape->wrap_segments)
+    if (last_segment - kept >= geometry->wrap_segments)
         return slru_fail(error, SLRU_EINVAL,
-                         "oldest_xid and next_xid span more than PostgreSQL's file names can");
+                         "oldest_xid and next_xid bank more than PostgreSQL's file names can");
     result = slru_store_check_length(store, last_segment, end_page, error);
     if (result == SLRU_ECORRUPT && range.oldest == range.next) {
-        set_extent(store, range.oldest, first_page, first_page); /* nothing on that page is live */
+        set_bounds(store, range.oldest, first_page, first_page); /* nothing on that page is live */
         return 0;
     }
     return result;
@@ -218,22 +218,22 @@ static int examine_postgres(slru_store *store, const slru_config *config, slru_s
 static int examine_names(slru_store *store, const slru_config *config, slru_origin *origin,
                          slru_error *error)
 {
-    const bool native = store->shape.format == SLRU_FORMAT_NATIVE;
-    slru_survey survey;
-    int result = slru_survey_take(&survey, &store->directory, &store->shape, error);
+    const bool native = store->geometry.format == SLRU_FORMAT_NATIVE;
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
     if (result < 0)
         return result;
-    if (!native && (survey.has_control || survey.has_temporary))
+    if (!native && (listing.has_control || listing.has_temporary))
         result = fail_foreign(
-            store, survey.has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME, error);
+            store, listing.has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME, error);
     else if (store->ledger->temporary)
-        result = examine_temporary(store, config, &survey, origin, error);
+        result = examine_temporary(store, config, &listing, origin, error);
     else if (native)
-        result = examine_uncontrolled(store, config, &survey, origin, error);
+        result = examine_uncontrolled(store, config, &listing, origin, error);
     else
-        result = examine_postgres(store, config, &survey, origin, error);
-    slru_survey_free(&survey);
+        result = examine_postgres(store, config, &listing, origin, error);
+    slru_listing_free(&listing);
     return result;
 }
 
@@ -246,11 +246,11 @@ int slru_store_examine(slru_store *store, const slru_config *config, slru_origin
     slru_error failure;
 
     *origin = (slru_origin){.ledger = {.unsure_page = UINT64_MAX,
-                                       .identity.kind = store->shape.kind,
-                                       .format = store->shape.format,
+                                       .identity.kind = store->geometry.kind,
+                                       .format = store->geometry.format,
                                        .temporary = emptied}};
     store->ledger = &origin->ledger;
-    if (store->shape.format != SLRU_FORMAT_NATIVE || emptied)
+    if (store->geometry.format != SLRU_FORMAT_NATIVE || emptied)
         return examine_names(store, config, origin, error);
 
     const int result = slru_control_load(&store->directory, &control, &failure);

@@ -19,8 +19,8 @@ typedef struct damage {
 
 static int fail_damaged(const slru_store *store, const damage *found, slru_error *error)
 {
-    const slru_shape *shape = &store->shape;
-    const uint64_t entries = shape->page_entries;
+    const slru_geometry *geometry = &store->geometry;
+    const uint64_t entries = geometry->page_entries;
     const uint64_t base = found->page * entries;
     const uint64_t last = base + slru_divide_up(found->to_byte * entries, SLRU_PAGE_BYTES) - 1;
     uint64_t first = base + found->from_byte * entries / SLRU_PAGE_BYTES;
@@ -29,12 +29,12 @@ static int fail_damaged(const slru_store *store, const damage *found, slru_error
     if (error == NULL)
         return SLRU_ECORRUPT;
     first = slru_min(slru_max(first, atomic_load(&store->ledger->horizon)), last);
-    slru_shape_name(shape, found->page / SLRU_SEGMENT_PAGES, name);
+    slru_geometry_name(geometry, found->page / SLRU_SEGMENT_PAGES, name);
     slru_error_set(error, SLRU_ECORRUPT, 0,
                    "%s/%s %s at offset %" PRIu64 ": %ss %" PRIu64 " to %" PRIu64
                    " cannot be read; restore the file, or see slru-dump verify",
                    store->directory.label, name, found->predicate, found->file_offset,
-                   shape->entry_noun, first, last);
+                   geometry->entry_noun, first, last);
     slru_error_locate(error, name, found->file_offset);
     error->first = first;
     error->last = last;
@@ -62,7 +62,7 @@ int slru_store_open_segment(slru_store *store, slru_file *file, uint64_t segment
     char name[SLRU_NAME_BYTES];
     slru_error failure;
 
-    slru_shape_name(&store->shape, segment, name);
+    slru_geometry_name(&store->geometry, segment, name);
 
     int result = slru_file_open(file, &store->directory, name, mode, &failure);
 
@@ -81,7 +81,7 @@ int slru_store_open_segment(slru_store *store, slru_file *file, uint64_t segment
 static int read_raw(const slru_store *store, const slru_file *file, uint64_t page, uint32_t offset,
                     void *buffer, uint32_t bytes, slru_error *error)
 {
-    const uint64_t page_at = slru_shape_offset(&store->shape, page);
+    const uint64_t page_at = slru_geometry_offset(&store->geometry, page);
 
     /* Up to the end of the page, since without checksums a cut page is the only sign of damage. */
     uint8_t rest[SLRU_PAGE_BYTES];
@@ -103,8 +103,8 @@ static int fail_sectors(const slru_store *store, uint64_t page, uint32_t bad, bo
     const uint32_t first = (uint32_t)__builtin_ctz(bad);
     const uint32_t end = 32 - (uint32_t)__builtin_clz(bad);
     const damage found = {.predicate = "fails its checksum",
-                          .file_offset =
-                              slru_shape_offset(&store->shape, page) + first * SLRU_SECTOR_BYTES,
+                          .file_offset = slru_geometry_offset(&store->geometry, page) +
+                                         first * SLRU_SECTOR_BYTES,
                           .page = page,
                           .from_byte = first * SLRU_SECTOR_PAYLOAD_BYTES,
                           .to_byte = slru_min(end * SLRU_SECTOR_PAYLOAD_BYTES, SLRU_PAGE_BYTES)};
@@ -119,7 +119,7 @@ static int read_sectors(const slru_store *store, const slru_file *file, uint64_t
     const uint32_t end = offset + bytes;
     const uint32_t first = offset / SLRU_SECTOR_PAYLOAD_BYTES;
     const uint32_t count = (end - 1) / SLRU_SECTOR_PAYLOAD_BYTES + 1 - first;
-    const uint64_t at = slru_shape_offset(&store->shape, page) + first * SLRU_SECTOR_BYTES;
+    const uint64_t at = slru_geometry_offset(&store->geometry, page) + first * SLRU_SECTOR_BYTES;
     uint32_t bad = 0;
     uint8_t image[SLRU_IMAGE_BYTES];
     const int64_t got = slru_file_read(file, image, count * SLRU_SECTOR_BYTES, at, error);
@@ -158,7 +158,7 @@ static int read_through(slru_store *store, slru_file *file, uint64_t page, uint3
     }
     if (result < 0)
         return result;
-    return store->shape.format == SLRU_FORMAT_NATIVE
+    return store->geometry.format == SLRU_FORMAT_NATIVE
                ? read_sectors(store, file, page, offset, buffer, bytes, error)
                : read_raw(store, file, page, offset, buffer, bytes, error);
 }
@@ -197,7 +197,7 @@ int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_er
     uint8_t image[SLRU_IMAGE_BYTES];
     slru_file file;
 
-    if (store->shape.format == SLRU_FORMAT_NATIVE) {
+    if (store->geometry.format == SLRU_FORMAT_NATIVE) {
         slru_image_encode(&store->ledger->identity, page, data, image);
         data = image;
     }
@@ -207,8 +207,8 @@ int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_er
 
     SLRU_PAUSE("write.opened");
     if (result == 0)
-        result = slru_file_write(&file, data, store->shape.stored_page_bytes,
-                                 slru_shape_offset(&store->shape, page), error);
+        result = slru_file_write(&file, data, store->geometry.stored_page_bytes,
+                                 slru_geometry_offset(&store->geometry, page), error);
     result = slru_file_finish(&file, result, error);
     SLRU_PAUSE("write.written");
     if (result == 0)
@@ -220,7 +220,7 @@ int slru_store_check_length(slru_store *store, uint64_t segment, uint64_t end_pa
                             slru_error *error)
 {
     const uint64_t first_page = segment * SLRU_SEGMENT_PAGES;
-    const uint64_t page_bytes = store->shape.stored_page_bytes;
+    const uint64_t page_bytes = store->geometry.stored_page_bytes;
     slru_file file;
     const int result = slru_store_open_segment(store, &file, segment, SLRU_IO_READ, error);
     const int64_t length = result < 0 ? result : slru_file_length(&file, error);

@@ -16,11 +16,11 @@
 
 /* In shared memory. "Control" is the caller's lock that lets one thread at a time use ledger.c. */
 typedef struct slru_ledger {
-    _Atomic uint64_t horizon;      /* the oldest live entry. Guard: control */
+    _Atomic uint64_t horizon;      /* the oldest live entry. Guard: maintenance */
     _Atomic uint64_t end_page;     /* one past the newest page. Guard: the caller's */
-    _Atomic uint64_t durable_end;  /* live pages before it are in the files. Guard: control */
-    _Atomic uint64_t kept_segment; /* files before it are gone. Guard: control */
-    _Atomic uint64_t erasures;     /* times that files past the end were removed. Guard: control */
+    _Atomic uint64_t durable_end;  /* live pages before it are in the files. Guard: maintenance */
+    _Atomic uint64_t kept_segment; /* files before it are gone. Guard: maintenance */
+    _Atomic uint64_t erasures; /* times that files past the end were removed. Guard: maintenance */
 
     /* Constant. */
     uint64_t unsure_page; /* from here on, a crash may have left sectors unwritten */
@@ -28,22 +28,22 @@ typedef struct slru_ledger {
     slru_format format;
     bool temporary;
 
-    _Alignas(SLRU_CACHE_LINE_BYTES) slru_sync_record sync; /* guard: control */
+    _Alignas(SLRU_CACHE_LINE_BYTES) slru_sync_record sync; /* guard: maintenance */
     _Atomic uint64_t written[SLRU_SEGMENT_SET_WORDS];      /* since they were last owed. No guard */
-    _Atomic uint64_t owed[SLRU_SEGMENT_SET_WORDS];         /* a sync, by now. Guard: control */
+    _Atomic uint64_t owed[SLRU_SEGMENT_SET_WORDS];         /* a sync, by now. Guard: maintenance */
 } slru_ledger;
 
 /* Private to a process, and safe for its threads. */
 typedef struct slru_store {
     slru_directory directory;
-    slru_shape shape;
+    slru_geometry geometry;
     slru_open_files open_files;
     slru_ledger *ledger;
 } slru_store;
 
 static inline uint64_t slru_store_horizon_page(const slru_store *store)
 {
-    return atomic_load(&store->ledger->horizon) / store->shape.page_entries;
+    return atomic_load(&store->ledger->horizon) / store->geometry.page_entries;
 }
 
 /* Whether the page's whole segment is below the horizon, so that its file must not be touched. */
@@ -78,7 +78,8 @@ int slru_store_open_segment(slru_store *store, slru_file *file, uint64_t segment
 /* Whether the segment must already exist, because it has a live page before `end_page`. */
 bool slru_store_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end_page);
 
-/* ---- ledger.c: the caller holds control, and every step can be repeated after its death ---- */
+/* ---- ledger.c: the caller holds the maintenance lock, and every step can be repeated after its
+ * death ---- */
 
 void slru_ledger_note_written(slru_ledger *ledger, uint64_t segment);
 

@@ -26,7 +26,7 @@ SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)
 int slru_clog_extend(slru_client *client, uint64_t xid)
 {
     if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG] && xid != 0) &&
-        slru_xid_is_assigned(&client->view, xid))
+        slru_xid_is_assigned(&client->parts, xid))
         return 0;
     return extend(client, xid);
 }

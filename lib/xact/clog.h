@@ -26,17 +26,17 @@ static inline bool slru_xid_is_special(const slru_client *client, uint64_t xid)
 }
 
 /* Whether the fast paths may take the xid. They leave the first three of every lap to the slow. */
-SLRU_FAST_PATH bool slru_xid_is_ordinary(const slru_view *view, uint64_t xid)
+SLRU_FAST_PATH bool slru_xid_is_ordinary(const slru_parts *parts, uint64_t xid)
 {
     /* Relaxed: an answer from just before a truncation is as right as the error would be. */
     return SLRU_LIKELY(
         !slru_xid_is_reserved(xid) &&
-        xid >= atomic_load_explicit(&view->region->ledger.horizon, memory_order_relaxed));
+        xid >= atomic_load_explicit(&parts->region->ledger.horizon, memory_order_relaxed));
 }
 
-SLRU_FAST_PATH bool slru_xid_is_assigned(const slru_view *view, uint64_t xid)
+SLRU_FAST_PATH bool slru_xid_is_assigned(const slru_parts *parts, uint64_t xid)
 {
-    return SLRU_LIKELY(slru_clog_page(xid) < atomic_load(&view->region->ledger.end_page));
+    return SLRU_LIKELY(slru_clog_page(xid) < atomic_load(&parts->region->ledger.end_page));
 }
 
 /*

@@ -49,7 +49,7 @@ static int set_run(slru_client *client, const uint64_t *xids, size_t count, slru
         if (conflicts(slru_clog_set_in_slot(slot, xid, status, lsn), status))
             result = slru_clog_fail_conflict(client, xid, status);
     } while (result == 0 && *done < count && slru_clog_page(xids[*done]) == page &&
-             slru_xid_is_ordinary(&client->view, xids[*done]));
+             slru_xid_is_ordinary(&client->parts, xids[*done]));
     SLRU_COUNT(client, changes, *done - 1);
     slru_slot_finish_change(client, slot);
     return result;
@@ -96,7 +96,7 @@ SLRU_SLOW_PATH int begin_checked(slru_client *client, uint64_t xid)
 int slru_clog_begin_commit(slru_client *client, uint64_t xid)
 {
     if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG]) &&
-        slru_xid_is_ordinary(&client->view, xid) && slru_xid_is_assigned(&client->view, xid))
+        slru_xid_is_ordinary(&client->parts, xid) && slru_xid_is_assigned(&client->parts, xid))
         return slru_clog_begin(client, xid);
     return begin_checked(client, xid);
 }
@@ -148,10 +148,10 @@ SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status
 {
     if (SLRU_UNLIKELY(client == NULL || !client->writable[SLRU_KIND_CLOG] ||
                       (lsn != 0 && !client->has_wal_hook)) ||
-        !slru_xid_is_ordinary(&client->view, xid))
+        !slru_xid_is_ordinary(&client->parts, xid))
         return set_checked(client, xid, status, lsn);
 
-    slru_slot *slot = slru_slot_hinted(&client->view, slru_clog_page(xid));
+    slru_slot *slot = slru_slot_hinted(&client->parts, slru_clog_page(xid));
 
     if (!slru_slot_try_hold(client, slot, slru_clog_page(xid)))
         return set_checked(client, xid, status, lsn);
@@ -161,7 +161,7 @@ SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status
     /* Everything unusual is one tail call, so that the usual case needs no stack frame. */
     if (SLRU_UNLIKELY(
             found != status || !slru_slot_is_marked(slot) ||
-            atomic_load_explicit(&client->view.region->doubt_count, memory_order_relaxed) != 0))
+            atomic_load_explicit(&client->parts.region->doubt_count, memory_order_relaxed) != 0))
         return finish_held(client, xid, status, found, slot);
     slru_slot_finish_marked_change(client, slot);
     end_begun(client->record, xid);

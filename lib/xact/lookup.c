@@ -39,7 +39,7 @@ static int read_group(slru_client *client, uint64_t xid, finding *found)
     const uint32_t offset = (uint32_t)(xid / SLRU_GROUP_XIDS % SLRU_PAGE_GROUPS) * SLRU_GROUP_BYTES;
     uint64_t words[2] = {0};
     slru_read read = {.entry = xid,
-                      .extent = {page, offset, sizeof words},
+                      .slice = {page, offset, sizeof words},
                       .buffer = words,
                       .is_final = shows_final_status};
     const int result = slru_cache_read(client, &read);
@@ -47,14 +47,14 @@ static int read_group(slru_client *client, uint64_t xid, finding *found)
     if (result < 0)
         return result;
     *found = (finding){.lsn = read.lsn, .summarisable = slru_group_is_committed(words)};
-    if (read.cold && found->summarisable && slru_summary_has_room(&client->view, page))
+    if (read.cold && found->summarisable && slru_summary_has_room(&client->parts, page))
         slru_cache_show_page(client, page);
     return (int)status_in_group(&read);
 }
 
 static int find(slru_client *client, uint64_t xid, finding *found)
 {
-    const slru_view *view = &client->view;
+    const slru_parts *parts = &client->parts;
     const uint64_t page = slru_clog_page(xid);
 
     *found = (finding){0};
@@ -65,8 +65,8 @@ static int find(slru_client *client, uint64_t xid, finding *found)
 
     if (result < 0)
         return result;
-    if (atomic_load(&slru_slot_hinted(view, page)->page) != page &&
-        slru_summary_says_committed(view, xid)) {
+    if (atomic_load(&slru_slot_hinted(parts, page)->page) != page &&
+        slru_summary_says_committed(parts, xid)) {
         SLRU_COUNT(client, summary_hits, 1);
         found->summarisable = true;
         return SLRU_COMMITTED;
@@ -104,7 +104,7 @@ SLRU_SLOW_PATH int find_sampled(slru_client *client, uint64_t xid)
 /* The summary holds nothing past the end, so the horizon is the only bound to check first. */
 SLRU_SLOW_PATH int find_unhinted(slru_client *client, uint64_t xid)
 {
-    if (!slru_summary_says_committed(&client->view, xid))
+    if (!slru_summary_says_committed(&client->parts, xid))
         return find_status(client, xid);
     SLRU_COUNT(client, summary_hits, 1);
     return SLRU_COMMITTED;
@@ -114,9 +114,9 @@ SLRU_FAST_PATH int look_up(slru_client *client, uint64_t xid)
 {
     uint64_t word;
 
-    if (!slru_xid_is_ordinary(&client->view, xid))
+    if (!slru_xid_is_ordinary(&client->parts, xid))
         return find_status(client, xid);
-    if (!slru_slot_peek(&client->view, slru_clog_page(xid), slru_clog_word(xid), &word))
+    if (!slru_slot_peek(&client->parts, slru_clog_page(xid), slru_clog_word(xid), &word))
         return find_unhinted(client, xid);
     SLRU_COUNT(client, hits, 1);
     return (int)slru_status_in_word(le64toh(word), xid);
@@ -152,17 +152,17 @@ int slru_clog_get_lsn(slru_client *client, uint64_t xid, uint64_t *lsn)
 static size_t peek_run(slru_client *client, const uint64_t *xids, size_t count, int8_t *statuses)
 {
     /* A copy that the stores to `statuses` cannot alias, so that it stays in registers. */
-    const slru_view view = {.region = client->view.region,
-                            .hints = client->view.hints,
-                            .hint_mask = client->view.hint_mask};
+    const slru_parts parts = {.region = client->parts.region,
+                              .hints = client->parts.hints,
+                              .hint_mask = client->parts.hint_mask};
     const size_t limit = (size_t)slru_min(count, (uint64_t)client->countdown[SLRU_KIND_CLOG]);
     size_t done = 0;
 
     for (uint64_t word; done < limit; done++) {
         const uint64_t xid = xids[done];
 
-        if (!slru_xid_is_ordinary(&view, xid) ||
-            !slru_slot_peek(&view, slru_clog_page(xid), slru_clog_word(xid), &word))
+        if (!slru_xid_is_ordinary(&parts, xid) ||
+            !slru_slot_peek(&parts, slru_clog_page(xid), slru_clog_word(xid), &word))
             break;
         statuses[done] = (int8_t)slru_status_in_word(le64toh(word), xid);
     }

@@ -25,7 +25,7 @@ static uint64_t end_of_page(uint64_t xid, uint64_t end)
 /* Loads each page that is about to change, so that damage is found before anything is aborted. */
 static int check_readable(slru_client *client, const unfinished *range)
 {
-    const uint64_t end_page = atomic_load(&client->view.region->ledger.end_page);
+    const uint64_t end_page = atomic_load(&client->parts.region->ledger.end_page);
     int result = 0;
 
     for (uint64_t xid = range->first;
@@ -111,7 +111,7 @@ static int end_recovery(slru_client *client, const unfinished *range)
     if (result == 0)
         result = slru_summary_forget_from(client, range->end);
     if (result == 0)
-        atomic_store(&client->view.region->recovering, false);
+        atomic_store(&client->parts.region->recovering, false);
     return result;
 }
 
@@ -138,7 +138,7 @@ int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_
     slru_sort(sorted, count);
 
     const unfinished range = {
-        .first = slru_max(oldest_running, atomic_load(&client->view.region->ledger.horizon)),
+        .first = slru_max(oldest_running, atomic_load(&client->parts.region->ledger.horizon)),
         .end = next_xid,
         .prepared = sorted,
         .prepared_end = sorted + count};

@@ -104,11 +104,11 @@ SLRU_SLOW_PATH int fail_not_older(slru_client *client, uint64_t xid)
     const slru_store *store = &client->log->store;
     char name[SLRU_NAME_BYTES];
 
-    slru_shape_name(&store->shape, page_of(xid) / SLRU_SEGMENT_PAGES, name);
+    slru_geometry_name(&store->geometry, page_of(xid) / SLRU_SEGMENT_PAGES, name);
     slru_error_set(&client->error, SLRU_ECORRUPT, 0,
                    "%s/%s gives xid %" PRIu64 " a parent that is not older than it",
                    store->directory.label, name, xid);
-    slru_error_locate(&client->error, name, slru_shape_offset(&store->shape, page_of(xid)));
+    slru_error_locate(&client->error, name, slru_geometry_offset(&store->geometry, page_of(xid)));
     client->error.first = client->error.last = xid;
     return SLRU_ECORRUPT;
 }
@@ -129,7 +129,7 @@ SLRU_SLOW_PATH int read_parent(slru_client *client, uint64_t xid, uint64_t *pare
 {
     uint32_t stored = 0;
     slru_read read = {.entry = xid,
-                      .extent = {page_of(xid), offset_of(xid), sizeof stored},
+                      .slice = {page_of(xid), offset_of(xid), sizeof stored},
                       .buffer = &stored,
                       .is_final = shows_parent};
     int result = enter(client, SLRU_TO_READ, xid);
@@ -155,8 +155,8 @@ int slru_subtrans_get_parent(slru_client *client, uint64_t xid, uint64_t *parent
 
     if (slru_sample_is_due(client, SLRU_KIND_SUBTRANS))
         return read_parent(client, xid, parent, true);
-    if (parent == NULL || !slru_xid_is_ordinary(&client->view, xid) ||
-        !slru_slot_peek(&client->view, page_of(xid), offset_of(xid) / sizeof word, &word))
+    if (parent == NULL || !slru_xid_is_ordinary(&client->parts, xid) ||
+        !slru_slot_peek(&client->parts, page_of(xid), offset_of(xid) / sizeof word, &word))
         return read_parent(client, xid, parent, false);
     SLRU_COUNT(client, hits, 1);
     return decode(client, xid, (uint32_t)(word >> shift_of(xid)), parent);
@@ -170,7 +170,7 @@ int slru_subtrans_get_topmost(slru_client *client, uint64_t xid, uint64_t *topmo
 
     while (result == 0 && parent != 0) {
         xid = parent;
-        if (xid < atomic_load(&client->view.region->ledger.horizon))
+        if (xid < atomic_load(&client->parts.region->ledger.horizon))
             break;
         result = slru_subtrans_get_parent(client, xid, &parent);
     }

@@ -9,19 +9,19 @@ enum {
 
 _Static_assert(sizeof(slru_summary_place) == SLRU_SUMMARY_PAGE_BYTES, "the region sizes it so");
 
-bool slru_summary_has_room(const slru_view *view, uint64_t page)
+bool slru_summary_has_room(const slru_parts *parts, uint64_t page)
 {
-    return view->summary_pages != 0 &&
-           atomic_load(&slru_summary_place_of(view, page)->tag) <= slru_summary_tag(page);
+    return parts->summary_pages != 0 &&
+           atomic_load(&slru_summary_place_of(parts, page)->tag) <= slru_summary_tag(page);
 }
 
 /* A death leaves the tag odd, so readers pass it by and the next writer starts over. */
-void slru_summary_add(const slru_view *view, uint64_t page, const uint64_t *words)
+void slru_summary_add(const slru_parts *parts, uint64_t page, const uint64_t *words)
 {
-    if (!slru_summary_has_room(view, page))
+    if (!slru_summary_has_room(parts, page))
         return;
 
-    slru_summary_place *place = slru_summary_place_of(view, page);
+    slru_summary_place *place = slru_summary_place_of(parts, page);
     const uint64_t tag = slru_summary_tag(page);
 
     if (atomic_load(&place->tag) != tag)
@@ -39,21 +39,21 @@ void slru_summary_add(const slru_view *view, uint64_t page, const uint64_t *word
 
 int slru_summary_forget_from(slru_client *client, uint64_t xid)
 {
-    const slru_view *view = &client->view;
+    const slru_parts *parts = &client->parts;
     const uint64_t first_tag = slru_summary_tag(xid / SLRU_CLOG_XIDS_PER_PAGE);
 
-    for (uint32_t bank = 0; bank < view->layout.banks; bank++) {
-        const slru_span span = slru_bank_span(view, bank);
+    for (uint32_t index = 0; index < parts->layout.banks; index++) {
+        const slru_bank bank = slru_bank_at(parts, index);
 
-        if (slru_bank_lock(client, &span) < 0)
+        if (slru_bank_lock(client, &bank) < 0)
             return SLRU_EBUSY;
-        for (uint64_t at = bank; at < view->summary_pages; at += view->layout.banks) {
-            slru_summary_place *place = slru_summary_place_of(view, at);
+        for (uint64_t at = index; at < parts->summary_pages; at += parts->layout.banks) {
+            slru_summary_place *place = slru_summary_place_of(parts, at);
 
             for (uint32_t i = 0; i < PLACE_WORDS && atomic_load(&place->tag) >= first_tag; i++)
                 atomic_store(&place->groups[i], 0);
         }
-        slru_bank_unlock(&span);
+        slru_bank_unlock(&bank);
     }
     return 0;
 }

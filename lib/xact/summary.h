@@ -28,9 +28,9 @@ static inline uint64_t slru_summary_tag(uint64_t page)
 }
 
 /* The summary must be on. */
-static inline slru_summary_place *slru_summary_place_of(const slru_view *view, uint64_t page)
+static inline slru_summary_place *slru_summary_place_of(const slru_parts *parts, uint64_t page)
 {
-    return (slru_summary_place *)view->summary + page % view->summary_pages;
+    return (slru_summary_place *)parts->summary + page % parts->summary_pages;
 }
 
 static inline bool slru_group_is_committed(const uint64_t words[2])
@@ -39,14 +39,14 @@ static inline bool slru_group_is_committed(const uint64_t words[2])
 }
 
 /* The acquire loads keep their order, and pair with the stores in slru_summary_add. */
-SLRU_FAST_PATH bool slru_summary_says_committed(const slru_view *view, uint64_t xid)
+SLRU_FAST_PATH bool slru_summary_says_committed(const slru_parts *parts, uint64_t xid)
 {
-    if (view->summary_pages == 0)
+    if (parts->summary_pages == 0)
         return false;
 
     const uint64_t page = xid / SLRU_CLOG_XIDS_PER_PAGE;
     const uint64_t group = xid / SLRU_GROUP_XIDS % SLRU_PAGE_GROUPS;
-    const slru_summary_place *place = slru_summary_place_of(view, page);
+    const slru_summary_place *place = slru_summary_place_of(parts, page);
 
     if (atomic_load_explicit(&place->tag, memory_order_acquire) != slru_summary_tag(page))
         return false;
@@ -59,10 +59,10 @@ SLRU_FAST_PATH bool slru_summary_says_committed(const slru_view *view, uint64_t 
 }
 
 /* Whether slru_summary_add would keep this page. */
-bool slru_summary_has_room(const slru_view *view, uint64_t page);
+bool slru_summary_has_room(const slru_parts *parts, uint64_t page);
 
 /* Summarises a page as its file has it. The caller holds the page's bank lock. */
-void slru_summary_add(const slru_view *view, uint64_t page, const uint64_t *words);
+void slru_summary_add(const slru_parts *parts, uint64_t page, const uint64_t *words);
 
 /* Forgets the pages from that of `xid` on, which no file or write in flight has an old copy of. */
 int slru_summary_forget_from(slru_client *client, uint64_t xid);

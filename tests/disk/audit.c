@@ -15,9 +15,9 @@
 /* Stores a status, a parent, or the hash of a plain page. */
 static int look_up(const sim_engine *engine, uint64_t entry, uint64_t *value)
 {
-    if (engine->shape.kind == SLRU_KIND_SUBTRANS)
+    if (engine->geometry.kind == SLRU_KIND_SUBTRANS)
         return slru_subtrans_get_parent(engine->client, entry, value);
-    if (engine->shape.kind == SLRU_KIND_CLOG) {
+    if (engine->geometry.kind == SLRU_KIND_CLOG) {
         const int status = slru_clog_get(engine->client, entry);
         *value = (uint64_t)status;
         return status < 0 ? status : SLRU_OK;
@@ -31,9 +31,9 @@ static int look_up(const sim_engine *engine, uint64_t entry, uint64_t *value)
 
 static uint64_t modelled_value(const log_model *model, uint64_t entry)
 {
-    if (model->shape.kind == SLRU_KIND_SUBTRANS)
+    if (model->geometry.kind == SLRU_KIND_SUBTRANS)
         return model_parent(model, entry);
-    if (model->shape.kind == SLRU_KIND_CLOG)
+    if (model->geometry.kind == SLRU_KIND_CLOG)
         return (uint64_t)model_status(model, entry);
     return slru_checksum(model_page(model, entry), SLRU_PAGE_BYTES);
 }
@@ -41,7 +41,7 @@ static uint64_t modelled_value(const log_model *model, uint64_t entry)
 static void audit_entry(sim_engine *engine, uint64_t entry)
 {
     const log_model *model = &engine->model;
-    if (entry < model->shape.first_entry || entry > model->shape.last_entry ||
+    if (entry < model->geometry.first_entry || entry > model->geometry.last_entry ||
         model_is_reserved(model, entry))
         return;
 
@@ -56,7 +56,7 @@ static void audit_entry(sim_engine *engine, uint64_t entry)
     if (result == SLRU_EUNASSIGNED && entry >= model->next && model->horizon == model->next)
         return;
     const int wanted = entry < model->horizon ? SLRU_ETRUNCATED
-                       : entry / model->shape.page_entries >= model_end_page(model)
+                       : entry / model->geometry.page_entries >= model_end_page(model)
                            ? SLRU_EUNASSIGNED
                            : SLRU_OK;
     insist(result == wanted, "entry %" PRIu64 " gave code %d, not %d", entry, result, wanted);
@@ -80,7 +80,7 @@ void audit_lookups(sim_engine *engine)
 {
     const log_model *model = &engine->model;
     const uint64_t edges[] = {model->horizon - 1, model->horizon, model->next - 1, model->next,
-                              model_end_page(model) * model->shape.page_entries};
+                              model_end_page(model) * model->geometry.page_entries};
     for (size_t i = 0; i < COUNT_OF(edges); i++)
         audit_entry(engine, edges[i]);
     for (uint32_t i = 0; i < engine->wal.ever_written; i++)
@@ -105,22 +105,23 @@ static bool read_control(const sim_disk *disk, slru_control *control)
 static void audit_page(const log_model *model, const sim_disk *disk, const slru_identity *identity,
                        uint64_t page)
 {
-    const slru_shape *shape = &model->shape;
-    const sim_file *file = disk_segment(disk, shape, page);
+    const slru_geometry *geometry = &model->geometry;
+    const sim_file *file = disk_segment(disk, geometry, page);
     uint8_t image[SLRU_IMAGE_BYTES];
-    insist(file && sim_file_read(file, image, shape->stored_page_bytes,
-                                 slru_shape_offset(shape, page)) == shape->stored_page_bytes,
+    insist(file &&
+               sim_file_read(file, image, geometry->stored_page_bytes,
+                             slru_geometry_offset(geometry, page)) == geometry->stored_page_bytes,
            "page %" PRIu64 " is not on the disk", page);
     uint8_t decoded[SLRU_PAGE_BYTES];
     insist(!identity || slru_image_decode(identity, page, image, sizeof image, decoded) == 0,
            "page %" PRIu64 " has invalid sectors", page);
 
     /* Entries below the horizon may hold anything, and so may PostgreSQL's reserved xids. */
-    uint64_t first = slru_max(model->horizon, page * shape->page_entries);
+    uint64_t first = slru_max(model->horizon, page * geometry->page_entries);
     while (model_is_reserved(model, first))
         first++;
-    size_t at = (size_t)slru_divide_up((first - page * shape->page_entries) * SLRU_PAGE_BYTES,
-                                       shape->page_entries);
+    size_t at = (size_t)slru_divide_up((first - page * geometry->page_entries) * SLRU_PAGE_BYTES,
+                                       geometry->page_entries);
     const uint8_t *actual = identity ? decoded : image;
     const uint8_t *wanted = model_page(model, page);
     if (memcmp(actual + at, wanted + at, SLRU_PAGE_BYTES - at) == 0)
@@ -139,11 +140,11 @@ void audit_durable(sim_engine *engine)
     const size_t mark = arena_mark();
     const sim_disk *disk = disk_cut(engine->disk, &fate_lose_all, &engine->random);
     slru_control control;
-    const bool native = model->shape.format == SLRU_FORMAT_NATIVE;
+    const bool native = model->geometry.format == SLRU_FORMAT_NATIVE;
     insist(read_control(disk, &control) == native, "the control file is missing or out of place");
     insist(!native || control.horizon == model->horizon, "the horizon is %" PRIu64,
            control.horizon);
-    for (uint64_t page = model->horizon / model->shape.page_entries;
+    for (uint64_t page = model->horizon / model->geometry.page_entries;
          model->horizon < model->next && page < model_end_page(model); page++)
         audit_page(model, disk, native ? &control.identity : NULL, page);
     arena_release(mark);
@@ -152,15 +153,15 @@ void audit_durable(sim_engine *engine)
 void audit_segments(const sim_engine *engine)
 {
     const log_model *model = &engine->model;
-    const uint64_t first = model->horizon / model->shape.page_entries / SLRU_SEGMENT_PAGES;
+    const uint64_t first = model->horizon / model->geometry.page_entries / SLRU_SEGMENT_PAGES;
     const uint64_t end = slru_divide_up(model_end_page(model), SLRU_SEGMENT_PAGES);
     const disk_listing *listing = engine->temporary ? &engine->disk->cached : &engine->disk->synced;
     for (size_t i = 0; i < DISK_NAMES_MAX; i++) {
         const disk_entry *entry = &listing->entries[i];
         uint64_t number;
-        if (!entry->file || !slru_shape_parse(&model->shape, entry->name, &number))
+        if (!entry->file || !slru_geometry_parse(&model->geometry, entry->name, &number))
             continue;
-        number = slru_shape_unwrap(&model->shape, number, first);
+        number = slru_geometry_unwrap(&model->geometry, number, first);
         insist(number >= first && number < end, "segment %s is left over", entry->name);
     }
 }
@@ -175,10 +176,10 @@ static bool holds_write(const uint8_t *page, const wal_record *record, uint32_t 
 
 static bool has_reached_file(const sim_engine *engine, const wal_record *record)
 {
-    const slru_shape *shape = &engine->shape;
+    const slru_geometry *geometry = &engine->geometry;
     uint8_t data[SLRU_PAGE_BYTES];
     if (record->type == RECORD_WRITE) {
-        disk_read_payload(engine->disk, shape, record->entry, data);
+        disk_read_payload(engine->disk, geometry, record->entry, data);
         return holds_write(data, record, 0) ||
                holds_write(data, record, record->bytes - (uint32_t)sizeof record->value);
     }
@@ -188,11 +189,11 @@ static bool has_reached_file(const sim_engine *engine, const wal_record *record)
     uint64_t loaded = UINT64_MAX;
     for (uint32_t i = 0; i < record->count; i++) {
         const uint64_t xid = record_member(record, i);
-        if (xid / shape->page_entries != loaded) {
-            loaded = xid / shape->page_entries;
-            disk_read_payload(engine->disk, shape, loaded, data);
+        if (xid / geometry->page_entries != loaded) {
+            loaded = xid / geometry->page_entries;
+            disk_read_payload(engine->disk, geometry, loaded, data);
         }
-        if (slru_status_in_page(data, xid % shape->page_entries) == SLRU_COMMITTED)
+        if (slru_status_in_page(data, xid % geometry->page_entries) == SLRU_COMMITTED)
             return true;
     }
     return false;
@@ -232,7 +233,7 @@ void audit_crashed(sim_engine *engine)
         return;
     if (control.clean)
         audit_durable(engine);
-    if (engine->shape.kind != SLRU_KIND_CLOG)
+    if (engine->geometry.kind != SLRU_KIND_CLOG)
         return;
 
     const slru_config config = engine_config(engine, SLRU_READ_ONLY);

@@ -75,30 +75,30 @@ sim_file *disk_find(const sim_disk *disk, const char *name)
     return i < DISK_NAMES_MAX ? disk->cached.entries[i].file : NULL;
 }
 
-sim_file *disk_segment(const sim_disk *disk, const slru_shape *shape, uint64_t page)
+sim_file *disk_segment(const sim_disk *disk, const slru_geometry *geometry, uint64_t page)
 {
     char name[SLRU_NAME_BYTES];
-    slru_shape_name(shape, page / SLRU_SEGMENT_PAGES, name);
+    slru_geometry_name(geometry, page / SLRU_SEGMENT_PAGES, name);
     return disk_find(disk, name);
 }
 
-void disk_read_payload(const sim_disk *disk, const slru_shape *shape, uint64_t page,
+void disk_read_payload(const sim_disk *disk, const slru_geometry *geometry, uint64_t page,
                        uint8_t data[SLRU_PAGE_BYTES])
 {
     memset(data, 0, SLRU_PAGE_BYTES);
-    const sim_file *file = disk_segment(disk, shape, page);
+    const sim_file *file = disk_segment(disk, geometry, page);
     const size_t step =
-        shape->format == SLRU_FORMAT_NATIVE ? SLRU_SECTOR_PAYLOAD_BYTES : SLRU_SECTOR_BYTES;
+        geometry->format == SLRU_FORMAT_NATIVE ? SLRU_SECTOR_PAYLOAD_BYTES : SLRU_SECTOR_BYTES;
     for (size_t sector = 0; file && sector * step < SLRU_PAGE_BYTES; sector++)
         sim_file_read(file, data + sector * step,
                       (size_t)slru_min(step, SLRU_PAGE_BYTES - sector * step),
-                      slru_shape_offset(shape, page) + sector * SLRU_SECTOR_BYTES);
+                      slru_geometry_offset(geometry, page) + sector * SLRU_SECTOR_BYTES);
 }
 
-void disk_set_segment(sim_disk *disk, const slru_shape *shape, uint64_t page, sim_file *file)
+void disk_set_segment(sim_disk *disk, const slru_geometry *geometry, uint64_t page, sim_file *file)
 {
     char name[SLRU_NAME_BYTES];
-    slru_shape_name(shape, page / SLRU_SEGMENT_PAGES, name);
+    slru_geometry_name(geometry, page / SLRU_SEGMENT_PAGES, name);
     disk_change_name(disk, file, "", name);
 }
 

@@ -69,13 +69,13 @@ sim_disk *disk_cut(const sim_disk *disk, const cut_fate *fate, random_source *ra
 sim_file *disk_find(const sim_disk *disk, const char *name);
 
 /* The file that holds a page, or NULL. */
-sim_file *disk_segment(const sim_disk *disk, const slru_shape *shape, uint64_t page);
+sim_file *disk_segment(const sim_disk *disk, const slru_geometry *geometry, uint64_t page);
 
 /* Replaces that file, or with NULL removes it, behind the back of the library. */
-void disk_set_segment(sim_disk *disk, const slru_shape *shape, uint64_t page, sim_file *file);
+void disk_set_segment(sim_disk *disk, const slru_geometry *geometry, uint64_t page, sim_file *file);
 
 /* What the disk has of a page, valid or not, with zeroes for the rest. */
-void disk_read_payload(const sim_disk *disk, const slru_shape *shape, uint64_t page,
+void disk_read_payload(const sim_disk *disk, const slru_geometry *geometry, uint64_t page,
                        uint8_t data[SLRU_PAGE_BYTES]);
 
 /* Makes a name_change. */

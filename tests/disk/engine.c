@@ -37,24 +37,24 @@ static int flush_wal(void *context, uint64_t lsn)
 }
 
 /* The very first entry, or one a few pages before the end of a segment or of a lap of 2^32. */
-static uint64_t choose_start(const slru_shape *shape, random_source *random)
+static uint64_t choose_start(const slru_geometry *geometry, random_source *random)
 {
     const uint64_t choice = random_below(random, 8);
     if (choice == 0)
-        return shape->first_entry;
+        return geometry->first_entry;
     const uint64_t boundary =
-        choice < 3 ? UINT64_C(1) << 32 : choice * SLRU_SEGMENT_PAGES * shape->page_entries;
-    const uint64_t start = boundary - (1 + random_below(random, 5)) * shape->page_entries;
-    return choice % 2 ? start : start + random_below(random, shape->page_entries);
+        choice < 3 ? UINT64_C(1) << 32 : choice * SLRU_SEGMENT_PAGES * geometry->page_entries;
+    const uint64_t start = boundary - (1 + random_below(random, 5)) * geometry->page_entries;
+    return choice % 2 ? start : start + random_below(random, geometry->page_entries);
 }
 
 sim_engine *engine_create(const log_variant *variant, const char *directory, uint64_t stream)
 {
     sim_engine *engine = arena_take(sizeof *engine);
-    engine->shape = slru_shape_of(variant->format, variant->kind);
+    engine->geometry = slru_geometry_of(variant->format, variant->kind);
     engine->temporary = variant->temporary;
     engine->random = random_stream(stream);
-    engine->start = choose_start(&engine->shape, &engine->random);
+    engine->start = choose_start(&engine->geometry, &engine->random);
     engine->log = NULL;
     engine->client = NULL;
     engine->config = (slru_config){
@@ -75,7 +75,7 @@ sim_engine *engine_create(const log_variant *variant, const char *directory, uin
 
 static void rebuild_model(sim_engine *engine)
 {
-    model_rebuild(&engine->model, &engine->shape, engine->start, &engine->wal);
+    model_rebuild(&engine->model, &engine->geometry, engine->start, &engine->wal);
 }
 
 void engine_attach(sim_engine *engine, sim_disk *disk, const sim_wal *wal)
@@ -170,18 +170,18 @@ static bool should_repeat(sim_engine *engine, int result)
 
 static int extend(const sim_engine *engine, uint64_t entry)
 {
-    if (engine->shape.kind == SLRU_KIND_PAGES)
+    if (engine->geometry.kind == SLRU_KIND_PAGES)
         return slru_pages_extend(engine->client, entry);
-    if (engine->shape.kind == SLRU_KIND_SUBTRANS)
+    if (engine->geometry.kind == SLRU_KIND_SUBTRANS)
         return slru_subtrans_extend(engine->client, entry);
     return slru_clog_extend(engine->client, entry);
 }
 
 static int truncate_before(const sim_engine *engine, uint64_t entry)
 {
-    if (engine->shape.kind == SLRU_KIND_PAGES)
+    if (engine->geometry.kind == SLRU_KIND_PAGES)
         return slru_pages_truncate(engine->client, entry);
-    if (engine->shape.kind == SLRU_KIND_SUBTRANS)
+    if (engine->geometry.kind == SLRU_KIND_SUBTRANS)
         return slru_subtrans_truncate(engine->client, entry);
     return slru_clog_truncate(engine->client, entry);
 }
@@ -189,9 +189,9 @@ static int truncate_before(const sim_engine *engine, uint64_t entry)
 static int end_recovery(const sim_engine *engine, uint64_t oldest_running)
 {
     const log_model *model = &engine->model;
-    if (engine->shape.kind == SLRU_KIND_PAGES)
+    if (engine->geometry.kind == SLRU_KIND_PAGES)
         return slru_pages_end_recovery(engine->client, model->next);
-    if (engine->shape.kind == SLRU_KIND_SUBTRANS)
+    if (engine->geometry.kind == SLRU_KIND_SUBTRANS)
         return slru_subtrans_end_recovery(engine->client, model->next);
     return slru_clog_end_recovery(engine->client, oldest_running, model->next, &model->prepared,
                                   model->prepared != 0);

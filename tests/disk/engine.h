@@ -24,7 +24,7 @@ extern const log_variant log_variants[VARIANTS];
 
 typedef struct sim_engine {
     slru_config config;
-    slru_shape shape;
+    slru_geometry geometry;
     uint64_t start; /* the entry at which the log was created */
     bool temporary;
     random_source random;

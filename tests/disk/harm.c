@@ -21,7 +21,7 @@ uint64_t sector_xid(uint64_t page, uint32_t sector)
 specimen specimen_create(void)
 {
     specimen self = {.config = small_config(SLRU_FORMAT_NATIVE),
-                     .shape = slru_shape_of(SLRU_FORMAT_NATIVE, SLRU_KIND_CLOG),
+                     .geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, SLRU_KIND_CLOG),
                      .random = random_stream(0)};
     sim_disk *disk = disk_create();
     self.config.io = &disk->io;
@@ -48,16 +48,17 @@ void specimen_restore(specimen *self)
 
 sim_file *specimen_file(const specimen *self, uint64_t page)
 {
-    return disk_segment(self->damaged, &self->shape, page);
+    return disk_segment(self->damaged, &self->geometry, page);
 }
 
 uint32_t specimen_damage(const specimen *self, uint64_t page)
 {
-    const uint64_t offset = slru_shape_offset(&self->shape, page);
+    const uint64_t offset = slru_geometry_offset(&self->geometry, page);
     const sim_file *file = specimen_file(self, page);
     uint8_t before[SLRU_IMAGE_BYTES];
     uint8_t after[SLRU_IMAGE_BYTES];
-    sim_file_read(disk_segment(self->pristine, &self->shape, page), before, sizeof before, offset);
+    sim_file_read(disk_segment(self->pristine, &self->geometry, page), before, sizeof before,
+                  offset);
     const size_t bytes = file ? sim_file_read(file, after, sizeof after, offset) : 0;
 
     uint32_t mask = 0;
@@ -86,7 +87,7 @@ static uint64_t roll(specimen *self, uint64_t bound)
 static void flip_bit_of_page(specimen *self, uint64_t page)
 {
     flip_bit(specimen_file(self, page),
-             8 * slru_shape_offset(&self->shape, page) + roll(self, 8 * SLRU_IMAGE_BYTES));
+             8 * slru_geometry_offset(&self->geometry, page) + roll(self, 8 * SLRU_IMAGE_BYTES));
 }
 
 static void flip_bits(specimen *self)
@@ -131,7 +132,7 @@ static void cut_anywhere(specimen *self)
 static void cut_off_newest_page(specimen *self)
 {
     sim_file_resize(specimen_file(self, END_PAGE - 1),
-                    slru_shape_offset(&self->shape, END_PAGE - 1));
+                    slru_geometry_offset(&self->geometry, END_PAGE - 1));
 }
 
 static void empty_segment(specimen *self)
@@ -141,21 +142,21 @@ static void empty_segment(specimen *self)
 
 static void remove_middle_segment(specimen *self)
 {
-    disk_set_segment(self->damaged, &self->shape, THIRD_SEGMENT, NULL);
+    disk_set_segment(self->damaged, &self->geometry, THIRD_SEGMENT, NULL);
 }
 
 static void remove_outer_segments(specimen *self)
 {
-    disk_set_segment(self->damaged, &self->shape, FIRST_PAGE, NULL);
-    disk_set_segment(self->damaged, &self->shape, END_PAGE - 1, NULL);
+    disk_set_segment(self->damaged, &self->geometry, FIRST_PAGE, NULL);
+    disk_set_segment(self->damaged, &self->geometry, END_PAGE - 1, NULL);
 }
 
 static void swap_segments(specimen *self)
 {
     sim_file *second = specimen_file(self, SECOND_SEGMENT);
     sim_file *third = specimen_file(self, THIRD_SEGMENT);
-    disk_set_segment(self->damaged, &self->shape, SECOND_SEGMENT, third);
-    disk_set_segment(self->damaged, &self->shape, THIRD_SEGMENT, second);
+    disk_set_segment(self->damaged, &self->geometry, SECOND_SEGMENT, third);
+    disk_set_segment(self->damaged, &self->geometry, THIRD_SEGMENT, second);
 }
 
 static void swap_neighbours(specimen *self, size_t bytes)
@@ -182,7 +183,7 @@ static void swap_sectors(specimen *self)
 static void plant_foreign_segment(specimen *self)
 {
     const specimen twin = specimen_create();
-    disk_set_segment(self->damaged, &self->shape, SECOND_SEGMENT,
+    disk_set_segment(self->damaged, &self->geometry, SECOND_SEGMENT,
                      specimen_file(&twin, SECOND_SEGMENT));
 }
 

@@ -18,7 +18,7 @@ enum {
 
 typedef struct specimen {
     slru_config config; /* for `damaged` */
-    slru_shape shape;
+    slru_geometry geometry;
     const sim_disk *pristine;
     sim_disk *damaged;
     random_source random;

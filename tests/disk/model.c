@@ -15,24 +15,24 @@ enum {
 
 static size_t page_index(const log_model *model, uint64_t entry)
 {
-    const uint64_t index = entry / model->shape.page_entries - model->first_page;
+    const uint64_t index = entry / model->geometry.page_entries - model->first_page;
     expect_at_most(index, MODEL_PAGES_MAX - 1);
     return (size_t)index;
 }
 
 uint64_t model_end_page(const log_model *model)
 {
-    return slru_divide_up(model->next, model->shape.page_entries);
+    return slru_divide_up(model->next, model->geometry.page_entries);
 }
 
 const uint8_t *model_page(const log_model *model, uint64_t page)
 {
-    return model->pages[page_index(model, page * model->shape.page_entries)];
+    return model->pages[page_index(model, page * model->geometry.page_entries)];
 }
 
 bool model_is_reserved(const log_model *model, uint64_t xid)
 {
-    return model->shape.format == SLRU_FORMAT_POSTGRES && (uint32_t)xid < 3;
+    return model->geometry.format == SLRU_FORMAT_POSTGRES && (uint32_t)xid < 3;
 }
 
 int model_status(const log_model *model, uint64_t xid)
@@ -57,14 +57,14 @@ uint64_t model_parent(const log_model *model, uint64_t xid)
            sizeof stored);
     if (stored == 0)
         return 0;
-    return xid -
-           (model->shape.format == SLRU_FORMAT_NATIVE ? le32toh(stored) : (uint32_t)xid - stored);
+    return xid - (model->geometry.format == SLRU_FORMAT_NATIVE ? le32toh(stored)
+                                                               : (uint32_t)xid - stored);
 }
 
 static void set_parent(log_model *model, uint64_t xid, uint32_t distance)
 {
     const uint32_t stored =
-        model->shape.format == SLRU_FORMAT_NATIVE ? htole32(distance) : (uint32_t)xid - distance;
+        model->geometry.format == SLRU_FORMAT_NATIVE ? htole32(distance) : (uint32_t)xid - distance;
     memcpy(&model->pages[page_index(model, xid)][xid * PARENT_BYTES % SLRU_PAGE_BYTES], &stored,
            sizeof stored);
 }
@@ -103,7 +103,7 @@ static void extend(log_model *model, uint64_t next)
     const uint64_t old_end = model_end_page(model);
     model->next = next;
     for (uint64_t page = old_end; page < model_end_page(model); page++)
-        memset(model->pages[page_index(model, page * model->shape.page_entries)], 0,
+        memset(model->pages[page_index(model, page * model->geometry.page_entries)], 0,
                SLRU_PAGE_BYTES);
 }
 
@@ -137,7 +137,7 @@ void model_apply(log_model *model, const wal_record *record)
         model->oldest_running = record->entry;
         break;
     case RECORD_RECOVERED:
-        if (model->shape.kind == SLRU_KIND_CLOG)
+        if (model->geometry.kind == SLRU_KIND_CLOG)
             abort_unfinished(model, record->entry);
         model->oldest_running = model->next;
         break;
@@ -146,10 +146,11 @@ void model_apply(log_model *model, const wal_record *record)
     }
 }
 
-void model_rebuild(log_model *model, const slru_shape *shape, uint64_t start, const sim_wal *wal)
+void model_rebuild(log_model *model, const slru_geometry *geometry, uint64_t start,
+                   const sim_wal *wal)
 {
-    model->shape = *shape;
-    model->first_page = start / shape->page_entries;
+    model->geometry = *geometry;
+    model->first_page = start / geometry->page_entries;
     model->horizon = model->oldest_running = model->next = start;
     model->prepared = 0;
     memset(model->pages[0], 0, SLRU_PAGE_BYTES);

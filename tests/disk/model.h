@@ -6,14 +6,14 @@
 #define TESTS_DISK_MODEL_H
 
 #include "disk/wal.h"
-#include "store/shape.h"
+#include "store/geometry.h"
 
 enum {
     MODEL_PAGES_MAX = 96
 };
 
 typedef struct log_model {
-    slru_shape shape;
+    slru_geometry geometry;
     uint64_t first_page;
     uint64_t horizon;
     uint64_t oldest_running; /* older xids that are in progress stay so */
@@ -23,7 +23,8 @@ typedef struct log_model {
 } log_model;
 
 /* Makes it the result of every written record, for a log that was created at entry `start`. */
-void model_rebuild(log_model *model, const slru_shape *shape, uint64_t start, const sim_wal *wal);
+void model_rebuild(log_model *model, const slru_geometry *geometry, uint64_t start,
+                   const sim_wal *wal);
 void model_apply(log_model *model, const wal_record *record);
 
 /* The first page that holds no assigned entry. */

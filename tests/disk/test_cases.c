@@ -9,7 +9,7 @@ static const fault full_disk = {"ENOSPC", CALL_WRITE, .system_errno = ENOSPC};
 typedef struct bench {
     sim_disk *disk;
     slru_config config;
-    slru_shape shape;
+    slru_geometry geometry;
     slru_log *log;
     slru_client *client;
 } bench;
@@ -26,7 +26,7 @@ static void open_on(bench *self, sim_disk *disk)
 static bench set_up(int format)
 {
     bench self = {.config = small_config(format),
-                  .shape = slru_shape_of((slru_format)format, SLRU_KIND_CLOG)};
+                  .geometry = slru_geometry_of((slru_format)format, SLRU_KIND_CLOG)};
     open_on(&self, disk_create());
     return self;
 }
@@ -46,7 +46,7 @@ static void crash(bench *self, bool loses_power, uint64_t pages)
 
     random_source random = random_stream(0);
     self->config.flags = SLRU_RECOVER;
-    self->config.oldest_xid = self->shape.first_entry;
+    self->config.oldest_xid = self->geometry.first_entry;
     self->config.next_xid = pages * PAGE_XIDS;
     open_on(self, loses_power ? disk_cut(self->disk, &fate_lose_all, &random) : self->disk);
 }
@@ -68,7 +68,7 @@ static void expect_checkpointed_marks(bench *self, uint64_t pages)
 
 static bool has_segment(const bench *self, uint64_t segment)
 {
-    return disk_segment(self->disk, &self->shape, segment * SEGMENT_PAGES) != NULL;
+    return disk_segment(self->disk, &self->geometry, segment * SEGMENT_PAGES) != NULL;
 }
 
 static void expect_failed_checkpoint(void *log)
@@ -132,12 +132,12 @@ START_TEST(a_full_disk_is_reported_as_one_and_can_be_retried)
     fault_arm(&failure, 0, FAULT_FOR_EVER);
     expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
     const slru_error *error = slru_client_error(self.client);
-    const uint64_t page_offset = slru_shape_offset(&self.shape, 2);
+    const uint64_t page_offset = slru_geometry_offset(&self.geometry, 2);
     expect_equal(error->system_errno, ENOSPC);
     expect_contains(error->file, "0000");
     expect_contains(error->message, error->file);
     expect_at_least(error->offset, page_offset + failure.short_bytes);
-    expect_at_most(error->offset, page_offset + self.shape.stored_page_bytes - 1);
+    expect_at_most(error->offset, page_offset + self.geometry.stored_page_bytes - 1);
     expect_marks(self.client, 0, 3);
     expect(slot_of(self.log, 2).state & SLRU_SLOT_DIRTY);
 
@@ -229,7 +229,7 @@ START_TEST(a_dirty_page_does_not_remake_a_lost_segment)
     const bench self = set_up(_i);
     mark_pages(self.client, 0, 8);
     must_checkpoint(self.client);
-    disk_set_segment(self.disk, &self.shape, 0, NULL);
+    disk_set_segment(self.disk, &self.geometry, 0, NULL);
     must_commit(self.client, mark_of(7) + 2);
 
     expect_call(self.client, slru_checkpoint(self.client), SLRU_ECORRUPT);

@@ -73,7 +73,7 @@ static int by_change(slru_client *client, uint64_t xid, int status)
 static void check_report(const specimen *victim, const slru_error *error, uint64_t xid)
 {
     char name[SLRU_NAME_BYTES];
-    slru_shape_name(&victim->shape, xid / SEGMENT_XIDS, name);
+    slru_geometry_name(&victim->geometry, xid / SEGMENT_XIDS, name);
     insist(strcmp(error->file, name) == 0 && strstr(error->message, name), "%s is not named: %s",
            name, error->message);
     insist(error->first <= xid && xid <= error->last && error->last - error->first < SEGMENT_XIDS,
@@ -203,7 +203,7 @@ START_TEST(damage_under_an_open_log_is_never_a_wrong_status)
     for (uint64_t page = FIRST_PAGE; page < END_PAGE; page++)
         for (size_t i = 0; i < PROBES; i++)
             flip_bit(specimen_file(&victim, page),
-                     8 * slru_shape_offset(&victim.shape, page) + 2 * probes[i].offset);
+                     8 * slru_geometry_offset(&victim.geometry, page) + 2 * probes[i].offset);
 
     unsigned errors = 0;
     for (uint64_t page = FIRST_PAGE; page < END_PAGE; page++) {
@@ -287,7 +287,7 @@ END_TEST
 /* Opens a log of 40 pages, in which the second sector of page 3 is damaged. */
 static test_log open_other_kind(slru_kind kind)
 {
-    const slru_shape shape = slru_shape_of(SLRU_FORMAT_NATIVE, kind);
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, kind);
     sim_disk *disk = disk_create();
     slru_config config = small_config(SLRU_FORMAT_NATIVE);
     config.kind = kind;
@@ -295,9 +295,10 @@ static test_log open_other_kind(slru_kind kind)
     const test_log opened = test_log_open(&config);
     expect_ok(opened.client, kind == SLRU_KIND_PAGES
                                  ? slru_pages_extend(opened.client, 39)
-                                 : slru_subtrans_extend(opened.client, 39 * shape.page_entries));
+                                 : slru_subtrans_extend(opened.client, 39 * geometry.page_entries));
     test_log_close(opened);
-    flip_bit(disk_segment(disk, &shape, 3), 8 * (slru_shape_offset(&shape, 3) + SLRU_SECTOR_BYTES));
+    flip_bit(disk_segment(disk, &geometry, 3),
+             8 * (slru_geometry_offset(&geometry, 3) + SLRU_SECTOR_BYTES));
     return test_log_open(&config);
 }
 

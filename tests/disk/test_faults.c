@@ -71,7 +71,7 @@ static void expect_no_leak(const resources *before)
 static void spread_out(sim_engine *engine)
 {
     const wal_record record = {.type = RECORD_EXTEND,
-                               .next = engine->model.next + 7 * engine->shape.page_entries};
+                               .next = engine->model.next + 7 * engine->geometry.page_entries};
     engine_change(engine, record, true);
 }
 

@@ -131,7 +131,7 @@ static void before_each_call(void *observer)
 
     audit_write_ahead(engine);
     const cut_fate extreme = extreme_fate(&self->random);
-    const cut_fate mixed = mixed_fate(&self->random, engine->shape.format);
+    const cut_fate mixed = mixed_fate(&self->random, engine->geometry.format);
     cut_power(self, &extreme);
     cut_power(self, &mixed);
 }

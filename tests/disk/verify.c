@@ -41,11 +41,11 @@ static int run(char *const arguments[], char *output, size_t capacity)
 static bool has_blank_page(const sim_engine *engine, const slru_config *range)
 {
     static const uint8_t blank[SLRU_PAGE_BYTES];
-    const slru_shape *shape = &engine->shape;
-    for (uint64_t page = range->oldest_xid / shape->page_entries;
-         page < slru_divide_up(range->next_xid, shape->page_entries); page++) {
+    const slru_geometry *geometry = &engine->geometry;
+    for (uint64_t page = range->oldest_xid / geometry->page_entries;
+         page < slru_divide_up(range->next_xid, geometry->page_entries); page++) {
         uint8_t data[SLRU_PAGE_BYTES];
-        disk_read_payload(engine->disk, shape, page, data);
+        disk_read_payload(engine->disk, geometry, page, data);
         if (memcmp(data, blank, sizeof data) == 0)
             return true;
     }
@@ -54,7 +54,7 @@ static bool has_blank_page(const sim_engine *engine, const slru_config *range)
 
 bool verify_copy(const sim_engine *engine, const char *path, const char *when)
 {
-    const bool is_clog = engine->shape.kind == SLRU_KIND_CLOG;
+    const bool is_clog = engine->geometry.kind == SLRU_KIND_CLOG;
     const slru_config range = engine_config(engine, 0);
     char oldest[24];
     char next[24];
@@ -65,7 +65,7 @@ bool verify_copy(const sim_engine *engine, const char *path, const char *when)
         "--oldest-xid",      oldest,   "--next-xid", next,     NULL};
     if (!arguments[0])
         return false;
-    if (engine->shape.format == SLRU_FORMAT_NATIVE)
+    if (engine->geometry.format == SLRU_FORMAT_NATIVE)
         arguments[3] = NULL; /* it knows its own kind and range */
     else if (range.oldest_xid == range.next_xid || (is_clog && has_blank_page(engine, &range)))
         return false;

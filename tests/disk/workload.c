@@ -22,7 +22,7 @@ static bool one_in(sim_engine *engine, uint64_t odds)
 static uint64_t pick_entry(sim_engine *engine, uint64_t first)
 {
     const uint64_t next = engine->model.next;
-    const uint64_t newest = engine->shape.page_entries / 128 + 1;
+    const uint64_t newest = engine->geometry.page_entries / 128 + 1;
     const uint64_t span = one_in(engine, 3) ? slru_min(next - first, newest) : next - first;
     return next - 1 - roll(engine, span);
 }
@@ -31,7 +31,7 @@ static uint64_t pick_entry(sim_engine *engine, uint64_t first)
 static void step_extend(sim_engine *engine)
 {
     const log_model *model = &engine->model;
-    const uint64_t page_entries = engine->shape.page_entries;
+    const uint64_t page_entries = engine->geometry.page_entries;
     uint64_t next = model->next + 1 + roll(engine, 3 * page_entries);
     if (one_in(engine, 5))
         next = model->next + 1 + roll(engine, page_entries / 128 + 1);
@@ -121,12 +121,12 @@ static void change_page(sim_engine *engine)
 static void step_change(sim_engine *engine)
 {
     const log_model *model = &engine->model;
-    const bool is_clog = engine->shape.kind == SLRU_KIND_CLOG;
+    const bool is_clog = engine->geometry.kind == SLRU_KIND_CLOG;
     if ((is_clog ? model->oldest_running : model->horizon) == model->next)
         step_extend(engine);
     else if (is_clog)
         change_statuses(engine);
-    else if (engine->shape.kind == SLRU_KIND_SUBTRANS)
+    else if (engine->geometry.kind == SLRU_KIND_SUBTRANS)
         change_parent(engine);
     else
         change_page(engine);

@@ -2,7 +2,7 @@
 #include "store/control.h"
 #include "fuzz/fuzz.h"
 #include "store/bytes.h"
-#include "store/shape.h"
+#include "store/geometry.h"
 
 enum {
     CHECKSUM_AT = SLRU_CONTROL_BYTES - sizeof(uint64_t),
@@ -20,9 +20,9 @@ static bool decodes(const uint8_t *stored, size_t bytes)
         return false;
     }
     require(bytes == SLRU_CONTROL_BYTES && control.identity.kind <= SLRU_KIND_PAGES);
-    const slru_shape shape = slru_shape_of(SLRU_FORMAT_NATIVE, control.identity.kind);
-    require(control.horizon / shape.page_entries <= control.durable_end);
-    require(control.durable_end <= shape.last_entry / shape.page_entries + 1);
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control.identity.kind);
+    require(control.horizon / geometry.page_entries <= control.durable_end);
+    require(control.durable_end <= geometry.last_entry / geometry.page_entries + 1);
 
     uint8_t again[SLRU_CONTROL_BYTES];
     slru_control_encode(&control, again);

@@ -7,7 +7,7 @@ set -euo pipefail
 source_directory=$(cd "$1" && pwd)
 seconds=$2
 targets=(control sector names xid cluster)
-parsers=(lib/store/{control,sector,shape,survey}.c lib/os/{clock,directory,error,io_posix}.c
+parsers=(lib/store/{control,sector,geometry,listing}.c lib/os/{clock,directory,error,io_posix}.c
     tools/common/{cluster,progress,report,text,xid}.c)
 
 read -ra xxhash <<<"$(pkg-config --cflags --libs libxxhash)"

@@ -24,16 +24,17 @@ START_TEST(segments_have_their_known_names)
                 {SLRU_FORMAT_POSTGRES, SLRU_KIND_SUBTRANS, 0xFFFF, "FFFF", 0xFFFF},
                 {SLRU_FORMAT_POSTGRES, SLRU_KIND_SUBTRANS, 0x10000, "0000", 0}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        const slru_shape shape = slru_shape_of(rows[i].format, rows[i].kind);
+        const slru_geometry geometry = slru_geometry_of(rows[i].format, rows[i].kind);
         const uint64_t segment = rows[i].segment;
         char name[SLRU_NAME_BYTES];
         uint64_t number;
-        slru_shape_name(&shape, segment, name);
+        slru_geometry_name(&geometry, segment, name);
         ck_assert_str_eq(name, rows[i].name);
-        expect(slru_shape_parse(&shape, name, &number));
+        expect(slru_geometry_parse(&geometry, name, &number));
         expect_equal(number, rows[i].number);
-        expect_equal(slru_shape_unwrap(&shape, number, segment), segment);
-        expect_equal(slru_shape_unwrap(&shape, number, segment + 1), segment + shape.wrap_segments);
+        expect_equal(slru_geometry_unwrap(&geometry, number, segment), segment);
+        expect_equal(slru_geometry_unwrap(&geometry, number, segment + 1),
+                     segment + geometry.wrap_segments);
     }
 }
 END_TEST
@@ -55,10 +56,10 @@ START_TEST(near_misses_are_not_segments)
                                         "10000000000000001.slru",
                                         "000000000000000a.slru",
                                         "FFFFFFFFFFFFFFFF.slru"};
-    const slru_shape shape = slru_shape_of((slru_format)_i, SLRU_KIND_CLOG);
+    const slru_geometry geometry = slru_geometry_of((slru_format)_i, SLRU_KIND_CLOG);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint64_t number;
-        if (slru_shape_parse(&shape, names[i], &number))
+        if (slru_geometry_parse(&geometry, names[i], &number))
             fail_test("\"%s\" was taken for a segment", names[i]);
     }
 }
@@ -81,9 +82,9 @@ static const struct {
 
 START_TEST(the_ends_of_a_range_that_are_not_given_are_inferred)
 {
-    const slru_shape shape = slru_shape_of(SLRU_FORMAT_POSTGRES, SLRU_KIND_CLOG);
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_POSTGRES, SLRU_KIND_CLOG);
     slru_directory directory;
-    slru_survey survey;
+    slru_listing listing;
     slru_range range = inferences[_i].given;
     expect_equal(slru_directory_open(&directory, scratch_path("log"), NULL, true, NULL), SLRU_OK);
     file_fill(scratch_path("log/%s", inferences[_i].older), 0x55, 30 * SLRU_PAGE_BYTES,
@@ -91,15 +92,15 @@ START_TEST(the_ends_of_a_range_that_are_not_given_are_inferred)
     file_fill(scratch_path("log/%s", inferences[_i].newer), 0x55, 3 * SLRU_PAGE_BYTES, 0);
     file_fill(scratch_path("log/notes"), 'x', 1, 0);
 
-    expect_equal(slru_survey_take(&survey, &directory, &shape, NULL), SLRU_OK);
-    expect_equal(survey.count, 2);
-    ck_assert_str_eq(survey.stray, "notes");
-    expect_equal(slru_postgres_infer_range(&directory, &shape, &survey, &range, NULL), SLRU_OK);
+    expect_equal(slru_listing_take(&listing, &directory, &geometry, NULL), SLRU_OK);
+    expect_equal(listing.count, 2);
+    ck_assert_str_eq(listing.stray, "notes");
+    expect_equal(slru_postgres_infer_range(&directory, &geometry, &listing, &range, NULL), SLRU_OK);
     expect_equal(range.oldest, inferences[_i].wanted.oldest);
     expect_equal(range.next, inferences[_i].wanted.next);
-    expect_equal(survey.segments[1], range.next / SEGMENT_XIDS);
-    expect_equal(survey.segments[0], survey.segments[1] - 1);
-    slru_survey_free(&survey);
+    expect_equal(listing.segments[1], range.next / SEGMENT_XIDS);
+    expect_equal(listing.segments[0], listing.segments[1] - 1);
+    slru_listing_free(&listing);
     slru_directory_close(&directory);
 }
 END_TEST

@@ -11,7 +11,7 @@ uint64_t extent_file_end(const source *log, uint64_t segment)
     const int64_t bytes = source_segment_bytes(log, segment);
     const uint64_t pages = bytes < 0
                                ? SLRU_SEGMENT_PAGES
-                               : slru_divide_up((uint64_t)bytes, log->shape.stored_page_bytes);
+                               : slru_divide_up((uint64_t)bytes, log->geometry.stored_page_bytes);
 
     return segment * SLRU_SEGMENT_PAGES + slru_min(pages, SLRU_SEGMENT_PAGES);
 }
@@ -19,7 +19,7 @@ uint64_t extent_file_end(const source *log, uint64_t segment)
 /* A file is made for a page that is to go in it, so one that is empty has lost at least that. */
 static uint64_t files_end(const source *log)
 {
-    const uint64_t last = log->survey.segments[log->survey.count - 1];
+    const uint64_t last = log->listing.segments[log->listing.count - 1];
     const uint64_t pages_min = log->state == SOURCE_LIVE ? 0 : 1;
 
     return slru_max(extent_file_end(log, last), last * SLRU_SEGMENT_PAGES + pages_min);
@@ -27,13 +27,13 @@ static uint64_t files_end(const source *log)
 
 void extent_renumber(source *log)
 {
-    const uint64_t wrap = log->shape.wrap_segments;
+    const uint64_t wrap = log->geometry.wrap_segments;
     const uint64_t first = source_page_of(log, log->range.oldest) / SLRU_SEGMENT_PAGES;
     const uint64_t last = source_page_of(log, log->range.next) / SLRU_SEGMENT_PAGES;
     const uint64_t spare = wrap - slru_min(wrap, last - first + 1);
 
     /* Leftovers go to whichever end of the range is nearer. */
-    slru_survey_rebase(&log->survey, &log->shape, first - slru_min(first, spare / 2));
+    slru_listing_rebase(&log->listing, &log->geometry, first - slru_min(first, spare / 2));
     log->buffer.end_page = log->buffer.first_page;
     log->buffer.page.data = NULL;
 }
@@ -43,8 +43,8 @@ void extent_renumber(source *log)
 /* After a crash, and while it runs, a log ends after its last page with a valid sector. */
 static uint64_t written_end(source *log)
 {
-    for (size_t i = log->survey.count; i-- > 0;) {
-        const uint64_t segment = log->survey.segments[i];
+    for (size_t i = log->listing.count; i-- > 0;) {
+        const uint64_t segment = log->listing.segments[i];
         const uint64_t lowest = slru_max(segment * SLRU_SEGMENT_PAGES, log->durable_end);
 
         for (uint64_t end = extent_file_end(log, segment); end > lowest; end--) {
@@ -58,8 +58,8 @@ static uint64_t written_end(source *log)
 /* The pages before a log's first are holes. A file of nothing but zeroes is taken for damage. */
 static uint64_t first_written_page(source *log)
 {
-    const uint64_t first = log->survey.segments[0] * SLRU_SEGMENT_PAGES;
-    const uint64_t end = extent_file_end(log, log->survey.segments[0]);
+    const uint64_t first = log->listing.segments[0] * SLRU_SEGMENT_PAGES;
+    const uint64_t end = extent_file_end(log, log->listing.segments[0]);
 
     for (uint64_t number = first; number < end; number++) {
         const source_page *page = source_read_page(log, number, end);
@@ -75,7 +75,7 @@ static bool native_without_control(source *log, const given_range *given)
     slru_range *range = &log->range;
 
     range->oldest = source_first_entry(log, first_written_page(log));
-    range->oldest = slru_max(range->oldest, log->shape.first_entry);
+    range->oldest = slru_max(range->oldest, log->geometry.first_entry);
     range->next = slru_max(source_first_entry(log, files_end(log)), range->oldest);
     if (given->oldest.value != 0)
         range->oldest = given->oldest.value;
@@ -111,15 +111,16 @@ static bool infer_from_files(source *log, slru_range *range)
     slru_error error;
 
     *range = (slru_range){0};
-    if (log->survey.count == 0)
+    if (log->listing.count == 0)
         return true;
-    if (slru_postgres_infer_range(&log->directory, &log->shape, &log->survey, range, &error) < 0)
+    if (slru_postgres_infer_range(&log->directory, &log->geometry, &log->listing, range, &error) <
+        0)
         return report_failure("%s", error.message);
 
     /* The library counts whole pages, but the last of a lap may be only partly used. */
-    const uint64_t first_page = range->oldest / log->shape.page_entries;
+    const uint64_t first_page = range->oldest / log->geometry.page_entries;
 
-    range->oldest = slru_max(source_first_entry(log, first_page), log->shape.first_entry);
+    range->oldest = slru_max(source_first_entry(log, first_page), log->geometry.first_entry);
     range->next = slru_max(source_first_entry(log, files_end(log)), range->oldest);
     return true;
 }
@@ -182,8 +183,8 @@ static void extend_over_files(source *log)
     const uint64_t lowest = source_page_of(log, log->range.next);
     uint64_t segment = lowest / SLRU_SEGMENT_PAGES;
 
-    for (size_t i = 0; i < log->survey.count; i++) {
-        if (log->survey.segments[i] == segment + 1)
+    for (size_t i = 0; i < log->listing.count; i++) {
+        if (log->listing.segments[i] == segment + 1)
             segment++;
     }
     for (uint64_t end = extent_file_end(log, segment); end > lowest; end--) {
@@ -225,9 +226,9 @@ static bool settle_ends(source *log, const given_range *given, slru_range inferr
     else if (given->next.value != 0)
         ends.next = given->next;
     if (ends.oldest.value == 0)
-        ends.oldest.value = log->survey.count > 0 ? inferred.oldest : ends.next.value;
+        ends.oldest.value = log->listing.count > 0 ? inferred.oldest : ends.next.value;
     if (ends.next.value == 0)
-        ends.next.value = log->survey.count > 0 ? inferred.next : ends.oldest.value;
+        ends.next.value = log->listing.count > 0 ? inferred.next : ends.oldest.value;
     log->epoch_known = ends.oldest.has_epoch || ends.next.has_epoch;
     log->range = join_ends(ends.oldest, ends.next);
     if (range_is_possible(log))

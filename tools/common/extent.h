@@ -17,7 +17,7 @@ bool extent_of_postgres(source *log, const given_range *given);
 /* The first page past the end of a segment's file. A part of a page counts. */
 uint64_t extent_file_end(const source *log, uint64_t segment);
 
-/* Renumbers the survey of a log that wraps to match its range, and forgets what was read. */
+/* Renumbers the listing of a log that wraps to match its range, and forgets what was read. */
 void extent_renumber(source *log);
 
 #endif

@@ -41,23 +41,23 @@ bool kind_parse(const char *name, log_kind *kind)
                           name);
 }
 
-slru_shape kind_shape(log_kind kind, slru_format format, uint32_t page_bytes)
+slru_geometry kind_geometry(log_kind kind, slru_format format, uint32_t page_bytes)
 {
     if (format == SLRU_FORMAT_NATIVE)
-        return slru_shape_of(format, (slru_kind)kind);
+        return slru_geometry_of(format, (slru_kind)kind);
 
     const kind_facts *facts = &kinds[kind];
-    slru_shape shape =
-        slru_shape_of(format, kind == KIND_XACT ? SLRU_KIND_CLOG : SLRU_KIND_SUBTRANS);
+    slru_geometry geometry =
+        slru_geometry_of(format, kind == KIND_XACT ? SLRU_KIND_CLOG : SLRU_KIND_SUBTRANS);
 
-    shape.page_entries = page_bytes / facts->group_bytes * facts->group_entries;
-    shape.stored_page_bytes = page_bytes;
-    shape.first_entry = facts->lap_first;
-    shape.wrap_segments =
-        slru_divide_up(XID_LAP, (uint64_t)shape.page_entries * SLRU_SEGMENT_PAGES);
-    shape.entry_noun = facts->entry_noun;
-    shape.kind_noun = facts->description;
-    return shape;
+    geometry.page_entries = page_bytes / facts->group_bytes * facts->group_entries;
+    geometry.stored_page_bytes = page_bytes;
+    geometry.first_entry = facts->lap_first;
+    geometry.wrap_segments =
+        slru_divide_up(XID_LAP, (uint64_t)geometry.page_entries * SLRU_SEGMENT_PAGES);
+    geometry.entry_noun = facts->entry_noun;
+    geometry.kind_noun = facts->description;
+    return geometry;
 }
 
 const char *status_word(slru_status status)

@@ -4,7 +4,7 @@
 
 #include <slru/clog.h>
 
-#include "store/shape.h"
+#include "store/geometry.h"
 
 typedef enum log_kind {
     KIND_XACT = SLRU_KIND_CLOG,
@@ -38,8 +38,8 @@ const char *status_word(slru_status status);
 /* "native" or "postgres", likewise. */
 const char *format_word(slru_format format);
 
-/* The library's shape where it has one; `page_bytes` matters in PostgreSQL's format only. */
-slru_shape kind_shape(log_kind kind, slru_format format, uint32_t page_bytes);
+/* The library's geometry where it has one; `page_bytes` matters in PostgreSQL's format only. */
+slru_geometry kind_geometry(log_kind kind, slru_format format, uint32_t page_bytes);
 
 /* Where the group of the entry at `index` begins on its page. */
 static inline uint32_t kind_group_offset(const kind_facts *facts, uint64_t index)

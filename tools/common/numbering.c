@@ -8,22 +8,22 @@
 
 static uint64_t lap_pages(const source *log)
 {
-    return log->shape.wrap_segments * SLRU_SEGMENT_PAGES;
+    return log->geometry.wrap_segments * SLRU_SEGMENT_PAGES;
 }
 
 uint64_t source_page_of(const source *log, uint64_t entry)
 {
     if (source_is_native(log))
-        return entry / log->shape.page_entries;
-    return entry / XID_LAP * lap_pages(log) + (uint32_t)entry / log->shape.page_entries;
+        return entry / log->geometry.page_entries;
+    return entry / XID_LAP * lap_pages(log) + (uint32_t)entry / log->geometry.page_entries;
 }
 
 uint64_t source_first_entry(const source *log, uint64_t page)
 {
-    const uint64_t entries = log->shape.page_entries;
+    const uint64_t entries = log->geometry.page_entries;
 
     if (source_is_native(log))
-        return slru_min(page, log->shape.last_entry / entries + 1) * entries;
+        return slru_min(page, log->geometry.last_entry / entries + 1) * entries;
     return page / lap_pages(log) * XID_LAP + slru_min(page % lap_pages(log) * entries, XID_LAP);
 }
 
@@ -78,7 +78,7 @@ void source_align(source *one, source *other)
 
 const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NAME_BYTES])
 {
-    slru_shape_name(&log->shape, page / SLRU_SEGMENT_PAGES, name);
+    slru_geometry_name(&log->geometry, page / SLRU_SEGMENT_PAGES, name);
     return source_is_lone(log) ? log->place.lone_name : name;
 }
 

@@ -27,7 +27,7 @@ static int open_segment(const source *log, uint64_t segment, slru_file *file, sl
 {
     char name[SLRU_NAME_BYTES];
 
-    slru_shape_name(&log->shape, segment, name);
+    slru_geometry_name(&log->geometry, segment, name);
     return slru_file_open(file, &log->directory, name, SLRU_IO_READ, error);
 }
 
@@ -45,7 +45,7 @@ int64_t source_segment_bytes(const source *log, uint64_t segment)
 bool source_is_oversized(const source *log, uint64_t segment)
 {
     return source_segment_bytes(log, segment) >
-           (int64_t)SLRU_SEGMENT_PAGES * log->shape.stored_page_bytes;
+           (int64_t)SLRU_SEGMENT_PAGES * log->geometry.stored_page_bytes;
 }
 
 static void note_denial(source *log, int system_errno)
@@ -96,8 +96,8 @@ static void fetch(source *log, uint64_t first, uint64_t pages)
     }
     if (result == 0)
         result = slru_file_read(&buffer->file, buffer->stored,
-                                (size_t)pages * log->shape.stored_page_bytes,
-                                slru_shape_offset(&log->shape, first), &error);
+                                (size_t)pages * log->geometry.stored_page_bytes,
+                                slru_geometry_offset(&log->geometry, first), &error);
     buffer->first_page = first;
     buffer->end_page = first + pages;
     buffer->stored_bytes = result < 0 ? 0 : (size_t)result;
@@ -113,7 +113,7 @@ static void fetch(source *log, uint64_t first, uint64_t pages)
 static uint32_t decode(source *log, source_page *page)
 {
     source_buffer *buffer = &log->buffer;
-    const size_t whole = log->shape.stored_page_bytes;
+    const size_t whole = log->geometry.stored_page_bytes;
     const size_t start = (size_t)(page->number - buffer->first_page) * whole;
 
     page->stored = buffer->stored + start;
@@ -148,15 +148,15 @@ static uint32_t reread(source *log, source_page *page, uint32_t invalid)
     return invalid;
 }
 
-/* The index of the first segment in the survey that is not before `segment`. */
-static size_t survey_position(const slru_survey *survey, uint64_t segment)
+/* The index of the first segment in the listing that is not before `segment`. */
+static size_t listing_position(const slru_listing *listing, uint64_t segment)
 {
     size_t low = 0;
 
-    for (size_t high = survey->count; low < high;) {
+    for (size_t high = listing->count; low < high;) {
         const size_t middle = low + (high - low) / 2;
 
-        if (survey->segments[middle] < segment)
+        if (listing->segments[middle] < segment)
             low = middle + 1;
         else
             high = middle;
@@ -167,12 +167,12 @@ static size_t survey_position(const slru_survey *survey, uint64_t segment)
 /* Whether a live log has removed a missing segment on purpose since the source was opened. */
 static bool was_truncated(const source *log, uint64_t segment)
 {
-    const slru_survey *survey = &log->survey;
-    const size_t position = survey_position(survey, segment);
+    const slru_listing *listing = &log->listing;
+    const size_t position = listing_position(listing, segment);
     slru_control control;
 
     if (!source_is_native(log))
-        return position < survey->count && survey->segments[position] == segment;
+        return position < listing->count && listing->segments[position] == segment;
     return slru_control_load(&log->directory, &control, NULL) == 0 &&
            segment < source_page_of(log, control.horizon) / SLRU_SEGMENT_PAGES;
 }
@@ -235,11 +235,11 @@ static void cut_at_sectors(const source *log, source_span *span)
 /* The page at which a run of missing files ends, however long it is. */
 static uint64_t gap_end(const source *log, uint64_t page)
 {
-    const size_t position = survey_position(&log->survey, page / SLRU_SEGMENT_PAGES + 1);
+    const size_t position = listing_position(&log->listing, page / SLRU_SEGMENT_PAGES + 1);
 
-    if (position == log->survey.count)
+    if (position == log->listing.count)
         return log->durable_end;
-    return slru_min(log->survey.segments[position] * SLRU_SEGMENT_PAGES, log->durable_end);
+    return slru_min(log->listing.segments[position] * SLRU_SEGMENT_PAGES, log->durable_end);
 }
 
 source_span source_read(source *log, uint64_t entry, uint64_t end)

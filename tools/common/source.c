@@ -48,14 +48,14 @@ static bool open_view(source *log)
            report_failure("%s", error.message);
 }
 
-static bool take_survey(source *log)
+static bool take_listing(source *log)
 {
     slru_error error;
 
-    slru_survey_free(&log->survey);
-    if (slru_survey_take(&log->survey, &log->directory, &log->shape, &error) == 0)
+    slru_listing_free(&log->listing);
+    if (slru_listing_take(&log->listing, &log->directory, &log->geometry, &error) == 0)
         return true;
-    log->survey = (slru_survey){0};
+    log->listing = (slru_listing){0};
     return report_failure("%s", error.message);
 }
 
@@ -84,12 +84,12 @@ static bool detect_native_segment(source *log)
     strcpy(log->lone_alias, "segment");
 
     const bool identified = source_identify_file(log, log->lone_alias, &identity, &page);
-    if (!slru_shape_parse(&log->shape, log->place.lone_name, &segment)) {
+    if (!slru_geometry_parse(&log->geometry, log->place.lone_name, &segment)) {
         if (!identified)
             return false;
         segment = page / SLRU_SEGMENT_PAGES;
     }
-    slru_shape_name(&log->shape, segment, log->lone_alias);
+    slru_geometry_name(&log->geometry, segment, log->lone_alias);
     log->has_control =
         slru_control_load(&log->directory, &log->control, NULL) == 0 &&
         (!identified || memcmp(identity.uuid, log->control.identity.uuid, SLRU_UUID_BYTES) == 0);
@@ -100,13 +100,13 @@ static bool detect_native_segment(source *log)
 
 static void identify_from_segments(source *log)
 {
-    log->control = (slru_control){.temporary = log->survey.has_temporary};
-    for (size_t i = log->survey.count; i-- > 0;) {
+    log->control = (slru_control){.temporary = log->listing.has_temporary};
+    for (size_t i = log->listing.count; i-- > 0;) {
         char name[SLRU_NAME_BYTES];
         slru_identity identity;
         uint64_t page;
 
-        slru_shape_name(&log->shape, log->survey.segments[i], name);
+        slru_geometry_name(&log->geometry, log->listing.segments[i], name);
         if (source_identify_file(log, name, &identity, &page)) {
             log->control.identity = identity;
             return;
@@ -114,12 +114,12 @@ static void identify_from_segments(source *log)
     }
 }
 
-/* The control file is read first, so that every page that it promises is in the survey. */
+/* The control file is read first, so that every page that it promises is in the listing. */
 static bool detect_native(source *log, bool *native)
 {
     const slru_error *error = &log->control_error;
 
-    log->shape = slru_shape_of(SLRU_FORMAT_NATIVE, SLRU_KIND_PAGES);
+    log->geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, SLRU_KIND_PAGES);
     if (source_is_lone(log)) {
         *native = detect_native_segment(log);
         return true;
@@ -129,9 +129,9 @@ static bool detect_native(source *log, bool *native)
         log->control_error = (slru_error){0};
     if (error->code == SLRU_EFORMAT || error->system_errno == EACCES)
         return report_failure("%s", error->message);
-    if (!take_survey(log))
+    if (!take_listing(log))
         return false;
-    *native = log->has_control || log->survey.count > 0;
+    *native = log->has_control || log->listing.count > 0;
     if (*native && !log->has_control)
         identify_from_segments(log);
     return true;
@@ -140,7 +140,7 @@ static bool detect_native(source *log, bool *native)
 static bool open_native(source *log, const source_options *options, const given_range *given)
 {
     log->kind = (log_kind)log->control.identity.kind;
-    log->shape = kind_shape(log->kind, SLRU_FORMAT_NATIVE, SLRU_PAGE_BYTES);
+    log->geometry = kind_geometry(log->kind, SLRU_FORMAT_NATIVE, SLRU_PAGE_BYTES);
     log->page_bytes = SLRU_PAGE_BYTES;
     if (options->kind != NULL && log->place.kind != log->kind)
         return report_failure("%s is a %s, which is not what --kind says", log->place.directory,
@@ -149,9 +149,9 @@ static bool open_native(source *log, const source_options *options, const given_
         log->state = SOURCE_LIVE;
     else if (log->has_control)
         log->state = log->control.clean ? SOURCE_CLEAN : SOURCE_CRASHED;
-    if (!take_survey(log))
+    if (!take_listing(log))
         return false;
-    if (log->survey.count == 0 && !log->has_control)
+    if (log->listing.count == 0 && !log->has_control)
         return report_failure("%s has no segment that a %s can have", log->place.directory,
                               kind_facts_of(log->kind)->description);
     return extent_of_native(log, given);
@@ -181,7 +181,7 @@ static bool name_postgres_segment(source *log)
     uint64_t segment;
 
     snprintf(log->lone_alias, sizeof log->lone_alias, "%.*s", (int)strcspn(name, ".-_~ "), name);
-    return slru_shape_parse(&log->shape, log->lone_alias, &segment) ||
+    return slru_geometry_parse(&log->geometry, log->lone_alias, &segment) ||
            report_failure("%s/%s is not a segment: it has no native page, and no name like 0A3F",
                           log->place.directory, name);
 }
@@ -216,10 +216,10 @@ static bool open_postgres(source *log, const source_options *options, const give
         return report_failure("%s: multixacts are stored differently after PostgreSQL 18", path);
     if (!choose_page_size(log, options->page_size))
         return false;
-    log->shape = kind_shape(log->kind, SLRU_FORMAT_POSTGRES, log->page_bytes);
-    if ((source_is_lone(log) && !name_postgres_segment(log)) || !take_survey(log))
+    log->geometry = kind_geometry(log->kind, SLRU_FORMAT_POSTGRES, log->page_bytes);
+    if ((source_is_lone(log) && !name_postgres_segment(log)) || !take_listing(log))
         return false;
-    if (log->survey.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
+    if (log->listing.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
         return control_error.code == SLRU_ECORRUPT
                    ? report_failure("%s, and there are no segments", control_error.message)
                    : report_failure("%s holds no log: no control file and no segments; if it is "
@@ -236,7 +236,7 @@ static bool open_postgres(source *log, const source_options *options, const give
 
 static void confine_to_segment(source *log)
 {
-    const uint64_t page = log->survey.segments[0] * SLRU_SEGMENT_PAGES;
+    const uint64_t page = log->listing.segments[0] * SLRU_SEGMENT_PAGES;
     const uint64_t first = source_first_entry(log, page);
     const uint64_t end = source_first_entry(log, page + SLRU_SEGMENT_PAGES);
 
@@ -271,7 +271,7 @@ bool source_open(source *log, const char *path, const source_options *options)
         source_close(log);
         return false;
     }
-    if (source_is_lone(log) && log->survey.count == 1)
+    if (source_is_lone(log) && log->listing.count == 1)
         confine_to_segment(log);
     log->buffer.page.data = NULL; /* it was judged before durable_end was known */
     return true;
@@ -282,6 +282,6 @@ void source_close(source *log)
     slru_file_finish(&log->buffer.file, 0, NULL);
     free(log->buffer.stored);
     free(log->buffer.decoded);
-    slru_survey_free(&log->survey);
+    slru_listing_free(&log->listing);
     slru_directory_close(&log->directory);
 }

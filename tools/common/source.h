@@ -99,9 +99,9 @@ typedef struct source {
     location place;
     slru_directory directory; /* cannot write; shows a lone segment alone, under its proper name */
     log_kind kind;
-    slru_shape shape; /* has the format */
+    slru_geometry geometry; /* has the format */
     uint32_t page_bytes;
-    slru_survey survey; /* every segment, live or not, numbered as the range is */
+    slru_listing listing; /* every segment, live or not, numbered as the range is */
 
     slru_range range; /* the live entries */
     range_origin origin;
@@ -130,7 +130,7 @@ void source_close(source *log);
 
 static inline bool source_is_native(const source *log)
 {
-    return log->shape.format == SLRU_FORMAT_NATIVE;
+    return log->geometry.format == SLRU_FORMAT_NATIVE;
 }
 
 static inline bool source_is_lone(const source *log)

@@ -12,7 +12,7 @@ int attach(const source *log, slru_log **handle, slru_error *error)
     slru_config config = SLRU_CONFIG_INIT;
 
     config.directory = log->place.directory;
-    config.format = log->shape.format;
+    config.format = log->geometry.format;
     config.flags = SLRU_READ_ONLY;
     config.timeout_ms = ATTACH_TIMEOUT_MS;
     if (log->kind == KIND_XACT)

@@ -43,7 +43,7 @@ static entry read_parent(const source *log, const uint8_t *stored, uint64_t xid)
     uint64_t parent;
 
     memcpy(&word, stored, sizeof word);
-    if (!slru_parent_decode(log->shape.format, xid + assumed, word, &parent))
+    if (!slru_parent_decode(log->geometry.format, xid + assumed, word, &parent))
         return entry_damaged(PROBLEM_BAD_PARENT);
     return recorded_if(parent != 0, source_shown(log, parent), 0);
 }
@@ -133,5 +133,5 @@ uint64_t file_offset_of(const source *log, uint64_t page, uint32_t byte)
     if (source_is_native(log))
         byte =
             byte / SLRU_SECTOR_PAYLOAD_BYTES * SLRU_SECTOR_BYTES + byte % SLRU_SECTOR_PAYLOAD_BYTES;
-    return slru_shape_offset(&log->shape, page) + byte;
+    return slru_geometry_offset(&log->geometry, page) + byte;
 }

@@ -21,8 +21,8 @@ static const struct {
 
 static void add_files(footprint *size, const source *log)
 {
-    for (size_t i = 0; i < log->survey.count; i++) {
-        const int64_t bytes = source_segment_bytes(log, log->survey.segments[i]);
+    for (size_t i = 0; i < log->listing.count; i++) {
+        const int64_t bytes = source_segment_bytes(log, log->listing.segments[i]);
 
         size->segments++;
         size->bytes += bytes > 0 ? (uint64_t)bytes : 0;

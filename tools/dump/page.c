@@ -27,9 +27,9 @@ static bool choose_page(const source *log, const invocation *call, uint64_t *pag
     if (has_option(call, OPTION_XID)) {
         if (!xid_argument("--xid", call->values[OPTION_XID], &xid))
             return false;
-        *page = source_page_of(log, slru_min(source_resolve(log, xid), log->shape.last_entry));
+        *page = source_page_of(log, slru_min(source_resolve(log, xid), log->geometry.last_entry));
     } else if (by_number) {
-        const uint64_t last = source_is_native(log) ? log->shape.last_entry : UINT32_MAX;
+        const uint64_t last = source_is_native(log) ? log->geometry.last_entry : UINT32_MAX;
 
         if (!number_argument("page", call->operands[1], 0, source_page_of(log, last), page))
             return false;
@@ -38,7 +38,7 @@ static bool choose_page(const source *log, const invocation *call, uint64_t *pag
             *page = source_page_of(log, source_resolve(log, xid));
         }
     }
-    if (source_is_lone(log) && *page / SLRU_SEGMENT_PAGES != log->survey.segments[0])
+    if (source_is_lone(log) && *page / SLRU_SEGMENT_PAGES != log->listing.segments[0])
         return report_failure("that page is not in this segment, which holds %s",
                               describe_range(log, log->range).text);
     return true;
@@ -207,7 +207,7 @@ static tool_status show_page(reader *input, const invocation *call)
     memcpy(shown.stored, shown.page.stored, shown.page.stored_bytes);
     shown.shown_number =
         source_is_native(log) ? number : source_page_of(log, (uint32_t)shown.page.first);
-    shown.offset = slru_shape_offset(&log->shape, number);
+    shown.offset = slru_geometry_offset(&log->geometry, number);
     if (log->kind == KIND_XACT || log->kind == KIND_PAGES)
         shown.row_bytes = log->kind == KIND_XACT ? 8 : 16;
     if (has_option(call, OPTION_JSON))

@@ -13,8 +13,8 @@ static bool warn_of_page_size(const source *log)
 {
     if (source_is_native(log) || log->has_cluster)
         return false;
-    for (size_t i = 0; i < log->survey.count; i++) {
-        const uint64_t segment = log->survey.segments[i];
+    for (size_t i = 0; i < log->listing.count; i++) {
+        const uint64_t segment = log->listing.segments[i];
 
         if (source_is_oversized(log, segment)) {
             char name[SLRU_NAME_BYTES];
@@ -191,7 +191,7 @@ json_t *reader_json(const reader *input)
     const source *log = &input->log;
 
     return json_pack("{s:o, s:s, s:s, s:s}", "path", emit_text(input->path), "format",
-                     format_word(log->shape.format), "kind", kind_facts_of(log->kind)->name,
+                     format_word(log->geometry.format), "kind", kind_facts_of(log->kind)->name,
                      "state", state_word(log));
 }
 

@@ -20,8 +20,8 @@ static bool locate(const source *log, typed_xid xid, position *place)
     const uint64_t number = source_resolve(log, xid);
     const uint64_t page = source_page_of(log, number);
 
-    if (number > log->shape.last_entry ||
-        (source_is_lone(log) && page / SLRU_SEGMENT_PAGES != log->survey.segments[0]))
+    if (number > log->geometry.last_entry ||
+        (source_is_lone(log) && page / SLRU_SEGMENT_PAGES != log->listing.segments[0]))
         return false;
 
     const uint64_t index = number - source_first_entry(log, page);

@@ -37,7 +37,7 @@ static void check_pages(findings *report, reader *input)
     /* The library needs the whole of the oldest page to verify, not just its live part. */
     if (source_is_native(log) && range.oldest < range.next)
         range.oldest = slru_max(source_first_entry(log, source_page_of(log, range.oldest)),
-                                log->shape.first_entry);
+                                log->geometry.first_entry);
     for (walk path = walk_begin(log, range, "verifying"); walk_next(&path);) {
         const source_span *span = &path.span;
         finding found = {.log = log, .range = {span->first, span->end}};
@@ -57,8 +57,8 @@ static void check_pages(findings *report, reader *input)
 
 static void check_lengths(findings *report, const source *log)
 {
-    for (size_t i = 0; i < log->survey.count; i++) {
-        const uint64_t segment = log->survey.segments[i];
+    for (size_t i = 0; i < log->listing.count; i++) {
+        const uint64_t segment = log->listing.segments[i];
 
         if (source_is_oversized(log, segment))
             findings_add(report,
@@ -68,8 +68,8 @@ static void check_lengths(findings *report, const source *log)
 
 static void list_leftovers(const findings *report, const source *log)
 {
-    for (size_t i = 0; i < log->survey.count; i++) {
-        const uint64_t page = log->survey.segments[i] * SLRU_SEGMENT_PAGES;
+    for (size_t i = 0; i < log->listing.count; i++) {
+        const uint64_t page = log->listing.segments[i] * SLRU_SEGMENT_PAGES;
 
         if (source_first_entry(log, page + SLRU_SEGMENT_PAGES) <= log->range.oldest ||
             source_first_entry(log, page) > log->range.next) {
@@ -86,7 +86,7 @@ static bool belongs(const source *log, const char *name)
     const char *control = log->control.temporary ? SLRU_CONTROL_TEMPORARY_NAME : SLRU_CONTROL_NAME;
     uint64_t segment;
 
-    return slru_shape_parse(&log->shape, name, &segment) || strcmp(name, ".") == 0 ||
+    return slru_geometry_parse(&log->geometry, name, &segment) || strcmp(name, ".") == 0 ||
            strcmp(name, "..") == 0 || (source_is_native(log) && strcmp(name, control) == 0);
 }
 

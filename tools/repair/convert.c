@@ -17,9 +17,9 @@ typedef struct convert_job {
     repair_target *target;
     source *log;
     staging stage;
-    slru_shape shape;     /* of the new log */
-    slru_control control; /* of whichever of the two is native */
-    uint64_t first_page;  /* the live pages are [first_page, live_end) */
+    slru_geometry geometry; /* of the new log */
+    slru_control control;   /* of whichever of the two is native */
+    uint64_t first_page;    /* the live pages are [first_page, live_end) */
     uint64_t live_end;
     uint64_t end_page; /* with those that a PostgreSQL file has after them */
     file_image *file;
@@ -52,15 +52,15 @@ static void measure(convert_job *job)
 static bool each_segment(convert_job *job, const char *label,
                          bool (*visit)(convert_job *job, uint64_t segment, uint64_t end_page))
 {
-    const slru_survey *survey = &job->log->survey;
+    const slru_listing *listing = &job->log->listing;
     const uint64_t first = job->first_page / SLRU_SEGMENT_PAGES;
     const uint64_t end = slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES);
     const uint64_t lap = XID_LAP / PAGE_XIDS / SLRU_SEGMENT_PAGES;
     bool going = true;
 
-    for (size_t i = 0; going && i < survey->count && survey->segments[i] < first; i++) {
-        if (end - survey->segments[i] < lap)
-            going = visit(job, survey->segments[i], existing_end(job->log, survey->segments[i]));
+    for (size_t i = 0; going && i < listing->count && listing->segments[i] < first; i++) {
+        if (end - listing->segments[i] < lap)
+            going = visit(job, listing->segments[i], existing_end(job->log, listing->segments[i]));
     }
     progress_begin(label, end - first);
     for (uint64_t segment = first; going && segment < end; segment++) {
@@ -108,7 +108,7 @@ static bool plan_segment(convert_job *job, uint64_t segment, uint64_t end_page)
          number < end_page; number++)
         check_page(job, statuses_read(job->log, number),
                    force ? ZERO_PAGE_IS_UNFINISHED : ZERO_PAGE_IS_LOST);
-    slru_shape_name(&job->shape, segment, name);
+    slru_geometry_name(&job->geometry, segment, name);
     plan_file(&job->target->plan, name, "create");
     return source_was_permitted(job->log);
 }
@@ -122,21 +122,21 @@ static bool write_segment(convert_job *job, uint64_t segment, uint64_t end_page)
 
     memset(file, 0, sizeof *file);
     file->exists = true;
-    file->length = (size_t)(slru_max(end_page, first) - first) * job->shape.stored_page_bytes;
+    file->length = (size_t)(slru_max(end_page, first) - first) * job->geometry.stored_page_bytes;
     for (uint64_t number = first; number < end_page; number++) {
         const source_page *page = statuses_read(job->log, number);
-        uint8_t *stored = file->bytes + slru_shape_offset(&job->shape, number);
+        uint8_t *stored = file->bytes + slru_geometry_offset(&job->geometry, number);
 
         if (page->fault == FAULT_UNREADABLE)
             return report_failure("cannot read page %" PRIu64 " of %s: %s", number,
                                   job->log->place.directory, strerror(page->system_errno));
-        if (job->shape.format == SLRU_FORMAT_POSTGRES)
+        if (job->geometry.format == SLRU_FORMAT_POSTGRES)
             memcpy(stored, page->data, SLRU_PAGE_BYTES);
         else if (number >= job->first_page || !all_zero(page->data, SLRU_PAGE_BYTES))
             slru_image_encode(&job->control.identity, number, page->data, stored);
     }
-    slru_shape_name(&job->log->shape, segment, model);
-    slru_shape_name(&job->shape, segment, name);
+    slru_geometry_name(&job->log->geometry, segment, model);
+    slru_geometry_name(&job->geometry, segment, name);
     return staging_store(&job->stage, name, file, model);
 }
 
@@ -144,7 +144,7 @@ static bool write_log(convert_job *job)
 {
     if (!each_segment(job, "writing", write_segment))
         return false;
-    if (job->shape.format == SLRU_FORMAT_POSTGRES)
+    if (job->geometry.format == SLRU_FORMAT_POSTGRES)
         return true;
     control_to_file(&job->control, job->file);
     return staging_store(&job->stage, SLRU_CONTROL_NAME, job->file, SLRU_CONTROL_NAME);
@@ -153,13 +153,13 @@ static bool write_log(convert_job *job)
 static void warn_of_losses(convert_job *job)
 {
     const source *log = job->log;
-    const slru_survey *survey = &log->survey;
+    const slru_listing *listing = &log->listing;
     repair_plan *plan = &job->target->plan;
 
     if (log->state == SOURCE_CRASHED)
         plan_warn(plan, "the log was not shut down cleanly, so the new one needs recovery too");
-    if (survey->count > 0 &&
-        survey->segments[survey->count - 1] >= slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES))
+    if (listing->count > 0 &&
+        listing->segments[listing->count - 1] >= slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES))
         plan_warn(plan, "the files that lie wholly past the end of the log are left out");
     if (source_is_native(log))
         report_note("PostgreSQL's format keeps no range or UUID; to get these very files back, "
@@ -173,13 +173,13 @@ static void warn_of_losses(convert_job *job)
 static plan_outcome convert_log(convert_job *job)
 {
     repair_plan *plan = &job->target->plan;
-    const slru_shape native = slru_shape_of(SLRU_FORMAT_NATIVE, SLRU_KIND_CLOG);
+    const slru_geometry native = slru_geometry_of(SLRU_FORMAT_NATIVE, SLRU_KIND_CLOG);
 
     plan_detail(plan, "destination", job->stage.destination);
-    plan_detail(plan, "format", format_word(job->shape.format));
+    plan_detail(plan, "format", format_word(job->geometry.format));
     if (!each_segment(job, "planning", plan_segment))
         return OUTCOME_FAILED;
-    if (job->shape.format == SLRU_FORMAT_NATIVE)
+    if (job->geometry.format == SLRU_FORMAT_NATIVE)
         plan_file(plan, SLRU_CONTROL_NAME, "create");
     control_describe(plan, &job->control, &native);
     if (!plan_summarise(plan))
@@ -221,12 +221,12 @@ static bool prepare(convert_job *job, const invocation *call)
     const source *log = job->log;
     const char *wanted = call->values[OPTION_TO];
 
-    job->shape = slru_shape_of(source_is_native(log) ? SLRU_FORMAT_POSTGRES : SLRU_FORMAT_NATIVE,
-                               SLRU_KIND_CLOG);
-    if (wanted != NULL && strcmp(wanted, format_word(job->shape.format)) != 0)
+    job->geometry = slru_geometry_of(
+        source_is_native(log) ? SLRU_FORMAT_POSTGRES : SLRU_FORMAT_NATIVE, SLRU_KIND_CLOG);
+    if (wanted != NULL && strcmp(wanted, format_word(job->geometry.format)) != 0)
         return report_failure("%s is in the %s format, so it converts only --to %s",
-                              log->place.directory, format_word(log->shape.format),
-                              format_word(job->shape.format));
+                              log->place.directory, format_word(log->geometry.format),
+                              format_word(job->geometry.format));
     measure(job);
     if (!source_is_native(log))
         return prepare_native(job, call->values[OPTION_UUID]);

@@ -7,11 +7,11 @@
 
 #include "common/text.h"
 
-void control_describe(repair_plan *plan, const slru_control *control, const slru_shape *shape)
+void control_describe(repair_plan *plan, const slru_control *control, const slru_geometry *geometry)
 {
-    const uint64_t end = slru_max(control->durable_end * shape->page_entries, control->horizon);
+    const uint64_t end = slru_max(control->durable_end * geometry->page_entries, control->horizon);
 
-    plan_detail(plan, "kind", shape->kind_noun);
+    plan_detail(plan, "kind", geometry->kind_noun);
     plan_detail(plan, "uuid", text_uuid(control->identity.uuid).text);
     plan_detail(plan, "oldest", text_format("%" PRIu64, control->horizon).text);
     plan_detail(plan, "end", text_format("%" PRIu64, end).text);

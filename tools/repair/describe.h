@@ -5,8 +5,9 @@
 #include "repair/files.h"
 #include "repair/plan.h"
 
-/* Adds its UUID, range and state to the plan. `shape` is the log's. */
-void control_describe(repair_plan *plan, const slru_control *control, const slru_shape *shape);
+/* Adds its UUID, range and state to the plan. `geometry` is the log's. */
+void control_describe(repair_plan *plan, const slru_control *control,
+                      const slru_geometry *geometry);
 
 void control_to_file(const slru_control *control, file_image *file);
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "common/location.h"
+#include "store/geometry.h"
 #include "store/sector.h"
-#include "store/shape.h"
 
 #define FILE_BYTES_MAX ((size_t)SLRU_SEGMENT_PAGES * SLRU_IMAGE_BYTES)
 

@@ -121,7 +121,8 @@ static void widen_to_copy(const invocation *call, source *log, const source *cop
         copy->range.oldest > range.next)
         return;
     if (!has_option(call, OPTION_OLDEST_XID))
-        range.oldest = slru_max(slru_min(range.oldest, copy->range.oldest), log->shape.first_entry);
+        range.oldest =
+            slru_max(slru_min(range.oldest, copy->range.oldest), log->geometry.first_entry);
     if (!has_option(call, OPTION_NEXT_XID))
         range.next = slru_max(range.next, copy->range.next);
     if (range.next - range.oldest <= XID_LAP / 2)

@@ -16,13 +16,13 @@ static bool check_one_identity(source *log)
     char name[SLRU_NAME_BYTES];
     bool identified = false;
 
-    progress_begin("reading", log->survey.count);
-    for (size_t i = 0; i < log->survey.count; i++) {
+    progress_begin("reading", log->listing.count);
+    for (size_t i = 0; i < log->listing.count; i++) {
         slru_identity identity;
         uint64_t page;
 
         progress_update(i);
-        slru_shape_name(&log->shape, log->survey.segments[i], name);
+        slru_geometry_name(&log->geometry, log->listing.segments[i], name);
         if (!source_identify_file(log, name, &identity, &page))
             continue;
         identified = true;
@@ -44,9 +44,9 @@ static bool check_one_identity(source *log)
 static bool check_range(const source *log, const slru_control *control)
 {
     const uint64_t pages = control->durable_end - source_page_of(log, control->horizon);
-    const uint64_t present = (uint64_t)log->survey.count * SLRU_SEGMENT_PAGES;
+    const uint64_t present = (uint64_t)log->listing.count * SLRU_SEGMENT_PAGES;
 
-    if (log->range.next > log->shape.last_entry + 1 || pages > present + MISSING_PAGES_MAX)
+    if (log->range.next > log->geometry.last_entry + 1 || pages > present + MISSING_PAGES_MAX)
         return report_failure("a log from %" PRIu64 " to %" PRIu64
                               " would lack more than %u pages; "
                               "check --oldest-xid, --next-xid and the names of the files",
@@ -72,7 +72,7 @@ static plan_outcome write_control(repair_target *target, const slru_control *con
 
     strcpy(file->name, SLRU_CONTROL_NAME);
     control_to_file(control, &file->after);
-    control_describe(&target->plan, control, &target->log.shape);
+    control_describe(&target->plan, control, &target->log.geometry);
 
     const bool planned = file_load(&target->directory, file->name, &file->before) &&
                          target_change(target, file) && plan_summarise(&target->plan);

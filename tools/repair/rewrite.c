@@ -71,13 +71,13 @@ static bool load_segment(log_rewrite *rewrite)
 static void store_page(log_rewrite *rewrite, uint32_t kept_sectors)
 {
     const source *log = &rewrite->target->log;
-    const size_t offset = (size_t)slru_shape_offset(&log->shape, rewrite->page.number);
+    const size_t offset = (size_t)slru_geometry_offset(&log->geometry, rewrite->page.number);
     file_image *file = &rewrite->file.after;
     uint8_t data[SLRU_PAGE_BYTES];
     uint8_t image[SLRU_IMAGE_BYTES];
 
     file->exists = true;
-    file->length = (size_t)slru_max(file->length, offset + log->shape.stored_page_bytes);
+    file->length = (size_t)slru_max(file->length, offset + log->geometry.stored_page_bytes);
     statuses_pack(rewrite->page.after, data);
     if (!source_is_native(log)) {
         memcpy(file->bytes + offset, data, sizeof data);
@@ -160,7 +160,7 @@ static bool rewrite_segment(log_rewrite *rewrite, uint64_t segment)
     journal_entry *file = &rewrite->file;
 
     rewrite->loaded = rewrite->matters = rewrite->behind_gap = false;
-    slru_shape_name(&log->shape, segment, file->name);
+    slru_geometry_name(&log->geometry, segment, file->name);
     for (uint64_t number = first; number < end; number++) {
         if (!rewrite_page(rewrite, number))
             return false;

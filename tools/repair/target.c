@@ -17,8 +17,8 @@ bool require_commit_log(const source *log)
     if (log->page_bytes != SLRU_PAGE_BYTES)
         return report_failure("%s has pages of %s, and only those of 8 KiB can be repaired", path,
                               text_bytes(log->page_bytes).text);
-    for (size_t i = 0; !source_is_native(log) && i < log->survey.count; i++) {
-        const uint64_t segment = log->survey.segments[i];
+    for (size_t i = 0; !source_is_native(log) && i < log->listing.count; i++) {
+        const uint64_t segment = log->listing.segments[i];
 
         if (source_is_oversized(log, segment))
             return report_failure("%s/%s is longer than 32 pages of 8 KiB, and logs with larger "

@@ -4,7 +4,7 @@
 #include "common/report.h"
 #include "common/xid.h"
 #include "store/control.h"
-#include "store/shape.h"
+#include "store/geometry.h"
 #include "xact/status.h"
 
 #define ABORT_EVERY_BYTES 25 /* one xid in 100 */
@@ -17,15 +17,15 @@ static void fill_page(uint8_t *data, uint64_t page)
         data[byte] ^= SLRU_COMMITTED ^ SLRU_ABORTED;
 }
 
-static int write_segment(const slru_directory *directory, const slru_shape *shape,
+static int write_segment(const slru_directory *directory, const slru_geometry *geometry,
                          const slru_control *control, uint64_t segment, slru_error *error)
 {
-    const bool native = shape->format == SLRU_FORMAT_NATIVE;
+    const bool native = geometry->format == SLRU_FORMAT_NATIVE;
     const uint64_t end = slru_min((segment + 1) * SLRU_SEGMENT_PAGES, control->durable_end);
     char name[SLRU_NAME_BYTES];
     slru_file file;
 
-    slru_shape_name(shape, segment, name);
+    slru_geometry_name(geometry, segment, name);
 
     int result = slru_file_open(&file, directory, name, SLRU_IO_CREATE, error);
     for (uint64_t page = segment * SLRU_SEGMENT_PAGES; page < end && result == 0; page++) {
@@ -35,18 +35,18 @@ static int write_segment(const slru_directory *directory, const slru_shape *shap
         fill_page(data, page);
         if (native)
             slru_image_encode(&control->identity, page, data, image);
-        result = slru_file_write(&file, native ? image : data, shape->stored_page_bytes,
-                                 slru_shape_offset(shape, page), error);
+        result = slru_file_write(&file, native ? image : data, geometry->stored_page_bytes,
+                                 slru_geometry_offset(geometry, page), error);
     }
     return slru_file_finish(&file, result, error);
 }
 
 static int write_log(const char *path, slru_format format, uint64_t xids, slru_error *error)
 {
-    const slru_shape shape = slru_shape_of(format, SLRU_KIND_CLOG);
+    const slru_geometry geometry = slru_geometry_of(format, SLRU_KIND_CLOG);
     const slru_control control = {.identity = {.uuid = {1}, .kind = SLRU_KIND_CLOG},
-                                  .horizon = shape.first_entry,
-                                  .durable_end = slru_divide_up(xids, shape.page_entries),
+                                  .horizon = geometry.first_entry,
+                                  .durable_end = slru_divide_up(xids, geometry.page_entries),
                                   .clean = true};
     slru_directory directory;
     int result = slru_directory_open(&directory, path, NULL, true, error);
@@ -55,7 +55,7 @@ static int write_log(const char *path, slru_format format, uint64_t xids, slru_e
         return result;
     for (uint64_t segment = 0; segment * SLRU_SEGMENT_PAGES < control.durable_end && result == 0;
          segment++)
-        result = write_segment(&directory, &shape, &control, segment, error);
+        result = write_segment(&directory, &geometry, &control, segment, error);
     if (result == 0 && format == SLRU_FORMAT_NATIVE)
         result = slru_control_save(&directory, &control, error);
     slru_directory_close(&directory);

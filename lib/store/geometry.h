@@ -1,6 +1,6 @@
 /* How a format and a kind of log divide entries into pages, and pages into named files. */
-#ifndef SLRU_STORE_SHAPE_H
-#define SLRU_STORE_SHAPE_H
+#ifndef SLRU_STORE_GEOMETRY_H
+#define SLRU_STORE_GEOMETRY_H
 
 #include "os/directory.h"
 
@@ -10,7 +10,7 @@
  * An entry is the unit in which a log is addressed and truncated. The layers above give entries
  * their meaning; a log of plain pages has one a page.
  */
-typedef struct slru_shape {
+typedef struct slru_geometry {
     slru_format format;
     slru_kind kind;
     uint32_t page_entries;
@@ -20,24 +20,26 @@ typedef struct slru_shape {
     uint64_t wrap_segments;     /* file names repeat after this many segments; 0 if never */
     const char *entry_noun;     /* for messages, like the next */
     const char *kind_noun;
-} slru_shape;
+} slru_geometry;
 
 /* `format` and `kind` are valid values. */
-slru_shape slru_shape_of(slru_format format, slru_kind kind);
+slru_geometry slru_geometry_of(slru_format format, slru_kind kind);
 
 /* The name of a segment's file. The only place where numbers wrap. */
-void slru_shape_name(const slru_shape *shape, uint64_t segment, char name[SLRU_NAME_BYTES]);
+void slru_geometry_name(const slru_geometry *geometry, uint64_t segment,
+                        char name[SLRU_NAME_BYTES]);
 
-/* The number in a name, if slru_shape_name could have made it. It is the segment modulo the wrap.
+/* The number in a name, if slru_geometry_name could have made it. It is the segment modulo the
+ * wrap.
  */
-bool slru_shape_parse(const slru_shape *shape, const char *name, uint64_t *number);
+bool slru_geometry_parse(const slru_geometry *geometry, const char *name, uint64_t *number);
 
 /* The first segment from `base` up whose name has `number`; just `number` if names never repeat. */
-uint64_t slru_shape_unwrap(const slru_shape *shape, uint64_t number, uint64_t base);
+uint64_t slru_geometry_unwrap(const slru_geometry *geometry, uint64_t number, uint64_t base);
 
-static inline uint64_t slru_shape_offset(const slru_shape *shape, uint64_t page)
+static inline uint64_t slru_geometry_offset(const slru_geometry *geometry, uint64_t page)
 {
-    return page % SLRU_SEGMENT_PAGES * shape->stored_page_bytes;
+    return page % SLRU_SEGMENT_PAGES * geometry->stored_page_bytes;
 }
 
 #endif

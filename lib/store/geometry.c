@@ -1,5 +1,5 @@
 /* The dimensions of each kind of log, and the names of its files. */
-#include "store/shape.h"
+#include "store/geometry.h"
 
 #include <string.h>
 
@@ -17,9 +17,9 @@ enum {
 
 static const char hex_digits[] = "0123456789ABCDEF";
 
-slru_shape slru_shape_of(slru_format format, slru_kind kind)
+slru_geometry slru_geometry_of(slru_format format, slru_kind kind)
 {
-    static const slru_shape kinds[] = {
+    static const slru_geometry kinds[] = {
         [SLRU_KIND_CLOG] = {.page_entries = SLRU_CLOG_XIDS_PER_PAGE,
                             .first_entry = 1,
                             .last_entry = SLRU_XID_MAX,
@@ -36,24 +36,24 @@ slru_shape slru_shape_of(slru_format format, slru_kind kind)
                              .entry_noun = "page",
                              .kind_noun = "log of plain pages"},
     };
-    slru_shape shape = kinds[kind];
+    slru_geometry geometry = kinds[kind];
 
-    shape.format = format;
-    shape.kind = kind;
-    shape.stored_page_bytes = SLRU_IMAGE_BYTES;
+    geometry.format = format;
+    geometry.kind = kind;
+    geometry.stored_page_bytes = SLRU_IMAGE_BYTES;
     if (format == SLRU_FORMAT_POSTGRES) {
-        shape.stored_page_bytes = SLRU_PAGE_BYTES;
-        shape.first_entry = POSTGRES_FIRST_XID;
-        shape.wrap_segments = (UINT64_C(1) << 32) / shape.page_entries / SLRU_SEGMENT_PAGES;
+        geometry.stored_page_bytes = SLRU_PAGE_BYTES;
+        geometry.first_entry = POSTGRES_FIRST_XID;
+        geometry.wrap_segments = (UINT64_C(1) << 32) / geometry.page_entries / SLRU_SEGMENT_PAGES;
     }
-    return shape;
+    return geometry;
 }
 
 /* By hand, because this runs for every file opened and printf would cost as much as the read. */
-void slru_shape_name(const slru_shape *shape, uint64_t segment, char name[SLRU_NAME_BYTES])
+void slru_geometry_name(const slru_geometry *geometry, uint64_t segment, char name[SLRU_NAME_BYTES])
 {
-    const bool native = shape->format == SLRU_FORMAT_NATIVE;
-    uint64_t number = shape->wrap_segments != 0 ? segment % shape->wrap_segments : segment;
+    const bool native = geometry->format == SLRU_FORMAT_NATIVE;
+    uint64_t number = geometry->wrap_segments != 0 ? segment % geometry->wrap_segments : segment;
     size_t digits = native ? NATIVE_DIGITS : POSTGRES_DIGITS_MIN;
 
     while (digits < NATIVE_DIGITS && number >> (4 * digits) != 0)
@@ -66,7 +66,7 @@ void slru_shape_name(const slru_shape *shape, uint64_t segment, char name[SLRU_N
         name[--digits] = hex_digits[number % 16];
 }
 
-bool slru_shape_parse(const slru_shape *shape, const char *name, uint64_t *number)
+bool slru_geometry_parse(const slru_geometry *geometry, const char *name, uint64_t *number)
 {
     const size_t digits = strspn(name, hex_digits);
     char canonical[SLRU_NAME_BYTES];
@@ -74,14 +74,14 @@ bool slru_shape_parse(const slru_shape *shape, const char *name, uint64_t *numbe
     *number = 0;
     for (size_t i = 0; i < digits; i++)
         *number = *number << 4 | (uint64_t)(strchr(hex_digits, name[i]) - hex_digits);
-    slru_shape_name(shape, *number, canonical);
+    slru_geometry_name(geometry, *number, canonical);
     return strcmp(name, canonical) == 0 &&
-           *number <= shape->last_entry / shape->page_entries / SLRU_SEGMENT_PAGES;
+           *number <= geometry->last_entry / geometry->page_entries / SLRU_SEGMENT_PAGES;
 }
 
-uint64_t slru_shape_unwrap(const slru_shape *shape, uint64_t number, uint64_t base)
+uint64_t slru_geometry_unwrap(const slru_geometry *geometry, uint64_t number, uint64_t base)
 {
-    const uint64_t lap = shape->wrap_segments;
+    const uint64_t lap = geometry->wrap_segments;
 
     return lap == 0 ? number : base + (number % lap + lap - base % lap) % lap;
 }

@@ -5,7 +5,7 @@
  * the saved words while it is odd, so a stopped writer delays none of them, and if the writer dies
  * the words are put back. The words are relaxed atomics, ordered by the fences around them.
  */
-#include "cache/range.h"
+#include "cache/slice.h"
 
 #include <string.h>
 
@@ -24,9 +24,9 @@ static void put(_Atomic uint64_t *word, uint64_t value)
 }
 
 /* The bytes of the range that lie in the word which holds byte `at`, from that byte on. */
-static uint32_t piece_bytes(const slru_extent *extent, uint32_t at)
+static uint32_t piece_bytes(const slru_slice *slice, uint32_t at)
 {
-    return (uint32_t)slru_min(WORD_BYTES - at % WORD_BYTES, extent->offset + extent->bytes - at);
+    return (uint32_t)slru_min(WORD_BYTES - at % WORD_BYTES, slice->offset + slice->bytes - at);
 }
 
 /* Lets the compiler copy a whole word without a call. */
@@ -38,31 +38,31 @@ static void copy_piece(void *to, const void *from, uint32_t bytes)
         memcpy(to, from, bytes);
 }
 
-bool slru_range_read(const slru_span *span, const slru_slot *slot, const slru_extent *extent,
+bool slru_slice_read(const slru_bank *bank, const slru_slot *slot, const slru_slice *slice,
                      void *buffer, uint64_t *lsn)
 {
     const uint64_t sequence = atomic_load(&slot->sequence);
     const bool mid_write = sequence % 2 != 0;
-    const uint32_t first_saved = mid_write ? atomic_load(&span->undo->first_word) : 0;
-    const uint32_t end_saved = mid_write ? atomic_load(&span->undo->end_word) : 0;
+    const uint32_t first_saved = mid_write ? atomic_load(&bank->undo->first_word) : 0;
+    const uint32_t end_saved = mid_write ? atomic_load(&bank->undo->end_word) : 0;
 
-    if (atomic_load(&slot->page) != extent->page)
+    if (atomic_load(&slot->page) != slice->page)
         return false;
     SLRU_PAUSE("read.found");
-    for (uint32_t done = 0, bytes; done < extent->bytes; done += bytes) {
-        const uint32_t at = extent->offset + done;
+    for (uint32_t done = 0, bytes; done < slice->bytes; done += bytes) {
+        const uint32_t at = slice->offset + done;
         const uint32_t index = at / WORD_BYTES;
         const bool saved = index >= first_saved && index < end_saved;
-        const uint64_t word = get(saved ? &span->undo->words[index] : &slot->words[index]);
+        const uint64_t word = get(saved ? &bank->undo->words[index] : &slot->words[index]);
 
-        bytes = piece_bytes(extent, at);
+        bytes = piece_bytes(slice, at);
         copy_piece((char *)buffer + done, (const char *)&word + at % WORD_BYTES, bytes);
     }
 
     /* Pairs with the writers' release fences, and puts the LSN after the bytes that it covers (I7).
      */
     atomic_thread_fence(memory_order_acquire);
-    *lsn = atomic_load(&slot->lsns[extent->offset / SLRU_LSN_GROUP_BYTES]);
+    *lsn = atomic_load(&slot->lsns[slice->offset / SLRU_LSN_GROUP_BYTES]);
     return atomic_load(&slot->sequence) == sequence;
 }
 
@@ -73,25 +73,25 @@ static void advance(slru_slot *slot)
     atomic_thread_fence(memory_order_release);
 }
 
-void slru_range_write(const slru_span *span, slru_slot *slot, const slru_extent *extent,
+void slru_slice_write(const slru_bank *bank, slru_slot *slot, const slru_slice *slice,
                       const void *buffer)
 {
-    const uint32_t first = extent->offset / WORD_BYTES;
-    const uint32_t end = (uint32_t)slru_divide_up(extent->offset + extent->bytes, WORD_BYTES);
+    const uint32_t first = slice->offset / WORD_BYTES;
+    const uint32_t end = (uint32_t)slru_divide_up(slice->offset + slice->bytes, WORD_BYTES);
 
     /* A reader that sees these stores sees that the write they replace has ended. */
     atomic_thread_fence(memory_order_release);
-    atomic_store_explicit(&span->undo->first_word, first, memory_order_relaxed);
-    atomic_store_explicit(&span->undo->end_word, end, memory_order_relaxed);
+    atomic_store_explicit(&bank->undo->first_word, first, memory_order_relaxed);
+    atomic_store_explicit(&bank->undo->end_word, end, memory_order_relaxed);
     for (uint32_t i = first; i < end; i++)
-        put(&span->undo->words[i], get(&slot->words[i]));
+        put(&bank->undo->words[i], get(&slot->words[i]));
     SLRU_PAUSE("range.saved");
     advance(slot);
-    for (uint32_t done = 0, bytes; done < extent->bytes; done += bytes) {
-        const uint32_t at = extent->offset + done;
+    for (uint32_t done = 0, bytes; done < slice->bytes; done += bytes) {
+        const uint32_t at = slice->offset + done;
         uint64_t word = get(&slot->words[at / WORD_BYTES]);
 
-        bytes = piece_bytes(extent, at);
+        bytes = piece_bytes(slice, at);
         copy_piece((char *)&word + at % WORD_BYTES, (const char *)buffer + done, bytes);
         put(&slot->words[at / WORD_BYTES], word);
         SLRU_PAUSE("range.word-written");
@@ -99,15 +99,15 @@ void slru_range_write(const slru_span *span, slru_slot *slot, const slru_extent 
     advance(slot);
 }
 
-void slru_range_roll_back(const slru_span *span, slru_slot *slot)
+void slru_slice_roll_back(const slru_bank *bank, slru_slot *slot)
 {
     if (get(&slot->sequence) % 2 == 0)
         return;
 
-    const uint32_t end = atomic_load(&span->undo->end_word);
+    const uint32_t end = atomic_load(&bank->undo->end_word);
 
-    for (uint32_t i = atomic_load(&span->undo->first_word); i < end; i++) {
-        put(&slot->words[i], get(&span->undo->words[i]));
+    for (uint32_t i = atomic_load(&bank->undo->first_word); i < end; i++) {
+        put(&slot->words[i], get(&bank->undo->words[i]));
         SLRU_PAUSE("repair.word-restored");
     }
     advance(slot);

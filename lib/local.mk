@@ -2,7 +2,16 @@ pkgincludedir = $(includedir)/slru
 pkginclude_HEADERS = include/slru/slru.h include/slru/clog.h include/slru/subtrans.h
 pkgconfig_DATA = lib/slru.pc
 
-include lib/sources.mk
+# The layers, lowest first. Each uses only those before it.
+slru_sources =
+include lib/os/sources.mk
+include lib/store/sources.mk
+include lib/region/sources.mk
+include lib/cache/sources.mk
+include lib/attach/sources.mk
+include lib/writer/sources.mk
+include lib/log/sources.mk
+include lib/xact/sources.mk
 
 if WAIT_EPOLL
 wait_source = lib/os/wait_epoll.c
@@ -15,7 +24,7 @@ wait_source = lib/os/wait_poll.c
 endif
 
 lib_LTLIBRARIES = libslru.la
-libslru_la_SOURCES = $(slru_sources) lib/os/wait_set.c $(wait_source)
+libslru_la_SOURCES = $(slru_sources) $(wait_source)
 libslru_la_CPPFLAGS = $(INTERNAL_CPPFLAGS) $(XXHASH_CFLAGS) $(KQUEUE_CFLAGS)
 libslru_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 libslru_la_LIBADD = $(XXHASH_LIBS) $(KQUEUE_LIBS)

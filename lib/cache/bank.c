@@ -3,6 +3,7 @@
 
 #include "cache/replace.h"
 #include "cache/slice.h"
+#include "region/record.h"
 
 /* Everything done under the lock leaves one of these three traces if it is cut short. */
 static void repair(const slru_parts *parts, const slru_bank *bank)

@@ -1,8 +1,10 @@
 /* Checkpoints, and the maintenance lock that they share with truncation and the end of recovery. */
 #include "cache/checkpoint.h"
 
-#include "cache/doubt.h"
+#include "cache/begun.h"
 #include "cache/writeback.h"
+#include "region/record.h"
+#include "store/durable.h"
 
 /* A dead holder leaves nothing to repair, except a sync whose outcome nobody knows (I10). */
 int slru_cache_lock_maintenance(slru_client *client)

@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_CHECKPOINT_H
 #define SLRU_CACHE_CHECKPOINT_H
 
-#include "cache/client.h"
+#include "region/client.h"
 
 int slru_cache_checkpoint(slru_client *client);
 

@@ -8,7 +8,11 @@
 #include "cache/extend.h"
 #include "cache/load.h"
 #include "cache/truncate.h"
+#include "cache/writeback.h"
 #include "os/error.h"
+#include "region/record.h"
+#include "store/durable.h"
+#include "store/removal.h"
 
 int slru_recovery_check(slru_client *client, uint64_t next_entry)
 {

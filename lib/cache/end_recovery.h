@@ -5,7 +5,7 @@
 #ifndef SLRU_CACHE_END_RECOVERY_H
 #define SLRU_CACHE_END_RECOVERY_H
 
-#include "cache/client.h"
+#include "region/client.h"
 
 /* Changes nothing: checks that recovery can end at `next_entry`, and that no live segment is lost.
  */

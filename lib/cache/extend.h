@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_EXTEND_H
 #define SLRU_CACHE_EXTEND_H
 
-#include "cache/client.h"
+#include "region/client.h"
 
 /* Adds zeroed pages up to that of `entry`. The caller has entered the client. */
 int slru_cache_extend(slru_client *client, uint64_t entry);

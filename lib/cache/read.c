@@ -11,6 +11,7 @@
 
 #include "cache/replace.h"
 #include "os/error.h"
+#include "store/durable.h"
 
 enum {
     TRIES_WITHOUT_LOCK = 4,

@@ -3,18 +3,8 @@
 #ifndef SLRU_CACHE_SLOT_H
 #define SLRU_CACHE_SLOT_H
 
-#include "cache/client.h"
 #include "os/pause.h"
-
-static inline slru_slot *slru_slot_at(const slru_parts *parts, uint32_t offset)
-{
-    return (void *)((char *)parts->region + offset);
-}
-
-static inline uint32_t slru_slot_offset(const slru_parts *parts, const slru_slot *slot)
-{
-    return (uint32_t)((const char *)slot - (const char *)parts->region);
-}
+#include "region/client.h"
 
 /* The slot that may hold the page. Relaxed, since whoever uses it checks the slot's page. */
 SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_parts *parts, uint64_t page)
@@ -87,12 +77,6 @@ SLRU_FAST_PATH void slru_slot_finish_marked_change(const slru_client *client, sl
     slru_slot_touch(slot);
     slru_slot_let_go(client);
 }
-
-/*
- * Ends a hold after a change, or after finding that it had been made (I4): marks the slot, and
- * perhaps wakes the writer. In writeback.c.
- */
-void slru_slot_finish_change(const slru_client *client, slru_slot *slot);
 
 static inline bool slru_slot_is_dirty(const slru_slot *slot)
 {

@@ -4,6 +4,8 @@
 
 #include "cache/bank.h"
 #include "cache/checkpoint.h"
+#include "store/durable.h"
+#include "store/removal.h"
 
 static bool is_outside(const slru_client *client, const slru_slot *slot)
 {

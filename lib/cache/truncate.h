@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_TRUNCATE_H
 #define SLRU_CACHE_TRUNCATE_H
 
-#include "cache/client.h"
+#include "region/client.h"
 
 /* Raises the horizon to `entry`, and removes what is then dead. */
 int slru_cache_truncate(slru_client *client, uint64_t entry);

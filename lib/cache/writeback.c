@@ -6,6 +6,7 @@
 #include "cache/replace.h"
 #include "os/doorbell.h"
 #include "os/error.h"
+#include "region/record.h"
 
 static void wake_writer(const slru_parts *parts)
 {

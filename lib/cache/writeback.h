@@ -23,4 +23,10 @@ int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *de
 /* Wakes the background writer if the bank of `page` is running out of clean slots. */
 void slru_wake_writer_for(const slru_parts *parts, uint64_t page);
 
+/*
+ * Ends a hold after a change, or after finding that it had been made (I4): marks the slot, and
+ * perhaps wakes the writer.
+ */
+void slru_slot_finish_change(const slru_client *client, slru_slot *slot);
+
 #endif

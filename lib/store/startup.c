@@ -1,5 +1,5 @@
 /* The first process in: what the directory holds, and readying it for writing. */
-#include "store/store.h"
+#include "store/startup.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,9 @@
 #include "os/host.h"
 #include "os/pause.h"
 #include "store/control.h"
+#include "store/durable.h"
 #include "store/postgres.h"
+#include "store/removal.h"
 
 static void set_bounds(const slru_store *store, uint64_t horizon, uint64_t durable_end,
                        uint64_t end_page)

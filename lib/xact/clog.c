@@ -1,8 +1,9 @@
 /* The commit log's calls that only pass through to the cache. */
-#include "xact/clog.h"
-
 #include "cache/extend.h"
 #include "cache/truncate.h"
+#include "log/log.h"
+#include "xact/in_doubt.h"
+#include "xact/lookup.h"
 #include "xact/summary.h"
 
 int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)

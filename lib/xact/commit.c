@@ -1,11 +1,40 @@
 /* Setting statuses, and announcing commits to checkpoints. */
-#include "xact/clog.h"
+#include "xact/commit.h"
 
 #include <inttypes.h>
 
-#include "cache/doubt.h"
 #include "cache/load.h"
+#include "cache/writeback.h"
 #include "os/error.h"
+#include "region/doubt.h"
+#include "xact/lookup.h"
+
+/*
+ * Sets the status of an xid in a held slot, unless it is final (I1). Returns the status that it has
+ * afterwards. The LSN goes first, so that no copy of the page has the status without it (I7).
+ */
+SLRU_FAST_PATH slru_status set_in_slot(slru_slot *slot, uint64_t xid, slru_status status,
+                                       uint64_t lsn)
+{
+    _Atomic uint64_t *word = &slot->words[slru_clog_word(xid)];
+    const uint32_t shift = slru_status_shift(xid);
+
+    if (lsn != 0)
+        slru_raise(&slot->lsns[slru_clog_word(xid) * sizeof *word / SLRU_LSN_GROUP_BYTES], lsn);
+    SLRU_PAUSE("commit.lsn-raised");
+
+    uint64_t stored = atomic_load(word);
+
+    for (;;) {
+        const slru_status old = slru_status_in_word(le64toh(stored), xid);
+
+        if (SLRU_UNLIKELY(slru_status_is_final(old)))
+            return old;
+        if (atomic_compare_exchange_weak(word, &stored,
+                                         stored ^ htole64((uint64_t)(old ^ status) << shift)))
+            return status;
+    }
+}
 
 int slru_clog_fail_conflict(slru_client *client, uint64_t xid, slru_status wanted)
 {
@@ -46,7 +75,7 @@ static int set_run(slru_client *client, const uint64_t *xids, size_t count, slru
     do {
         const uint64_t xid = xids[(*done)++];
 
-        if (conflicts(slru_clog_set_in_slot(slot, xid, status, lsn), status))
+        if (conflicts(set_in_slot(slot, xid, status, lsn), status))
             result = slru_clog_fail_conflict(client, xid, status);
     } while (result == 0 && *done < count && slru_clog_page(xids[*done]) == page &&
              slru_xid_is_ordinary(&client->parts, xids[*done]));
@@ -156,7 +185,7 @@ SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status
     if (!slru_slot_try_hold(client, slot, slru_clog_page(xid)))
         return set_checked(client, xid, status, lsn);
 
-    const slru_status found = slru_clog_set_in_slot(slot, xid, status, lsn);
+    const slru_status found = set_in_slot(slot, xid, status, lsn);
 
     /* Everything unusual is one tail call, so that the usual case needs no stack frame. */
     if (SLRU_UNLIKELY(

@@ -2,10 +2,12 @@
  * Commits in doubt. One is resolved when its status says so, whoever set that and whenever: the
  * engine may well repeat a commit before the client that died in it has been reaped.
  */
-#include "xact/clog.h"
+#include "xact/in_doubt.h"
 
-#include "cache/doubt.h"
+#include "cache/begun.h"
 #include "os/error.h"
+#include "region/doubt.h"
+#include "xact/lookup.h"
 
 /* A status that cannot be read leaves the commit in doubt, and the client's error as it was. */
 static bool is_resolved(slru_client *client, const slru_doubt *doubt)

@@ -1,12 +1,12 @@
 /* Looking up a status: in the hinted slot, then in the summary, then wherever the cache finds it.
  */
-#include "xact/clog.h"
+#include "xact/lookup.h"
 
 #include <inttypes.h>
 
 #include "cache/read.h"
-#include "cache/sample.h"
 #include "os/error.h"
+#include "region/sample.h"
 #include "xact/summary.h"
 
 /* What a lookup learned besides the status. */

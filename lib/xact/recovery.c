@@ -1,13 +1,13 @@
 /* The commit log's part in ending recovery: aborting what the crash left unfinished. */
-#include "xact/clog.h"
-
 #include <inttypes.h>
 #include <string.h>
 
 #include "cache/end_recovery.h"
 #include "cache/load.h"
+#include "cache/writeback.h"
 #include "os/error.h"
 #include "xact/summary.h"
+#include "xact/xid.h"
 
 /* The xids [first, end), less the prepared ones, which are sorted. */
 typedef struct unfinished {

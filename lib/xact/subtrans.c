@@ -5,10 +5,12 @@
 #include "cache/extend.h"
 #include "cache/load.h"
 #include "cache/read.h"
-#include "cache/sample.h"
 #include "cache/truncate.h"
+#include "cache/writeback.h"
+#include "log/log.h"
 #include "os/error.h"
-#include "xact/clog.h"
+#include "region/sample.h"
+#include "xact/lookup.h"
 #include "xact/parent.h"
 
 static uint64_t page_of(uint64_t xid)

@@ -8,8 +8,8 @@
 #ifndef SLRU_XACT_SUMMARY_H
 #define SLRU_XACT_SUMMARY_H
 
-#include "cache/region.h"
 #include "os/pause.h"
+#include "region/region.h"
 #include "xact/status.h"
 
 #define SLRU_GROUP_XIDS 64u

@@ -4,10 +4,10 @@
  * The children become sub-committed, then the top commits, and then the children do. Setting the
  * top is the moment of commit: by then no child reads as in progress (I2).
  */
-#include "xact/clog.h"
-
-#include "cache/doubt.h"
 #include "os/error.h"
+#include "region/doubt.h"
+#include "xact/commit.h"
+#include "xact/lookup.h"
 
 typedef struct tree {
     uint64_t top;

@@ -3,7 +3,7 @@
 
 #include <slru/subtrans.h>
 
-#include "cache/log.h"
+#include "region/handle.h"
 
 #define ATTACH_TIMEOUT_MS 2000
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cache/exclude.h"
+#include "attach/exclude.h"
 #include "common/report.h"
 
 static void count_name(void *count, const char *name)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "cache/exclude.h"
+#include "attach/exclude.h"
 #include "common/text.h"
 
 bool require_commit_log(const source *log)

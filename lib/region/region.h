@@ -1,0 +1,194 @@
+/*
+ * The shared region: everything that processes see of each other. It holds no pointers.
+ *
+ * docs/architecture.md has the numbered invariants that comments cite as (I1) and so on, the lock
+ * order, and what a survivor repairs. Atomics are sequentially consistent unless the code says why
+ * not. Any change to these structs needs a new SLRU_REGION_VERSION.
+ */
+#ifndef SLRU_REGION_REGION_H
+#define SLRU_REGION_REGION_H
+
+#include <slru/clog.h>
+
+#include "os/host.h"
+#include "os/lock.h"
+#include "store/store.h"
+
+#define SLRU_REGION_VERSION 1u
+#define SLRU_LINE _Alignas(SLRU_CACHE_LINE_BYTES)
+
+#define SLRU_NO_PAGE UINT64_MAX
+#define SLRU_PAGE_WORDS (SLRU_PAGE_BYTES / 8)
+#define SLRU_LSN_GROUPS 32u
+#define SLRU_LSN_GROUP_BYTES (SLRU_PAGE_BYTES / SLRU_LSN_GROUPS)
+#define SLRU_SUMMARY_PAGE_BYTES 72u /* what the summary spends on a page */
+#define SLRU_SAMPLES 2048u
+
+/* A slot is clean when it has neither of the first two. */
+typedef enum slru_slot_flag {
+    SLRU_CHANGED = 1, /* since the latest copy for writing began */
+    SLRU_WRITING = 2, /* that copy is not yet known to be in the file; its writer may be dead */
+    SLRU_SEALED = 4   /* an eviction is looking for holders; set only under the bank lock */
+} slru_slot_flag;
+
+typedef struct slru_slot {
+    SLRU_LINE _Atomic uint64_t page; /* or SLRU_NO_PAGE. Guard: the bank lock, for writing */
+    _Atomic uint64_t sequence;       /* (I3); odd in mid-write of a range. Guard: the same */
+    _Atomic uint32_t flags;          /* slru_slot_flag; anyone may set SLRU_CHANGED */
+    _Atomic uint8_t referenced;      /* in the bank's current period. A hint, with no guard */
+    _Atomic uint8_t history;         /* `referenced` in the last eight periods. The same */
+
+    SLRU_LINE slru_lock io; /* held while the page is being written */
+
+    /* Guard: a hold on the slot (I4), or the bank lock. */
+    SLRU_LINE _Atomic uint64_t lsns[SLRU_LSN_GROUPS];
+    _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* the page's bytes, in the file's order */
+} slru_slot;
+
+typedef struct slru_bank_state {
+    SLRU_LINE slru_adaptive_lock lock;
+    SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the lock */
+    _Atomic uint32_t repeat_misses;   /* the clock that ends a period. A hint, with no guard */
+} slru_bank_state;
+
+/* A bank's copy of the words that a slice write is replacing (I5). Guard: its lock, for writing.
+ */
+typedef struct slru_undo {
+    SLRU_LINE _Atomic uint32_t first_word;
+    _Atomic uint32_t end_word;
+    _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* at their positions in the page */
+} slru_undo;
+
+/* Counters are an array: the public struct's fields in their order, and then samples by age. */
+#define SLRU_COUNTER(field) (offsetof(slru_counters, field) / sizeof(uint64_t))
+#define SLRU_AGE_COUNTER(bucket) (SLRU_COUNTER(reserved) + (bucket))
+#define SLRU_COUNTERS SLRU_AGE_COUNTER(SLRU_AGE_BUCKETS)
+
+/* Client records. The first two are kept for the library, so that it never lacks one. */
+enum {
+    SLRU_RECORD_GATE,   /* for the last process out */
+    SLRU_RECORD_WRITER, /* whoever holds it is the background writer */
+    SLRU_RECORD_FIRST_USER
+};
+
+/* Guard: `owner`, for writing. */
+typedef struct slru_record {
+    SLRU_LINE slru_lock owner;  /* held for the client's whole life, so that its death shows */
+    _Atomic uint32_t pid;       /* 0 if free; set with `owner` unheld, it awaits reaping */
+    _Atomic uint32_t thread_id; /* 0 once the client is known to be gone */
+    _Atomic bool read_only;
+
+    SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
+    _Atomic uint64_t begun;          /* the entry whose change checkpoints wait for, or 0 (I8) */
+    _Atomic uint64_t
+        begun_tree; /* the same if it is a tree's; others clear it, under the doubts' lock */
+    _Atomic uint64_t counters[SLRU_COUNTERS]; /* never reset, so they outlive the client */
+} slru_record;
+
+static inline uint64_t slru_record_lookups(const slru_record *record)
+{
+    uint64_t lookups = 0;
+
+    for (size_t i = SLRU_COUNTER(hits); i <= SLRU_COUNTER(page_misses); i++)
+        lookups += atomic_load_explicit(&record->counters[i], memory_order_relaxed);
+    return lookups;
+}
+
+/* Changes that were begun and then orphaned. Guard: `lock`; atomic so that a death splits no store.
+ */
+typedef struct slru_doubts {
+    SLRU_LINE slru_lock lock;
+    _Atomic bool overflowed;
+    _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
+    _Atomic bool trees[SLRU_IN_DOUBT_MAX];
+} slru_doubts;
+
+/* Guard: the writer's record, except for `listening`, which anyone clears. */
+typedef struct slru_writer_state {
+    SLRU_LINE _Atomic bool listening; /* whoever clears it rings the doorbell */
+    _Atomic uint64_t doorbell;
+    _Atomic uint64_t step_unix_ms;
+    _Atomic int32_t error;
+    _Atomic int32_t system_errno;
+} slru_writer_state;
+
+/* Statistics that belong to no client. No guard: each value stands alone. */
+typedef struct slru_tallies {
+    SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* a ring, which each client goes round */
+    _Atomic uint64_t baseline[SLRU_COUNTERS];         /* the totals when they were last reset */
+    _Atomic uint64_t since_unix_ms;
+} slru_tallies;
+
+/* The same in every version and ABI, so that a stranger can be recognised and refused. */
+typedef struct slru_stamp {
+    char text[32 + SLRU_ABI_BYTES];
+} slru_stamp;
+
+/* The start of the region. Banks, records, hints, slots and the rest follow: see region.c. */
+typedef struct slru_region {
+    /* Constant once the first process leaves the gate. */
+    slru_stamp stamp;
+    uint64_t id;
+    uint64_t pid_namespace;
+    slru_layout layout;
+
+    /* Read often and written seldom. */
+    SLRU_LINE _Atomic bool retired; /* replaced, or closed for good. Guard: the gate */
+    _Atomic bool readers_only;      /* guard: the gate */
+    _Atomic bool recovering;        /* cleared by the end of recovery */
+    _Atomic uint64_t records_used;  /* no later record has ever been taken. Only raised */
+    _Atomic uint32_t doubt_count;   /* guard: the doubts' lock, for writing */
+
+    SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
+    SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
+    SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
+    slru_writer_state writer;
+    slru_doubts doubts;
+    slru_tallies tallies;
+} slru_region;
+
+/* Where the parts of a region are in this process, with its sizes. Constant. */
+typedef struct slru_parts {
+    slru_region *region;
+    _Atomic uint32_t *hints; /* by page: the region offset of the slot that may hold it */
+    uint64_t hint_mask;
+    _Atomic uint32_t *write_counts; /* by page, like hints: writes begun (I6) */
+    slru_bank_state *banks;
+    slru_record *records;
+    slru_slot *slots;
+    slru_undo *undos; /* one a bank in a log of plain pages, and otherwise NULL */
+    void *summary;    /* zeroed room for the layer above */
+    uint64_t
+        summary_pages; /* a multiple of the banks, so that a page's bank lock guards its place */
+    slru_layout layout;
+} slru_parts;
+
+static inline slru_slot *slru_slot_at(const slru_parts *parts, uint32_t offset)
+{
+    return (void *)((char *)parts->region + offset);
+}
+
+static inline uint32_t slru_slot_offset(const slru_parts *parts, const slru_slot *slot)
+{
+    return (uint32_t)((const char *)slot - (const char *)parts->region);
+}
+
+/* The bytes of a region with the other sizes in `layout`. */
+uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind);
+
+/* How many pages a summary of that size covers. */
+uint64_t slru_summary_pages(uint64_t summary_bytes, uint32_t banks);
+
+/* Makes a region in zeroed `memory`, and locates its parts. Fails with SLRU_EREGION or SLRU_EIO. */
+int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,
+                      const slru_ledger *ledger, slru_error *error);
+
+/* Whether `memory` holds a whole region of this version and ABI; if not, SLRU_EREGION says why. */
+int slru_region_check(const void *memory, size_t bytes, slru_error *error);
+
+void slru_region_locate(slru_parts *parts, slru_region *region);
+
+/* From now on, every call on the region fails with SLRU_ESTALE. */
+void slru_region_retire(slru_region *region);
+
+#endif

@@ -1,0 +1,56 @@
+/* Sampling lookups. The accesses are relaxed, since each sample is one word and stands alone. */
+#include "region/sample.h"
+
+#define AGE_MAX ((UINT64_C(1) << 30) - 1)
+#define SUMMARISABLE (UINT64_C(1) << 62)
+#define PRESENT (UINT64_C(1) << 63)
+
+/* Uneven intervals, so that no rhythm in the lookups can hide from the samples. */
+static int32_t next_interval(slru_client *client)
+{
+    client->random ^= client->random << 13;
+    client->random ^= client->random >> 17;
+    client->random ^= client->random << 5;
+    return (int32_t)(SLRU_LOOKUPS_PER_SAMPLE / 2 + client->random % SLRU_LOOKUPS_PER_SAMPLE);
+}
+
+/* One plain store is all that other processors see: a shared position would cost more than the
+ * rest. */
+void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
+{
+    slru_region *region = client->parts.region;
+    const bool first = !client->sampling;
+
+    client->countdown[client->log->config.kind] = next_interval(client);
+    client->sampling = true;
+
+    /* A client's first lookup comes here only to start the count, and would bias the samples. */
+    if (first) {
+        client->sample_position = client->random;
+        return;
+    }
+
+    const uint64_t age = slru_min(atomic_load(&region->ledger.end_page) - 1 - page, AGE_MAX);
+    const uint64_t age_bits = age == 0 ? 0 : 64 - (uint64_t)__builtin_clzll(age);
+
+    atomic_store_explicit(&region->tallies.samples[client->sample_position++ % SLRU_SAMPLES],
+                          PRESENT | (summarisable ? SUMMARISABLE : 0) | age << 32 | (uint32_t)page,
+                          memory_order_relaxed);
+    slru_count(
+        &client->record->counters[SLRU_AGE_COUNTER(slru_min(age_bits, SLRU_AGE_BUCKETS - 1))], 1);
+}
+
+uint32_t slru_samples_copy(const slru_tallies *tallies, slru_sample *samples)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < SLRU_SAMPLES; i++) {
+        const uint64_t word = atomic_load_explicit(&tallies->samples[i], memory_order_relaxed);
+
+        if ((word & PRESENT) != 0)
+            samples[count++] = (slru_sample){.page = (uint32_t)word,
+                                             .age = (uint32_t)(word >> 32 & AGE_MAX),
+                                             .summarisable = (word & SUMMARISABLE) != 0};
+    }
+    return count;
+}

@@ -1,0 +1,16 @@
+slru_sources += \
+	lib/region/client.c \
+	lib/region/client.h \
+	lib/region/doubt.c \
+	lib/region/doubt.h \
+	lib/region/handle.h \
+	lib/region/plan.c \
+	lib/region/plan.h \
+	lib/region/process.c \
+	lib/region/process.h \
+	lib/region/record.c \
+	lib/region/record.h \
+	lib/region/region.c \
+	lib/region/region.h \
+	lib/region/sample.c \
+	lib/region/sample.h

@@ -1,0 +1,87 @@
+/* Removing pages from the files, for truncation and the end of recovery. */
+#include "store/removal.h"
+
+#include "os/pause.h"
+#include "store/durable.h"
+#include "store/listing.h"
+
+int slru_store_remove_segments(slru_store *store, uint64_t first, uint64_t end, slru_error *error)
+{
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
+
+    if (result < 0)
+        return result;
+    slru_listing_rebase(&listing, &store->geometry, atomic_load(&store->ledger->kept_segment));
+    for (size_t i = 0; result == 0 && i < listing.count; i++) {
+        char name[SLRU_NAME_BYTES];
+
+        if (listing.segments[i] < first || listing.segments[i] >= end)
+            continue;
+        slru_geometry_name(&store->geometry, listing.segments[i], name);
+        SLRU_PAUSE("truncate.removing");
+        result = slru_directory_remove(&store->directory, name, error);
+    }
+    slru_listing_free(&listing);
+    (void)slru_open_files_shed(&store->open_files);
+    return result < 0 ? result : slru_directory_sync(&store->directory, error);
+}
+
+int slru_store_remove_dead(slru_store *store, slru_error *error)
+{
+    const uint64_t oldest = slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES;
+
+    if (atomic_load(&store->ledger->kept_segment) >= oldest)
+        return 0;
+
+    const int result = slru_store_remove_segments(store, 0, oldest, error);
+
+    /* Only now may extension reuse their names. */
+    if (result == 0)
+        atomic_store(&store->ledger->kept_segment, oldest);
+    return result;
+}
+
+/* Shortens the segment of `end_page` to the pages before it. */
+static int cut_segment(slru_store *store, uint64_t end_page, slru_error *error)
+{
+    const uint64_t segment = end_page / SLRU_SEGMENT_PAGES;
+    const uint64_t bytes = slru_geometry_offset(&store->geometry, end_page);
+    char name[SLRU_NAME_BYTES];
+    slru_file file;
+
+    slru_geometry_name(&store->geometry, segment, name);
+
+    int result = slru_file_open(&file, &store->directory, name, SLRU_IO_WRITE, error);
+
+    if (result < 0)
+        return result == SLRU_ENOTFOUND ? 0 : result;
+
+    const int64_t length = slru_file_length(&file, error);
+
+    slru_ledger_note_written(store->ledger, segment);
+    if (length < 0)
+        result = (int)length;
+    else if ((uint64_t)length > bytes)
+        result = slru_file_resize(&file, bytes, error);
+    return slru_file_finish(&file, result, error);
+}
+
+int slru_store_erase_past_end(slru_store *store, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    const uint64_t end_page = atomic_load(&ledger->end_page);
+
+    /* The control file stops vouching for pages before they go. */
+    atomic_store(&ledger->durable_end, slru_min(atomic_load(&ledger->durable_end), end_page));
+
+    int result = slru_store_set_clean(store, false, error);
+
+    if (result == 0 && end_page % SLRU_SEGMENT_PAGES != 0)
+        result = cut_segment(store, end_page, error);
+    if (result == 0)
+        result = slru_store_remove_segments(store, slru_divide_up(end_page, SLRU_SEGMENT_PAGES),
+                                            UINT64_MAX, error);
+    atomic_fetch_add(&ledger->erasures, 1);
+    return result;
+}

@@ -1,0 +1,20 @@
+/* The first process in, which holds the gate. */
+#ifndef SLRU_STORE_STARTUP_H
+#define SLRU_STORE_STARTUP_H
+
+#include "store/store.h"
+
+/* What the first process found, before it has changed anything. */
+typedef struct slru_origin {
+    slru_ledger ledger;
+    bool is_new;
+} slru_origin;
+
+/* Changes nothing. Leaves store->ledger pointing into `origin`. */
+int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
+                       slru_error *error);
+
+/* Readies the files for writing: creates the log or mends its tail, and marks it not clean. */
+int slru_store_activate(slru_store *store, bool is_new, slru_error *error);
+
+#endif

@@ -1,0 +1,10 @@
+/* The background writer's step. */
+#ifndef SLRU_WRITER_WRITER_H
+#define SLRU_WRITER_WRITER_H
+
+#include "region/handle.h"
+
+/* Under the process lock, in a forked child: closes what the parent's writer had open. */
+void slru_writer_after_fork(slru_log *log);
+
+#endif

@@ -1,0 +1,16 @@
+slru_sources += \
+	lib/xact/clog.c \
+	lib/xact/commit.c \
+	lib/xact/commit.h \
+	lib/xact/in_doubt.c \
+	lib/xact/in_doubt.h \
+	lib/xact/lookup.c \
+	lib/xact/lookup.h \
+	lib/xact/parent.h \
+	lib/xact/recovery.c \
+	lib/xact/status.h \
+	lib/xact/subtrans.c \
+	lib/xact/summary.c \
+	lib/xact/summary.h \
+	lib/xact/tree.c \
+	lib/xact/xid.h

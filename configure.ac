@@ -54,6 +54,11 @@ AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 
+AC_ARG_ENABLE([assertions],
+  [AS_HELP_STRING([--enable-assertions], [abort on a broken invariant; for testing only])])
+AS_IF([test "x$enable_assertions" = xyes],
+  [AC_DEFINE([SLRU_ASSERTIONS], [1], [Define to check lock contracts and invariants.])])
+
 # A lookup takes a few nanoseconds, so calls inside the library must not go through the PLT.
 SLRU_KEEP_FLAGS([LIBRARY_CFLAGS], [-fvisibility=hidden -fno-semantic-interposition -fno-plt])
 SLRU_KEEP_FLAGS([LIBRARY_LDFLAGS], [-Wl,-Bsymbolic-functions])

@@ -43,9 +43,9 @@ libslru_internal_la_SOURCES =
 libslru_internal_la_DEPENDENCIES = $(libslru_la_OBJECTS)
 libslru_internal_la_LIBADD = $(libslru_la_OBJECTS) $(libslru_la_LIBADD)
 
-# The same with pause points, for tests that force races.
+# The same with pause points and assertions, for tests that force races.
 check_LTLIBRARIES += libslru-pausable.la
 libslru_pausable_la_SOURCES = $(libslru_la_SOURCES)
-libslru_pausable_la_CPPFLAGS = $(libslru_la_CPPFLAGS) -DSLRU_PAUSE_POINTS
+libslru_pausable_la_CPPFLAGS = $(libslru_la_CPPFLAGS) -DSLRU_PAUSE_POINTS -DSLRU_ASSERTIONS=1
 libslru_pausable_la_LIBTOOLFLAGS = --tag=disable-static
 libslru_pausable_la_LIBADD = $(libslru_la_LIBADD)

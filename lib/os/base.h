@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "os/assert.h"
+
 #define SLRU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SLRU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SLRU_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

@@ -1,4 +1,5 @@
 slru_sources += \
+	lib/os/assert.h \
 	lib/os/base.h \
 	lib/os/clock.c \
 	lib/os/clock.h \

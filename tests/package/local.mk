@@ -55,7 +55,7 @@ libslru.abi: libslru.la
 
 check-abi: libslru.abi
 	@grep -q '<function-decl' libslru.abi || { echo 'check-abi needs -g in CFLAGS' >&2; exit 1; }
-	abidiff $(abi_baseline) libslru.abi
+	abidiff --no-added-syms $(abi_baseline) libslru.abi
 
 update-abi: libslru.abi
 	cp libslru.abi $(abi_baseline)

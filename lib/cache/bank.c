@@ -77,6 +77,8 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 {
     uint32_t clean = 0;
 
+    SLRU_ASSERT(atomic_load(&slot->page) == SLRU_NO_PAGE ||
+                SLRU_BANK_IS_MINE(slru_bank_of(parts, atomic_load(&slot->page))));
     if (!atomic_compare_exchange_strong(&slot->flags, &clean, SLRU_SEALED))
         return false;
     SLRU_PAUSE("evict.sealed");
@@ -97,6 +99,7 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 /* Each failed eviction leaves its slot dirty, and no write can begin without the lock. */
 slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
 {
+    SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
     for (;;) {
         slru_slot *slot = slru_replace_choose(client, bank, SLRU_AMONG_CLEAN);
 
@@ -112,6 +115,10 @@ slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
 void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
                        const uint64_t *words, uint8_t history)
 {
+    SLRU_ASSERT(SLRU_BANK_IS_MINE(slru_bank_of(parts, page)));
+    SLRU_ASSERT(atomic_load(&slot->page) == SLRU_NO_PAGE); /* (I4) */
+    SLRU_ASSERT(atomic_load(&slot->sequence) % 2 == 0);    /* (I3, I5) */
+
     /* The fence pairs with a reader's acquire: one that sees a new word sees the new sequence. */
     atomic_fetch_add(&slot->sequence, 2);
     atomic_thread_fence(memory_order_release);

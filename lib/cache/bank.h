@@ -42,6 +42,9 @@ static inline bool slru_page_is_pinned(const slru_parts *parts, uint64_t page)
     return page + parts->layout.pinned_pages >= atomic_load(&parts->region->ledger.end_page);
 }
 
+/* For SLRU_ASSERT: whether the calling thread has the bank's lock. */
+#define SLRU_BANK_IS_MINE(bank) slru_lock_is_mine(&(bank).state->lock.robust)
+
 /* Both repair the bank if its last holder died. The first fails with SLRU_EBUSY. */
 int slru_bank_lock(slru_client *client, const slru_bank *bank);
 bool slru_bank_try_lock(const slru_parts *parts, const slru_bank *bank);

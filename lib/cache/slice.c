@@ -79,6 +79,9 @@ void slru_slice_write(const slru_bank *bank, slru_slot *slot, const slru_slice *
     const uint32_t first = slice->offset / WORD_BYTES;
     const uint32_t end = (uint32_t)slru_divide_up(slice->offset + slice->bytes, WORD_BYTES);
 
+    SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
+    SLRU_ASSERT(get(&slot->sequence) % 2 == 0); /* (I5) */
+
     /* A reader that sees these stores sees that the write they replace has ended. */
     atomic_thread_fence(memory_order_release);
     atomic_store_explicit(&bank->undo->first_word, first, memory_order_relaxed);
@@ -101,6 +104,7 @@ void slru_slice_write(const slru_bank *bank, slru_slot *slot, const slru_slice *
 
 void slru_slice_roll_back(const slru_bank *bank, slru_slot *slot)
 {
+    SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
     if (get(&slot->sequence) % 2 == 0)
         return;
 

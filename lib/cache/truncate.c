@@ -40,6 +40,7 @@ int slru_cache_discard_outside(slru_client *client)
 {
     int result = 0;
 
+    SLRU_ASSERT(slru_lock_is_mine(&client->parts.region->maintenance));
     for (uint32_t index = 0; result == 0 && index < client->parts.layout.banks; index++) {
         const slru_bank bank = slru_bank_at(&client->parts, index);
 

@@ -45,6 +45,8 @@ void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
     const uint64_t page = atomic_load(&slot->page);
     const bool was_marked = slru_slot_is_marked(slot);
 
+    SLRU_ASSERT(atomic_load(&client->record->held) ==
+                slru_slot_offset(&client->parts, slot)); /* (I4) */
     if (!was_marked) {
         atomic_fetch_or(&slot->flags, SLRU_CHANGED);
         SLRU_PAUSE("change.marked");
@@ -59,6 +61,7 @@ static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)
     _Atomic uint64_t *flushed_lsn = &client->parts.region->flushed_lsn;
     const char *label = client->log->store.directory.label;
 
+    SLRU_ASSERT(slru_thread_may_wait());
     if (lsn <= atomic_load(flushed_lsn))
         return 0;
     if (!client->has_wal_hook)
@@ -87,6 +90,7 @@ static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t
 {
     const uint64_t page = atomic_load(&slot->page);
 
+    SLRU_ASSERT(slru_lock_is_mine(&slot->io));
     if (page == SLRU_NO_PAGE || slru_store_is_dead(&client->log->store, page)) {
         atomic_store(&slot->flags, 0);
         return SLRU_NO_PAGE;
@@ -123,9 +127,12 @@ static int write_locked(slru_client *client, const slru_bank *bank, slru_slot *s
         return 0;
     SLRU_PAUSE("write.copied");
 
-    int result = flush_wal(client, page, slru_slot_highest_lsn(slot));
+    const uint64_t lsn = slru_slot_highest_lsn(slot);
+    int result = flush_wal(client, page, lsn);
 
     SLRU_PAUSE("write.wal-flushed");
+    SLRU_ASSERT(atomic_load(&slot->page) == page);                                     /* (I6) */
+    SLRU_ASSERT(result < 0 || lsn <= atomic_load(&client->parts.region->flushed_lsn)); /* (I7) */
     if (result == 0)
         result = slru_store_write(&log->store, page, words, &client->error);
     SLRU_PAUSE("write.recorded");

@@ -23,6 +23,55 @@ enum {
     EXTRA_POLLS_MAX = 8
 };
 
+#ifdef SLRU_ASSERTIONS
+
+enum {
+    HELD_MAX = 2048 /* as many as the kernel releases when a thread dies */
+};
+
+/* What this thread holds, so that assertions can check the contracts in the headers. */
+static _Thread_local const slru_lock *held_locks[HELD_MAX];
+static _Thread_local uint32_t held_count;
+static _Thread_local const slru_adaptive_lock *held_adaptive_lock;
+
+static uint32_t position_held(const slru_lock *lock)
+{
+    uint32_t position = 0;
+
+    while (position < held_count && held_locks[position] != lock)
+        position++;
+    return position;
+}
+
+bool slru_lock_is_mine(const slru_lock *lock)
+{
+    return position_held(lock) < held_count;
+}
+
+bool slru_thread_may_wait(void)
+{
+    return held_adaptive_lock == NULL;
+}
+
+static void note_taken(const slru_lock *lock)
+{
+    SLRU_ASSERT(held_count < HELD_MAX);
+    held_locks[held_count++] = lock;
+}
+
+static void note_released(const slru_lock *lock)
+{
+    const uint32_t position = position_held(lock);
+
+    SLRU_ASSERT(position < held_count);
+    held_locks[position] = held_locks[--held_count];
+}
+
+#define IF_ASSERTIONS(statement) statement
+#else
+#define IF_ASSERTIONS(statement) ((void)0)
+#endif
+
 int slru_lock_init(slru_lock *lock)
 {
     pthread_mutexattr_t attributes;
@@ -42,8 +91,11 @@ int slru_lock_init(slru_lock *lock)
 /* Marking the mutex consistent before the repair is safe, and it can never become unrecoverable. */
 static slru_grant grant_of(slru_lock *lock, int result)
 {
-    if (result != EOWNERDEAD)
-        return result == 0 ? SLRU_GRANTED : SLRU_REFUSED;
+    if (result != 0 && result != EOWNERDEAD)
+        return SLRU_REFUSED;
+    IF_ASSERTIONS(note_taken(lock));
+    if (result == 0)
+        return SLRU_GRANTED;
     (void)pthread_mutex_consistent(&lock->mutex);
     return SLRU_INHERITED;
 }
@@ -87,6 +139,8 @@ static slru_grant sleep_for(slru_lock *lock, uint32_t timeout_ms)
 
 slru_grant slru_lock_take(slru_lock *lock, uint32_t timeout_ms)
 {
+    SLRU_ASSERT(slru_thread_may_wait());
+
     const slru_grant grant = slru_lock_try(lock);
 
     return grant != SLRU_REFUSED ? grant : sleep_for(lock, timeout_ms);
@@ -94,6 +148,7 @@ slru_grant slru_lock_take(slru_lock *lock, uint32_t timeout_ms)
 
 void slru_lock_release(slru_lock *lock)
 {
+    IF_ASSERTIONS(note_released(lock));
     (void)pthread_mutex_unlock(&lock->mutex);
 }
 
@@ -116,6 +171,7 @@ void slru_locks_before_fork(void)
 
 void slru_locks_after_fork_in_child(void)
 {
+    IF_ASSERTIONS(held_count = 0);
     if (robust_list_head != NULL)
         *robust_list_head = robust_list_head;
 }
@@ -131,12 +187,20 @@ static void relax_processor(void)
 #endif
 }
 
+static void note_held(slru_adaptive_lock *lock)
+{
+    IF_ASSERTIONS(held_adaptive_lock = lock);
+    atomic_store_explicit(&lock->held, 1, memory_order_relaxed);
+}
+
 slru_grant slru_adaptive_lock_try(slru_adaptive_lock *lock)
 {
+    SLRU_ASSERT(slru_thread_may_wait());
+
     const slru_grant grant = slru_lock_try(&lock->robust);
 
     if (grant != SLRU_REFUSED)
-        atomic_store_explicit(&lock->held, 1, memory_order_relaxed);
+        note_held(lock);
     return grant;
 }
 
@@ -205,7 +269,7 @@ slru_grant slru_adaptive_lock_take(slru_adaptive_lock *lock, slru_lock_policy po
 
     grant = wait_by_policy(lock, policy, timeout_ms);
     if (grant != SLRU_REFUSED) {
-        atomic_store_explicit(&lock->held, 1, memory_order_relaxed);
+        note_held(lock);
         slru_count(&lock->waits, 1);
         slru_count(&lock->wait_ns, slru_monotonic_ns() - start_ns);
     }
@@ -214,6 +278,7 @@ slru_grant slru_adaptive_lock_take(slru_adaptive_lock *lock, slru_lock_policy po
 
 void slru_adaptive_lock_release(slru_adaptive_lock *lock)
 {
+    IF_ASSERTIONS(held_adaptive_lock = NULL);
     atomic_store_explicit(&lock->held, 0, memory_order_relaxed);
     slru_lock_release(&lock->robust);
 }

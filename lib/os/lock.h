@@ -49,4 +49,10 @@ slru_grant slru_adaptive_lock_take(slru_adaptive_lock *lock, slru_lock_policy po
                                    uint32_t timeout_ms);
 void slru_adaptive_lock_release(slru_adaptive_lock *lock);
 
+/* These two are for SLRU_ASSERT, and are defined only in a build with assertions. */
+bool slru_lock_is_mine(const slru_lock *lock);
+
+/* False while the thread holds an adaptive lock, under which it may not wait, lock or do I/O. */
+bool slru_thread_may_wait(void);
+
 #endif

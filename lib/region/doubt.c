@@ -40,6 +40,7 @@ static void insert(slru_doubts *doubts, uint64_t entry, bool tree)
     const uint32_t known = position_of(doubts, entry);
     const uint32_t position = known < SLRU_IN_DOUBT_MAX ? known : position_of(doubts, 0);
 
+    SLRU_ASSERT(entry != 0 && slru_lock_is_mine(&doubts->lock)); /* (I8) */
     if (position == SLRU_IN_DOUBT_MAX) {
         atomic_store(&doubts->overflowed, true);
         return;

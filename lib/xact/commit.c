@@ -19,6 +19,8 @@ SLRU_FAST_PATH slru_status set_in_slot(slru_slot *slot, uint64_t xid, slru_statu
     _Atomic uint64_t *word = &slot->words[slru_clog_word(xid)];
     const uint32_t shift = slru_status_shift(xid);
 
+    SLRU_ASSERT(atomic_load(&slot->page) == slru_clog_page(xid)); /* (I4) */
+    SLRU_ASSERT(status != SLRU_IN_PROGRESS);                      /* (I1) */
     if (lsn != 0)
         slru_raise(&slot->lsns[slru_clog_word(xid) * sizeof *word / SLRU_LSN_GROUP_BYTES], lsn);
     SLRU_PAUSE("commit.lsn-raised");

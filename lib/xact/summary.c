@@ -18,6 +18,7 @@ bool slru_summary_has_room(const slru_parts *parts, uint64_t page)
 /* A death leaves the tag odd, so readers pass it by and the next writer starts over. */
 void slru_summary_add(const slru_parts *parts, uint64_t page, const uint64_t *words)
 {
+    SLRU_ASSERT(SLRU_BANK_IS_MINE(slru_bank_of(parts, page))); /* (I11) */
     if (!slru_summary_has_room(parts, page))
         return;
 

@@ -47,10 +47,15 @@ intrusive_calls() {
     nm --dynamic --undefined-only "$built/libslru.so" |
         awk "\$2 ~ /^_*($prints|[eE]xit|signal|sigaction)(_chk)?(@|\$)/"
 }
+aborting_calls() {
+    nm --dynamic --undefined-only "$built/libslru.so" | awk '$2 ~ /^(abort|__assert_fail)(@|$)/'
+}
 if [ -e "$built/libslru.so" ]; then
     check "libslru.so exports the public functions and nothing else" \
         diff <(public_functions) <(exported_functions)
     check "it calls nothing that prints, exits or handles a signal" prints_nothing intrusive_calls
+    grep -q '^#define SLRU_ASSERTIONS' "$top_builddir/config.h" ||
+        check "it has no assertion, and never aborts" prints_nothing aborting_calls
 fi
 
 # Names with two underscores are the compiler's.

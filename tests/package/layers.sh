@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# The library's layers include only downward, and the demo and benchmark only the public headers.
+# The library's layers include and call only downward, and no files call each other in a circle.
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
+
+layers=(os store region cache attach writer log xact) # lowest first
 
 # includes DIRECTORY PATTERN: lists the includes there whose path starts with PATTERN or climbs.
 includes() {
@@ -9,13 +11,63 @@ includes() {
     [ $? -le 1 ]
 }
 
-check "os includes no other layer" prints_nothing includes lib/os '(store|cache|xact)/'
-check "store includes only os" prints_nothing includes lib/store '(cache|xact)/'
-check "cache includes only os and store" prints_nothing includes lib/cache xact/
-check "the library includes nothing of the tools or tests" \
-    prints_nothing includes lib '(tools|tests|common|support)/'
-for tool in demo bench; do
-    check "$tool includes only the public headers" \
-        prints_nothing includes "tools/$tool" '(lib|os|store|cache|xact)/'
+any_of() {
+    local IFS='|'
+    echo "($*)/"
+}
+
+for i in "${!layers[@]}"; do
+    check "${layers[i]} includes nothing above it" prints_nothing \
+        includes "lib/${layers[i]}" "$(any_of "${layers[@]:i+1}" tools tests support)"
 done
+check "every folder of sources is a layer" \
+    diff <(printf '%s\n' "${layers[@]}" | sort) \
+    <(cd "$top_srcdir/lib" && printf '%s\n' */*.c | cut -d / -f 1 | sort -u)
+for tool in demo bench; do
+    check "$tool includes no private header of the library" \
+        prints_nothing includes "tools/$tool" "$(any_of "${layers[@]}" lib)"
+done
+
+# Each line of "symbols" is LAYER/FILE, the type that nm gives, and a name. The objects are those of
+# the build with pause points, which is the same however the library was configured.
+for source in "$top_srcdir"/lib/*/*.c; do
+    file=${source#"$top_srcdir"/lib/}
+    file=${file%.c}
+    for object in "${top_builddir:?}/lib/${file%/*}"/{.libs/,}libslru_pausable_la-"${file#*/}".o; do
+        [ -e "$object" ] || continue
+        nm --extern-only --portability "$object" | awk -v file="$file" '{ print file, $2, $1 }'
+        break
+    done
+done >"$scratch/symbols"
+
+# Each line of "calls" is a file, a file whose symbol it uses, and that symbol.
+awk 'NR == FNR { if ($2 != "U") home[$3] = $1; next }
+     $2 == "U" && $3 in home { print $1, home[$3], $3 }' \
+    "$scratch/symbols" "$scratch/symbols" >"$scratch/calls"
+check "the objects show calls between files" grep -q '^xact/[a-z_]* cache/' "$scratch/calls"
+
+upward_calls() {
+    awk -F '[ /]' -v order="${layers[*]}" '
+        BEGIN { for (i = split(order, names, " "); i > 0; i--) rank[names[i]] = i }
+        rank[$1] < rank[$3]' "$scratch/calls"
+}
+check "no layer calls upward" prints_nothing upward_calls
+
+# tsort fails, and names the files, if they cannot be put in an order.
+sort_files() {
+    cut -d ' ' -f 1,2 "$scratch/calls" | tsort >/dev/null
+}
+check "no files call each other in a circle" sort_files
+
+# The wait set's back ends share one header, since configure picks one of them.
+declared_elsewhere() {
+    local file name
+    awk '$2 != "U" && $3 ~ /^slru_/ { sub(/^os\/wait_.*/, "os/wait", $1); print $1, $3 }' \
+        "$scratch/symbols" | while read -r file name; do
+        grep -qsw "$name" "$top_srcdir/lib/$file.h" "$top_srcdir"/include/slru/*.h ||
+            echo "$file.c: $name"
+    done
+}
+check "what a file shares is declared in its own header, or a public one" \
+    prints_nothing declared_elsewhere
 finish

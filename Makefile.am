@@ -26,7 +26,8 @@ include lib/local.mk
 include lib/man/local.mk
 
 if ENABLE_TOOLS
-include tools/common/local.mk
+include tools/cli/local.mk
+include tools/source/local.mk
 include tools/dump/local.mk
 include tools/repair/local.mk
 include tools/demo/local.mk

@@ -2,7 +2,7 @@
  * PostgreSQL's pg_control: only a whole file of a known version is believed. The file is written
  * to global/ in the current directory.
  */
-#include "common/cluster.h"
+#include "source/cluster.h"
 #include "fuzz/fuzz.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Xids as people type them: what the tools accept is what the C library makes of the same text. */
-#include "common/xid.h"
+#include "cli/xid.h"
 #include "fuzz/fuzz.h"
 
 #include <errno.h>

@@ -3,12 +3,12 @@ tests_tools_engine_LDADD = libslru-internal.la
 
 check_PROGRAMS += tests/tools/repair-faulty
 tests_tools_repair_faulty_SOURCES = tests/tools/repair_faults.c
-tests_tools_repair_faulty_LDADD = tools/repair/librepair.la tools/common/libcommon.la
+tests_tools_repair_faulty_LDADD = tools/repair/librepair.la tools/source/libsource.la
 
 check_PROGRAMS += tests/tools/source
 TESTS += tests/tools/source
 tests_tools_source_CPPFLAGS = $(TEST_CPPFLAGS) -I$(top_srcdir)/tools
-tests_tools_source_LDADD = $(TEST_LIBS) tools/common/libcommon.la
+tests_tools_source_LDADD = $(TEST_LIBS) tools/source/libsource.la
 
 tool_scripts = \
 	tests/tools/demo.sh \

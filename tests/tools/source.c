@@ -1,7 +1,7 @@
 /* What befalls the tools' reader in the middle of a log: torn reads, bad blocks and truncation. */
 #include <errno.h>
 
-#include "common/source.h"
+#include "source/source.h"
 #include "support/all.h"
 
 #define LAST_XID (3 * SLRU_CLOG_XIDS_PER_PAGE * SEGMENT_PAGES - 1)
@@ -48,13 +48,13 @@ static uint64_t count_xids_with(source *log, source_fault wanted)
     uint64_t count = 0;
 
     for (uint64_t xid = log->range.oldest; xid < log->range.next;) {
-        const source_span span = source_read(log, xid, log->range.next);
+        const source_piece piece = source_read(log, xid, log->range.next);
 
-        if (span.fault != FAULT_NONE) {
-            expect_equal(span.fault, wanted);
-            count += span.end - span.first;
+        if (piece.fault != FAULT_NONE) {
+            expect_equal(piece.fault, wanted);
+            count += piece.end - piece.first;
         }
-        xid = span.end;
+        xid = piece.end;
     }
     return count;
 }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_DUMP_CHART_H
 #define TOOLS_DUMP_CHART_H
 
-#include "common/report.h"
+#include "cli/report.h"
 
 /*
  * Shares run from 0 to 1. One that is not zero always leaves a mark, however small it is, so a

@@ -1,7 +1,7 @@
 /* slru-dump diff: where two logs differ, and whether one lags or they contradict each other. */
 #include <string.h>
 
-#include "common/progress.h"
+#include "cli/progress.h"
 #include "dump/entry.h"
 
 typedef enum verdict {
@@ -121,50 +121,50 @@ static void record(comparison *both, slru_range range, const entry *a, const ent
 }
 
 /* Past its log's end a side has no page, and is all unassigned. */
-static source_span span_of(reader *side, uint64_t first, uint64_t end)
+static source_piece piece_of(reader *side, uint64_t first, uint64_t end)
 {
     if (first >= side->log.range.next)
-        return (source_span){.first = first, .end = end};
+        return (source_piece){.first = first, .end = end};
     return source_read(&side->log, first, slru_min(end, side->log.range.next));
 }
 
-static entry_run run_of(reader *side, const source_span *span, uint64_t first)
+static entry_run run_of(reader *side, const source_piece *piece, uint64_t first)
 {
-    if (span->page == NULL)
-        return (entry_run){{first, span->end}, {.state = ENTRY_UNASSIGNED}};
-    return entry_read_run(side, span, first);
+    if (piece->page == NULL)
+        return (entry_run){{first, piece->end}, {.state = ENTRY_UNASSIGNED}};
+    return entry_read_run(side, piece, first);
 }
 
 /* Most pages are equal byte for byte, which settles it wherever the bytes say everything. */
-static bool have_equal_bytes(const comparison *both, const source_span spans[2])
+static bool have_equal_bytes(const comparison *both, const source_piece pieces[2])
 {
     const source *a = &both->sides[0]->log;
     const source *b = &both->sides[1]->log;
 
     return (a->kind == KIND_XACT || a->kind == KIND_PAGES) && a->page_bytes == b->page_bytes &&
-           spans[0].page != NULL && spans[1].page != NULL && spans[0].fault == FAULT_NONE &&
-           spans[1].fault == FAULT_NONE &&
-           memcmp(spans[0].page->data, spans[1].page->data, a->page_bytes) == 0;
+           pieces[0].page != NULL && pieces[1].page != NULL && pieces[0].fault == FAULT_NONE &&
+           pieces[1].fault == FAULT_NONE &&
+           memcmp(pieces[0].page->data, pieces[1].page->data, a->page_bytes) == 0;
 }
 
-/* Compares as far as both sides' spans go, and returns where that is. */
-static uint64_t compare_spans(comparison *both, uint64_t first, uint64_t end)
+/* Compares as far as both sides' pieces go, and returns where that is. */
+static uint64_t compare_pieces(comparison *both, uint64_t first, uint64_t end)
 {
-    source_span spans[2] = {span_of(both->sides[0], first, end),
-                            span_of(both->sides[1], first, end)};
+    source_piece pieces[2] = {piece_of(both->sides[0], first, end),
+                              piece_of(both->sides[1], first, end)};
     entry_run runs[2] = {0};
 
-    end = spans[0].end = spans[1].end = slru_min(spans[0].end, spans[1].end);
+    end = pieces[0].end = pieces[1].end = slru_min(pieces[0].end, pieces[1].end);
     for (size_t side = 0; side < 2; side++)
-        reader_note_zeroes(both->sides[side], &spans[side]);
-    if (have_equal_bytes(both, spans)) {
+        reader_note_zeroes(both->sides[side], &pieces[side]);
+    if (have_equal_bytes(both, pieces)) {
         both->totals[VERDICT_SAME] += end - first;
         return end;
     }
     while (first < end) {
         for (size_t side = 0; side < 2; side++) {
             if (runs[side].range.next <= first)
-                runs[side] = run_of(both->sides[side], &spans[side], first);
+                runs[side] = run_of(both->sides[side], &pieces[side], first);
         }
 
         const slru_range part = {first, slru_min(runs[0].range.next, runs[1].range.next)};
@@ -182,7 +182,7 @@ static void compare_range(comparison *both, slru_range range)
         if (number >= range.next)
             break;
         progress_update(number - range.oldest);
-        number = compare_spans(both, number, range.next);
+        number = compare_pieces(both, number, range.next);
     }
     progress_end();
     flush(both);

@@ -2,7 +2,7 @@
 #ifndef TOOLS_DUMP_DUMP_H
 #define TOOLS_DUMP_DUMP_H
 
-#include "common/command.h"
+#include "cli/command.h"
 
 typedef enum dump_option {
     OPTION_JSON,

@@ -60,15 +60,15 @@ static entry read_commit_time(const uint8_t *stored)
     return recorded_if(time_us != 0, (uint64_t)time_us, origin);
 }
 
-entry entry_read(reader *input, const source_span *span, uint64_t number)
+entry entry_read(reader *input, const source_piece *piece, uint64_t number)
 {
     const source *log = &input->log;
-    const source_page *page = span->page;
+    const source_page *page = piece->page;
 
-    if (span->fault == FAULT_TRUNCATED)
+    if (piece->fault == FAULT_TRUNCATED)
         return (entry){.state = ENTRY_TRUNCATED};
-    if (span->fault != FAULT_NONE)
-        return entry_damaged(problem_of_fault(span->fault));
+    if (piece->fault != FAULT_NONE)
+        return entry_damaged(problem_of_fault(piece->fault));
 
     const uint64_t index = number - page->first;
     if (log->kind == KIND_XACT)
@@ -91,35 +91,36 @@ entry entry_read(reader *input, const source_span *span, uint64_t number)
 }
 
 /* Finds where a run of statuses ends a word at a time, since most are long. */
-static uint64_t status_run_end(const source_span *span, uint64_t xid, entry_state status)
+static uint64_t status_run_end(const source_piece *piece, uint64_t xid, entry_state status)
 {
     const uint64_t pattern = SLRU_WORD_ALL_COMMITTED * status;
 
-    while (xid < span->end) {
+    while (xid < piece->end) {
         uint64_t word;
 
-        memcpy(&word, span->page->data + (xid - span->page->first) / SLRU_STATUSES_PER_WORD * 8, 8);
+        memcpy(&word, piece->page->data + (xid - piece->page->first) / SLRU_STATUSES_PER_WORD * 8,
+               8);
 
         const uint64_t different = (le64toh(word) ^ pattern) >> slru_status_shift(xid);
         if (different != 0)
             return slru_min(xid + (uint64_t)__builtin_ctzll(different) / SLRU_STATUS_BITS,
-                            span->end);
+                            piece->end);
         xid += SLRU_STATUSES_PER_WORD - xid % SLRU_STATUSES_PER_WORD;
     }
-    return span->end;
+    return piece->end;
 }
 
-entry_run entry_read_run(reader *input, const source_span *span, uint64_t first)
+entry_run entry_read_run(reader *input, const source_piece *piece, uint64_t first)
 {
-    entry_run run = {{first, first + 1}, entry_read(input, span, first)};
+    entry_run run = {{first, first + 1}, entry_read(input, piece, first)};
 
-    if (span->fault != FAULT_NONE) {
-        run.range.next = span->end;
+    if (piece->fault != FAULT_NONE) {
+        run.range.next = piece->end;
     } else if (input->log.kind == KIND_XACT) {
-        run.range.next = status_run_end(span, first, run.value.state);
+        run.range.next = status_run_end(piece, first, run.value.state);
     } else if (input->log.kind != KIND_MULTIXACT) {
-        for (; run.range.next < span->end; run.range.next++) {
-            const entry following = entry_read(input, span, run.range.next);
+        for (; run.range.next < piece->end; run.range.next++) {
+            const entry following = entry_read(input, piece, run.range.next);
 
             if (!entry_equal(&following, &run.value))
                 break;

@@ -58,11 +58,11 @@ bool entry_equal(const entry *one, const entry *other);
 /* STATE_BIT of each state that the live entries of this kind can be in. */
 unsigned entry_states_of(log_kind kind);
 
-/* Decodes entry `number` of a span. */
-entry entry_read(reader *input, const source_span *span, uint64_t number);
+/* Decodes entry `number` of a piece. */
+entry entry_read(reader *input, const source_piece *piece, uint64_t number);
 
-/* The run that begins at `first`, and stops at the end of the span or sooner. */
-entry_run entry_read_run(reader *input, const source_span *span, uint64_t first);
+/* The run that begins at `first`, and stops at the end of the piece or sooner. */
+entry_run entry_read_run(reader *input, const source_piece *piece, uint64_t first);
 
 /* Where a byte of a page's contents is in its file. */
 uint64_t file_offset_of(const source *log, uint64_t page, uint32_t byte);

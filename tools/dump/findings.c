@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/progress.h"
+#include "cli/progress.h"
 
 /* The files that a finding is in, and where in the first it begins. */
 typedef struct whereabouts {

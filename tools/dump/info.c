@@ -113,8 +113,8 @@ static tool_status describe(reader *input, const invocation *call)
     if (input->has_members)
         add_files(&size, &input->members);
     for (walk path = walk_begin(&input->log, input->log.range, "counting"); walk_next(&path);) {
-        reader_note_zeroes(input, &path.span);
-        tally_add(&counts, input, &path.span, (slru_range){path.span.first, path.span.end});
+        reader_note_zeroes(input, &path.piece);
+        tally_add(&counts, input, &path.piece, (slru_range){path.piece.first, path.piece.end});
     }
     if (has_option(call, OPTION_JSON))
         emit_info(input, size, &counts);

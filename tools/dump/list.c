@@ -1,7 +1,7 @@
 /* slru-dump list: the entries of a range, a line for each run that reads alike. */
 #include <string.h>
 
-#include "common/progress.h"
+#include "cli/progress.h"
 #include "dump/entry.h"
 
 typedef struct listing {
@@ -85,9 +85,9 @@ static tool_status list_entries(reader *input, const invocation *call)
         emit_array_begin("runs");
     }
     for (walk path = walk_begin(&input->log, range, "listing"); walk_next(&path);) {
-        reader_note_zeroes(input, &path.span);
-        for (uint64_t number = path.span.first; number < path.span.end;) {
-            const entry_run run = entry_read_run(input, &path.span, number);
+        reader_note_zeroes(input, &path.piece);
+        for (uint64_t number = path.piece.first; number < path.piece.end;) {
+            const entry_run run = entry_read_run(input, &path.piece, number);
 
             add_run(&list, &run);
             number = run.range.next;

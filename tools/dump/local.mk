@@ -1,10 +1,7 @@
 bin_PROGRAMS += slru-dump
 slru_dump_CPPFLAGS = $(TOOLS_CPPFLAGS)
-slru_dump_LDADD = tools/common/libcommon.la
+slru_dump_LDADD = tools/source/libsource.la
 slru_dump_SOURCES = \
-	tools/dump/advise.c \
-	tools/dump/attach.c \
-	tools/dump/attach.h \
 	tools/dump/chart.c \
 	tools/dump/chart.h \
 	tools/dump/diff.c \
@@ -15,10 +12,15 @@ slru_dump_SOURCES = \
 	tools/dump/findings.h \
 	tools/dump/info.c \
 	tools/dump/list.c \
-	tools/dump/live.c \
-	tools/dump/live_json.c \
-	tools/dump/live_prometheus.c \
-	tools/dump/live_text.c \
+	tools/dump/live/advise.c \
+	tools/dump/live/attach.c \
+	tools/dump/live/attach.h \
+	tools/dump/live/json.c \
+	tools/dump/live/live.c \
+	tools/dump/live/prometheus.c \
+	tools/dump/live/snapshot.c \
+	tools/dump/live/snapshot.h \
+	tools/dump/live/text.c \
 	tools/dump/lookup.c \
 	tools/dump/lookup.h \
 	tools/dump/main.c \
@@ -32,15 +34,11 @@ slru_dump_SOURCES = \
 	tools/dump/problem.h \
 	tools/dump/reader.c \
 	tools/dump/reader.h \
-	tools/dump/snapshot.c \
-	tools/dump/snapshot.h \
 	tools/dump/spelling.c \
 	tools/dump/status.c \
 	tools/dump/tally.c \
 	tools/dump/tally.h \
-	tools/dump/verify.c \
-	tools/dump/xid_list.c \
-	tools/dump/xid_list.h
+	tools/dump/verify.c
 
 dist_man_MANS += tools/dump/slru-dump.1
 dist_bashcompletion_DATA += tools/dump/completion/slru-dump
@@ -49,7 +47,7 @@ dist_bashcompletion_DATA += tools/dump/completion/slru-dump
 EXTRA_PROGRAMS += tools/dump/bench/make-log
 tools_dump_bench_make_log_SOURCES = tools/dump/bench/make_log.c
 tools_dump_bench_make_log_CPPFLAGS = $(TOOLS_CPPFLAGS)
-tools_dump_bench_make_log_LDADD = tools/common/libcommon.la
+tools_dump_bench_make_log_LDADD = tools/source/libsource.la
 CLEANFILES += tools/dump/bench/make-log$(EXEEXT)
 EXTRA_DIST += tools/dump/bench/run.sh
 

@@ -5,8 +5,8 @@
 
 #include <slru/subtrans.h>
 
-#include "common/progress.h"
-#include "dump/attach.h"
+#include "cli/progress.h"
+#include "dump/live/attach.h"
 
 #define PREFETCH_AHEAD 16 /* answers are stored far apart, in the order of the list */
 #define SORT_DIGIT_BITS 11
@@ -58,11 +58,11 @@ static entry from_files(lookup *search, uint64_t number)
         return (entry){.state = number < log->range.oldest ? ENTRY_TRUNCATED : ENTRY_UNASSIGNED};
     }
 
-    const source_span span = source_read(log, number, number + 1);
-    const entry answer = entry_read(search->input, &span, number);
+    const source_piece piece = source_read(log, number, number + 1);
+    const entry answer = entry_read(search->input, &piece, number);
 
     if (answer.state == ENTRY_IN_PROGRESS)
-        reader_note_zeroes(search->input, &span);
+        reader_note_zeroes(search->input, &piece);
     return answer;
 }
 

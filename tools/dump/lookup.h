@@ -2,8 +2,8 @@
 #ifndef TOOLS_DUMP_LOOKUP_H
 #define TOOLS_DUMP_LOOKUP_H
 
+#include "cli/xid_list.h"
 #include "dump/entry.h"
-#include "dump/xid_list.h"
 
 /* Returns an entry for each xid, in an array that the caller frees. Notes what qualifies them. */
 entry *look_up(reader *input, const xid_list *list);

@@ -78,14 +78,14 @@ static void fill_columns(log_map *map, reader *input)
     size_t column = 0;
 
     for (walk path = walk_begin(&input->log, map->range, "mapping"); walk_next(&path);) {
-        reader_note_zeroes(input, &path.span);
-        for (uint64_t first = path.span.first; first < path.span.end;) {
+        reader_note_zeroes(input, &path.piece);
+        for (uint64_t first = path.piece.first; first < path.piece.end;) {
             while (map_column_first(map, column + 1) <= first)
                 column++;
 
             const slru_range part = {first,
-                                     slru_min(path.span.end, map_column_first(map, column + 1))};
-            tally_add(&map->columns[column], input, &path.span, part);
+                                     slru_min(path.piece.end, map_column_first(map, column + 1))};
+            tally_add(&map->columns[column], input, &path.piece, part);
             first = part.next;
         }
     }

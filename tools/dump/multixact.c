@@ -40,10 +40,10 @@ static entry member_at(reader *input, uint32_t offset)
         return entry_damaged(PROBLEM_BAD_MEMBERS);
 
     const uint64_t number = source_resolve(&input->members, (typed_xid){.value = offset});
-    const source_span span = source_read(&input->members, number, number + 1);
+    const source_piece piece = source_read(&input->members, number, number + 1);
 
-    return span.fault == FAULT_NONE ? member_in_page(span.page, number)
-                                    : entry_damaged(PROBLEM_BAD_MEMBERS);
+    return piece.fault == FAULT_NONE ? member_in_page(piece.page, number)
+                                     : entry_damaged(PROBLEM_BAD_MEMBERS);
 }
 
 entry multixact_member(reader *input, const entry *multixact, uint32_t index)
@@ -54,11 +54,11 @@ entry multixact_member(reader *input, const entry *multixact, uint32_t index)
 /* The stored offset, or 0 if it is not set or cannot be read. */
 static uint32_t offset_of(source *log, uint64_t id)
 {
-    const source_span span = source_read(log, id, id + 1);
+    const source_piece piece = source_read(log, id, id + 1);
     uint32_t offset = 0;
 
-    if (span.fault == FAULT_NONE)
-        memcpy(&offset, span.page->data + (id - span.page->first) * sizeof offset, sizeof offset);
+    if (piece.fault == FAULT_NONE)
+        memcpy(&offset, piece.page->data + (id - piece.page->first) * sizeof offset, sizeof offset);
     return offset;
 }
 

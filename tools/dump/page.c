@@ -7,14 +7,14 @@
 #include "dump/entry.h"
 #include "xact/status.h"
 
-typedef struct view {
+typedef struct display {
     reader *input;
     source_page page;
     uint8_t stored[SOURCE_PAGE_BYTES_MAX]; /* a copy, as decoding a multixact reads other pages */
     uint64_t shown_number;                 /* the page's, without laps that its file lacks too */
     uint64_t offset;
     uint32_t row_bytes;
-} view;
+} display;
 
 static bool choose_page(const source *log, const invocation *call, uint64_t *page)
 {
@@ -67,7 +67,7 @@ static void print_statuses(const uint8_t *row, uint32_t bytes)
     fputs(paint(COLOUR_OFF), stdout);
 }
 
-static void print_meaning(view *shown, const uint8_t *row, uint32_t byte)
+static void print_meaning(display *shown, const uint8_t *row, uint32_t byte)
 {
     source *log = &shown->input->log;
     const kind_facts *facts = kind_facts_of(log->kind);
@@ -88,18 +88,18 @@ static void print_meaning(view *shown, const uint8_t *row, uint32_t byte)
         return;
     }
     for (uint64_t number = first; number < first + facts->group_entries; number++) {
-        const source_span span = source_read(log, number, number + 1);
+        const source_piece piece = source_read(log, number, number + 1);
         entry value = {.state = ENTRY_UNASSIGNED};
 
         if (number < log->range.next && number == skip_reserved(log, number))
-            value = entry_read(shown->input, &span, number);
+            value = entry_read(shown->input, &piece, number);
         putchar(' ');
         entry_print(shown->input, &value, true);
     }
 }
 
 /* Prints `bytes` of contents from `first_byte` on, which are stored together. */
-static void print_rows(view *shown, uint32_t first_byte, uint32_t bytes, bool sound)
+static void print_rows(display *shown, uint32_t first_byte, uint32_t bytes, bool sound)
 {
     const source *log = &shown->input->log;
     const uint64_t offset = file_offset_of(log, shown->page.number, first_byte);
@@ -132,7 +132,7 @@ static const char *sector_word(const source_page *page, uint32_t sector)
     return (page->unwritten >> sector & 1) != 0 ? "unwritten" : "valid";
 }
 
-static void print_sectors(view *shown)
+static void print_sectors(display *shown)
 {
     const source_page *page = &shown->page;
     const size_t trailer_bytes = SLRU_SECTOR_BYTES - SLRU_SECTOR_PAYLOAD_BYTES;
@@ -156,7 +156,7 @@ static void print_sectors(view *shown)
     }
 }
 
-static void print_page(view *shown, const char *file)
+static void print_page(display *shown, const char *file)
 {
     const source *log = &shown->input->log;
     const source_page *page = &shown->page;
@@ -174,7 +174,7 @@ static void print_page(view *shown, const char *file)
         print_rows(shown, 0, log->page_bytes, page->stored_bytes == log->page_bytes);
 }
 
-static void emit_page(const view *shown, const char *file)
+static void emit_page(const display *shown, const char *file)
 {
     const source *log = &shown->input->log;
     const source_page *page = &shown->page;
@@ -196,7 +196,7 @@ static void emit_page(const view *shown, const char *file)
 static tool_status show_page(reader *input, const invocation *call)
 {
     source *log = &input->log;
-    view shown = {.input = input, .row_bytes = kind_facts_of(log->kind)->group_bytes};
+    display shown = {.input = input, .row_bytes = kind_facts_of(log->kind)->group_bytes};
     char name[SLRU_NAME_BYTES];
     uint64_t number;
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_DUMP_PROBLEM_H
 #define TOOLS_DUMP_PROBLEM_H
 
-#include "common/source.h"
+#include "source/source.h"
 
 typedef enum problem {
     PROBLEM_NONE,

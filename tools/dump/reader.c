@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/progress.h"
-#include "dump/attach.h"
+#include "cli/progress.h"
+#include "dump/live/attach.h"
 #include "dump/multixact.h"
 
 /* Without pg_control, a file that is too long is the only sign of a larger page size. */
@@ -111,14 +111,14 @@ void reader_note_state(const reader *input)
                                            : "recent entries may be absent");
 }
 
-void reader_note_zeroes(reader *input, const source_span *span)
+void reader_note_zeroes(reader *input, const source_piece *piece)
 {
-    if (input->noted_zeroes || input->log.kind != KIND_XACT || span->page == NULL ||
-        !source_page_is_zeroed(&input->log, span->page))
+    if (input->noted_zeroes || input->log.kind != KIND_XACT || piece->page == NULL ||
+        !source_page_is_zeroed(&input->log, piece->page))
         return;
     report_note("%s has xid %" PRIu64 " on a page of zeroes, which may have been lost: run "
                 "'slru-dump verify'",
-                input->path, source_shown(&input->log, span->first));
+                input->path, source_shown(&input->log, piece->first));
     input->noted_zeroes = true;
 }
 
@@ -217,12 +217,12 @@ uint64_t skip_reserved(const source *log, uint64_t number)
 walk walk_begin(source *log, slru_range range, const char *label)
 {
     progress_begin(label, range.next - range.oldest);
-    return (walk){.log = log, .range = range, .span.end = range.oldest};
+    return (walk){.log = log, .range = range, .piece.end = range.oldest};
 }
 
 bool walk_next(walk *path)
 {
-    const uint64_t number = skip_reserved(path->log, path->span.end);
+    const uint64_t number = skip_reserved(path->log, path->piece.end);
     uint64_t end = path->range.next;
 
     if (number >= end || output_failed()) {
@@ -232,6 +232,6 @@ bool walk_next(walk *path)
     if (!source_is_native(path->log))
         end = slru_min(end, number - (uint32_t)number + XID_LAP);
     progress_update(number - path->range.oldest);
-    path->span = source_read(path->log, number, end);
+    path->piece = source_read(path->log, number, end);
     return true;
 }

@@ -2,10 +2,10 @@
 #ifndef TOOLS_DUMP_READER_H
 #define TOOLS_DUMP_READER_H
 
-#include "common/emit.h"
-#include "common/source.h"
-#include "common/text.h"
+#include "cli/emit.h"
+#include "cli/text.h"
 #include "dump/dump.h"
+#include "source/source.h"
 
 typedef struct reader {
     const char *path; /* as it was given */
@@ -29,8 +29,8 @@ tool_status with_reader(const invocation *call,
 /* Notes why the files may not have the last word: the log has crashed, or is in use. */
 void reader_note_state(const reader *input);
 
-/* Notes, once, that a span is on a page of zeroes, which reads as in progress but may be lost. */
-void reader_note_zeroes(reader *input, const source_span *span);
+/* Notes, once, that a piece is on a page of zeroes, which reads as in progress but may be lost. */
+void reader_note_zeroes(reader *input, const source_piece *piece);
 
 /* Narrows `range` to --from and --to, which are resolved in `log`. Reports a failure. */
 bool narrow_range(const source *log, const invocation *call, slru_range *range);
@@ -47,16 +47,16 @@ json_t *range_json(const source *log, slru_range range);
 /* The next entry from `number` on that PostgreSQL can assign: it skips a few in every lap. */
 uint64_t skip_reserved(const source *log, uint64_t number);
 
-/* A walk over the spans of a range, under a progress bar. */
+/* A walk over the pieces of a range, under a progress bar. */
 typedef struct walk {
     source *log;
     slru_range range;
-    source_span span; /* the current one */
+    source_piece piece; /* the current one */
 } walk;
 
 walk walk_begin(source *log, slru_range range, const char *label);
 
-/* Moves to the next span. Returns false at the end, and early if output has failed. */
+/* Moves to the next piece. Returns false at the end, and early if output has failed. */
 bool walk_next(walk *path);
 
 #endif

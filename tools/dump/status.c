@@ -149,7 +149,7 @@ tool_status run_status(const invocation *call)
     xid_list list = {0};
     tool_status status = TOOL_FAILED;
 
-    if (xid_list_gather(&list, call->operands + 1, call->operand_count - 1)) {
+    if (xid_list_gather(&list, "status", call->operands + 1, call->operand_count - 1)) {
         reader *input = reader_open(call, 0);
 
         if (input != NULL)

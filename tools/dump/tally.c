@@ -115,18 +115,18 @@ static void add_statuses(tally *counts, const uint8_t *data, size_t index, size_
     add_bytes(counts, data + index / 4, (end - index) / 4);
 }
 
-void tally_add(tally *counts, reader *input, const source_span *span, slru_range part)
+void tally_add(tally *counts, reader *input, const source_piece *piece, slru_range part)
 {
-    const source_page *page = span->page;
+    const source_page *page = piece->page;
 
-    if (span->fault != FAULT_NONE) {
-        counts->of[entry_read(input, span, part.oldest).state] += part.next - part.oldest;
+    if (piece->fault != FAULT_NONE) {
+        counts->of[entry_read(input, piece, part.oldest).state] += part.next - part.oldest;
     } else if (input->log.kind == KIND_XACT) {
         add_statuses(counts, page->data, (size_t)(part.oldest - page->first),
                      (size_t)(part.next - page->first));
     } else {
         for (uint64_t number = part.oldest; number < part.next; number++)
-            counts->of[entry_read(input, span, number).state]++;
+            counts->of[entry_read(input, piece, number).state]++;
     }
 }
 

@@ -8,8 +8,8 @@ typedef struct tally {
     uint64_t of[ENTRY_STATES];
 } tally;
 
-/* Adds the entries of `part`, which lies within the span. */
-void tally_add(tally *counts, reader *input, const source_span *span, slru_range part);
+/* Adds the entries of `part`, which lies within the piece. */
+void tally_add(tally *counts, reader *input, const source_piece *piece, slru_range part);
 
 uint64_t tally_total(const tally *counts);
 

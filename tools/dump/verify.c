@@ -13,12 +13,12 @@ static bool is_expected(const source *log, const entry_run *run)
            log->state != SOURCE_CLEAN;
 }
 
-static void check_entries(findings *report, reader *input, const source_span *span)
+static void check_entries(findings *report, reader *input, const source_piece *piece)
 {
     const source *log = &input->log;
 
-    for (uint64_t number = span->first; number < span->end;) {
-        const entry_run run = entry_read_run(input, span, number);
+    for (uint64_t number = piece->first; number < piece->end;) {
+        const entry_run run = entry_read_run(input, piece, number);
 
         if (is_expected(log, &run))
             report_note("the end of the newest multixact is unknown");
@@ -39,17 +39,17 @@ static void check_pages(findings *report, reader *input)
         range.oldest = slru_max(source_first_entry(log, source_page_of(log, range.oldest)),
                                 log->geometry.first_entry);
     for (walk path = walk_begin(log, range, "verifying"); walk_next(&path);) {
-        const source_span *span = &path.span;
-        finding found = {.log = log, .range = {span->first, span->end}};
+        const source_piece *piece = &path.piece;
+        finding found = {.log = log, .range = {piece->first, piece->end}};
 
-        if (span->fault != FAULT_NONE)
-            found.cause = problem_of_fault(span->fault);
-        else if (source_page_is_zeroed(log, span->page))
+        if (piece->fault != FAULT_NONE)
+            found.cause = problem_of_fault(piece->fault);
+        else if (source_page_is_zeroed(log, piece->page))
             found.cause = PROBLEM_ZERO_PAGE;
         else if (log->kind != KIND_XACT && log->kind != KIND_PAGES)
-            check_entries(report, input, span); /* in these two, any bytes are valid */
+            check_entries(report, input, piece); /* in these two, any bytes are valid */
         if (found.cause == PROBLEM_UNREADABLE)
-            found.system_errno = span->page->system_errno;
+            found.system_errno = piece->page->system_errno;
         if (found.cause != PROBLEM_NONE)
             findings_add(report, found);
     }

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/extent.h"
-#include "common/progress.h"
-#include "common/text.h"
+#include "cli/progress.h"
+#include "cli/text.h"
 #include "os/host.h"
 #include "repair/describe.h"
 #include "repair/staging.h"
 #include "repair/statuses.h"
 #include "repair/target.h"
+#include "source/range.h"
 #include "xact/status.h"
 
 typedef struct convert_job {
@@ -27,7 +27,7 @@ typedef struct convert_job {
 
 static uint64_t existing_end(const source *log, uint64_t segment)
 {
-    return source_segment_bytes(log, segment) < 0 ? 0 : extent_file_end(log, segment);
+    return source_segment_bytes(log, segment) < 0 ? 0 : source_file_end(log, segment);
 }
 
 static void measure(convert_job *job)

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "cli/text.h"
 
 void control_describe(repair_plan *plan, const slru_control *control, const slru_geometry *geometry)
 {

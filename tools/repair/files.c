@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/report.h"
+#include "cli/report.h"
 #include "store/control.h"
 
 #define MODE_BITS 07777u

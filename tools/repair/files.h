@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "common/location.h"
+#include "source/location.h"
 #include "store/geometry.h"
 #include "store/sector.h"
 

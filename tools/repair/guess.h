@@ -7,7 +7,7 @@
 typedef struct status_guess {
     const source *log;
     uint8_t status;
-    assigned_extent assigned;
+    assigned_end assigned;
 } status_guess;
 
 /*

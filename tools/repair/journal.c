@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/progress.h"
-#include "common/report.h"
+#include "cli/progress.h"
+#include "cli/report.h"
 #include "store/bytes.h"
 
 #define SUFFIX ".undo"

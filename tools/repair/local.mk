@@ -23,7 +23,7 @@ tools_repair_librepair_la_SOURCES = \
 
 bin_PROGRAMS += slru-repair
 slru_repair_SOURCES =
-slru_repair_LDADD = tools/repair/librepair.la tools/common/libcommon.la
+slru_repair_LDADD = tools/repair/librepair.la tools/source/libsource.la
 
 dist_man_MANS += tools/repair/slru-repair.1
 dist_bashcompletion_DATA += tools/repair/completion/slru-repair

@@ -8,8 +8,8 @@
 typedef struct merge_job {
     source *log;
     source copy;
-    assigned_extent copy_assigned;
-    status_guess guess; /* its extent is the log's, with or without --fill */
+    assigned_end copy_assigned;
+    status_guess guess; /* its end is the log's, with or without --fill */
     bool fills;
     uint64_t unfilled;           /* lost xids that the copy does not have */
     uint8_t statuses[PAGE_XIDS]; /* the copy's, for the page in hand */
@@ -36,7 +36,7 @@ static bool wants_page(void *state, const source_page *page, bool sound)
 /* Where the xids end that may have been used here. The copy's later outcomes are not this log's. */
 static uint64_t usable_end(const merge_job *job)
 {
-    const assigned_extent assigned = job->guess.assigned;
+    const assigned_end assigned = job->guess.assigned;
 
     return assigned.exact ? slru_min(assigned.end, job->log->range.next) : job->log->range.next;
 }

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "common/progress.h"
-#include "common/text.h"
+#include "cli/progress.h"
+#include "cli/text.h"
 
 /* Of each action, and of files. JSON has them all. */
 #define LINES_SHOWN_MAX 10u

@@ -2,9 +2,9 @@
 #ifndef TOOLS_REPAIR_PLAN_H
 #define TOOLS_REPAIR_PLAN_H
 
-#include "common/emit.h"
-#include "common/source.h"
+#include "cli/emit.h"
 #include "repair/repair.h"
+#include "source/source.h"
 
 /* Beside the four values of slru_status: the files do not say. */
 #define STATUS_LOST 4

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/progress.h"
+#include "cli/progress.h"
 #include "repair/describe.h"
 #include "repair/target.h"
 

@@ -9,7 +9,7 @@
 #ifndef TOOLS_REPAIR_REPAIR_H
 #define TOOLS_REPAIR_REPAIR_H
 
-#include "common/command.h"
+#include "cli/command.h"
 
 typedef enum repair_option {
     OPTION_APPLY,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/progress.h"
+#include "cli/progress.h"
 
 typedef struct log_rewrite {
     repair_target *target;

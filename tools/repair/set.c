@@ -65,7 +65,7 @@ static bool parse_job(const repair_target *target, set_job *job)
     return true;
 }
 
-static plan_outcome set_in_log(repair_target *target, set_job *job, assigned_extent assigned)
+static plan_outcome set_in_log(repair_target *target, set_job *job, assigned_end assigned)
 {
     const page_editor editor = {.range = job->hull,
                                 .zero_pages = ZERO_PAGE_IS_UNFINISHED,
@@ -100,7 +100,7 @@ static plan_outcome set_in_log(repair_target *target, set_job *job, assigned_ext
 static tool_status set(repair_target *target)
 {
     const invocation *call = target->call;
-    const assigned_extent assigned = statuses_assigned(&target->log, call->values[OPTION_NEXT_XID]);
+    const assigned_end assigned = statuses_assigned(&target->log, call->values[OPTION_NEXT_XID]);
     set_job job = {.log = &target->log,
                    .force = has_option(call, OPTION_FORCE),
                    .count = call->operand_count - 2};

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "attach/exclude.h"
-#include "common/report.h"
+#include "cli/report.h"
 
 static void count_name(void *count, const char *name)
 {

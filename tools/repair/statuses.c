@@ -60,18 +60,18 @@ bool xid_is_live(const source *log, uint64_t xid)
            (source_is_native(log) || !slru_xid_is_reserved(xid));
 }
 
-assigned_extent statuses_assigned(source *log, const char *next_xid)
+assigned_end statuses_assigned(source *log, const char *next_xid)
 {
     const slru_range range = log->range;
     uint8_t statuses[PAGE_XIDS];
     typed_xid given;
 
     if (!source_is_native(log) && (log->has_cluster || next_xid != NULL))
-        return (assigned_extent){range.next, true};
+        return (assigned_end){range.next, true};
     if (next_xid != NULL && xid_parse(next_xid, strlen(next_xid), &given) == NULL)
-        return (assigned_extent){given.value, true};
+        return (assigned_end){given.value, true};
     if (range.oldest == range.next)
-        return (assigned_extent){range.next, false};
+        return (assigned_end){range.next, false};
 
     /* A page is added when its first xid is assigned, and an xid with a status was assigned too. */
     const source_page *last = statuses_read(log, source_page_of(log, range.next - 1));
@@ -81,7 +81,7 @@ assigned_extent statuses_assigned(source *log, const char *next_xid)
     while (used > 0 &&
            (statuses[used - 1] == SLRU_IN_PROGRESS || statuses[used - 1] == STATUS_LOST))
         used--;
-    return (assigned_extent){last->first + used, false};
+    return (assigned_end){last->first + used, false};
 }
 
 bool status_argument(const char *text, uint8_t *status)

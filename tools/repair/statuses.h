@@ -31,13 +31,13 @@ void statuses_pack(const uint8_t statuses[PAGE_XIDS], uint8_t data[SLRU_PAGE_BYT
 bool xid_is_live(const source *log, uint64_t xid);
 
 /* The xids before `end` were assigned. Unless it is `exact`, more may have been. */
-typedef struct assigned_extent {
+typedef struct assigned_end {
     uint64_t end;
     bool exact;
-} assigned_extent;
+} assigned_end;
 
 /* `next_xid` is the value of --next-xid that the log was opened with, or NULL. */
-assigned_extent statuses_assigned(source *log, const char *next_xid);
+assigned_end statuses_assigned(source *log, const char *next_xid);
 
 /* Takes "committed", "aborted" or "in-progress". Reports a failure. */
 bool status_argument(const char *text, uint8_t *status);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "attach/exclude.h"
-#include "common/text.h"
+#include "cli/text.h"
 
 bool require_commit_log(const source *log)
 {

@@ -1,6 +1,6 @@
 /* slru-repair undo: the files as they were before the latest repair. */
-#include "common/progress.h"
-#include "common/text.h"
+#include "cli/progress.h"
+#include "cli/text.h"
 #include "repair/target.h"
 
 typedef struct undo_job {

@@ -1,8 +1,8 @@
 /* Writes a large commit log page by page, far faster than committing its xids would. */
 #include <string.h>
 
-#include "common/report.h"
-#include "common/xid.h"
+#include "cli/report.h"
+#include "cli/xid.h"
 #include "store/control.h"
 #include "store/geometry.h"
 #include "xact/status.h"

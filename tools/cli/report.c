@@ -1,0 +1,121 @@
+/* Messages, colour and output errors. */
+#include "cli/report.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/progress.h"
+#include "cli/text.h"
+
+static const char *program_name = "slru";
+static bool colour_wanted;
+static int output_errno;
+
+void report_start(const char *program)
+{
+    const char *no_colour = getenv("NO_COLOR");
+
+    program_name = program;
+    colour_wanted = is_terminal(stdout) && (no_colour == NULL || no_colour[0] == '\0');
+    signal(SIGPIPE, SIG_DFL); /* the parent may have left it ignored */
+}
+
+bool output_failed(void)
+{
+    if (output_errno == 0 && ferror_unlocked(stdout))
+        output_errno = errno != 0 ? errno : EIO;
+    return output_errno != 0;
+}
+
+tool_status report_finish(tool_status status)
+{
+    fflush(stdout);
+    if (!output_failed())
+        return status;
+    if (output_errno != EPIPE)
+        report_failure("cannot write the output: %s", strerror(output_errno));
+    return TOOL_FAILED;
+}
+
+__attribute__((format(printf, 2, 0))) static void say(const char *label, const char *format,
+                                                      va_list arguments)
+{
+    char message[TEXT_BYTES];
+
+    vsnprintf(message, sizeof message, format, arguments);
+    progress_hide();
+    fflush(stdout); /* keeps the order where both streams go to one place */
+    output_failed();
+    fprintf(stderr, "%s: %s%s\n", program_name, label, text_safe(message).text);
+}
+
+void report_note(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say("note: ", format, arguments);
+    va_end(arguments);
+}
+
+void report_warning(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say("warning: ", format, arguments);
+    va_end(arguments);
+}
+
+bool report_failure(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say("", format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+const char *paint(colour wanted)
+{
+    static const char *const sequences[] = {
+        [COLOUR_OFF] = "\033[0m",    [COLOUR_BOLD] = "\033[1m",   [COLOUR_DIM] = "\033[2m",
+        [COLOUR_RED] = "\033[1;31m", [COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
+        [COLOUR_BLUE] = "\033[36m",
+    };
+
+    return colour_wanted ? sequences[wanted] : "";
+}
+
+bool is_terminal(FILE *stream)
+{
+    const char *type = getenv("TERM");
+
+    return isatty(fileno(stream)) && (type == NULL || strcmp(type, "dumb") != 0);
+}
+
+unsigned terminal_columns(FILE *stream)
+{
+    struct winsize size;
+    const char *variable = getenv("COLUMNS");
+    const unsigned long columns = variable != NULL ? strtoul(variable, NULL, 10) : 0;
+
+    if (ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+        return size.ws_col;
+    return columns > 0 && columns <= UINT16_MAX ? (unsigned)columns : 80;
+}
+
+void *allocated(void *memory)
+{
+    if (memory == NULL) {
+        report_failure("out of memory");
+        exit(TOOL_FAILED);
+    }
+    return memory;
+}

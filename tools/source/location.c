@@ -1,0 +1,169 @@
+/* From a PATH to the directory of segments, its kind and the data directory around it. */
+#include "source/location.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/report.h"
+#include "store/control.h"
+
+#define OLD_XACT_DIRECTORY "pg_clog"
+
+static bool stat_inside(const char *directory, const char *name, struct stat *status)
+{
+    char path[PATH_MAX + NAME_MAX];
+
+    snprintf(path, sizeof path, "%s/%s", directory, name);
+    return stat(path, status) == 0;
+}
+
+static bool has_file(const char *directory, const char *name)
+{
+    struct stat status;
+
+    return stat_inside(directory, name, &status) && S_ISREG(status.st_mode);
+}
+
+static bool has_directory(const char *directory, const char *name)
+{
+    struct stat status;
+
+    return stat_inside(directory, name, &status) && S_ISDIR(status.st_mode);
+}
+
+/* `cp -r backup/pg_xact data/pg_xact` leaves one pg_xact in another. The outer one is the log. */
+static bool is_log_itself(const char *directory)
+{
+    struct stat own;
+    struct stat named;
+
+    return has_file(directory, SLRU_CONTROL_NAME) ||
+           (stat(directory, &own) == 0 && stat_inside(directory, "../pg_xact", &named) &&
+            same_file(&own, &named));
+}
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash != NULL ? slash + 1 : path;
+}
+
+static bool begins_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool descend(location *place, const char *name)
+{
+    const size_t used = strlen(place->directory);
+
+    if (used + strlen(name) + 2 > sizeof place->directory)
+        return report_failure("%s: %s", place->directory, strerror(ENAMETOOLONG));
+    snprintf(place->directory + used, sizeof place->directory - used, "/%s", name);
+    return true;
+}
+
+static bool split(location *place, const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return report_failure("cannot read %s: %s", path, strerror(errno));
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return report_failure("%s is neither a directory nor a regular file", path);
+
+    size_t length = strlen(path);
+    if (S_ISREG(status.st_mode)) {
+        snprintf(place->lone_name, sizeof place->lone_name, "%s", last_name(path));
+        length -= strlen(last_name(path));
+    }
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    snprintf(place->directory, sizeof place->directory, "%.*s", length > 0 ? (int)length : 1,
+             length > 0 ? path : ".");
+    return true;
+}
+
+/* Steps from a data directory or from pg_multixact down to where the segments are. */
+static bool enter(location *place)
+{
+    const char *inner = kind_facts_of(place->kind)->directory;
+    const bool old = has_directory(place->directory, OLD_XACT_DIRECTORY);
+    const bool modern = has_directory(place->directory, kind_facts_of(KIND_XACT)->directory);
+
+    if (is_log_itself(place->directory))
+        return true;
+    if (has_directory(place->directory, "offsets")) {
+        place->kind = place->kind == KIND_XACT ? KIND_MULTIXACT : place->kind;
+        return descend(place, place->kind == KIND_MEMBERS ? "members" : "offsets");
+    }
+    if (inner == NULL || !(old || modern || has_file(place->directory, "global/pg_control")))
+        return true;
+    return descend(place, place->kind == KIND_XACT && old && !modern ? OLD_XACT_DIRECTORY : inner);
+}
+
+/* A plain word, unlike pg_subtrans, may begin any name: members.old counts, membership does not. */
+static bool is_named_after(const char *name, const char *model)
+{
+    return begins_with(name, model) &&
+           (begins_with(model, "pg_") || strcspn(name, ".") == strlen(model));
+}
+
+/* A copy such as pg_subtrans.old still tells its kind, but pg_control does not describe it. */
+static bool recognise_as(location *place, const char *path, const char *inner, log_kind kind)
+{
+    const size_t length = strlen(path);
+
+    if (!is_named_after(last_name(path), last_name(inner)) &&
+        !is_named_after(last_name(path), kind_facts_of(kind)->name))
+        return false;
+    place->kind = kind;
+    if (length >= strlen(inner)) {
+        const size_t outer = length - strlen(inner);
+
+        if (strcmp(path + outer, inner) == 0 && (outer == 0 || path[outer - 1] == '/'))
+            snprintf(place->cluster, sizeof place->cluster, "%.*s.", (int)outer, path);
+    }
+    return true;
+}
+
+static bool recognise(location *place, const char *path)
+{
+    for (size_t kind = 0; kind < KIND_COUNT; kind++) {
+        const char *inner = kind_facts_of((log_kind)kind)->directory;
+
+        if (inner != NULL && recognise_as(place, path, inner, (log_kind)kind))
+            return true;
+    }
+    return recognise_as(place, path, OLD_XACT_DIRECTORY, KIND_XACT);
+}
+
+bool location_find(location *place, const char *path, const char *kind_name)
+{
+    char resolved[PATH_MAX];
+
+    *place = (location){.kind = KIND_XACT};
+    if (kind_name != NULL && !kind_parse(kind_name, &place->kind))
+        return false;
+
+    const log_kind asked = place->kind;
+    if (!split(place, path) || (place->lone_name[0] == '\0' && !enter(place)))
+        return false;
+    if (realpath(place->directory, resolved) == NULL)
+        return report_failure("cannot read %s: %s", place->directory, strerror(errno));
+
+    /* The path as given comes first, since pg_xact may be a link to a directory of any name. */
+    recognise(place, place->directory);
+    if (place->cluster[0] == '\0')
+        recognise(place, resolved);
+    if (kind_name != NULL && place->kind != asked) {
+        place->kind = asked;
+        place->cluster[0] = '\0';
+    }
+    if (kind_name == NULL && (begins_with(last_name(resolved), "pg_serial") ||
+                              begins_with(last_name(resolved), "pg_notify")))
+        return report_failure("%s: pg_serial and pg_notify cannot be read", path);
+    return true;
+}

@@ -1,0 +1,269 @@
+/* A log's live range: from its control file, from options, or from what the files hold. */
+#include "source/range.h"
+
+#include <inttypes.h>
+
+#include "cli/report.h"
+#include "xact/status.h"
+
+uint64_t source_file_end(const source *log, uint64_t segment)
+{
+    const int64_t bytes = source_segment_bytes(log, segment);
+    const uint64_t pages = bytes < 0
+                               ? SLRU_SEGMENT_PAGES
+                               : slru_divide_up((uint64_t)bytes, log->geometry.stored_page_bytes);
+
+    return segment * SLRU_SEGMENT_PAGES + slru_min(pages, SLRU_SEGMENT_PAGES);
+}
+
+/* A file is made for a page that is to go in it, so one that is empty has lost at least that. */
+static uint64_t files_end(const source *log)
+{
+    const uint64_t last = log->listing.segments[log->listing.count - 1];
+    const uint64_t pages_min = log->state == SOURCE_LIVE ? 0 : 1;
+
+    return slru_max(source_file_end(log, last), last * SLRU_SEGMENT_PAGES + pages_min);
+}
+
+void range_renumber(source *log)
+{
+    const uint64_t wrap = log->geometry.wrap_segments;
+    const uint64_t first = source_page_of(log, log->range.oldest) / SLRU_SEGMENT_PAGES;
+    const uint64_t last = source_page_of(log, log->range.next) / SLRU_SEGMENT_PAGES;
+    const uint64_t spare = wrap - slru_min(wrap, last - first + 1);
+
+    /* Leftovers go to whichever end of the range is nearer. */
+    slru_listing_rebase(&log->listing, &log->geometry, first - slru_min(first, spare / 2));
+    log->buffer.end_page = log->buffer.first_page;
+    log->buffer.page.data = NULL;
+}
+
+/* ---- The native format -------------------------------------------------------------------- */
+
+/* After a crash, and while it runs, a log ends after its last page with a valid sector. */
+static uint64_t written_end(source *log)
+{
+    for (size_t i = log->listing.count; i-- > 0;) {
+        const uint64_t segment = log->listing.segments[i];
+        const uint64_t lowest = slru_max(segment * SLRU_SEGMENT_PAGES, log->durable_end);
+
+        for (uint64_t end = source_file_end(log, segment); end > lowest; end--) {
+            if (source_read_page(log, end - 1, end)->unwritten != SLRU_ALL_SECTORS)
+                return end;
+        }
+    }
+    return log->durable_end;
+}
+
+/* The pages before a log's first are holes. A file of nothing but zeroes is taken for damage. */
+static uint64_t first_written_page(source *log)
+{
+    const uint64_t first = log->listing.segments[0] * SLRU_SEGMENT_PAGES;
+    const uint64_t end = source_file_end(log, log->listing.segments[0]);
+
+    for (uint64_t number = first; number < end; number++) {
+        const source_page *page = source_read_page(log, number, end);
+
+        if (!all_zero(page->stored, page->stored_bytes))
+            return number;
+    }
+    return first;
+}
+
+static bool native_without_control(source *log, const given_range *given)
+{
+    slru_range *range = &log->range;
+
+    range->oldest = source_first_entry(log, first_written_page(log));
+    range->oldest = slru_max(range->oldest, log->geometry.first_entry);
+    range->next = slru_max(source_first_entry(log, files_end(log)), range->oldest);
+    if (given->oldest.value != 0)
+        range->oldest = given->oldest.value;
+    if (given->next.value != 0)
+        range->next = given->next.value;
+    if (given->oldest.value != 0 || given->next.value != 0)
+        log->origin = RANGE_FROM_OPTIONS;
+    log->durable_end = log->control.temporary ? 0 : source_page_end(log, range->next);
+    if (range->oldest > range->next)
+        return report_failure("the oldest xid, %" PRIu64 ", is after the next, %" PRIu64,
+                              range->oldest, range->next);
+    return true;
+}
+
+bool range_of_native(source *log, const given_range *given)
+{
+    log->epoch_known = true;
+    if (!log->has_control)
+        return native_without_control(log, given);
+    log->origin = RANGE_FROM_CONTROL;
+    log->durable_end = log->control.durable_end;
+
+    const uint64_t end = log->control.clean ? log->durable_end : written_end(log);
+    log->range.oldest = log->control.horizon;
+    log->range.next = slru_max(source_first_entry(log, end), log->range.oldest);
+    return true;
+}
+
+/* ---- PostgreSQL's format ------------------------------------------------------------------ */
+
+static bool infer_from_files(source *log, slru_range *range)
+{
+    slru_error error;
+
+    *range = (slru_range){0};
+    if (log->listing.count == 0)
+        return true;
+    if (slru_postgres_infer_range(&log->directory, &log->geometry, &log->listing, range, &error) <
+        0)
+        return report_failure("%s", error.message);
+
+    /* The library counts whole pages, but the last of a lap may be only partly used. */
+    const uint64_t first_page = range->oldest / log->geometry.page_entries;
+
+    range->oldest = slru_max(source_first_entry(log, first_page), log->geometry.first_entry);
+    range->next = slru_max(source_first_entry(log, files_end(log)), range->oldest);
+    return true;
+}
+
+/* What pg_control says of this kind of log. */
+static given_range recorded_range(const source *log)
+{
+    const cluster_control *cluster = &log->cluster;
+    const typed_xid next_xid = {cluster->next_xid, true};
+
+    switch (log->kind) {
+    case KIND_XACT:
+        return (given_range){.oldest = {cluster->oldest_xid, false}, .next = next_xid};
+    case KIND_COMMIT_TS:
+        return (given_range){.oldest = {cluster->oldest_commit_ts_xid, false}, .next = next_xid};
+    case KIND_MULTIXACT:
+        return (given_range){.oldest = {cluster->oldest_multixact, false},
+                             .next = {slru_max(cluster->next_multixact, 1), false}};
+    case KIND_MEMBERS:
+        return (given_range){.next = {slru_max(cluster->next_member, 1), false}};
+    default:
+        return (given_range){.next = next_xid};
+    }
+}
+
+/* Puts both ends in one numbering, taking the epoch from whichever has one. */
+static slru_range join_ends(typed_xid oldest, typed_xid next)
+{
+    const uint32_t length = (uint32_t)(next.value - oldest.value);
+
+    if (oldest.has_epoch && next.has_epoch)
+        return (slru_range){oldest.value, next.value};
+    if (next.has_epoch)
+        return (slru_range){next.value - length, next.value};
+
+    const uint64_t start = oldest.has_epoch ? oldest.value : (uint32_t)oldest.value;
+    return (slru_range){start, start + length};
+}
+
+/* The end of the last entry on a page that is not zero, or 0 if there is none. */
+static uint64_t used_end(const source *log, const source_page *page)
+{
+    const kind_facts *facts = kind_facts_of(log->kind);
+    uint32_t bytes = log->page_bytes;
+
+    while (bytes > 0 && page->data[bytes - 1] == 0)
+        bytes--;
+    if (bytes == 0)
+        return 0;
+
+    uint64_t entries = slru_divide_up(bytes, facts->group_bytes) * facts->group_entries;
+    while (log->kind == KIND_XACT && slru_status_in_page(page->data, entries - 1) == 0)
+        entries--;
+    return slru_min(page->first + entries, page->end);
+}
+
+/* Moves the end of the range past all that is recorded in the unbroken run of files from there. */
+static void extend_over_files(source *log)
+{
+    const uint64_t lowest = source_page_of(log, log->range.next);
+    uint64_t segment = lowest / SLRU_SEGMENT_PAGES;
+
+    for (size_t i = 0; i < log->listing.count; i++) {
+        if (log->listing.segments[i] == segment + 1)
+            segment++;
+    }
+    for (uint64_t end = source_file_end(log, segment); end > lowest; end--) {
+        const uint64_t used = used_end(log, source_read_page(log, end - 1, end));
+
+        log->range.next = slru_max(log->range.next, used);
+        if (used != 0)
+            return;
+    }
+}
+
+/* An unused multixact entry is zero, so the files tell the end more closely than by the page. */
+static void trim_to_files(source *log)
+{
+    const uint64_t last = source_page_of(log, log->range.next - 1);
+    const source_page *page = source_read_page(log, last, last + 1);
+
+    if (page->fault == FAULT_NONE)
+        log->range.next = slru_max(slru_max(used_end(log, page), page->first), log->range.oldest);
+}
+
+static bool range_is_possible(const source *log)
+{
+    const uint64_t longest = log->kind == KIND_MEMBERS ? XID_LAP : XID_LAP / 2 + XID_LAP / 4;
+
+    return log->range.oldest <= log->range.next && log->range.next <= SLRU_XID_MAX - XID_LAP &&
+           log->range.next - log->range.oldest <= longest;
+}
+
+/* Settles a range of which at least one end is known. The files give the other. */
+static bool settle_ends(source *log, const given_range *given, slru_range inferred)
+{
+    given_range ends = log->has_cluster ? recorded_range(log) : (given_range){0};
+
+    if (given->oldest.value != 0)
+        ends.oldest = given->oldest;
+    if (given->next.value != 0 && !given->next.has_epoch && ends.next.has_epoch)
+        ends.next.value += (uint64_t)(int64_t)(int32_t)(given->next.value - ends.next.value);
+    else if (given->next.value != 0)
+        ends.next = given->next;
+    if (ends.oldest.value == 0)
+        ends.oldest.value = log->listing.count > 0 ? inferred.oldest : ends.next.value;
+    if (ends.next.value == 0)
+        ends.next.value = log->listing.count > 0 ? inferred.next : ends.oldest.value;
+    log->epoch_known = ends.oldest.has_epoch || ends.next.has_epoch;
+    log->range = join_ends(ends.oldest, ends.next);
+    if (range_is_possible(log))
+        return true;
+    if (log->origin == RANGE_FROM_CLUSTER && ends.next.value <= SLRU_XID_MAX - XID_LAP) {
+        log->range = (slru_range){ends.next.value, ends.next.value}; /* the files are all newer */
+        return true;
+    }
+    return report_failure("%s cannot run from %" PRIu64 " to %" PRIu64 "; check --oldest-xid and "
+                          "--next-xid",
+                          log->place.directory, ends.oldest.value, ends.next.value);
+}
+
+bool range_of_postgres(source *log, const given_range *given)
+{
+    const bool oldest_known =
+        given->oldest.value != 0 || (log->has_cluster && recorded_range(log).oldest.value != 0);
+    const bool next_known = given->next.value != 0 || log->has_cluster;
+
+    if (given->oldest.value != 0 || given->next.value != 0)
+        log->origin = RANGE_FROM_OPTIONS;
+    else if (log->has_cluster)
+        log->origin = RANGE_FROM_CLUSTER;
+    if (!(oldest_known && next_known) && !infer_from_files(log, &log->range))
+        return false;
+    if (log->origin != RANGE_FROM_FILES && !settle_ends(log, given, log->range))
+        return false;
+    range_renumber(log);
+
+    /* PostgreSQL never syncs pg_subtrans, and starts it afresh after a crash. */
+    const bool disposable = log->kind == KIND_SUBTRANS && log->state == SOURCE_CRASHED;
+    log->durable_end = disposable ? 0 : source_page_end(log, log->range.next);
+    if (log->has_cluster && !log->cluster.shut_down && given->next.value == 0)
+        extend_over_files(log);
+    if (log->kind == KIND_MULTIXACT && !next_known && log->range.oldest < log->range.next)
+        trim_to_files(log);
+    return true;
+}

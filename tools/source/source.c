@@ -1,0 +1,288 @@
+/* Opening a source: which format and kind it is, whose it is, and whether it is in use. */
+#include "source/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/report.h"
+#include "os/presence.h"
+#include "source/range.h"
+
+/* ---- The directory ------------------------------------------------------------------------ */
+
+/* Never for writing, and without waiting on a FIFO that has a segment's name. */
+static int open_for_reading(void *context, int directory, const char *name, slru_io_mode mode)
+{
+    const source *log = context;
+
+    if (mode != SLRU_IO_READ)
+        return -EROFS;
+    if (source_is_lone(log) && strcmp(name, log->lone_alias) == 0)
+        name = log->place.lone_name;
+
+    const int file = openat(directory, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0)
+        return -errno;
+    return file;
+}
+
+static int list_segments(void *context, int directory, void (*visit)(void *state, const char *name),
+                         void *state)
+{
+    const source *log = context;
+
+    if (!source_is_lone(log))
+        return slru_io_default()->list(NULL, directory, visit, state);
+    visit(state, log->lone_alias);
+    return 0;
+}
+
+static bool open_directory(source *log)
+{
+    const slru_io io = {
+        .size = sizeof io, .context = log, .open = open_for_reading, .list = list_segments};
+    slru_error error;
+
+    return slru_directory_open(&log->directory, log->place.directory, &io, false, &error) == 0 ||
+           report_failure("%s", error.message);
+}
+
+static bool take_listing(source *log)
+{
+    slru_error error;
+
+    slru_listing_free(&log->listing);
+    if (slru_listing_take(&log->listing, &log->directory, &log->geometry, &error) == 0)
+        return true;
+    log->listing = (slru_listing){0};
+    return report_failure("%s", error.message);
+}
+
+static bool has_writer(const slru_directory *directory)
+{
+    slru_presence presence;
+    uint64_t region_id = 0;
+
+    if (slru_presence_open(&presence, directory, NULL) < 0)
+        return false;
+
+    const int result = slru_presence_find(&presence, SLRU_ROLE_WRITABLE, 0, &region_id, NULL);
+    slru_presence_close(&presence);
+    return result == 0 && region_id != 0;
+}
+
+/* ---- The native format -------------------------------------------------------------------- */
+
+/* A lone file is native if its name or contents say so. A control file beside it may be its own. */
+static bool detect_native_segment(source *log)
+{
+    slru_identity identity = {0};
+    uint64_t page = 0;
+    uint64_t segment = 0;
+
+    strcpy(log->lone_alias, "segment");
+
+    const bool identified = source_identify_file(log, log->lone_alias, &identity, &page);
+    if (!slru_geometry_parse(&log->geometry, log->place.lone_name, &segment)) {
+        if (!identified)
+            return false;
+        segment = page / SLRU_SEGMENT_PAGES;
+    }
+    slru_geometry_name(&log->geometry, segment, log->lone_alias);
+    log->has_control =
+        slru_control_load(&log->directory, &log->control, NULL) == 0 &&
+        (!identified || memcmp(identity.uuid, log->control.identity.uuid, SLRU_UUID_BYTES) == 0);
+    if (!log->has_control)
+        log->control = (slru_control){.identity = identity};
+    return true;
+}
+
+static void identify_from_segments(source *log)
+{
+    log->control = (slru_control){.temporary = log->listing.has_temporary};
+    for (size_t i = log->listing.count; i-- > 0;) {
+        char name[SLRU_NAME_BYTES];
+        slru_identity identity;
+        uint64_t page;
+
+        slru_geometry_name(&log->geometry, log->listing.segments[i], name);
+        if (source_identify_file(log, name, &identity, &page)) {
+            log->control.identity = identity;
+            return;
+        }
+    }
+}
+
+/* The control file is read first, so that every page that it promises is in the listing. */
+static bool detect_native(source *log, bool *native)
+{
+    const slru_error *error = &log->control_error;
+
+    log->geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, SLRU_KIND_PAGES);
+    if (source_is_lone(log)) {
+        *native = detect_native_segment(log);
+        return true;
+    }
+    log->has_control = slru_control_load(&log->directory, &log->control, &log->control_error) == 0;
+    if (log->has_control)
+        log->control_error = (slru_error){0};
+    if (error->code == SLRU_EFORMAT || error->system_errno == EACCES)
+        return report_failure("%s", error->message);
+    if (!take_listing(log))
+        return false;
+    *native = log->has_control || log->listing.count > 0;
+    if (*native && !log->has_control)
+        identify_from_segments(log);
+    return true;
+}
+
+static bool open_native(source *log, const source_options *options, const given_range *given)
+{
+    log->kind = (log_kind)log->control.identity.kind;
+    log->geometry = kind_geometry(log->kind, SLRU_FORMAT_NATIVE, SLRU_PAGE_BYTES);
+    log->page_bytes = SLRU_PAGE_BYTES;
+    if (options->kind != NULL && log->place.kind != log->kind)
+        return report_failure("%s is a %s, which is not what --kind says", log->place.directory,
+                              kind_facts_of(log->kind)->description);
+    if (log->has_writer)
+        log->state = SOURCE_LIVE;
+    else if (log->has_control)
+        log->state = log->control.clean ? SOURCE_CLEAN : SOURCE_CRASHED;
+    if (!take_listing(log))
+        return false;
+    if (log->listing.count == 0 && !log->has_control)
+        return report_failure("%s has no segment that a %s can have", log->place.directory,
+                              kind_facts_of(log->kind)->description);
+    return range_of_native(log, given);
+}
+
+/* ---- PostgreSQL's format ------------------------------------------------------------------ */
+
+static bool choose_page_size(source *log, const char *typed)
+{
+    uint64_t bytes = log->has_cluster ? log->cluster.page_bytes : SLRU_PAGE_BYTES;
+
+    if (typed != NULL && !number_argument("--page-size", typed, SOURCE_PAGE_BYTES_MIN,
+                                          SOURCE_PAGE_BYTES_MAX, &bytes))
+        return false;
+    if (bytes < SOURCE_PAGE_BYTES_MIN || bytes > SOURCE_PAGE_BYTES_MAX ||
+        (bytes & (bytes - 1)) != 0)
+        return report_failure("the page size must be a power of two from %u to %u",
+                              SOURCE_PAGE_BYTES_MIN, SOURCE_PAGE_BYTES_MAX);
+    log->page_bytes = (uint32_t)bytes;
+    return true;
+}
+
+/* Only its name says which segment a file is. A copy may have a suffix: 0A3F.bak. */
+static bool name_postgres_segment(source *log)
+{
+    const char *name = log->place.lone_name;
+    uint64_t segment;
+
+    snprintf(log->lone_alias, sizeof log->lone_alias, "%.*s", (int)strcspn(name, ".-_~ "), name);
+    return slru_geometry_parse(&log->geometry, log->lone_alias, &segment) ||
+           report_failure("%s/%s is not a segment: it has no native page, and no name like 0A3F",
+                          log->place.directory, name);
+}
+
+/* The library looks for a server one level up, which is not far enough from pg_multixact's logs. */
+static bool server_is_running(const source *log)
+{
+    char path[PATH_MAX + sizeof "/global"];
+    slru_directory global;
+
+    snprintf(path, sizeof path, "%s/global", log->place.cluster);
+    if (log->place.cluster[0] == '\0' || slru_directory_open(&global, path, NULL, false, NULL) < 0)
+        return false;
+
+    const bool running = slru_postgres_check_stopped(&global, NULL) == SLRU_EBUSY;
+    slru_directory_close(&global);
+    return running;
+}
+
+static bool open_postgres(source *log, const source_options *options, const given_range *given)
+{
+    const char *path = log->place.directory;
+    const slru_error control_error = log->control_error;
+
+    log->control_error = (slru_error){0};
+    log->kind = log->place.kind;
+    if (log->kind == KIND_PAGES)
+        return report_failure("%s is not a native log, as a log of plain pages must be", path);
+    log->has_cluster =
+        log->place.cluster[0] != '\0' && cluster_control_load(log->place.cluster, &log->cluster);
+    if (log->cluster.version > CLUSTER_VERSION_NEWEST && !kind_facts_of(log->kind)->keyed_by_xid)
+        return report_failure("%s: multixacts are stored differently after PostgreSQL 18", path);
+    if (!choose_page_size(log, options->page_size))
+        return false;
+    log->geometry = kind_geometry(log->kind, SLRU_FORMAT_POSTGRES, log->page_bytes);
+    if ((source_is_lone(log) && !name_postgres_segment(log)) || !take_listing(log))
+        return false;
+    if (log->listing.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
+        return control_error.code == SLRU_ECORRUPT
+                   ? report_failure("%s, and there are no segments", control_error.message)
+                   : report_failure("%s holds no log: no control file and no segments; if it is "
+                                    "a PostgreSQL log that has lost them all, give --next-xid",
+                                    path);
+    if (log->has_writer || server_is_running(log))
+        log->state = SOURCE_LIVE;
+    else if (log->has_cluster)
+        log->state = log->cluster.shut_down ? SOURCE_CLEAN : SOURCE_CRASHED;
+    return range_of_postgres(log, given);
+}
+
+/* ---- Either ------------------------------------------------------------------------------- */
+
+static void confine_to_segment(source *log)
+{
+    const uint64_t page = log->listing.segments[0] * SLRU_SEGMENT_PAGES;
+    const uint64_t first = source_first_entry(log, page);
+    const uint64_t end = source_first_entry(log, page + SLRU_SEGMENT_PAGES);
+
+    log->range.oldest = slru_min(slru_max(log->range.oldest, first), end);
+    log->range.next = slru_max(slru_min(log->range.next, end), log->range.oldest);
+}
+
+static bool parse_given(const source_options *options, given_range *given)
+{
+    *given = (given_range){0};
+    return (options->oldest_xid == NULL ||
+            xid_argument("--oldest-xid", options->oldest_xid, &given->oldest)) &&
+           (options->next_xid == NULL ||
+            xid_argument("--next-xid", options->next_xid, &given->next));
+}
+
+bool source_open(source *log, const char *path, const source_options *options)
+{
+    given_range given;
+    bool native = false;
+
+    *log = (source){.buffer.file.handle = -1};
+    if (!parse_given(options, &given) || !location_find(&log->place, path, options->kind) ||
+        !open_directory(log))
+        return false;
+    log->buffer.stored = allocated(
+        aligned_alloc(SLRU_CACHE_LINE_BYTES, (size_t)SLRU_SEGMENT_PAGES * SOURCE_PAGE_BYTES_MAX));
+    log->buffer.decoded = allocated(aligned_alloc(SLRU_CACHE_LINE_BYTES, SOURCE_PAGE_BYTES_MAX));
+    log->has_writer = has_writer(&log->directory);
+    if (!detect_native(log, &native) ||
+        !(native ? open_native(log, options, &given) : open_postgres(log, options, &given))) {
+        source_close(log);
+        return false;
+    }
+    if (source_is_lone(log) && log->listing.count == 1)
+        confine_to_segment(log);
+    log->buffer.page.data = NULL; /* it was judged before durable_end was known */
+    return true;
+}
+
+void source_close(source *log)
+{
+    slru_file_finish(&log->buffer.file, 0, NULL);
+    free(log->buffer.stored);
+    free(log->buffer.decoded);
+    slru_listing_free(&log->listing);
+    slru_directory_close(&log->directory);
+}

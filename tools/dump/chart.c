@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/base.h"
+
 const char *chart_glyph(const char *unicode, const char *ascii)
 {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};

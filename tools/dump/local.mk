@@ -42,14 +42,3 @@ slru_dump_SOURCES = \
 
 dist_man_MANS += tools/dump/slru-dump.1
 dist_bashcompletion_DATA += tools/dump/completion/slru-dump
-
-# Times slru-dump against cat on logs of 2 billion xids, which take 530 MB under $TMPDIR.
-EXTRA_PROGRAMS += tools/dump/bench/make-log
-tools_dump_bench_make_log_SOURCES = tools/dump/bench/make_log.c
-tools_dump_bench_make_log_CPPFLAGS = $(TOOLS_CPPFLAGS)
-tools_dump_bench_make_log_LDADD = tools/source/libsource.la
-CLEANFILES += tools/dump/bench/make-log$(EXEEXT)
-EXTRA_DIST += tools/dump/bench/run.sh
-
-bench-dump: slru-dump$(EXEEXT) tools/dump/bench/make-log$(EXEEXT)
-	$(top_srcdir)/tools/dump/bench/run.sh ./slru-dump tools/dump/bench/make-log

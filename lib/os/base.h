@@ -51,11 +51,11 @@ static inline void slru_sort(uint64_t *values, size_t count)
 }
 
 /* Adds to a statistic that has one writer at a time, without a locked instruction. */
-static inline void slru_count(_Atomic uint64_t *counter, uint64_t amount)
+static inline void slru_count(_Atomic uint64_t *statistic, uint64_t amount)
 {
-    const uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
+    const uint64_t sum = atomic_load_explicit(statistic, memory_order_relaxed) + amount;
 
-    atomic_store_explicit(counter, sum, memory_order_relaxed);
+    atomic_store_explicit(statistic, sum, memory_order_relaxed);
 }
 
 static inline void slru_raise(_Atomic uint64_t *value, uint64_t at_least)

@@ -8,12 +8,15 @@
  * Results.   A function that returns int gives a negative slru_code when it fails. The details are
  *            in the slru_error passed to it or, if it takes a client, in slru_client_error().
  * Threads.   A function that takes an slru_log may be called from any thread. An slru_client and an
- *            slru_writer belong to the thread that opened them.
+ *            slru_writer belong to the thread that opened them and end with it, unless the log was
+ *            opened with SLRU_MOVABLE_CLIENTS. Any thread may close one that is not in use. No
+ *            function is a cancellation point, except slru_writer_run.
  * Blocking.  No wait for another thread or process lasts longer than timeout_ms; it then ends in
  *            SLRU_EBUSY, and the call can be repeated. File I/O and hooks take what they take.
  * Any call that takes a client can fail with SLRU_EINVAL (a NULL argument, the wrong kind of log, a
- * client inherited over fork or left from a closed log, a call from inside the WAL hook) and with
- * SLRU_ESTALE. Any that changes the log can fail with SLRU_EREADONLY. The lists below omit these.
+ * client inherited over fork or left from a closed log or an ended thread, a call that the WAL hook
+ * may not make) and with SLRU_ESTALE. Any that changes the log can fail with SLRU_EREADONLY. The
+ * lists below omit these.
  */
 #ifndef SLRU_SLRU_H
 #define SLRU_SLRU_H
@@ -46,7 +49,7 @@ typedef struct slru_writer slru_writer;
 #define SLRU_BUFFERS_MIN 4u
 #define SLRU_BUFFERS_MAX 131072u
 #define SLRU_CLIENTS_MAX 65536u
-#define SLRU_CLIENTS_PER_THREAD_MAX 1024u             /* over all logs */
+#define SLRU_CLIENTS_PER_THREAD_MAX 1024u             /* over all logs, unless movable */
 #define SLRU_EXTEND_PAGES_MAX 65536u                  /* in one call: 2^31 xids of a commit log */
 #define SLRU_PAGE_MAX (UINT64_C(1) << 60)             /* the last page of a log of plain pages */
 #define SLRU_XID_MAX (UINT64_MAX - UINT64_C(0x10000)) /* the last xid */
@@ -134,10 +137,34 @@ enum {
     SLRU_CREATE = 1,    /* create the log, and its directory, if absent */
     SLRU_RECOVER = 2,   /* the first process in starts recovery; later ones just join */
     SLRU_READ_ONLY = 4, /* look up only; never changes a file */
-    SLRU_TEMPORARY = 8  /* never synced, and emptied by the first process in; not a commit log */
+    SLRU_TEMPORARY = 8, /* never synced, and emptied by the first process in; not a commit log */
+
+    /*
+     * Always be the first process in: wait timeout_ms for other writable handles to go, as those of
+     * an engine that was just killed soon do, and then fail with SLRU_EBUSY. Others may join later.
+     */
+    SLRU_EXCLUSIVE = 16,
+
+    /*
+     * This handle's clients may be used and closed by any thread, one at a time. They last until
+     * they are closed or their process ends.
+     */
+    SLRU_MOVABLE_CLIENTS = 32,
+
+    /*
+     * For an engine that is one process: both of the above, with the cache in the process's own
+     * memory. It needs neither /dev/shm nor /proc, and nobody can join, not even a forked child.
+     */
+    SLRU_PRIVATE = 64,
+
+    /*
+     * Never sync, so that the log survives a kill but not a power cut. The first process in decides
+     * for all: while it is in force, a writable handle without this flag is refused.
+     */
+    SLRU_NO_SYNC = 128
 };
 
-/* Turns pinned_pages or summary_bytes off, since zero means the default. */
+/* Turns pinned_pages, summary_bytes or timeout_ms off, since zero means the default. */
 #define SLRU_NONE UINT32_MAX
 
 typedef enum slru_kind {
@@ -184,7 +211,7 @@ typedef struct slru_config {
     uint32_t pinned_pages;   /* shared; default a quarter of the buffers, at most 16 */
     uint32_t max_clients;    /* shared; default 128 */
 
-    uint32_t timeout_ms;          /* default 10,000 */
+    uint32_t timeout_ms;          /* default 10,000; SLRU_NONE waits for ever */
     slru_lock_policy lock_policy; /* for bank locks */
     uint32_t cached_files;        /* segments kept open for lookups; default 128, at most 4,096 */
     uint32_t reserved;            /* zero */
@@ -201,8 +228,10 @@ typedef struct slru_config {
     /*
      * Makes the engine's WAL durable up to `lsn`; returns 0, or else an errno of either sign. It is
      * called before a page with that LSN is written: by a checkpoint, by the background writer, or
-     * by a change that needs a buffer, and never by a lookup. It must not call the library, nor
-     * take a lock that is held around calls to it.
+     * by a change that needs a buffer, and never by a lookup. It must not take a lock that is held
+     * around calls to the library. It may call slru_wal_flushed, read statistics, and look up
+     * through another client than the one that is waiting for it. Whatever would change, open or
+     * close a log, or open a client, fails with SLRU_EINVAL.
      */
     int (*wal_flush)(void *wal_context, uint64_t lsn);
     void *wal_context;
@@ -261,12 +290,23 @@ SLRU_API int slru_pages_open(const slru_config *config, slru_log **log, slru_err
 SLRU_API int slru_close(slru_log *log);
 
 /*
- * Opens the calling thread's access to the log. If the thread or its process dies, the client is
+ * Frees the handle as a crash would: it writes nothing, calls no hook, and never marks the log
+ * clean. It does not touch the engine's `memory`, which may be gone already. Commits that its
+ * clients have begun are in doubt for the handles that remain. It waits only for the writer thread
+ * to finish its page, and does nothing if called from a hook. Otherwise it is like slru_close.
+ */
+SLRU_API void slru_abandon(slru_log *log);
+
+/*
+ * Opens the calling thread's access to the log. If the thread or its process ends, the client is
  * reaped by the others. In a forked child, the first call also joins the log, and waits as opening
  * does. Errors: SLRU_ELIMIT (max_clients are open), SLRU_ENOMEM, SLRU_ESTALE, SLRU_EREGION,
  * SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
  */
 SLRU_API int slru_client_open(slru_log *log, slru_client **client);
+
+/* The same, and says in `error` why it failed. */
+SLRU_API int slru_client_open_with_error(slru_log *log, slru_client **client, slru_error *error);
 
 /* Frees a client; a commit that it has begun is then in doubt. Never blocks. NULL is ignored. */
 SLRU_API void slru_client_close(slru_client *client);

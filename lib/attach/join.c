@@ -2,6 +2,7 @@
 #include "attach/join.h"
 
 #include "attach/attach.h"
+#include "os/error.h"
 #include "os/pause.h"
 #include "region/process.h"
 #include "region/record.h"
@@ -45,26 +46,30 @@ static int join_inherited(slru_log *log, slru_error *error)
     return result;
 }
 
-int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client **client)
+int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client **client,
+                       slru_error *error)
 {
     if (slru_thread_is_in_hook())
-        return SLRU_EINVAL;
+        return slru_fail(error, SLRU_EINVAL, "the WAL hook must not open a client");
     if (!slru_thread_may_add_client())
-        return SLRU_ELIMIT;
+        return slru_fail(error, SLRU_ELIMIT, "this thread has %u clients open",
+                         SLRU_CLIENTS_PER_THREAD_MAX);
 
-    int result = join_inherited(log, NULL);
+    int result = join_inherited(log, error);
 
     if (result < 0)
         return result;
     if (slru_log_is_stale(log))
-        return SLRU_ESTALE;
+        return slru_fail(error, SLRU_ESTALE, "%s", slru_strerror(SLRU_ESTALE));
 
     slru_client *created = malloc(sizeof *created);
 
     result = created == NULL ? SLRU_ENOMEM : slru_client_init(created, log, first, end);
     if (result < 0) {
         free(created);
-        return result;
+        return slru_fail(error, result, "cannot open a client of %s, whose max_clients is %u: %s",
+                         log->store.directory.label, (unsigned)log->parts.layout.max_clients,
+                         slru_strerror(result));
     }
     slru_process_lock();
     created->next = log->clients;
@@ -74,14 +79,20 @@ int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client 
     return 0;
 }
 
-int slru_client_open(slru_log *log, slru_client **client)
+int slru_client_open_with_error(slru_log *log, slru_client **client, slru_error *error)
 {
     if (client != NULL)
         *client = NULL;
     if (log == NULL || client == NULL)
-        return SLRU_EINVAL;
+        return slru_fail(error, SLRU_EINVAL, "log or client is NULL");
     return slru_client_create(log, SLRU_RECORD_FIRST_USER,
-                              SLRU_RECORD_FIRST_USER + log->parts.layout.max_clients, client);
+                              SLRU_RECORD_FIRST_USER + log->parts.layout.max_clients, client,
+                              error);
+}
+
+int slru_client_open(slru_log *log, slru_client **client)
+{
+    return slru_client_open_with_error(log, client, NULL);
 }
 
 void slru_client_close(slru_client *client)

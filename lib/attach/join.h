@@ -8,6 +8,7 @@
 int slru_pass_gate(slru_log *log, const slru_layout *layout, slru_error *error);
 
 /* Allocates a client that the log knows of, on one of records [first, end). */
-int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client **client);
+int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client **client,
+                       slru_error *error);
 
 #endif

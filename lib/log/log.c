@@ -96,7 +96,7 @@ int slru_log_open(const slru_config *config, slru_kind kind, const slru_hooks *h
     return result;
 }
 
-int slru_close(slru_log *log)
+static int end_handle(slru_log *log, bool in_order)
 {
     int result = 0;
 
@@ -106,7 +106,7 @@ int slru_close(slru_log *log)
         return SLRU_EINVAL;
     slru_process_lock();
 
-    const bool present = log->present;
+    const bool present = log->present && in_order;
     const bool still_held = slru_clients_cut_loose(log);
 
     log->present = false;
@@ -122,6 +122,16 @@ int slru_close(slru_log *log)
         log->mapping.base = NULL;
     free_log(log);
     return result;
+}
+
+int slru_close(slru_log *log)
+{
+    return end_handle(log, true);
+}
+
+void slru_abandon(slru_log *log)
+{
+    (void)end_handle(log, false);
 }
 
 void slru_wal_flushed(slru_log *log, uint64_t lsn)

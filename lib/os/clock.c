@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <time.h>
 
+#include <slru/slru.h>
+
 enum {
     FREE_ROUNDS = 4,
     YIELDS_BEFORE_SLEEPING = 8,
@@ -31,6 +33,9 @@ uint64_t slru_unix_ns(void)
 
 uint64_t slru_deadline_left_ns(slru_deadline *deadline)
 {
+    if (deadline->timeout_ms == SLRU_NONE)
+        return UINT64_MAX;
+
     const uint64_t now_ns = slru_monotonic_ns();
 
     if (deadline->end_ns == 0)

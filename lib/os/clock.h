@@ -10,7 +10,10 @@
 uint64_t slru_monotonic_ns(void);
 uint64_t slru_unix_ns(void);
 
-/* Set timeout_ms and zero the rest. It starts when first asked, so success reads no clock. */
+/*
+ * Set timeout_ms, which may be SLRU_NONE, and zero the rest. The time starts to run when the
+ * deadline is first consulted, so a call that never has to wait never reads the clock.
+ */
 typedef struct slru_deadline {
     uint32_t timeout_ms;
     uint32_t naps;

@@ -21,7 +21,8 @@ enum {
     TIMEOUT_DEFAULT_MS = 10000,
     CACHED_FILES_DEFAULT = 128, /* as far back as the largest default summary reaches */
     CACHED_FILES_MAX = 4096,
-    KNOWN_FLAGS = SLRU_CREATE | SLRU_RECOVER | SLRU_READ_ONLY | SLRU_TEMPORARY
+    KNOWN_FLAGS = SLRU_CREATE | SLRU_RECOVER | SLRU_READ_ONLY | SLRU_TEMPORARY | SLRU_EXCLUSIVE |
+                  SLRU_MOVABLE_CLIENTS | SLRU_PRIVATE | SLRU_NO_SYNC
 };
 
 const char *slru_version(void)
@@ -89,6 +90,8 @@ static int check_choices(const slru_config *config, slru_error *error)
         complaint = "flags has SLRU_READ_ONLY, which excludes SLRU_CREATE and SLRU_RECOVER";
     else if ((config->flags & SLRU_TEMPORARY) && config->kind == SLRU_KIND_CLOG)
         complaint = "flags has SLRU_TEMPORARY, which would make a commit log forget commits";
+    else if ((config->flags & SLRU_PRIVATE) && config->memory != NULL)
+        complaint = "flags has SLRU_PRIVATE, which excludes memory";
     else if (config->format == SLRU_FORMAT_POSTGRES && config->kind == SLRU_KIND_PAGES)
         complaint = "format must be native for a log of plain pages";
     else if (config->io != NULL &&

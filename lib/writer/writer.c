@@ -57,8 +57,8 @@ int slru_writer_open(slru_log *log, slru_writer **writer)
     if (opened->doorbell < 0)
         result = SLRU_EIO;
     else
-        result =
-            slru_client_create(log, SLRU_RECORD_WRITER, SLRU_RECORD_WRITER + 1, &opened->client);
+        result = slru_client_create(log, SLRU_RECORD_WRITER, SLRU_RECORD_WRITER + 1,
+                                    &opened->client, NULL);
     if (result < 0) {
         slru_writer_close(opened);
         return result == SLRU_ELIMIT ? SLRU_EBUSY : result;

@@ -69,7 +69,12 @@ static bool take_option(const tool *program, char ***cursor, invocation *call)
             value = *++*cursor;
         if (option->argument != NULL && (value == NULL || value[0] == '\0'))
             return report_failure("--%s needs a value: %s", option->name, option->argument);
-        if (value != NULL && call->values[i] != NULL)
+        if (option == program->repeatable && call->repeated_count == TOOL_REPEATS_MAX)
+            return report_failure("--%s is given more than %d times", option->name,
+                                  TOOL_REPEATS_MAX);
+        if (option == program->repeatable)
+            call->repeated[call->repeated_count++] = value;
+        else if (value != NULL && call->values[i] != NULL)
             return report_failure("--%s is given twice", option->name);
         call->values[i] = value != NULL ? value : "";
         return true;

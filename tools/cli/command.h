@@ -9,6 +9,7 @@
 #include "cli/report.h"
 
 #define TOOL_OPTIONS_MAX 32
+#define TOOL_REPEATS_MAX 64
 #define OPTION_BIT(index) (UINT32_C(1) << (index))
 
 typedef struct tool_option {
@@ -21,6 +22,8 @@ typedef struct invocation {
     const char *values[TOOL_OPTIONS_MAX]; /* as in the table: NULL if absent, "" if a switch */
     char **operands;                      /* those after the command */
     size_t operand_count;
+    const char *repeated[TOOL_REPEATS_MAX]; /* every value of the repeatable option, in order */
+    size_t repeated_count;
 } invocation;
 
 static inline bool has_option(const invocation *call, size_t option)
@@ -47,6 +50,7 @@ typedef struct tool {
     size_t command_count;
     const tool_option *options;
     size_t option_count;
+    const tool_option *repeatable; /* the one option that may be given many times, or NULL */
 } tool;
 
 /* All of main: calls report_start, runs the command and returns what report_finish does. */

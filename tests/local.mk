@@ -34,6 +34,7 @@ TESTS += $(functional_programs) tests/postgres/agreement.sh
 
 tests_api_api_SOURCES = \
 	tests/api/advice.c \
+	tests/api/embedding.c \
 	tests/api/misuse.c \
 	tests/api/model.c \
 	tests/api/opening.c \

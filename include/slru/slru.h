@@ -161,7 +161,20 @@ enum {
      * Never sync, so that the log survives a kill but not a power cut. The first process in decides
      * for all: while it is in force, a writable handle without this flag is refused.
      */
-    SLRU_NO_SYNC = 128
+    SLRU_NO_SYNC = 128,
+
+    /* The range comes later, from slru_set_range. For a temporary log or PostgreSQL's format. */
+    SLRU_DEFER_RANGE = 256,
+
+    /*
+     * Missing or short segments before the newest stop neither a checkpoint nor the end of
+     * recovery; lookups and changes in them still fail. In PostgreSQL's format, those before the
+     * oldest file count as truncated, so that redo passes over them.
+     */
+    SLRU_ALLOW_GAPS = 512,
+
+    /* This process is the server that postmaster.pid names, so that file does not keep it out. */
+    SLRU_POSTMASTER = 1024
 };
 
 /* Turns pinned_pages, summary_bytes or timeout_ms off, since zero means the default. */
@@ -313,6 +326,15 @@ SLRU_API void slru_client_close(slru_client *client);
 
 /* The client's latest failure, which successful calls leave in place. Never blocks. */
 SLRU_API const slru_error *slru_client_error(const slru_client *client);
+
+/*
+ * Gives a log that was opened with SLRU_DEFER_RANGE its live range, once, from any process. Until
+ * then it has no pages and cannot be extended. The arguments are as in slru_config. In recovery,
+ * `next_xid` is that of the checkpoint where redo starts, and what the files say of xids from there
+ * on is erased. Waits for a checkpoint, and for I/O. Errors: SLRU_EINVAL, SLRU_ECORRUPT and
+ * SLRU_ENOTFOUND (the last page is absent; nothing has changed), and those of extension.
+ */
+SLRU_API int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid);
 
 /*
  * Makes every change made before the call durable, by whichever process. Waits for commits that

@@ -42,6 +42,13 @@ SLRU_API int slru_subtrans_get_parent(slru_client *client, uint64_t xid, uint64_
 SLRU_API int slru_subtrans_get_topmost(slru_client *client, uint64_t xid, uint64_t *topmost);
 
 /*
+ * The same, but also stops at the first xid that is older than `oldest_xid`, which may be `xid`
+ * itself. An engine passes the oldest xid that its snapshot can see as running.
+ */
+SLRU_API int slru_subtrans_get_topmost_since(slru_client *client, uint64_t xid, uint64_t oldest_xid,
+                                             uint64_t *topmost);
+
+/*
  * Returns SLRU_IN_PROGRESS, SLRU_COMMITTED or SLRU_ABORTED, following sub-committed xids towards
  * their top. Once it has shown anyone a member of a tree as committed, it shows no other member as
  * in progress. `clog` is this thread's client of the commit log; failures are kept in `client`.

@@ -24,6 +24,8 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
                          "%s is not in recovery: that has ended, or the first process to open it "
                          "did not set SLRU_RECOVER",
                          store->directory.label);
+    if (atomic_load(&store->ledger->awaits_range))
+        return slru_cache_fail_no_range(client);
     if (next_entry < horizon)
         return slru_fail(&client->error, SLRU_EINVAL,
                          "the next %s, %" PRIu64 ", is older than the horizon, %" PRIu64,
@@ -37,7 +39,8 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
     const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end),
                                       slru_divide_up(next_entry, store->geometry.page_entries));
 
-    for (uint64_t segment = slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES;
+    for (uint64_t segment = slru_max(slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES,
+                                     store->ledger->first_whole_segment);
          result == 0 && slru_store_segment_is_due(store, segment, due_end); segment++) {
         SLRU_COUNT(client, existence_checks, 1);
         result = slru_store_check_length(store, segment, due_end, &client->error);
@@ -61,8 +64,8 @@ static int erase_pages(slru_client *client, uint64_t end_page)
     return slru_cache_unlock_maintenance(client, result);
 }
 
-/* Zeroes a page from `entry` on. Entries are packed from the low bits of little-endian words. */
-static int erase_entries(slru_client *client, uint64_t entry)
+/* Entries are packed from the low bits of little-endian words. */
+int slru_recovery_erase_entries(slru_client *client, uint64_t entry)
 {
     const uint64_t page_entries = client->log->store.geometry.page_entries;
     const uint64_t first_bit = entry % page_entries * (SLRU_PAGE_WORDS * 64 / page_entries);
@@ -87,7 +90,7 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
         result = erase_pages(client, slru_divide_up(next_entry, page_entries));
     SLRU_PAUSE("recovery.erased");
     if (result == 0 && next_entry % page_entries != 0)
-        result = erase_entries(client, next_entry);
+        result = slru_recovery_erase_entries(client, next_entry);
     return result;
 }
 

@@ -11,6 +11,9 @@
  */
 int slru_recovery_check(slru_client *client, uint64_t next_entry);
 
+/* Zeroes the page of `entry` from that entry on. */
+int slru_recovery_erase_entries(slru_client *client, uint64_t entry);
+
 /* Makes the log end just before `next_entry`. */
 int slru_recovery_cut(slru_client *client, uint64_t next_entry);
 

@@ -8,6 +8,13 @@
 #include "cache/writeback.h"
 #include "os/error.h"
 
+int slru_cache_fail_no_range(slru_client *client)
+{
+    return slru_fail(&client->error, SLRU_EINVAL,
+                     "%s was opened with SLRU_DEFER_RANGE; call slru_set_range first",
+                     client->log->store.directory.label);
+}
+
 static int check_extension(slru_client *client, uint64_t entry, uint64_t end_page)
 {
     const slru_store *store = &client->log->store;
@@ -16,6 +23,8 @@ static int check_extension(slru_client *client, uint64_t entry, uint64_t end_pag
     const uint64_t kept = atomic_load(&store->ledger->kept_segment);
     char name[SLRU_NAME_BYTES];
 
+    if (atomic_load(&store->ledger->awaits_range))
+        return slru_cache_fail_no_range(client);
     if (entry > geometry->last_entry || page - end_page >= SLRU_EXTEND_PAGES_MAX)
         return slru_fail(&client->error, SLRU_ELIMIT,
                          "%s %" PRIu64 " is %" PRIu64 " pages past the end of %s; one call adds at "

@@ -7,4 +7,7 @@
 /* Adds zeroed pages up to that of `entry`. The caller has entered the client. */
 int slru_cache_extend(slru_client *client, uint64_t entry);
 
+/* Fails with SLRU_EINVAL, saying that the log awaits its range. */
+int slru_cache_fail_no_range(slru_client *client);
+
 #endif

@@ -57,7 +57,7 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
     if (result == 0 && !slru_open_files_init(&store->open_files, config->cached_files))
         result = slru_fail(error, SLRU_ENOMEM, "no memory to open %s", store->directory.label);
     if (result == 0 && config->format == SLRU_FORMAT_POSTGRES && !slru_log_is_read_only(log))
-        result = slru_postgres_check_stopped(&store->directory, error);
+        result = slru_postgres_check_writable(&store->directory, config->flags, error);
     return result;
 }
 

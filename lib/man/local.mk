@@ -11,6 +11,7 @@ function_pages = \
 	lib/man/slru_io_default.3 \
 	lib/man/slru_pages_read.3 \
 	lib/man/slru_plan.3 \
+	lib/man/slru_set_range.3 \
 	lib/man/slru_stats_get.3 \
 	lib/man/slru_strerror.3 \
 	lib/man/slru_subtrans_set_parent.3 \

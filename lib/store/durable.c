@@ -55,6 +55,8 @@ static int sync_segments(slru_store *store, uint64_t bit, uint64_t end_page, slr
             result = slru_file_finish(&file, slru_file_sync(&file, &failure), &failure);
         else if (result == SLRU_ECORRUPT && !slru_store_segment_is_due(store, segment, end_page))
             result = 0; /* all its pages are newer than this checkpoint, and still only cached */
+        else if (result == SLRU_ECORRUPT && segment < store->ledger->first_whole_segment)
+            result = 0; /* a gap, which the engine allowed */
         if (result < 0 && error != NULL)
             *error = failure;
     }

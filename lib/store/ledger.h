@@ -16,9 +16,12 @@ typedef struct slru_ledger {
     _Atomic uint64_t durable_end;  /* live pages before it are in the files. Guard: maintenance */
     _Atomic uint64_t kept_segment; /* files before it are gone. Guard: maintenance */
     _Atomic uint64_t erasures; /* times that files past the end were removed. Guard: maintenance */
+    _Atomic bool awaits_range; /* slru_set_range is still to come. Guard: maintenance */
+    uint64_t first_whole_segment; /* older ones may be missing or short. Guard: maintenance */
 
     /* Constant. */
-    uint64_t unsure_page; /* from here on, a crash may have left sectors unwritten */
+    uint32_t opening_flags; /* those of the first process in */
+    uint64_t unsure_page;   /* from here on, a crash may have left sectors unwritten */
     slru_identity identity;
     slru_format format;
     bool temporary;

@@ -131,12 +131,25 @@ static pid_t running_server_beside_link(const char *path)
     return running_server(AT_FDCWD, lock_path);
 }
 
+static pid_t server_of(const slru_directory *directory)
+{
+    const pid_t pid = running_server(directory->descriptor, "../postmaster.pid");
+
+    return pid != 0 ? pid : running_server_beside_link(directory->path);
+}
+
+int slru_postgres_check_writable(const slru_directory *directory, uint32_t flags, slru_error *error)
+{
+    /* The number alone is no proof: a server and a tool can each be process 1 of a container. */
+    if ((flags & SLRU_POSTMASTER) != 0 && server_of(directory) == getpid())
+        return 0;
+    return slru_postgres_check_stopped(directory, error);
+}
+
 int slru_postgres_check_stopped(const slru_directory *directory, slru_error *error)
 {
-    pid_t pid = running_server(directory->descriptor, "../postmaster.pid");
+    const pid_t pid = server_of(directory);
 
-    if (pid == 0)
-        pid = running_server_beside_link(directory->path);
     if (pid == 0)
         return 0;
     return slru_fail(

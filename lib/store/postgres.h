@@ -22,4 +22,8 @@ int slru_postgres_infer_range(const slru_directory *directory, const slru_geomet
 /* Fails with SLRU_EBUSY if the directory is inside the data directory of a running server. */
 int slru_postgres_check_stopped(const slru_directory *directory, slru_error *error);
 
+/* The same, but passes the server itself if `flags`, those of slru_config, has SLRU_POSTMASTER. */
+int slru_postgres_check_writable(const slru_directory *directory, uint32_t flags,
+                                 slru_error *error);
+
 #endif

@@ -1,7 +1,11 @@
 slru_sources += \
+	lib/store/bounds.c \
+	lib/store/bounds.h \
 	lib/store/bytes.h \
 	lib/store/control.c \
 	lib/store/control.h \
+	lib/store/disposable.c \
+	lib/store/disposable.h \
 	lib/store/durable.c \
 	lib/store/durable.h \
 	lib/store/geometry.c \

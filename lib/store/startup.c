@@ -6,9 +6,10 @@
 #include "os/error.h"
 #include "os/host.h"
 #include "os/pause.h"
+#include "store/bounds.h"
 #include "store/control.h"
+#include "store/disposable.h"
 #include "store/durable.h"
-#include "store/postgres.h"
 #include "store/removal.h"
 
 static void set_bounds(const slru_store *store, uint64_t horizon, uint64_t durable_end,
@@ -28,21 +29,16 @@ static int fail_foreign(const slru_store *store, const char *name, slru_error *e
     return SLRU_EFORMAT;
 }
 
-/* The configured range of a log that does not exist yet: each end defaults to the other. */
-static slru_range starting_range(const slru_geometry *geometry, const slru_config *config)
+static slru_range configured_range(const slru_config *config)
 {
-    const bool from_next = config->oldest_xid == 0 && geometry->first_entry != 0;
-    const uint64_t oldest =
-        slru_max(from_next ? config->next_xid : config->oldest_xid, geometry->first_entry);
-
-    return (slru_range){.oldest = oldest, .next = slru_max(config->next_xid, oldest)};
+    return (slru_range){.oldest = config->oldest_xid, .next = config->next_xid};
 }
 
 /* An empty range has no pages, even if it lies in the middle of one. */
 static int plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
                     slru_error *error)
 {
-    const slru_range range = starting_range(&store->geometry, config);
+    const slru_range range = slru_range_of_new_log(&store->geometry, configured_range(config));
     const uint64_t first_page = range.oldest / store->geometry.page_entries;
     const uint64_t end_page = range.next == range.oldest
                                   ? first_page
@@ -59,21 +55,32 @@ static int plan_new(slru_store *store, const slru_config *config, slru_origin *o
     return slru_host_random(store->ledger->identity.uuid, SLRU_UUID_BYTES, error);
 }
 
+/* Fails unless a directory without segments may be taken for a new log. */
+static int check_may_be_new(const slru_store *store, slru_range range, uint32_t flags,
+                            slru_error *error)
+{
+    /* Neither of these leaves any file behind, so an empty directory is all there is to find. */
+    const bool traceless =
+        store->ledger->temporary ||
+        (store->geometry.format == SLRU_FORMAT_POSTGRES && range.next != 0 &&
+         (range.oldest == range.next || range.next <= store->geometry.first_entry));
+
+    if ((flags & SLRU_CREATE) != 0 || traceless)
+        return 0;
+    return slru_fail(error, SLRU_ENOTFOUND,
+                     "there is no %s in %s; restore it, or set SLRU_CREATE for a new one",
+                     store->geometry.kind_noun, store->directory.label);
+}
+
 static int examine_absent(slru_store *store, const slru_config *config, const slru_listing *listing,
                           slru_origin *origin, slru_error *error)
 {
-    /* Neither of these leaves any file behind, so an empty directory is all there is to find. */
-    const bool traceless = store->ledger->temporary ||
-                           (store->geometry.format == SLRU_FORMAT_POSTGRES &&
-                            config->next_xid != 0 && config->oldest_xid == config->next_xid);
-
     if (listing->stray[0] != '\0')
         return fail_foreign(store, listing->stray, error);
-    if ((config->flags & SLRU_CREATE) == 0 && !traceless)
-        return slru_fail(error, SLRU_ENOTFOUND,
-                         "there is no %s in %s; restore it, or set SLRU_CREATE for a new one",
-                         store->geometry.kind_noun, store->directory.label);
-    return plan_new(store, config, origin, error);
+
+    const int result = check_may_be_new(store, configured_range(config), config->flags, error);
+
+    return result < 0 ? result : plan_new(store, config, origin, error);
 }
 
 /* Raises the end past the segment's last page that has a valid sector. */
@@ -139,6 +146,8 @@ static int examine_control(slru_store *store, const slru_config *config,
     store->ledger->identity = control->identity;
     store->ledger->temporary = control->temporary;
     set_bounds(store, control->horizon, control->durable_end, control->durable_end);
+    if ((config->flags & SLRU_ALLOW_GAPS) != 0 && control->durable_end > 0)
+        store->ledger->first_whole_segment = (control->durable_end - 1) / SLRU_SEGMENT_PAGES;
     if (control->clean)
         return 0;
     if (control->temporary) {
@@ -164,8 +173,11 @@ static int examine_temporary(slru_store *store, const slru_config *config,
         return slru_fail(error, SLRU_EINVAL,
                          "flags has SLRU_TEMPORARY, which would empty the durable log in %s",
                          store->directory.label);
-    if (!listing->has_temporary)
-        return examine_absent(store, config, listing, origin, error);
+    if (!listing->has_temporary) {
+        const int result = slru_store_check_disposable(store, listing, error);
+
+        return result < 0 ? result : examine_absent(store, config, listing, origin, error);
+    }
     if (slru_control_load(&store->directory, &control, NULL) == 0 &&
         check_kind(store, &control, error) < 0)
         return SLRU_EFORMAT;
@@ -186,34 +198,19 @@ static int examine_uncontrolled(slru_store *store, const slru_config *config,
 static int examine_postgres(slru_store *store, const slru_config *config, slru_listing *listing,
                             slru_origin *origin, slru_error *error)
 {
-    const slru_geometry *geometry = &store->geometry;
-    slru_range range = {.oldest = config->oldest_xid, .next = config->next_xid};
+    const slru_range range = configured_range(config);
+    slru_bounds bounds = slru_bounds_empty(&store->geometry, store->geometry.first_entry);
+    int result = 0;
 
-    if (listing->count == 0)
-        return examine_absent(store, config, listing, origin, error);
-
-    int result = slru_postgres_infer_range(&store->directory, geometry, listing, &range, error);
-
-    if (result < 0)
-        return result;
-
-    const uint64_t first_page = range.oldest / geometry->page_entries;
-    const uint64_t end_page = slru_divide_up(range.next, geometry->page_entries);
-    const uint64_t last_segment = (end_page - 1) / SLRU_SEGMENT_PAGES;
-    const uint64_t kept = slru_min(listing->segments[0], first_page / SLRU_SEGMENT_PAGES);
-
-    set_bounds(store, slru_max(range.oldest, 1), end_page, end_page);
-    atomic_store(&store->ledger->kept_segment, kept);
-    if (end_page == first_page)
-        return 0;
-    if (last_segment - kept >= geometry->wrap_segments)
-        return slru_fail(error, SLRU_EINVAL,
-                         "oldest_xid and next_xid bank more than PostgreSQL's file names can");
-    result = slru_store_check_length(store, last_segment, end_page, error);
-    if (result == SLRU_ECORRUPT && range.oldest == range.next) {
-        set_bounds(store, range.oldest, first_page, first_page); /* nothing on that page is live */
-        return 0;
+    if (listing->count == 0 && listing->stray[0] != '\0')
+        return fail_foreign(store, listing->stray, error);
+    if (!atomic_load(&store->ledger->awaits_range)) {
+        if (slru_postgres_is_new(&store->geometry, listing, range, config->flags))
+            return examine_absent(store, config, listing, origin, error);
+        result = slru_bounds_of_postgres(store, listing, range, config->flags, &bounds, error);
     }
+    if (result == 0)
+        slru_bounds_publish(store->ledger, &bounds);
     return result;
 }
 
@@ -239,19 +236,35 @@ static int examine_names(slru_store *store, const slru_config *config, slru_orig
     return result;
 }
 
+static int check_deferral(const slru_store *store, const slru_config *config, slru_error *error)
+{
+    if (config->oldest_xid != 0 || config->next_xid != 0)
+        return slru_fail(error, SLRU_EINVAL,
+                         "flags has SLRU_DEFER_RANGE, which excludes oldest_xid and next_xid");
+    if (store->geometry.format == SLRU_FORMAT_NATIVE && !store->ledger->temporary)
+        return slru_fail(error, SLRU_EINVAL,
+                         "flags has SLRU_DEFER_RANGE, but a durable native log knows its range");
+    return 0;
+}
+
 /* The control file comes first, so that opening a clean log costs the same however long it is. */
 int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
                        slru_error *error)
 {
     const bool emptied = (config->flags & (SLRU_TEMPORARY | SLRU_READ_ONLY)) == SLRU_TEMPORARY;
+    const bool deferred = (config->flags & (SLRU_DEFER_RANGE | SLRU_READ_ONLY)) == SLRU_DEFER_RANGE;
     slru_control control;
     slru_error failure;
 
     *origin = (slru_origin){.ledger = {.unsure_page = UINT64_MAX,
                                        .identity.kind = store->geometry.kind,
                                        .format = store->geometry.format,
-                                       .temporary = emptied}};
+                                       .temporary = emptied,
+                                       .awaits_range = deferred,
+                                       .opening_flags = config->flags}};
     store->ledger = &origin->ledger;
+    if (deferred && check_deferral(store, config, error) < 0)
+        return SLRU_EINVAL;
     if (store->geometry.format != SLRU_FORMAT_NATIVE || emptied)
         return examine_names(store, config, origin, error);
 
@@ -304,4 +317,43 @@ int slru_store_activate(slru_store *store, bool is_new, slru_error *error)
     if (result == 0 && end_page > atomic_load(&store->ledger->durable_end))
         result = slru_store_make_durable(store, end_page, error);
     return result;
+}
+
+static int find_deferred_bounds(slru_store *store, slru_range range, slru_bounds *bounds,
+                                slru_error *error)
+{
+    const slru_geometry *geometry = &store->geometry;
+    const uint32_t flags = store->ledger->opening_flags;
+    slru_listing listing;
+
+    *bounds = slru_bounds_empty(geometry, slru_range_of_new_log(geometry, range).oldest);
+    if (store->ledger->temporary)
+        return 0;
+
+    int result = slru_listing_take(&listing, &store->directory, geometry, error);
+
+    if (result < 0)
+        return result;
+    if (slru_postgres_is_new(geometry, &listing, range, flags))
+        result = check_may_be_new(store, range, flags, error);
+    else
+        result = slru_bounds_of_postgres(store, &listing, range, flags, bounds, error);
+    slru_listing_free(&listing);
+    return result;
+}
+
+int slru_store_take_range(slru_store *store, slru_range range, slru_error *error)
+{
+    slru_bounds bounds;
+    const int result = find_deferred_bounds(store, range, &bounds, error);
+
+    if (result < 0)
+        return result;
+    slru_bounds_publish(store->ledger, &bounds);
+    atomic_store(&store->ledger->awaits_range, false);
+
+    /* A checkpoint before this had no segments to sync, and used up what opening had noted. */
+    if ((store->ledger->opening_flags & SLRU_RECOVER) != 0)
+        slru_ledger_note_all_written(store->ledger);
+    return slru_store_set_clean(store, false, error);
 }

@@ -2,6 +2,7 @@
 #ifndef SLRU_STORE_STARTUP_H
 #define SLRU_STORE_STARTUP_H
 
+#include "store/postgres.h"
 #include "store/store.h"
 
 /* What the first process found, before it has changed anything. */
@@ -16,5 +17,11 @@ int slru_store_examine(slru_store *store, const slru_config *config, slru_origin
 
 /* Readies the files for writing: creates the log or mends its tail, and marks it not clean. */
 int slru_store_activate(slru_store *store, bool is_new, slru_error *error);
+
+/*
+ * Gives a log that awaits its range the bounds that opening with `range` would have, except that a
+ * new log gets no pages. The caller may be any process, and holds the maintenance lock.
+ */
+int slru_store_take_range(slru_store *store, slru_range range, slru_error *error);
 
 #endif

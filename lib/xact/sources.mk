@@ -7,6 +7,7 @@ slru_sources += \
 	lib/xact/lookup.c \
 	lib/xact/lookup.h \
 	lib/xact/parent.h \
+	lib/xact/range.c \
 	lib/xact/recovery.c \
 	lib/xact/status.h \
 	lib/xact/subtrans.c \

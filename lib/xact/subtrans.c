@@ -66,7 +66,10 @@ static int check_parent(slru_client *client, uint64_t xid, uint64_t parent)
     return 0;
 }
 
-/* Returns whether the entry has that value afterwards. */
+/*
+ * Stores `value` for the xid unless it has a parent already, and returns whether it has that value
+ * afterwards. Two xids share a word, so the loop repeats if the neighbour was set meanwhile.
+ */
 static bool set_once(slru_slot *slot, uint64_t xid, uint32_t value)
 {
     _Atomic uint64_t *word = &slot->words[offset_of(xid) / sizeof *word];
@@ -122,6 +125,7 @@ SLRU_FAST_PATH int decode(slru_client *client, uint64_t xid, uint32_t stored, ui
     return fail_not_older(client, xid);
 }
 
+/* A parent never changes once it is set, so a read that finds one cannot be out of date. */
 static bool shows_parent(const slru_read *read)
 {
     return *(const uint32_t *)read->buffer != 0;
@@ -165,20 +169,28 @@ int slru_subtrans_get_parent(slru_client *client, uint64_t xid, uint64_t *parent
 }
 
 /* Each parent is older than its child, so the walk ends. */
-int slru_subtrans_get_topmost(slru_client *client, uint64_t xid, uint64_t *topmost)
+int slru_subtrans_get_topmost_since(slru_client *client, uint64_t xid, uint64_t oldest_xid,
+                                    uint64_t *topmost)
 {
     uint64_t parent = 0;
-    int result = slru_subtrans_get_parent(client, xid, topmost != NULL ? &parent : NULL);
+    int result = xid < oldest_xid && topmost != NULL
+                     ? enter(client, SLRU_TO_READ, xid)
+                     : slru_subtrans_get_parent(client, xid, topmost != NULL ? &parent : NULL);
 
     while (result == 0 && parent != 0) {
         xid = parent;
-        if (xid < atomic_load(&client->parts.region->ledger.horizon))
+        if (xid < slru_max(oldest_xid, atomic_load(&client->parts.region->ledger.horizon)))
             break;
         result = slru_subtrans_get_parent(client, xid, &parent);
     }
     if (result == 0 && topmost != NULL)
         *topmost = xid;
     return result;
+}
+
+int slru_subtrans_get_topmost(slru_client *client, uint64_t xid, uint64_t *topmost)
+{
+    return slru_subtrans_get_topmost_since(client, xid, 0, topmost);
 }
 
 static int get_status(slru_client *client, slru_client *clog, uint64_t xid)
@@ -224,7 +236,11 @@ int slru_subtrans_get_outcome(slru_client *client, slru_client *clog, uint64_t x
         return status;
     status = ask_ancestors(client, clog, xid);
 
-    /* The tree may have finished meanwhile, and its ancestors been truncated from either log. */
+    /*
+     * While we followed the parents, the tree may have finished and its ancestors have been
+     * truncated from either log. The search then fails although nothing is wrong, but by then the
+     * xid has a final status of its own, so look at that again.
+     */
     const int again = status < 0 ? slru_clog_get(clog, xid) : status;
 
     return again == SLRU_COMMITTED || again == SLRU_ABORTED ? again : status;

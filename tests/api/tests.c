@@ -12,6 +12,7 @@ void add_tests(Suite *suite)
     add_truncation_tests(suite);
     add_recovery_tests(suite);
     add_postgres_tests(suite);
+    add_embedding_tests(suite);
     add_sharing_tests(suite);
     add_reader_tests(suite);
     add_replacement_tests(suite);

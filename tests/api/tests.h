@@ -13,6 +13,7 @@ void add_wal_tests(Suite *suite);
 void add_truncation_tests(Suite *suite);
 void add_recovery_tests(Suite *suite);
 void add_postgres_tests(Suite *suite);
+void add_embedding_tests(Suite *suite);
 void add_sharing_tests(Suite *suite);
 void add_reader_tests(Suite *suite);
 void add_replacement_tests(Suite *suite);

@@ -1,0 +1,83 @@
+/* Giving a log its live range after it was opened with SLRU_DEFER_RANGE. */
+#include <inttypes.h>
+
+#include "cache/checkpoint.h"
+#include "cache/end_recovery.h"
+#include "cache/extend.h"
+#include "os/error.h"
+#include "store/startup.h"
+#include "xact/summary.h"
+
+static int check_given_range(slru_client *client, slru_range range)
+{
+    const slru_store *store = &client->log->store;
+
+    if (!atomic_load(&store->ledger->awaits_range))
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "%s has its range: it was set before, or the first process to open the "
+                         "log did not set SLRU_DEFER_RANGE",
+                         store->directory.label);
+    if (range.next > store->geometry.last_entry || range.oldest > store->geometry.last_entry ||
+        (range.next != 0 && range.oldest > range.next))
+        return slru_fail(
+            &client->error, SLRU_EINVAL,
+            "oldest_xid, %" PRIu64 ", and next_xid, %" PRIu64
+            ", are no range; xids are 64-bit, so add the epoch to one that has wrapped",
+            range.oldest, range.next);
+    return 0;
+}
+
+/*
+ * Xids from `next` on were assigned after the checkpoint, so redo has all that is true of them. The
+ * file may have more: say that xid 100 was aborted, its page was written, and the WAL of the abort
+ * was lost. A promoted replica assigns 100 again and commits it, and when this log replays that
+ * commit, it would conflict with the abort. Later pages are zeroed by extension; this does the same
+ * for the rest of the last one.
+ */
+static int erase_after_checkpoint(slru_client *client, uint64_t next)
+{
+    const slru_region *region = client->parts.region;
+    const slru_geometry *geometry = &client->log->store.geometry;
+
+    if (!atomic_load(&region->recovering) || next % geometry->page_entries == 0 ||
+        next < atomic_load(&region->ledger.horizon) ||
+        next / geometry->page_entries >= atomic_load(&region->ledger.end_page))
+        return 0;
+
+    const int result = slru_recovery_erase_entries(client, next);
+
+    return result == 0 && geometry->kind == SLRU_KIND_CLOG ? slru_summary_forget_from(client, next)
+                                                           : result;
+}
+
+/* In steps, since one extension is limited and a temporary log's range is not. */
+static int extend_over_range(slru_client *client, uint64_t next)
+{
+    const slru_store *store = &client->log->store;
+    const uint64_t step = (uint64_t)(SLRU_EXTEND_PAGES_MAX - 1) * store->geometry.page_entries;
+    int result = 0;
+
+    for (uint64_t end = atomic_load(&store->ledger->horizon); result == 0 && end < next;) {
+        end += slru_min(next - end, step);
+        result = slru_cache_extend(client, end - 1);
+    }
+    return result;
+}
+
+int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid)
+{
+    const slru_range range = {.oldest = oldest_xid, .next = next_xid};
+    int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
+
+    if (result == 0)
+        result = slru_cache_lock_maintenance(client);
+    if (result < 0)
+        return result;
+    result = check_given_range(client, range);
+    if (result == 0)
+        result = slru_store_take_range(&client->log->store, range, &client->error);
+    result = slru_cache_unlock_maintenance(client, result);
+    if (result == 0)
+        result = erase_after_checkpoint(client, next_xid);
+    return result < 0 ? result : extend_over_range(client, next_xid);
+}

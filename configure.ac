@@ -129,7 +129,9 @@ AS_IF([test $enable_xxh_dispatch = yes],
   [AC_DEFINE([HAVE_XXH_DISPATCH], [1], [Define if the shared libxxhash dispatches at run time.])])
 
 SLRU_FEATURE([tools], [slru-dump, slru-repair, slru-bench and the demo],
-  [PKG_CHECK_MODULES([JANSSON], [jansson], [found=yes], [:])], [Jansson])
+  [PKG_CHECK_MODULES([JANSSON], [jansson],
+    [PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.3.3], [found=yes], [:])], [:])],
+  [Jansson with libarchive])
 AM_CONDITIONAL([ENABLE_TOOLS], [test $enable_tools = yes])
 
 SLRU_FEATURE([tests], [the test suites],

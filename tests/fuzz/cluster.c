@@ -1,26 +1,23 @@
-/*
- * PostgreSQL's pg_control: only a whole file of a known version is believed. The file is written
- * to global/ in the current directory.
- */
+/* PostgreSQL's pg_control: only a whole file of a known version is believed. */
 #include "source/cluster.h"
 #include "fuzz/fuzz.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 enum {
     VERSION_AT = 8,
+    STATE_AT = 16,
     USED_BYTES = 296
 };
 
-static bool loads(const void *data, size_t bytes)
+static const struct {
+    uint32_t version;
+    size_t checksum_at;
+} known[] = {{960, 256},  {1002, 288}, {1100, 280}, {1201, 288},
+             {1300, 288}, {1700, 288}, {1800, 292}};
+
+static bool decodes(const uint8_t *data, size_t bytes)
 {
-    const int file = open("global/pg_control", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    require(file >= 0);
-    require(write(file, data, bytes) == (ssize_t)bytes && ftruncate(file, (off_t)bytes) == 0);
-    require(close(file) == 0);
-    cluster_control control;
-    return cluster_control_load(".", &control);
+    cluster_control control = {0};
+    return cluster_control_decode(data, bytes, &control) == NULL;
 }
 
 /* Appends the CRC-32C of the bytes before `at`, which libFuzzer would not guess. */
@@ -35,18 +32,21 @@ static void seal(uint8_t *stored, size_t at)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    require(!loads(data, bytes) || bytes >= USED_BYTES);
+    require(!decodes(data, bytes) || bytes > known[0].checksum_at);
 
+    fuzz_input input = {data, bytes};
+    const size_t layout = take_below(&input, sizeof known / sizeof known[0]);
+    const size_t end = known[layout].checksum_at + sizeof(uint32_t);
+    const size_t flipped = take_below(&input, (uint32_t)end * 8);
+    const uint32_t state = take_below(&input, CLUSTER_IN_PRODUCTION + 2);
     uint8_t stored[USED_BYTES];
-    take_bytes(&(fuzz_input){data, bytes}, stored, sizeof stored);
-    uint32_t version;
-    memcpy(&version, stored + VERSION_AT, sizeof version);
-    if (bytes % 2 == 0) { /* half the time, one that is or might be real */
-        version = 1000 + version % 10 * 100;
-        memcpy(stored + VERSION_AT, &version, sizeof version);
-    }
-    seal(stored, version == 1800 ? 292 : 288);
-    require(loads(stored, sizeof stored) ==
-            (version == 1300 || version == 1700 || version == 1800));
+    take_bytes(&input, stored, sizeof stored);
+    memcpy(stored + VERSION_AT, &known[layout].version, sizeof(uint32_t));
+    memcpy(stored + STATE_AT, &state, sizeof state);
+    seal(stored, known[layout].checksum_at);
+    require(decodes(stored, end) == (state <= CLUSTER_IN_PRODUCTION));
+    require(!decodes(stored, end - 1));
+    stored[flipped / 8] ^= (uint8_t)(1U << flipped % 8);
+    require(!decodes(stored, end));
     return 0;
 }

@@ -8,20 +8,20 @@ source_directory=$(cd "$1" && pwd)
 seconds=$2
 targets=(control sector names xid cluster)
 parsers=(lib/store/{control,sector,geometry,listing}.c lib/os/{clock,directory,error,io_posix}.c
-    tools/cli/{progress,report,text,xid}.c tools/source/cluster.c)
+    tools/cli/{progress,report,text,xid}.c tools/source/{cluster,packed,path,tar}.c)
 
-read -ra xxhash <<<"$(pkg-config --cflags --libs libxxhash)"
+read -ra libraries <<<"$(pkg-config --cflags --libs libxxhash libarchive)"
 compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument
     '-fsanitize=fuzzer,address,undefined' -fno-sanitize-recover=all -include "$PWD/config.h"
     -I"$source_directory"/{include,lib,tests,tools})
 
-mkdir -p fuzz/global
+mkdir -p fuzz
 cd fuzz
 rm -f ./*.o
-"${compile[@]}" -c "${parsers[@]/#/$source_directory/}" "${xxhash[@]}"
+"${compile[@]}" -c "${parsers[@]/#/$source_directory/}" "${libraries[@]}"
 
 for target in "${targets[@]}"; do
-    "${compile[@]}" -o "$target" "$source_directory/tests/fuzz/$target.c" ./*.o "${xxhash[@]}"
+    "${compile[@]}" -o "$target" "$source_directory/tests/fuzz/$target.c" ./*.o "${libraries[@]}"
     mkdir -p "$target.corpus"
     if ! "./$target" -max_total_time="$seconds" -max_len=1024 -len_control=0 -close_fd_mask=2 \
         -dict="$source_directory/tests/fuzz/words.dict" -artifact_prefix="$target-" \

@@ -12,15 +12,6 @@ slru_dump_SOURCES = \
 	tools/dump/findings.h \
 	tools/dump/info.c \
 	tools/dump/list.c \
-	tools/dump/live/advise.c \
-	tools/dump/live/attach.c \
-	tools/dump/live/attach.h \
-	tools/dump/live/json.c \
-	tools/dump/live/live.c \
-	tools/dump/live/prometheus.c \
-	tools/dump/live/snapshot.c \
-	tools/dump/live/snapshot.h \
-	tools/dump/live/text.c \
 	tools/dump/lookup.c \
 	tools/dump/lookup.h \
 	tools/dump/main.c \
@@ -38,7 +29,16 @@ slru_dump_SOURCES = \
 	tools/dump/status.c \
 	tools/dump/tally.c \
 	tools/dump/tally.h \
-	tools/dump/verify.c
+	tools/dump/verify.c \
+	tools/dump/live/advise.c \
+	tools/dump/live/attach.c \
+	tools/dump/live/attach.h \
+	tools/dump/live/json.c \
+	tools/dump/live/live.c \
+	tools/dump/live/prometheus.c \
+	tools/dump/live/snapshot.c \
+	tools/dump/live/snapshot.h \
+	tools/dump/live/text.c
 
 dist_man_MANS += tools/dump/slru-dump.1
 dist_bashcompletion_DATA += tools/dump/completion/slru-dump

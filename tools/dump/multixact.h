@@ -1,7 +1,4 @@
-/*
- * PostgreSQL's multixacts. Each has the offset of its first member and no count: it ends where the
- * next one begins.
- */
+/* PostgreSQL's multixacts as entries. */
 #ifndef TOOLS_DUMP_MULTIXACT_H
 #define TOOLS_DUMP_MULTIXACT_H
 

@@ -1,21 +1,31 @@
 # How slru-dump and slru-repair read logs. A tool that links it compiles with $(TOOLS_CPPFLAGS), and
 # gets the command line's library with it.
-TOOLS_CPPFLAGS = $(CLI_CPPFLAGS) -I$(top_srcdir)/lib
+TOOLS_CPPFLAGS = $(CLI_CPPFLAGS) -I$(top_srcdir)/lib $(ARCHIVE_CFLAGS)
 
 noinst_LTLIBRARIES += tools/source/libsource.la
 tools_source_libsource_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
-tools_source_libsource_la_LIBADD = tools/cli/libcli.la libslru-internal.la
+tools_source_libsource_la_LIBADD = tools/cli/libcli.la libslru-internal.la $(ARCHIVE_LIBS)
 tools_source_libsource_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_source_libsource_la_SOURCES = \
 	tools/source/cluster.c \
 	tools/source/cluster.h \
+	tools/source/directory.c \
+	tools/source/directory.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
 	tools/source/location.c \
 	tools/source/location.h \
+	tools/source/multixact.c \
+	tools/source/multixact.h \
 	tools/source/numbering.c \
+	tools/source/packed.c \
+	tools/source/packed.h \
+	tools/source/path.c \
+	tools/source/path.h \
 	tools/source/range.c \
 	tools/source/range.h \
 	tools/source/reading.c \
 	tools/source/source.c \
-	tools/source/source.h
+	tools/source/source.h \
+	tools/source/tar.c \
+	tools/source/tar.h

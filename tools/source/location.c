@@ -10,26 +10,17 @@
 
 #define OLD_XACT_DIRECTORY "pg_clog"
 
-static bool stat_inside(const char *directory, const char *name, struct stat *status)
-{
-    char path[PATH_MAX + NAME_MAX];
-
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    return stat(path, status) == 0;
-}
-
 static bool has_file(const char *directory, const char *name)
 {
-    struct stat status;
+    const long_text path = path_join(directory, name);
+    const char *suffix = path_find_suffix(path.text);
 
-    return stat_inside(directory, name, &status) && S_ISREG(status.st_mode);
+    return suffix != NULL && (suffix[0] != '\0' || path_type(path.text) == S_IFREG);
 }
 
 static bool has_directory(const char *directory, const char *name)
 {
-    struct stat status;
-
-    return stat_inside(directory, name, &status) && S_ISDIR(status.st_mode);
+    return path_type(path_join(directory, name).text) == S_IFDIR;
 }
 
 /* `cp -r backup/pg_xact data/pg_xact` leaves one pg_xact in another. The outer one is the log. */
@@ -39,8 +30,8 @@ static bool is_log_itself(const char *directory)
     struct stat named;
 
     return has_file(directory, SLRU_CONTROL_NAME) ||
-           (stat(directory, &own) == 0 && stat_inside(directory, "../pg_xact", &named) &&
-            same_file(&own, &named));
+           (stat(directory, &own) == 0 &&
+            stat(path_join(directory, "../pg_xact").text, &named) == 0 && same_file(&own, &named));
 }
 
 static const char *last_name(const char *path)
@@ -67,15 +58,15 @@ static bool descend(location *place, const char *name)
 
 static bool split(location *place, const char *path)
 {
-    struct stat status;
+    const mode_t type = path_type(path);
 
-    if (stat(path, &status) != 0)
+    if (type == 0)
         return report_failure("cannot read %s: %s", path, strerror(errno));
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+    if (type != S_IFDIR && type != S_IFREG)
         return report_failure("%s is neither a directory nor a regular file", path);
 
     size_t length = strlen(path);
-    if (S_ISREG(status.st_mode)) {
+    if (type == S_IFREG) {
         snprintf(place->lone_name, sizeof place->lone_name, "%s", last_name(path));
         length -= strlen(last_name(path));
     }
@@ -84,6 +75,50 @@ static bool split(location *place, const char *path)
     snprintf(place->directory, sizeof place->directory, "%.*s", length > 0 ? (int)length : 1,
              length > 0 ? path : ".");
     return true;
+}
+
+typedef struct census {
+    size_t count;
+    char name[PATH_MAX]; /* the last */
+} census;
+
+static void count_name(void *state, const char *name)
+{
+    census *names = state;
+
+    names->count++;
+    snprintf(names->name, sizeof names->name, "%s", name);
+}
+
+/*
+ * pg_basebackup --format=tar leaves base.tar in a directory. Other archives have their contents
+ * under a path such as var/lib/postgresql/data, which is followed for as long as it does not fork.
+ */
+static bool enter_archive(location *place)
+{
+    const char *suffix = path_find_suffix(path_join(place->directory, "base.tar").text);
+
+    if (suffix != NULL && !has_directory(place->directory, "global") &&
+        !is_log_itself(place->directory) &&
+        !(descend(place, text_format("base.tar%s", suffix).text) &&
+          path_open_archive(place->directory)))
+        return false;
+    while (path_is_in_archive(place->directory)) {
+        census names = {0};
+
+        path_list(place->directory, count_name, &names);
+        if (names.count != 1 || !has_directory(place->directory, names.name))
+            break;
+        if (!descend(place, names.name))
+            return false;
+    }
+    return true;
+}
+
+static bool is_cluster(const char *directory)
+{
+    return has_file(directory, "global/pg_control") ||
+           (has_file(directory, "PG_VERSION") && has_directory(directory, "global"));
 }
 
 /* Steps from a data directory or from pg_multixact down to where the segments are. */
@@ -99,9 +134,32 @@ static bool enter(location *place)
         place->kind = place->kind == KIND_XACT ? KIND_MULTIXACT : place->kind;
         return descend(place, place->kind == KIND_MEMBERS ? "members" : "offsets");
     }
-    if (inner == NULL || !(old || modern || has_file(place->directory, "global/pg_control")))
+    if (inner == NULL || !(old || modern || is_cluster(place->directory)))
         return true;
     return descend(place, place->kind == KIND_XACT && old && !modern ? OLD_XACT_DIRECTORY : inner);
+}
+
+/* Finds the directory or the file that PATH stands for. */
+static bool reach(location *place, const char *path)
+{
+    if (!path_open_archive(path) || !split(place, path) ||
+        (place->lone_name[0] == '\0' && !enter_archive(place)))
+        return false;
+    place->in_archive = path_is_in_archive(place->directory);
+    return true;
+}
+
+bool location_find_cluster(char directory[PATH_MAX], const char *path)
+{
+    location place = {.kind = KIND_XACT};
+
+    if (!reach(&place, path))
+        return false;
+
+    const bool found = place.lone_name[0] == '\0' && !is_log_itself(place.directory) &&
+                       is_cluster(place.directory);
+    snprintf(directory, PATH_MAX, "%s", found ? place.directory : "");
+    return true;
 }
 
 /* A plain word, unlike pg_subtrans, may begin any name: members.old counts, membership does not. */
@@ -149,9 +207,10 @@ bool location_find(location *place, const char *path, const char *kind_name)
         return false;
 
     const log_kind asked = place->kind;
-    if (!split(place, path) || (place->lone_name[0] == '\0' && !enter(place)))
+    if (!reach(place, path) || (place->lone_name[0] == '\0' && !enter(place)))
         return false;
-    if (realpath(place->directory, resolved) == NULL)
+    strcpy(resolved, place->directory);
+    if (place->in_archive ? path_type(resolved) == 0 : realpath(place->directory, resolved) == NULL)
         return report_failure("cannot read %s: %s", place->directory, strerror(errno));
 
     /* The path as given comes first, since pg_xact may be a link to a directory of any name. */

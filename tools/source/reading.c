@@ -1,7 +1,6 @@
 /* Reading a source's pages, and telling damage from what was merely never written. */
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #include "cli/report.h"
@@ -29,17 +28,6 @@ static int open_segment(const source *log, uint64_t segment, slru_file *file, sl
 
     slru_geometry_name(&log->geometry, segment, name);
     return slru_file_open(file, &log->directory, name, SLRU_IO_READ, error);
-}
-
-int64_t source_segment_bytes(const source *log, uint64_t segment)
-{
-    char proper[SLRU_NAME_BYTES];
-    const char *name = source_file_name(log, segment * SLRU_SEGMENT_PAGES, proper);
-    struct stat status;
-
-    if (fstatat(log->directory.descriptor, name, &status, 0) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    return status.st_size;
 }
 
 bool source_is_oversized(const source *log, uint64_t segment)

@@ -2,52 +2,15 @@
 #include "source/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/report.h"
 #include "os/presence.h"
+#include "source/directory.h"
 #include "source/range.h"
 
 /* ---- The directory ------------------------------------------------------------------------ */
-
-/* Never for writing, and without waiting on a FIFO that has a segment's name. */
-static int open_for_reading(void *context, int directory, const char *name, slru_io_mode mode)
-{
-    const source *log = context;
-
-    if (mode != SLRU_IO_READ)
-        return -EROFS;
-    if (source_is_lone(log) && strcmp(name, log->lone_alias) == 0)
-        name = log->place.lone_name;
-
-    const int file = openat(directory, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file < 0)
-        return -errno;
-    return file;
-}
-
-static int list_segments(void *context, int directory, void (*visit)(void *state, const char *name),
-                         void *state)
-{
-    const source *log = context;
-
-    if (!source_is_lone(log))
-        return slru_io_default()->list(NULL, directory, visit, state);
-    visit(state, log->lone_alias);
-    return 0;
-}
-
-static bool open_directory(source *log)
-{
-    const slru_io io = {
-        .size = sizeof io, .context = log, .open = open_for_reading, .list = list_segments};
-    slru_error error;
-
-    return slru_directory_open(&log->directory, log->place.directory, &io, false, &error) == 0 ||
-           report_failure("%s", error.message);
-}
 
 static bool take_listing(source *log)
 {
@@ -85,7 +48,9 @@ static bool detect_native_segment(source *log)
     strcpy(log->lone_alias, "segment");
 
     const bool identified = source_identify_file(log, log->lone_alias, &identity, &page);
-    if (!slru_geometry_parse(&log->geometry, log->place.lone_name, &segment)) {
+    const short_text stem =
+        text_format("%.*s", (int)packed_stem_length(log->place.lone_name), log->place.lone_name);
+    if (!slru_geometry_parse(&log->geometry, stem.text, &segment)) {
         if (!identified)
             return false;
         segment = page / SLRU_SEGMENT_PAGES;
@@ -182,9 +147,18 @@ static bool name_postgres_segment(source *log)
     uint64_t segment;
 
     snprintf(log->lone_alias, sizeof log->lone_alias, "%.*s", (int)strcspn(name, ".-_~ "), name);
-    return slru_geometry_parse(&log->geometry, log->lone_alias, &segment) ||
-           report_failure("%s/%s is not a segment: it has no native page, and no name like 0A3F",
-                          log->place.directory, name);
+    if (!slru_geometry_parse(&log->geometry, log->lone_alias, &segment))
+        return report_failure("%s/%s is not a segment: it has no native page, and no name like "
+                              "0A3F",
+                              log->place.directory, name);
+
+    /* 0A3F.zip or 0A3F.gpg would otherwise be read as statuses. */
+    if (strcmp(name, log->lone_alias) != 0 && !source_is_compressed(log, segment) &&
+        source_segment_bytes(log, segment) % SOURCE_PAGE_BYTES_MIN > 0)
+        return report_failure("%s/%s is neither whole pages nor compressed with gzip, zstd, lz4, "
+                              "xz or bzip2; if it is a segment that was cut short, name it %s",
+                              log->place.directory, name, log->lone_alias);
+    return true;
 }
 
 /* The library looks for a server one level up, which is not far enough from pg_multixact's logs. */
@@ -202,6 +176,36 @@ static bool server_is_running(const source *log)
     return running;
 }
 
+/* The members are bare xids before 9.3, and the offsets have 64 bits after 18. */
+static bool has_other_multixacts(const cluster_control *cluster)
+{
+    const uint32_t first_major = 903;
+    const uint32_t first_version = 937;
+
+    if (cluster->major != 0)
+        return cluster->major < first_major || cluster->major > CLUSTER_MAJOR_NEWEST;
+    return cluster->version != 0 &&
+           (cluster->version < first_version || cluster->version > CLUSTER_MAJOR_NEWEST);
+}
+
+static bool open_cluster(source *log, const source_options *options)
+{
+    const cluster_control *cluster = &log->cluster;
+
+    if (log->place.cluster[0] == '\0')
+        return true;
+    log->has_cluster =
+        cluster_control_load(log->place.cluster, &log->cluster) && !options->without_pg_control;
+    if (!kind_facts_of(log->kind)->keyed_by_xid && has_other_multixacts(cluster))
+        return report_failure("%s cannot be read: multixacts are stored differently before "
+                              "PostgreSQL 9.3 and after 18",
+                              log->place.directory);
+    if (cluster->problem.text[0] != '\0' && !options->without_pg_control)
+        report_note("going on without %s/global/pg_control: %s", log->place.cluster,
+                    cluster->problem.text);
+    return true;
+}
+
 static bool open_postgres(source *log, const source_options *options, const given_range *given)
 {
     const char *path = log->place.directory;
@@ -211,10 +215,8 @@ static bool open_postgres(source *log, const source_options *options, const give
     log->kind = log->place.kind;
     if (log->kind == KIND_PAGES)
         return report_failure("%s is not a native log, as a log of plain pages must be", path);
-    log->has_cluster =
-        log->place.cluster[0] != '\0' && cluster_control_load(log->place.cluster, &log->cluster);
-    if (log->cluster.version > CLUSTER_VERSION_NEWEST && !kind_facts_of(log->kind)->keyed_by_xid)
-        return report_failure("%s: multixacts are stored differently after PostgreSQL 18", path);
+    if (!open_cluster(log, options))
+        return false;
     if (!choose_page_size(log, options->page_size))
         return false;
     log->geometry = kind_geometry(log->kind, SLRU_FORMAT_POSTGRES, log->page_bytes);
@@ -259,14 +261,14 @@ bool source_open(source *log, const char *path, const source_options *options)
     given_range given;
     bool native = false;
 
-    *log = (source){.buffer.file.handle = -1};
+    *log = (source){.plain_only = options->plain_only, .buffer.file.handle = -1};
     if (!parse_given(options, &given) || !location_find(&log->place, path, options->kind) ||
-        !open_directory(log))
+        !directory_open(log))
         return false;
     log->buffer.stored = allocated(
         aligned_alloc(SLRU_CACHE_LINE_BYTES, (size_t)SLRU_SEGMENT_PAGES * SOURCE_PAGE_BYTES_MAX));
     log->buffer.decoded = allocated(aligned_alloc(SLRU_CACHE_LINE_BYTES, SOURCE_PAGE_BYTES_MAX));
-    log->has_writer = has_writer(&log->directory);
+    log->has_writer = !log->place.in_archive && has_writer(&log->directory);
     if (!detect_native(log, &native) ||
         !(native ? open_native(log, options, &given) : open_postgres(log, options, &given))) {
         source_close(log);

@@ -1,6 +1,7 @@
 /*
  * Any PATH as a source of pages: a log of either format, a PostgreSQL data directory or one segment
- * file, whether clean, crashed, damaged or in use. A source only reads, and only the files.
+ * file, whether compressed or in a tar archive or neither, and whether clean, crashed, damaged or
+ * in use. A source only reads, and only the files.
  *
  * Entries (xids, mostly) and pages have 64-bit numbers that never wrap. To go through a log:
  *
@@ -26,15 +27,17 @@
 typedef struct source_options {
     const char *kind;
     const char *page_size;
-    const char *oldest_xid; /* these two override pg_control and what the files suggest, */
-    const char *next_xid;   /* but not the control file of a native log */
+    const char *oldest_xid;  /* these two override pg_control and what the files suggest, */
+    const char *next_xid;    /* but not the control file of a native log */
+    bool plain_only;         /* sees segments as an engine would: nothing is expanded */
+    bool without_pg_control; /* takes the range from the files even in a data directory */
 } source_options;
 
 typedef enum source_state {
     SOURCE_UNKNOWN, /* there is no control file to say */
     SOURCE_CLEAN,
-    SOURCE_CRASHED,
-    SOURCE_LIVE /* open for writing in a process, or under a running PostgreSQL server */
+    SOURCE_CRASHED, /* or anything else that needs its WAL: a base backup, a stopped standby */
+    SOURCE_LIVE     /* open for writing in a process, or under a running PostgreSQL server */
 } source_state;
 
 typedef enum range_origin {
@@ -97,7 +100,8 @@ typedef struct source_buffer {
 /* It points into itself, so it must not be copied or moved while it is open. */
 typedef struct source {
     location place;
-    slru_directory directory; /* cannot write; shows a lone segment alone, under its proper name */
+    slru_directory directory; /* see directory.h; in an archive, it has no descriptor */
+    bool plain_only;
     log_kind kind;
     slru_geometry geometry; /* has the format */
     uint32_t page_bytes;
@@ -161,6 +165,16 @@ void source_adopt_range(source *log, slru_range range);
 /* The name of the file that holds a page; for a lone segment, the name that it really has. */
 const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NAME_BYTES]);
 
+/* ---- Files (directory.c) ------------------------------------------------------------------ */
+
+/* The name that a segment really has, such as 0A3F.gz. */
+long_text source_stored_name(const source *log, uint64_t segment);
+
+/* The length of a segment's file once expanded, or -1 if that cannot be had. */
+int64_t source_segment_bytes(const source *log, uint64_t segment);
+
+bool source_is_compressed(const source *log, uint64_t segment);
+
 /* ---- Reading (reading.c) ------------------------------------------------------------------ */
 
 /*
@@ -174,9 +188,6 @@ source_piece source_read(source *log, uint64_t entry, uint64_t end);
 
 /* Whether a live page of PostgreSQL's is readable, should not be all zeroes, and is. */
 bool source_page_is_zeroed(const source *log, const source_page *page);
-
-/* The length of a segment's file, or -1 if that cannot be had. */
-int64_t source_segment_bytes(const source *log, uint64_t segment);
 
 /* Whether a segment's file is longer than a segment can be. */
 bool source_is_oversized(const source *log, uint64_t segment);

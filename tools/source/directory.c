@@ -1,0 +1,119 @@
+/* The I/O table through which a source reads, and what it knows about each file. */
+#include "source/directory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/report.h"
+
+typedef struct visitor {
+    const source *log;
+    void (*visit)(void *state, const char *name);
+    void *state;
+} visitor;
+
+/* The name under which the file that the library calls `name` is stored. */
+static long_text stored_name(const source *log, const char *name)
+{
+    const bool lone = source_is_lone(log) && strcmp(name, log->lone_alias) == 0;
+    const char *suffix = lone || log->plain_only
+                             ? NULL
+                             : path_find_suffix(path_join(log->place.directory, name).text);
+    long_text stored;
+
+    snprintf(stored.text, sizeof stored.text, "%s%s", lone ? log->place.lone_name : name,
+             suffix != NULL ? suffix : "");
+    return stored;
+}
+
+static int open_file(const source *log, const char *name, bool *expanded)
+{
+    const long_text path = path_join(log->place.directory, stored_name(log, name).text);
+
+    return log->plain_only ? path_open_stored(path.text) : path_open(path.text, expanded);
+}
+
+static int open_for_reading(void *context, int directory, const char *name, slru_io_mode mode)
+{
+    (void)directory;
+    return mode == SLRU_IO_READ ? open_file(context, name, NULL) : -EROFS;
+}
+
+/* Of 0001, 0001.gz and 0001.xz, only the one that opening 0001 leads to is shown as 0001. */
+static void visit_stem(void *state, const char *name)
+{
+    const visitor *outer = state;
+    const short_text stem = text_format("%.*s", (int)packed_stem_length(name), name);
+    const bool stands_for_stem =
+        strcmp(stem.text, name) != 0 && strcmp(stored_name(outer->log, stem.text).text, name) == 0;
+
+    outer->visit(outer->state, stands_for_stem ? stem.text : name);
+}
+
+static int list_files(void *context, int directory, void (*visit)(void *state, const char *name),
+                      void *state)
+{
+    const source *log = context;
+    visitor outer = {log, visit, state};
+
+    (void)directory;
+    if (!source_is_lone(log))
+        return path_list(log->place.directory, visit_stem, &outer);
+    visit(state, log->lone_alias);
+    return 0;
+}
+
+bool directory_open(source *log)
+{
+    slru_directory *directory = &log->directory;
+    const char *path = log->place.directory;
+    slru_io io = *slru_io_default();
+    slru_error error;
+
+    io.context = log;
+    io.open = open_for_reading;
+    io.list = list_files;
+    if (!log->place.in_archive)
+        return slru_directory_open(directory, path, &io, false, &error) == 0 ||
+               report_failure("%s", error.message);
+    *directory = (slru_directory){.io = io, .descriptor = -1, .path = allocated(strdup(path))};
+    snprintf(directory->label, sizeof directory->label, "%.*s", (int)sizeof directory->label - 1,
+             path);
+    return true;
+}
+
+long_text source_stored_name(const source *log, uint64_t segment)
+{
+    char name[SLRU_NAME_BYTES];
+
+    slru_geometry_name(&log->geometry, segment, name);
+    return stored_name(log, name);
+}
+
+int64_t source_segment_bytes(const source *log, uint64_t segment)
+{
+    char name[SLRU_NAME_BYTES];
+    struct stat status;
+
+    slru_geometry_name(&log->geometry, segment, name);
+
+    const int file = open_file(log, name, NULL);
+    if (file < 0)
+        return -1;
+
+    const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+    close(file);
+    return regular ? status.st_size : -1;
+}
+
+bool source_is_compressed(const source *log, uint64_t segment)
+{
+    const long_text path = path_join(log->place.directory, source_stored_name(log, segment).text);
+    bool expanded;
+    const int file = path_open(path.text, &expanded);
+
+    if (file >= 0)
+        close(file);
+    return expanded;
+}

@@ -1,0 +1,241 @@
+/* One way to reach files, whether they are plain, compressed or in an archive. */
+#include "source/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/report.h"
+
+/* The length of every sound segment, in either format, is a multiple of this. */
+#define SEGMENT_UNIT_BYTES 512
+
+typedef struct opened_archive {
+    struct opened_archive *next;
+    char path[PATH_MAX];
+    tar_archive contents;
+} opened_archive;
+
+static opened_archive *archives;
+
+long_text path_join(const char *directory, const char *name)
+{
+    long_text path;
+
+    snprintf(path.text, sizeof path.text, "%s/%s", directory, name);
+    return path;
+}
+
+/* The archive that a path leads into, or NULL. Sets `name` to the member's. */
+static const tar_archive *archive_of(const char *path, long_text *name)
+{
+    for (const opened_archive *known = archives; known != NULL; known = known->next) {
+        const size_t length = strlen(known->path);
+
+        if (strncmp(path, known->path, length) == 0 &&
+            (path[length] == '\0' || path[length] == '/')) {
+            snprintf(name->text, sizeof name->text, "%s", path + length);
+            tar_normalise(name->text);
+            return &known->contents;
+        }
+    }
+    return NULL;
+}
+
+bool path_is_in_archive(const char *path)
+{
+    long_text name;
+
+    return archive_of(path, &name) != NULL;
+}
+
+/* Cuts a path back to the regular file that it names or passes through, if there is one. */
+static bool cut_to_file(char *path)
+{
+    struct stat status;
+
+    while (stat(path, &status) != 0) {
+        char *slash = strrchr(path, '/');
+
+        if (errno != ENOTDIR || slash == NULL)
+            return false;
+        *slash = '\0';
+    }
+    return S_ISREG(status.st_mode);
+}
+
+bool path_open_archive(const char *path)
+{
+    opened_archive found = {.next = archives};
+
+    snprintf(found.path, sizeof found.path, "%s", path);
+    if (path_is_in_archive(path) || !cut_to_file(found.path))
+        return true;
+
+    const int file = path_open_stored(found.path);
+    if (file < 0)
+        return report_failure("cannot read %s: %s", found.path, strerror(-file));
+
+    const bool loaded = tar_load(&found.contents, file, found.path);
+    close(file);
+    if (found.contents.count > 0) {
+        archives = allocated(malloc(sizeof found));
+        *archives = found;
+    }
+    return loaded;
+}
+
+mode_t path_type(const char *path)
+{
+    long_text name;
+    const tar_archive *archive = archive_of(path, &name);
+    struct stat status;
+
+    if (archive == NULL)
+        return stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+
+    const tar_member *member = tar_find(archive, name.text);
+    errno = ENOENT;
+    return member != NULL ? member->type : 0;
+}
+
+static long_text with_suffix(const char *path, const char *suffix)
+{
+    long_text longer;
+
+    snprintf(longer.text, sizeof longer.text, "%s%s", path, suffix != NULL ? suffix : "");
+    return longer;
+}
+
+const char *path_find_suffix(const char *path)
+{
+    if (path_type(path) != 0 || (errno != ENOENT && errno != ENOTDIR))
+        return "";
+    for (size_t i = 0; packed_suffix(i) != NULL; i++) {
+        if (path_type(with_suffix(path, packed_suffix(i)).text) == S_IFREG)
+            return packed_suffix(i);
+    }
+    return NULL;
+}
+
+/* A descriptor lets the library's own functions read these bytes like any file's. */
+static int open_bytes(const uint8_t *data, size_t bytes)
+{
+    const int file = memfd_create("slru", MFD_CLOEXEC);
+
+    if (file < 0)
+        return -errno;
+    if (pwrite(file, data, bytes, 0) == (ssize_t)bytes)
+        return file;
+    close(file);
+    return -ENOMEM;
+}
+
+int path_open_stored(const char *path)
+{
+    long_text name;
+    const tar_archive *archive = archive_of(path, &name);
+
+    if (archive == NULL) {
+        const int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+        return file >= 0 ? file : -errno;
+    }
+
+    const tar_member *member = tar_find(archive, name.text);
+    if (member == NULL)
+        return -ENOENT;
+    if (member->type != S_IFREG)
+        return member->type == S_IFDIR ? -EISDIR : -ENOTSUP;
+    return member->data != NULL ? open_bytes(member->data, member->bytes) : -EFBIG;
+}
+
+/* A file is opened again for each of its pages that cannot be read, but one note is enough. */
+static void note_problem(const char *path, const char *problem)
+{
+    static long_text noted;
+
+    if (strcmp(noted.text, path) != 0)
+        report_note("cannot expand %s: %s", path, problem);
+    noted = with_suffix(path, NULL);
+}
+
+/*
+ * A segment has no header, so its first entries may happen to look like gzip's. One that has its
+ * own name and a whole number of pages is therefore taken as it is, and never shown to libarchive.
+ */
+int path_open(const char *path, bool *expanded)
+{
+    const bool has_suffix = path[packed_stem_length(path)] != '\0';
+    const int file = path_open_stored(path);
+    struct stat status;
+    file_bytes loaded;
+
+    if (expanded != NULL)
+        *expanded = false;
+    if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (!has_suffix && status.st_size % SEGMENT_UNIT_BYTES == 0))
+        return file;
+
+    int result = packed_load(file, TAR_MEMBER_BYTES_MAX, &loaded);
+    if (!loaded.was_compressed && !has_suffix) {
+        free(loaded.data);
+        return file;
+    }
+    close(file);
+    if (!loaded.was_compressed) {
+        loaded.problem = text_format("it is not compressed, though its name says so");
+        result = -EBADMSG;
+    }
+    if (result < 0)
+        note_problem(path, loaded.problem.text);
+    else
+        result = open_bytes(loaded.data, loaded.bytes);
+    if (expanded != NULL)
+        *expanded = true;
+    free(loaded.data);
+    return result;
+}
+
+int path_load(const char *path, size_t limit, file_bytes *loaded)
+{
+    const int file = path_open_stored(with_suffix(path, path_find_suffix(path)).text);
+
+    if (file < 0) {
+        *loaded = (file_bytes){.problem = text_format("%s", strerror(-file))};
+        return file;
+    }
+
+    const int result = packed_load(file, limit, loaded);
+    close(file);
+    return result;
+}
+
+int path_list(const char *directory, void (*visit)(void *state, const char *name), void *state)
+{
+    long_text name;
+    const tar_archive *archive = archive_of(directory, &name);
+
+    if (archive != NULL) {
+        tar_list(archive, name.text, visit, state);
+        return path_type(directory) == S_IFDIR ? 0 : -ENOENT;
+    }
+
+    DIR *stream = opendir(directory);
+    if (stream == NULL)
+        return -errno;
+    errno = 0;
+    for (const struct dirent *found; (found = readdir(stream)) != NULL; errno = 0) {
+        if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0)
+            visit(state, found->d_name);
+    }
+
+    const int failure = errno;
+    closedir(stream);
+    return -failure;
+}

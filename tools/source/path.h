@@ -1,0 +1,46 @@
+/*
+ * Reading files the way backups keep them. A path may lead into a tar archive, as in
+ * base.tar.gz/pg_xact/0000, once path_open_archive has seen it. A file may be compressed, under its
+ * own name or with a suffix such as .gz. Functions that return an int return a negative errno if
+ * they fail, and report nothing.
+ */
+#ifndef TOOLS_SOURCE_PATH_H
+#define TOOLS_SOURCE_PATH_H
+
+#include <limits.h>
+
+#include "source/tar.h"
+
+/* `directory/name`. If that is too long, so is the result for every system call. */
+long_text path_join(const char *directory, const char *name);
+
+/*
+ * If `path` is a tar archive or leads into one, reads that, and keeps it until the program ends.
+ * Any other path is no failure. Reports a failure.
+ */
+bool path_open_archive(const char *path);
+
+bool path_is_in_archive(const char *path);
+
+/* S_IFREG, S_IFDIR and so on, following links; or 0 with errno set. An archive is a directory. */
+mode_t path_type(const char *path);
+
+/* What to add to `path` to name a file that exists: "", a suffix such as ".gz", or NULL. */
+const char *path_find_suffix(const char *path);
+
+/* Opens a file just as it is stored, without waiting on a FIFO. */
+int path_open_stored(const char *path);
+
+/*
+ * Opens a segment or a control file, and expands it if it is compressed. One that cannot be
+ * expanded gives -EBADMSG or -EFBIG, and a note. `expanded` may be NULL.
+ */
+int path_open(const char *path, bool *expanded);
+
+/* Loads any file, with or without a suffix, and expands it. If it fails, `loaded` says why. */
+int path_load(const char *path, size_t limit, file_bytes *loaded);
+
+/* Calls `visit` with every name in a directory but "." and "..", in any order. */
+int path_list(const char *directory, void (*visit)(void *state, const char *name), void *state);
+
+#endif

@@ -15,7 +15,8 @@ extern "C" {
 #endif
 
 #define SLRU_CLOG_XIDS_PER_PAGE 32768u
-#define SLRU_IN_DOUBT_MAX 2048u /* with more at once, checkpoints fail until recovery */
+#define SLRU_IN_DOUBT_MAX 2048u      /* with more at once, checkpoints fail until recovery */
+#define SLRU_GROUP_COMMITS_MAX 1024u /* begun at once, in the groups of all clients */
 
 typedef enum slru_status {
     SLRU_IN_PROGRESS = 0,
@@ -54,12 +55,34 @@ SLRU_API int slru_clog_get_many(slru_client *client, const uint64_t *xids, size_
 SLRU_API int slru_clog_get_lsn(slru_client *client, uint64_t xid, uint64_t *lsn);
 
 /*
+ * Call it before writing a commit or abort record to the WAL: it loads the pages of `xids` and
+ * keeps them cached. This client's next commit or abort of those xids then does no I/O, calls no
+ * hook and cannot fail, short of a conflict. That call releases the reservation or, while the
+ * client has a group begun, the call that ends the group. So do the client's next reservation,
+ * which may be of no xids, and its end. May read, write and wait like an uncached commit; a failure
+ * reserves nothing.
+ *
+ * All clients together can reserve, in each bank, its buffers less its share of the pinned pages
+ * less one: any 5 pages and up to 20 with 32 buffers, and 2 with 4. Clients can share a page.
+ * Errors: SLRU_ELIMIT (at once, beyond that), SLRU_ENOMEM, and those of slru_clog_commit.
+ */
+SLRU_API int slru_clog_reserve(slru_client *client, const uint64_t *xids, size_t count);
+
+/*
  * Call it before writing the commit record to the WAL: checkpoints then wait until this client
  * commits or aborts `xid`. If that fails, or the client dies or closes, the commit is in doubt.
  * Engines with their own interlock between commits and checkpoints skip it. Never blocks.
  * Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_EINVAL (another commit is begun).
  */
 SLRU_API int slru_clog_begin_commit(slru_client *client, uint64_t xid);
+
+/*
+ * Begins many commits, for the leader of a group commit, and adds them to any that it began this
+ * way before. Each is then like one of slru_clog_begin_commit, and this client commits or aborts
+ * them in any order. A failure begins none. Never blocks. Errors: SLRU_ETRUNCATED,
+ * SLRU_EUNASSIGNED, SLRU_ELIMIT (beyond SLRU_GROUP_COMMITS_MAX).
+ */
+SLRU_API int slru_clog_begin_group(slru_client *client, const uint64_t *xids, size_t count);
 
 /*
  * Marks `xid` committed; repeating it succeeds. The status reaches a file only once the WAL is
@@ -78,7 +101,7 @@ SLRU_API int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn);
 SLRU_API int slru_clog_commit_tree(slru_client *client, uint64_t xid, const uint64_t *subxids,
                                    size_t count, uint64_t lsn);
 
-/* Marks `xid` aborted, in every other way like slru_clog_commit. */
+/* Marks `xid` aborted, like slru_clog_commit with an LSN of 0. See also slru_clog_finish. */
 SLRU_API int slru_clog_abort(slru_client *client, uint64_t xid);
 
 /*
@@ -87,6 +110,26 @@ SLRU_API int slru_clog_abort(slru_client *client, uint64_t xid);
  */
 SLRU_API int slru_clog_abort_tree(slru_client *client, uint64_t xid, const uint64_t *subxids,
                                   size_t count);
+
+/*
+ * A transaction's subtransactions, however the engine keeps them. `at` returns the one at `index`,
+ * which goes up from 0 to count - 1, as many as three times over. It must give the same answers
+ * each time, and must not call the library.
+ */
+typedef struct slru_subxids {
+    size_t count;
+    uint64_t (*at)(void *context, size_t index);
+    void *context;
+} slru_subxids;
+
+/*
+ * The general form of the four calls above: gives `xid` and its `subxids` (NULL: none) the
+ * `outcome`, SLRU_COMMITTED or SLRU_ABORTED, which reaches a file only once the WAL is flushed to
+ * `lsn`. An abort needs its record's LSN if the xid could still commit were that record lost, as a
+ * prepared transaction's can. Blocking and errors are those of the call that it stands for.
+ */
+SLRU_API int slru_clog_finish(slru_client *client, uint64_t xid, const slru_subxids *subxids,
+                              slru_status outcome, uint64_t lsn);
 
 /*
  * Returns how many commits are in doubt, and stores up to `capacity` of them in `xids`. Checkpoints
@@ -107,8 +150,9 @@ SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
  * without effect below the horizon). Aborts what is unfinished in [oldest_running, next_xid) except
  * the `prepared` xids, erases everything from next_xid up, and makes the whole log durable. No
  * other client may be changing the log. Blocks like a checkpoint, and can be repeated if it fails.
- * Errors: SLRU_ECORRUPT (a live segment is missing or short, or the range is damaged; nothing is
- * aborted), SLRU_EINVAL (not in recovery), SLRU_ENOMEM, those of slru_checkpoint and of extension.
+ * Errors: SLRU_EINDOUBT (a commit is begun or in doubt; nothing is changed), SLRU_ECORRUPT (a live
+ * segment is missing or short, or the range is damaged; nothing is aborted), SLRU_EINVAL (not in
+ * recovery), SLRU_ENOMEM, those of slru_checkpoint and of extension.
  */
 SLRU_API int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
                                     const uint64_t *prepared, size_t count);

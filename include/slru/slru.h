@@ -376,6 +376,14 @@ SLRU_API int slru_pages_write(slru_client *client, uint64_t page, uint32_t offse
                               const void *buffer, size_t bytes, uint64_t lsn);
 
 /*
+ * Replaces the 64-bit word at `offset`, a multiple of 8, with `desired` if it equals *expected, and
+ * returns 1. Otherwise changes nothing, stores the word in *expected and returns 0. The word is in
+ * the machine's byte order. In every other way like slru_pages_write, with which it can be mixed.
+ */
+SLRU_API int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset,
+                                     uint64_t *expected, uint64_t desired, uint64_t lsn);
+
+/*
  * Durably gives up the pages before `oldest_page`, and removes the segments that hold nothing else.
  * Waits for a checkpoint or another truncation, and for I/O.
  * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.

@@ -109,5 +109,6 @@ void slru_client_close(slru_client *client)
     }
     slru_client_release(client);
     slru_process_unlock();
+    free(client->reservation.xids);
     free(client);
 }

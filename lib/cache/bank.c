@@ -4,6 +4,7 @@
 #include "cache/replace.h"
 #include "cache/slice.h"
 #include "region/record.h"
+#include "region/reservation.h"
 
 /* Everything done under the lock leaves one of these three traces if it is cut short. */
 static void repair(const slru_parts *parts, const slru_bank *bank)
@@ -79,7 +80,8 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 
     SLRU_ASSERT(atomic_load(&slot->page) == SLRU_NO_PAGE ||
                 SLRU_BANK_IS_MINE(slru_bank_of(parts, atomic_load(&slot->page))));
-    if (!atomic_compare_exchange_strong(&slot->flags, &clean, SLRU_SEALED))
+    if (slru_slot_is_reserved(parts, slot) ||
+        !atomic_compare_exchange_strong(&slot->flags, &clean, SLRU_SEALED))
         return false;
     SLRU_PAUSE("evict.sealed");
     if (slru_slot_is_held(parts, slot))

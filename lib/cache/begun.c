@@ -1,4 +1,4 @@
-/* Waiting for the commits that other clients have begun. */
+/* What a checkpoint and the end of recovery do about commits that are begun or in doubt (I8). */
 #include "cache/begun.h"
 
 #include <inttypes.h>
@@ -8,6 +8,13 @@
 #include "os/pause.h"
 #include "region/doubt.h"
 #include "region/record.h"
+
+/* What to do about a commit whose client is alive. */
+typedef enum for_the_living {
+    PASS_THE_LIVING,
+    AWAIT_THE_LIVING,
+    REFUSE_THE_LIVING
+} for_the_living;
 
 static int fail_waiting(slru_client *client, const slru_record *record, uint64_t entry)
 {
@@ -19,19 +26,32 @@ static int fail_waiting(slru_client *client, const slru_record *record, uint64_t
     return slru_client_fail_busy(client, awaited);
 }
 
-/* Waits until the record's begun change is done or in doubt, unless its client is to be spared. */
-static int wait_for_begun(slru_client *client, slru_record *record, bool spare_living,
-                          slru_deadline *deadline)
+/*
+ * Waits until `announcement`, which belongs to the client of `record`, has stopped naming `entry`.
+ * That commit is then either complete or in doubt. A later commit of the same client does not
+ * matter, since its WAL record comes after the point from which redo would start.
+ *
+ * The client may die at any time, and then only a reaper withdraws its announcement, so each round
+ * tries to reap it. That can take several rounds, because a reaper never waits for a lock.
+ */
+static int wait_for_begun(slru_client *client, slru_record *record,
+                          const _Atomic uint64_t *announcement, uint64_t entry,
+                          for_the_living policy, slru_deadline *deadline)
 {
-    const uint64_t entry = atomic_load(&record->begun);
-
     for (;;) {
         slru_reap(client, record);
 
         const uint32_t thread_id = atomic_load(&record->thread_id);
+        const bool alive = thread_id != 0;
 
-        if (entry == 0 || atomic_load(&record->begun) != entry || (spare_living && thread_id != 0))
+        if (entry == 0 || atomic_load(announcement) != entry ||
+            (alive && policy == PASS_THE_LIVING))
             return 0;
+        if (alive && policy == REFUSE_THE_LIVING)
+            return slru_fail(&client->error, SLRU_EINDOUBT,
+                             "process %" PRIu32 " has begun the commit of xid %" PRIu64
+                             "; commit or abort it first",
+                             atomic_load(&record->pid), entry);
         if (thread_id == client->thread_id)
             return slru_fail(&client->error, SLRU_EINVAL,
                              "this thread has begun the commit of xid %" PRIu64
@@ -43,38 +63,53 @@ static int wait_for_begun(slru_client *client, slru_record *record, bool spare_l
     }
 }
 
-static int wait_for_records(slru_client *client, bool spare_living)
+/* Goes through the commits announced in records, and then through those announced in groups. */
+static int wait_for_all_begun(slru_client *client, for_the_living policy)
 {
-    const uint64_t used = atomic_load(&client->parts.region->records_used);
+    const slru_parts *parts = &client->parts;
+    const slru_groups *groups = &parts->region->groups;
+    const uint64_t used = atomic_load(&parts->region->records_used);
     slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
     int result = 0;
 
-    for (uint64_t i = 0; result == 0 && i < used; i++)
-        result = wait_for_begun(client, &client->parts.records[i], spare_living, &deadline);
+    for (slru_record *record = parts->records; result == 0 && record < parts->records + used;
+         record++)
+        result = wait_for_begun(client, record, &record->begun, atomic_load(&record->begun), policy,
+                                &deadline);
+    for (uint32_t i = 0; result == 0 && i < SLRU_GROUP_COMMITS_MAX; i++) {
+        const uint64_t entry = atomic_load(&groups->entries[i]);
+        const uint32_t leader = atomic_load(&groups->leaders[i]);
+
+        if (entry != 0 && leader != 0)
+            result = wait_for_begun(client, &parts->records[leader - 1], &groups->entries[i], entry,
+                                    policy, &deadline);
+    }
     return result;
 }
 
 int slru_doubt_gather(slru_client *client)
 {
-    return wait_for_records(client, true);
+    return wait_for_all_begun(client, PASS_THE_LIVING);
 }
 
+/* The engine may have resolved a doubt without removing it, so the statuses are consulted first. */
 static int check_none_in_doubt(slru_client *client)
 {
-    slru_region *region = client->parts.region;
+    const slru_hooks *hooks = &client->log->hooks;
     slru_doubt doubt;
     uint32_t position = 0;
+    int result = hooks->settle_doubts != NULL ? hooks->settle_doubts(client) : 0;
 
-    if (atomic_load(&region->doubts.overflowed))
+    if (result < 0)
+        return result;
+    if (atomic_load(&client->parts.region->doubts.overflowed))
         return slru_fail(&client->error, SLRU_EINDOUBT,
                          "more than %u commits were in doubt at once; close the log everywhere, "
                          "open it with SLRU_RECOVER and replay WAL",
                          SLRU_IN_DOUBT_MAX);
-
-    const int found = slru_doubt_next(client, &position, &doubt);
-
-    if (found <= 0)
-        return found;
+    result = slru_doubt_next(client, &position, &doubt);
+    if (result <= 0)
+        return result;
     return slru_fail(&client->error, SLRU_EINDOUBT,
                      "the commit of xid %" PRIu64 " is in doubt; repeat or abort each commit that "
                      "slru_clog_in_doubt lists",
@@ -83,10 +118,14 @@ static int check_none_in_doubt(slru_client *client)
 
 int slru_doubt_clear_way(slru_client *client)
 {
-    const slru_hooks *hooks = &client->log->hooks;
-    int result = wait_for_records(client, false);
+    const int result = wait_for_all_begun(client, AWAIT_THE_LIVING);
 
-    if (result == 0 && hooks->settle_doubts != NULL)
-        result = hooks->settle_doubts(client);
+    return result < 0 ? result : check_none_in_doubt(client);
+}
+
+int slru_doubt_check_none(slru_client *client)
+{
+    const int result = wait_for_all_begun(client, REFUSE_THE_LIVING);
+
     return result < 0 ? result : check_none_in_doubt(client);
 }

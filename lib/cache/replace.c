@@ -8,6 +8,8 @@
  */
 #include "cache/replace.h"
 
+#include "region/reservation.h"
+
 enum {
     REUSED_PERIODS = 4, /* of the last nine, the current one included */
     HOT_STREAK = 3,     /* or the victim's worth, if that is more */
@@ -58,7 +60,8 @@ static choice choose(const slru_client *client, const slru_bank *bank, slru_amon
 
         const uint32_t worth = worth_of(slot, page, horizon_page);
 
-        if (worth < best.worth || (worth == best.worth && page < best.page))
+        if ((worth < best.worth || (worth == best.worth && page < best.page)) &&
+            !slru_slot_is_reserved(&client->parts, slot))
             best = (choice){.slot = slot, .page = page, .worth = worth};
     }
     return best;

@@ -1,9 +1,12 @@
 /*
- * Copying a range of bytes out of a slot and into one.
+ * Copying a slice out of a slot and into one.
  *
- * A writer saves the old words in its bank's undo area and then makes the sequence odd. Readers use
- * the saved words while it is odd, so a stopped writer delays none of them, and if the writer dies
- * the words are put back. The words are relaxed atomics, ordered by the fences around them.
+ * A slice takes many stores to write, and the process that writes it may be stopped or killed
+ * between any two. So it first saves the old words in its bank's undo area, and then makes the
+ * slot's sequence odd until it has finished. A reader that finds the sequence odd takes the saved
+ * words, so it neither waits nor sees half a write. If the process dies, the next holder of the
+ * bank lock puts the saved words back. The words are relaxed atomics, ordered by the fences around
+ * them.
  */
 #include "cache/slice.h"
 
@@ -23,7 +26,7 @@ static void put(_Atomic uint64_t *word, uint64_t value)
     atomic_store_explicit(word, value, memory_order_relaxed);
 }
 
-/* The bytes of the range that lie in the word which holds byte `at`, from that byte on. */
+/* How many bytes of the slice, from byte `at` on, lie in the same word as that byte. */
 static uint32_t piece_bytes(const slru_slice *slice, uint32_t at)
 {
     return (uint32_t)slru_min(WORD_BYTES - at % WORD_BYTES, slice->offset + slice->bytes - at);
@@ -59,7 +62,9 @@ bool slru_slice_read(const slru_bank *bank, const slru_slot *slot, const slru_sl
         copy_piece((char *)buffer + done, (const char *)&word + at % WORD_BYTES, bytes);
     }
 
-    /* Pairs with the writers' release fences, and puts the LSN after the bytes that it covers (I7).
+    /*
+     * This pairs with the release fences of a slice write. It also makes us read the LSN after the
+     * bytes, so that it is at least that of any change that we have seen (I7).
      */
     atomic_thread_fence(memory_order_acquire);
     *lsn = atomic_load(&slot->lsns[slice->offset / SLRU_LSN_GROUP_BYTES]);
@@ -82,7 +87,11 @@ void slru_slice_write(const slru_bank *bank, slru_slot *slot, const slru_slice *
     SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
     SLRU_ASSERT(get(&slot->sequence) % 2 == 0); /* (I5) */
 
-    /* A reader that sees these stores sees that the write they replace has ended. */
+    /*
+     * A slow reader may still be using the words that the previous write saved. With this fence,
+     * one that sees any of our stores to the undo area also sees that the sequence has moved, and
+     * retries.
+     */
     atomic_thread_fence(memory_order_release);
     atomic_store_explicit(&bank->undo->first_word, first, memory_order_relaxed);
     atomic_store_explicit(&bank->undo->end_word, end, memory_order_relaxed);

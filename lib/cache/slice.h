@@ -1,4 +1,4 @@
-/* Copying a range of bytes out of a slot and into one, so that nobody sees half a write (I5). */
+/* Copying a slice out of a slot and into one, so that nobody sees half a write (I5). */
 #ifndef SLRU_CACHE_SLICE_H
 #define SLRU_CACHE_SLICE_H
 
@@ -12,7 +12,7 @@ typedef struct slru_slice {
 } slru_slice;
 
 /*
- * Copies the range, and the LSN of its first byte, without a lock. Returns false if the slot did
+ * Copies the slice, and the LSN of its first byte, without a lock. Returns false if the slot did
  * not hold the page, or a slice write began or ended meanwhile.
  */
 bool slru_slice_read(const slru_bank *bank, const slru_slot *slot, const slru_slice *slice,

@@ -57,6 +57,27 @@ int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *b
     return result;
 }
 
+/*
+ * Writes a slice of a page whose bank the caller has locked, and unlocks it. The slot is marked
+ * first, or a death after the write would leave a changed page that looks clean. No page write can
+ * clear the mark in between, since it would need the same lock to begin.
+ */
+static void write_and_unlock(slru_client *client, const slru_bank *bank, slru_slot *slot,
+                             const slru_slice *slice, const void *buffer, uint64_t lsn)
+{
+    const bool was_marked = (atomic_load(&slot->flags) & SLRU_CHANGED) != 0;
+
+    if (!was_marked)
+        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+    slru_raise(&slot->lsns[slice->offset / SLRU_LSN_GROUP_BYTES], lsn);
+    slru_slice_write(bank, slot, slice, buffer);
+    slru_slot_touch(slot);
+    slru_bank_unlock(bank);
+    SLRU_COUNT(client, changes, 1);
+    if (!was_marked)
+        slru_wake_writer_for(&client->parts, slice->page);
+}
+
 int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const void *buffer,
                      size_t bytes, uint64_t lsn)
 {
@@ -71,7 +92,38 @@ int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const 
     if (bytes == 0)
         return slru_client_check_entry(client, page, page);
 
-    const slru_slice slice = {page, offset, (uint32_t)bytes};
+    const slru_bank bank = slru_bank_of(&client->parts, page);
+    slru_slot *slot;
+
+    result = slru_cache_lock_page(client, &bank, page, page, &slot);
+    if (result == 0)
+        write_and_unlock(client, &bank, slot, &(slru_slice){page, offset, (uint32_t)bytes}, buffer,
+                         lsn);
+    return result;
+}
+
+/*
+ * The processor's own compare-and-swap would not do. A slice write that shares the word rewrites
+ * all of it, and the repair after a death puts old words back, so either could undo the swap. Both
+ * happen under the bank lock, and so does this.
+ */
+int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset, uint64_t *expected,
+                            uint64_t desired, uint64_t lsn)
+{
+    int result = enter_slice(client, SLRU_TO_CHANGE, offset, &desired, sizeof desired);
+
+    if (result == 0)
+        result = slru_client_check_lsn(client, lsn);
+    if (result < 0)
+        return result;
+    if (expected == NULL)
+        return slru_fail(&client->error, SLRU_EINVAL, "expected is NULL");
+    if (offset % sizeof desired != 0)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "offset is %" PRIu32 "; it must be a multiple of 8", offset);
+    if (slru_client_redo_is_moot(client, page))
+        return 1;
+
     const slru_bank bank = slru_bank_of(&client->parts, page);
     slru_slot *slot;
 
@@ -79,18 +131,16 @@ int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const 
     if (result < 0)
         return result;
 
-    /* A page write begins under this lock too, so marking first leaves no gap to die in. */
-    const bool was_marked = (atomic_load(&slot->flags) & SLRU_CHANGED) != 0;
+    const uint64_t found = atomic_load(&slot->words[offset / sizeof desired]);
 
-    if (!was_marked)
-        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
-    slru_raise(&slot->lsns[offset / SLRU_LSN_GROUP_BYTES], lsn);
-    slru_slice_write(&bank, slot, &slice, buffer);
+    if (found == *expected) {
+        write_and_unlock(client, &bank, slot, &(slru_slice){page, offset, sizeof desired}, &desired,
+                         lsn);
+        return 1;
+    }
     slru_slot_touch(slot);
     slru_bank_unlock(&bank);
-    SLRU_COUNT(client, changes, 1);
-    if (!was_marked)
-        slru_wake_writer_for(&client->parts, page);
+    *expected = found;
     return 0;
 }
 

@@ -8,6 +8,7 @@ function_pages = \
 	lib/man/slru_clog_extend.3 \
 	lib/man/slru_clog_get.3 \
 	lib/man/slru_clog_open.3 \
+	lib/man/slru_clog_reserve.3 \
 	lib/man/slru_io_default.3 \
 	lib/man/slru_pages_read.3 \
 	lib/man/slru_plan.3 \

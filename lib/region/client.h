@@ -14,6 +14,14 @@ typedef struct slru_miss {
     uint32_t streak; /* misses in quick succession; 0 if this is unused */
 } slru_miss;
 
+/* The xids whose pages a client has reserved: see xact/reserve.c. */
+typedef struct slru_reservation {
+    uint64_t *xids; /* on the heap, and kept for the next reservation */
+    size_t room;
+    size_t count;
+    bool spent; /* one of them has been committed or aborted */
+} slru_reservation;
+
 /*
  * Private to its thread. The fast paths check just one of the first two fields, which are kept zero
  * for the wrong kind of log and whenever the client must not be used, so that the slow path gets to
@@ -31,7 +39,10 @@ struct slru_client {
     uint32_t thread_id;
     uint32_t random;
     uint32_t sample_position;
-    bool sampling; /* the countdown has run in full since the fast paths were last shut */
+    bool sampling;        /* the countdown has run in full since the fast paths were last shut */
+    uint32_t group_size;  /* the commits that it has in the table of groups */
+    uint32_t group_reach; /* how many positions a search for one of them must try */
+    slru_reservation reservation;
     slru_error error;
     slru_miss misses[SLRU_RECENT_MISSES];
 };

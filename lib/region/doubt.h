@@ -1,6 +1,15 @@
 /*
- * Changes that a checkpoint must not pass (I8): begun ones, which it waits for, and orphaned ones,
- * which are in doubt until the layer above finds them resolved. An entry is never 0.
+ * The table of commits in doubt.
+ *
+ * An engine writes a commit record to its WAL and then sets the status. If a checkpoint fell
+ * between the two and the machine then crashed, redo would start after the record and the commit
+ * would be lost. So a client announces a commit before it writes the record, and checkpoints wait
+ * for announced commits (I8). Such a commit is "begun".
+ *
+ * If the client dies, closes or fails with a commit begun, nobody is left to wait for, and only the
+ * WAL knows whether the transaction committed. The commit then moves to this table, and checkpoints
+ * fail until the engine has repeated or aborted it. This layer cannot read a status, so it is
+ * xact/in_doubt.c that decides when a doubt is resolved.
  */
 #ifndef SLRU_REGION_DOUBT_H
 #define SLRU_REGION_DOUBT_H
@@ -8,30 +17,63 @@
 #include "region/client.h"
 
 typedef struct slru_doubt {
-    uint64_t entry;
-    bool tree; /* other entries change with it, so its own value does not show that it is done */
+    uint64_t entry; /* the xid, which is never 0 */
+
+    /*
+     * It has subtransactions. The top of a tree turns committed before its children do, so a
+     * committed top does not show that the commit is complete.
+     */
+    bool tree;
 } slru_doubt;
 
-/* Puts the client's begun change in doubt. If the wait for the lock times out, it stays begun. */
-void slru_doubt_own(const slru_client *client);
-
-/* The same, without waiting, for a record that the caller is reaping. Returns whether none is left.
+/*
+ * Returns where the table has `entry`, or SLRU_IN_DOUBT_MAX. It needs no lock: a doubt stays in one
+ * position, and is found if it is in the table throughout the call.
  */
-bool slru_doubt_try_adopt(slru_region *region, slru_record *record);
+static inline uint32_t slru_doubt_find(const slru_doubts *doubts, uint64_t entry)
+{
+    const uint32_t reach = atomic_load(&doubts->reach);
 
-/* Notes that the whole tree of `entry` has been changed, for whoever else began it. */
-int slru_doubt_complete_tree(slru_client *client, uint64_t entry);
+    for (uint64_t probe = entry; probe - entry < reach; probe++) {
+        if (atomic_load(&doubts->entries[probe % SLRU_IN_DOUBT_MAX]) == entry)
+            return (uint32_t)(probe % SLRU_IN_DOUBT_MAX);
+    }
+    return SLRU_IN_DOUBT_MAX;
+}
+
+static inline bool slru_is_in_doubt(const slru_region *region, uint64_t entry)
+{
+    return slru_doubt_find(&region->doubts, entry) < SLRU_IN_DOUBT_MAX;
+}
 
 /*
- * Finds the first doubt from *position on, and moves past it. Returns 1, or 0 if there is none.
- * This and the next fail with SLRU_EBUSY.
+ * Puts the commit of `entry` in doubt after it has failed, if this client had begun it. If the wait
+ * for the table's lock times out, the commit stays begun, which holds checkpoints back as well.
+ */
+void slru_doubt_own(slru_client *client, uint64_t entry);
+
+/*
+ * Puts in doubt every commit that a dead or closed client had begun. The caller is reaping that
+ * client's record. Returns false, without waiting, if somebody else has the table's lock.
+ */
+bool slru_doubt_try_adopt(const slru_parts *parts, slru_record *record);
+
+/* Tells whoever else began the commit of this tree that the caller has committed all of it. */
+void slru_doubt_complete_tree(slru_client *client, uint64_t entry);
+
+/*
+ * Finds the first doubt at or after *position, and moves *position past it. Returns 1, 0 if there
+ * is none, or SLRU_EBUSY.
  */
 int slru_doubt_next(slru_client *client, uint32_t *position, slru_doubt *doubt);
 
-/* Removes the doubt about that entry, unless it is a tree's and `doubt` is not. */
+/*
+ * Removes a doubt that the caller has seen resolved. If the caller took it for a single xid and it
+ * has since turned out to be a tree, it stays. Fails with SLRU_EBUSY.
+ */
 int slru_doubt_remove(slru_client *client, const slru_doubt *doubt);
 
-/* The same, if it can be done without waiting. */
+/* The same, but does nothing if somebody else has the table's lock. */
 void slru_doubt_try_remove(const slru_client *client, const slru_doubt *doubt);
 
 #endif

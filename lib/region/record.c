@@ -5,6 +5,8 @@
 
 #include "os/pause.h"
 #include "region/doubt.h"
+#include "region/group.h"
+#include "region/reservation.h"
 
 enum {
     /* A record may only look taken, by someone who is reaping it. */
@@ -60,7 +62,8 @@ bool slru_record_claim(slru_client *client, slru_record *record)
     mark_held_slot(&client->parts, record);
     SLRU_PAUSE("reap.marked");
     atomic_store(&record->held, 0);
-    if (!slru_doubt_try_adopt(client->parts.region, record)) {
+    slru_record_unreserve(&client->parts, record);
+    if (!slru_doubt_try_adopt(&client->parts, record)) {
         slru_lock_release(&record->owner);
         return false;
     }
@@ -134,7 +137,8 @@ void slru_client_release(slru_client *client)
     if (record == NULL || client->thread_id != slru_host_thread_id())
         return;
     atomic_store(&record->thread_id, 0);
-    if (atomic_load(&record->begun) == 0)
+    slru_record_unreserve(&client->parts, record);
+    if (!slru_record_has_begun(record))
         atomic_store(&record->pid, 0);
     slru_lock_release(&record->owner);
     client->record = NULL;

@@ -22,6 +22,7 @@ typedef struct offsets {
     uint64_t banks;
     uint64_t records;
     uint64_t slots;
+    uint64_t reservers;
     uint64_t undos;
     uint64_t summary;
     uint64_t end;
@@ -47,6 +48,8 @@ static offsets lay_out(const slru_layout *layout, slru_kind kind)
     found.records =
         place(&found, SLRU_RECORD_FIRST_USER + layout->max_clients, sizeof(slru_record));
     found.slots = place(&found, layout->buffers, sizeof(slru_slot));
+    found.reservers = place(&found, kind == SLRU_KIND_CLOG ? layout->buffers : 0,
+                            slru_reserver_words(layout) * sizeof(uint64_t));
     found.undos = place(&found, kind == SLRU_KIND_PAGES ? layout->banks : 0, sizeof(slru_undo));
     found.summary = place(&found, layout->summary_bytes, 1);
     return found;
@@ -76,6 +79,7 @@ void slru_region_locate(slru_parts *parts, slru_region *region)
         .banks = (void *)(base + found.banks),
         .records = (void *)(base + found.records),
         .slots = (void *)(base + found.slots),
+        .reservers = kind == SLRU_KIND_CLOG ? (void *)(base + found.reservers) : NULL,
         .undos = kind == SLRU_KIND_PAGES ? (void *)(base + found.undos) : NULL,
         .summary = base + found.summary,
         .summary_pages = slru_summary_pages(region->layout.summary_bytes, region->layout.banks),

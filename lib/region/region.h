@@ -71,6 +71,12 @@ enum {
     SLRU_RECORD_FIRST_USER
 };
 
+/* What a client may have outside its record, which a commit or a reaper must then attend to. */
+typedef enum slru_duty {
+    SLRU_LEADING = 1,  /* commits in the table of groups */
+    SLRU_RESERVING = 2 /* reserved slots */
+} slru_duty;
+
 /* Guard: `owner`, for writing. */
 typedef struct slru_record {
     SLRU_LINE slru_lock owner;  /* held for the client's whole life, so that its death shows */
@@ -79,11 +85,24 @@ typedef struct slru_record {
     _Atomic bool read_only;
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
-    _Atomic uint64_t begun;          /* the entry whose change checkpoints wait for, or 0 (I8) */
-    _Atomic uint64_t
-        begun_tree; /* the same if it is a tree's; others clear it, under the doubts' lock */
+    uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
+    _Atomic uint64_t begun;          /* the xid whose commit checkpoints wait for, or 0 (I8) */
+
+    /* The same xid if it is the top of a tree. Others may clear it, under the doubts' lock. */
+    _Atomic uint64_t begun_tree;
     _Atomic uint64_t counters[SLRU_COUNTERS]; /* never reset, so they outlive the client */
 } slru_record;
+
+/*
+ * A duty is set before the first thing that it stands for, and cleared after the last is gone. The
+ * fences keep the compiler to that order, since the process may be killed at any instruction.
+ */
+static inline void slru_record_set_duty(slru_record *record, slru_duty duty, bool set)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    record->duties = set ? record->duties | duty : record->duties & ~(uint32_t)duty;
+    atomic_signal_fence(memory_order_seq_cst);
+}
 
 static inline uint64_t slru_record_lookups(const slru_record *record)
 {
@@ -94,14 +113,21 @@ static inline uint64_t slru_record_lookups(const slru_record *record)
     return lookups;
 }
 
-/* Changes that were begun and then orphaned. Guard: `lock`; atomic so that a death splits no store.
- */
+/* The commits in doubt: see doubt.c. Guard: `lock`, for writing. */
 typedef struct slru_doubts {
     SLRU_LINE slru_lock lock;
     _Atomic bool overflowed;
+    _Atomic uint32_t reach; /* how many positions a search for an xid must try */
     _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
     _Atomic bool trees[SLRU_IN_DOUBT_MAX];
 } slru_doubts;
+
+/* The commits that leaders have begun: see group.c. Guard: whoever `leaders` names at a position.
+ */
+typedef struct slru_groups {
+    SLRU_LINE _Atomic uint32_t leaders[SLRU_GROUP_COMMITS_MAX]; /* 0 where free */
+    _Atomic uint64_t entries[SLRU_GROUP_COMMITS_MAX];
+} slru_groups;
 
 /* Guard: the writer's record, except for `listening`, which anyone clears. */
 typedef struct slru_writer_state {
@@ -144,6 +170,7 @@ typedef struct slru_region {
     SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
     slru_writer_state writer;
     slru_doubts doubts;
+    slru_groups groups;
     slru_tallies tallies;
 } slru_region;
 
@@ -156,12 +183,19 @@ typedef struct slru_parts {
     slru_bank_state *banks;
     slru_record *records;
     slru_slot *slots;
-    slru_undo *undos; /* one a bank in a log of plain pages, and otherwise NULL */
-    void *summary;    /* zeroed room for the layer above */
+    _Atomic uint64_t *reservers; /* by slot: a bit for each record; NULL but in a commit log */
+    slru_undo *undos;            /* one a bank in a log of plain pages, and otherwise NULL */
+    void *summary;               /* zeroed room for the layer above */
     uint64_t
         summary_pages; /* a multiple of the banks, so that a page's bank lock guards its place */
     slru_layout layout;
 } slru_parts;
+
+/* How many words of `reservers` belong to each slot. */
+static inline size_t slru_reserver_words(const slru_layout *layout)
+{
+    return (size_t)slru_divide_up(SLRU_RECORD_FIRST_USER + layout->max_clients, 64);
+}
 
 static inline slru_slot *slru_slot_at(const slru_parts *parts, uint32_t offset)
 {

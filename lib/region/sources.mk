@@ -3,6 +3,8 @@ slru_sources += \
 	lib/region/client.h \
 	lib/region/doubt.c \
 	lib/region/doubt.h \
+	lib/region/group.c \
+	lib/region/group.h \
 	lib/region/handle.h \
 	lib/region/plan.c \
 	lib/region/plan.h \
@@ -12,5 +14,7 @@ slru_sources += \
 	lib/region/record.h \
 	lib/region/region.c \
 	lib/region/region.h \
+	lib/region/reservation.c \
+	lib/region/reservation.h \
 	lib/region/sample.c \
 	lib/region/sample.h

@@ -7,11 +7,15 @@
 #include "cache/writeback.h"
 #include "os/error.h"
 #include "region/doubt.h"
+#include "region/group.h"
+#include "region/record.h"
 #include "xact/lookup.h"
+#include "xact/reserve.h"
 
 /*
- * Sets the status of an xid in a held slot, unless it is final (I1). Returns the status that it has
- * afterwards. The LSN goes first, so that no copy of the page has the status without it (I7).
+ * Sets the status of an xid in a held slot, unless it is final (I1), and returns the status that it
+ * has afterwards. A page write may copy the slot at any moment, and reads the LSNs after the copy.
+ * Raising the LSN first ensures that a copy with the new status also waits for its WAL (I7).
  */
 SLRU_FAST_PATH slru_status set_in_slot(slru_slot *slot, uint64_t xid, slru_status status,
                                        uint64_t lsn)
@@ -49,11 +53,7 @@ static bool conflicts(slru_status found, slru_status wanted)
     return (found == SLRU_ABORTED) != (wanted == SLRU_ABORTED);
 }
 
-static bool has_stored_status(const slru_client *client, uint64_t xid)
-{
-    return !slru_xid_is_special(client, xid) && !slru_client_redo_is_moot(client, xid);
-}
-
+/* Nothing is stored for such an xid, so all that is left is to refuse what makes no sense. */
 static int set_unstored(slru_client *client, uint64_t xid, slru_status status)
 {
     if (!slru_xid_is_special(client, xid))
@@ -92,7 +92,7 @@ int slru_clog_set(slru_client *client, const uint64_t *xids, size_t count, slru_
     int result = 0;
 
     for (size_t i = 0, done = 1; result == 0 && i < count; i += done, done = 1) {
-        result = has_stored_status(client, xids[i])
+        result = slru_xid_is_stored(client, xids[i])
                      ? set_run(client, xids + i, count - i, status, lsn, &done)
                      : set_unstored(client, xids[i], status);
     }
@@ -112,16 +112,24 @@ int slru_clog_begin(slru_client *client, uint64_t xid)
     return 0;
 }
 
+/* Returns 1 if a commit of the xid would store a status, 0 if it would not, or an error. */
+static int check_beginning(slru_client *client, uint64_t xid)
+{
+    if (!slru_xid_is_stored(client, xid))
+        return set_unstored(client, xid, SLRU_COMMITTED);
+
+    const int result = slru_client_check_entry(client, xid, slru_clog_page(xid));
+
+    return result < 0 ? result : 1;
+}
+
 SLRU_SLOW_PATH int begin_checked(slru_client *client, uint64_t xid)
 {
     int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
 
-    if (result < 0)
-        return result;
-    if (!has_stored_status(client, xid))
-        return set_unstored(client, xid, SLRU_COMMITTED);
-    result = slru_client_check_entry(client, xid, slru_clog_page(xid));
-    return result < 0 ? result : slru_clog_begin(client, xid);
+    if (result == 0)
+        result = check_beginning(client, xid);
+    return result <= 0 ? result : slru_clog_begin(client, xid);
 }
 
 int slru_clog_begin_commit(slru_client *client, uint64_t xid)
@@ -132,7 +140,52 @@ int slru_clog_begin_commit(slru_client *client, uint64_t xid)
     return begin_checked(client, xid);
 }
 
-/* The release pairs with the load by a waiting checkpoint, which must see the change. */
+static int add_to_group(slru_client *client, uint64_t xid)
+{
+    if (slru_group_add(client, xid))
+        return 0;
+
+    /* Some of the commits in the way may be those of dead leaders. */
+    slru_reap_all(client);
+    if (slru_group_add(client, xid))
+        return 0;
+    return slru_fail(&client->error, SLRU_ELIMIT,
+                     "the groups of all clients can hold %u commits at once; begin fewer, or try "
+                     "again when others have finished",
+                     SLRU_GROUP_COMMITS_MAX);
+}
+
+int slru_clog_begin_group(slru_client *client, const uint64_t *xids, size_t count)
+{
+    bool added[SLRU_GROUP_COMMITS_MAX];
+    size_t done = 0;
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    if (xids == NULL && count > 0)
+        return slru_fail(&client->error, SLRU_EINVAL, "xids is NULL");
+    if (count > SLRU_GROUP_COMMITS_MAX)
+        return slru_fail(&client->error, SLRU_ELIMIT, "a group has at most %u commits, not %zu",
+                         SLRU_GROUP_COMMITS_MAX, count);
+    for (; result >= 0 && done < count; done++) {
+        result = check_beginning(client, xids[done]);
+        added[done] = result > 0 && !slru_group_has(client, xids[done]);
+        if (added[done])
+            result = add_to_group(client, xids[done]);
+    }
+    if (result >= 0)
+        return 0;
+
+    /* No WAL record has been written for these yet, so they can simply be withdrawn. */
+    while (done-- > 0) {
+        if (added[done])
+            slru_group_remove(client, xids[done]);
+    }
+    return result;
+}
+
+/* The release pairs with the load by a waiting checkpoint, which must see the status. */
 SLRU_FAST_PATH void end_begun(slru_record *record, uint64_t xid)
 {
     SLRU_PAUSE("commit.finishing");
@@ -140,19 +193,42 @@ SLRU_FAST_PATH void end_begun(slru_record *record, uint64_t xid)
         atomic_store_explicit(&record->begun, 0, memory_order_release);
 }
 
-/* A commit that a failure leaves begun keeps checkpoints waiting, so even then none passes it. */
-int slru_clog_finish(slru_client *client, uint64_t xid, slru_status status, int result)
+/*
+ * Removing the doubt here only keeps the statistics current. A checkpoint finds resolved doubts by
+ * their statuses, so nothing is lost if the lock is busy or the xid is put in doubt later. An abort
+ * of the top resolves even a tree.
+ */
+SLRU_SLOW_PATH int tie_loose_ends(slru_client *client, uint64_t xid, slru_status status)
 {
-    if (result < 0) {
-        if (xid != 0 && atomic_load(&client->record->begun) == xid)
-            slru_doubt_own(client);
-        return result;
-    }
-    end_begun(client->record, xid);
-
-    /* This only keeps the count current: whoever depends on doubts settles them first. */
-    slru_doubt_try_remove(client, &(slru_doubt){.entry = xid, .tree = status == SLRU_ABORTED});
+    slru_group_remove(client, xid);
+    if (client->record->duties & SLRU_RESERVING)
+        slru_clog_spend_reservation(client, xid);
+    if (slru_is_in_doubt(client->parts.region, xid))
+        slru_doubt_try_remove(client, &(slru_doubt){.entry = xid, .tree = status == SLRU_ABORTED});
     return 0;
+}
+
+/* One test covers the usual case: no group, no reservation, and no commit in doubt anywhere. */
+SLRU_FAST_PATH int conclude_success(slru_client *client, uint64_t xid, slru_status status)
+{
+    slru_record *record = client->record;
+    const slru_region *region = client->parts.region;
+
+    end_begun(record, xid);
+    if (SLRU_UNLIKELY(atomic_load_explicit(&region->doubt_count, memory_order_relaxed) |
+                      record->duties) &&
+        (record->duties != 0 || slru_is_in_doubt(region, xid)))
+        return tie_loose_ends(client, xid, status);
+    return 0;
+}
+
+int slru_clog_conclude(slru_client *client, uint64_t xid, slru_status status, int result)
+{
+    if (result == 0)
+        return conclude_success(client, xid, status);
+    slru_doubt_own(client, xid);
+    slru_clog_spend_reservation(client, xid);
+    return result;
 }
 
 SLRU_SLOW_PATH int set_checked(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
@@ -164,17 +240,23 @@ SLRU_SLOW_PATH int set_checked(slru_client *client, uint64_t xid, slru_status st
     result = slru_client_check_lsn(client, lsn);
     if (result == 0)
         result = slru_clog_set(client, &xid, 1, status, lsn);
-    return slru_clog_finish(client, xid, status, result);
+    return slru_clog_conclude(client, xid, status, result);
 }
 
 SLRU_SLOW_PATH int finish_held(slru_client *client, uint64_t xid, slru_status status,
                                slru_status found, slru_slot *slot)
 {
     slru_slot_finish_change(client, slot);
-    return slru_clog_finish(client, xid, status,
-                            found == status ? 0 : slru_clog_fail_conflict(client, xid, status));
+    return slru_clog_conclude(client, xid, status,
+                              found == status ? 0 : slru_clog_fail_conflict(client, xid, status));
 }
 
+/*
+ * A cached commit is two locked instructions, which take nearly all of its time: the hold, which
+ * lets it do without a lock, and the compare-and-swap. Adjacent xids share a cache line. Spreading
+ * them over lines gains nothing with two committers, since the line that a commit needs is still
+ * the one that the other processor wrote last.
+ */
 SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
 {
     if (SLRU_UNLIKELY(client == NULL || !client->writable[SLRU_KIND_CLOG] ||
@@ -189,14 +271,16 @@ SLRU_FAST_PATH int set_one(slru_client *client, uint64_t xid, slru_status status
 
     const slru_status found = set_in_slot(slot, xid, status, lsn);
 
-    /* Everything unusual is one tail call, so that the usual case needs no stack frame. */
-    if (SLRU_UNLIKELY(
-            found != status || !slru_slot_is_marked(slot) ||
-            atomic_load_explicit(&client->parts.region->doubt_count, memory_order_relaxed) != 0))
+    /* Everything unusual is a tail call, so that the usual case needs no stack frame. */
+    if (SLRU_UNLIKELY(found != status || !slru_slot_is_marked(slot)))
         return finish_held(client, xid, status, found, slot);
     slru_slot_finish_marked_change(client, slot);
-    end_begun(client->record, xid);
-    return 0;
+    return conclude_success(client, xid, status);
+}
+
+int slru_clog_set_one(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
+{
+    return set_one(client, xid, status, lsn);
 }
 
 int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn)

@@ -1,4 +1,4 @@
-/* Setting statuses. The caller has entered the client. */
+/* Setting statuses. Except for slru_clog_set_one, the caller has entered the client. */
 #ifndef SLRU_XACT_COMMIT_H
 #define SLRU_XACT_COMMIT_H
 
@@ -14,10 +14,17 @@ int slru_clog_fail_conflict(slru_client *client, uint64_t xid, slru_status wante
 int slru_clog_set(slru_client *client, const uint64_t *xids, size_t count, slru_status status,
                   uint64_t lsn);
 
-/* Announces a commit to checkpoints. Fails with SLRU_EINVAL if another is begun. */
+/* The whole of a commit or abort of one xid, with all its checks. */
+int slru_clog_set_one(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn);
+
+/* Announces a commit in the client's record. Fails with SLRU_EINVAL if it announces another. */
 int slru_clog_begin(slru_client *client, uint64_t xid);
 
-/* After a commit or an abort of `xid` that ended in `result`: ends or orphans what was begun. */
-int slru_clog_finish(slru_client *client, uint64_t xid, slru_status status, int result);
+/*
+ * The last step of a commit or abort of `xid`, which so far has come to `result`. If the client had
+ * begun the commit, success withdraws the announcement and failure puts it in doubt. Returns
+ * `result`.
+ */
+int slru_clog_conclude(slru_client *client, uint64_t xid, slru_status status, int result);
 
 #endif

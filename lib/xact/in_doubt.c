@@ -1,6 +1,9 @@
 /*
- * Commits in doubt. One is resolved when its status says so, whoever set that and whenever: the
- * engine may well repeat a commit before the client that died in it has been reaped.
+ * Deciding which commits in doubt are resolved, and listing the others.
+ *
+ * The engine may repeat a dead client's commit before anyone has reaped that client, and the reaper
+ * then puts a commit in doubt that is already complete. So a doubt is not resolved by a call, but
+ * by its xid's status, whoever set that and whenever.
  */
 #include "xact/in_doubt.h"
 
@@ -9,7 +12,11 @@
 #include "region/doubt.h"
 #include "xact/lookup.h"
 
-/* A status that cannot be read leaves the commit in doubt, and the client's error as it was. */
+/*
+ * A tree with a committed top may still have sub-committed children, so it stays in doubt until
+ * slru_doubt_complete_tree has run. A status that cannot be read leaves its commit in doubt too.
+ * That is no failure of the caller's, so the client's error is put back.
+ */
 static bool is_resolved(slru_client *client, const slru_doubt *doubt)
 {
     const slru_error earlier = client->error;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cache/begun.h"
 #include "cache/end_recovery.h"
 #include "cache/load.h"
 #include "cache/writeback.h"
@@ -44,7 +45,9 @@ static uint64_t field_of(uint64_t xid)
     return SLRU_STATUS_MASK << slru_status_shift(xid);
 }
 
-/* The bits of the xids in the range that share a word with `xid`, from it on. Consumes `prepared`.
+/*
+ * Returns a mask of the statuses to decide in the word of `xid`: those from `xid` on that are in
+ * the range and are neither special nor prepared. Moves range->prepared past that word.
  */
 static uint64_t fields_to_decide(const slru_client *client, unfinished *range, uint64_t xid,
                                  uint64_t word_end)
@@ -63,7 +66,9 @@ static uint64_t fields_to_decide(const slru_client *client, unfinished *range, u
     return fields;
 }
 
-/* An unfinished status, 0 or 3, is one whose two bits are equal. Nobody else is changing the word.
+/*
+ * Aborts the unfinished statuses among `fields`. Those are 0 and 3, whose two bits are equal. A
+ * plain store is enough, since no other client may change the log while recovery ends.
  */
 static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
 {
@@ -73,7 +78,11 @@ static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
     atomic_store(word, htole64((old & ~low_bits) | low_bits << 1));
 }
 
-/* Dirties every page, changed or not: after a failed sync, its aborts may not be on the disk. */
+/*
+ * Marks every page of the range as changed, even if it has nothing left to abort. An earlier
+ * recovery may have written the same aborts and then failed to sync them. The kernel would still
+ * return them, although the disk does not have them, so they must be written again.
+ */
 static int abort_unfinished(slru_client *client, unfinished range)
 {
     for (uint64_t xid = range.first; xid < range.end;) {
@@ -95,10 +104,17 @@ static int abort_unfinished(slru_client *client, unfinished range)
     return 0;
 }
 
+/*
+ * A commit that is begun or in doubt may be in the WAL, and may be a tree whose top has committed
+ * while its children have not. Aborting what is unfinished would undo that commit, or split the
+ * tree for good. So the engine must resolve such commits first.
+ */
 static int end_recovery(slru_client *client, const unfinished *range)
 {
     int result = slru_recovery_check(client, range->end);
 
+    if (result == 0)
+        result = slru_doubt_check_none(client);
     if (result == 0)
         result = check_readable(client, range);
     if (result == 0)

@@ -9,6 +9,8 @@ slru_sources += \
 	lib/xact/parent.h \
 	lib/xact/range.c \
 	lib/xact/recovery.c \
+	lib/xact/reserve.c \
+	lib/xact/reserve.h \
 	lib/xact/status.h \
 	lib/xact/subtrans.c \
 	lib/xact/summary.c \

@@ -17,15 +17,23 @@ static inline uint64_t slru_clog_word(uint64_t xid)
     return xid / SLRU_STATUSES_PER_WORD % SLRU_PAGE_WORDS;
 }
 
-/* Whether the xid has no status in the log: 0, or in PostgreSQL's format the first three of a lap.
- */
+/* Xid 0 has no status in any log. In PostgreSQL's format, nor have the first three of each 2^32. */
 static inline bool slru_xid_is_special(const slru_client *client, uint64_t xid)
 {
     return slru_xid_is_reserved(xid) &&
            (xid == 0 || client->log->config.format == SLRU_FORMAT_POSTGRES);
 }
 
-/* Whether the fast paths may take the xid. They leave the first three of every lap to the slow. */
+/* Whether committing or aborting the xid writes a status. */
+static inline bool slru_xid_is_stored(const slru_client *client, uint64_t xid)
+{
+    return !slru_xid_is_special(client, xid) && !slru_client_redo_is_moot(client, xid);
+}
+
+/*
+ * Whether the fast paths may take the xid. To save looking at the format, they leave the first
+ * three xids of each 2^32 to the slow paths in every log.
+ */
 SLRU_FAST_PATH bool slru_xid_is_ordinary(const slru_parts *parts, uint64_t xid)
 {
     /* Relaxed: an answer from just before a truncation is as right as the error would be. */

@@ -249,8 +249,75 @@ START_TEST(a_reader_trusts_nothing_of_a_temporary_log_that_crashed)
 }
 END_TEST
 
+START_TEST(a_word_is_swapped_only_if_it_is_as_expected)
+{
+    const uint32_t last = SLRU_PAGE_BYTES - 8;
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    pretend_wal wal = {0};
+    config.kind = SLRU_KIND_PAGES;
+    use_wal(&config, &wal);
+    test_log test = test_log_open(&config);
+    slru_client *client = test.client;
+    uint64_t word = 41;
+    expect_ok(client, slru_pages_extend(client, 0));
+    expect_ok(client, slru_pages_write(client, 0, last, &word, sizeof word, 0));
+    expect_ok(client, slru_pages_extend(client, 9));
+    must_checkpoint(client);
+    word = 0;
+    expect_call(client, slru_pages_compare_swap(client, 0, last, &word, 42, 99), 0);
+    expect_equal(word, 41);
+    expect_equal(slot_of(test.log, 0).state & SLRU_SLOT_DIRTY, 0);
+    expect_call(client, slru_pages_compare_swap(client, 0, last, &word, 42, 77), 1);
+    expect_call(client, slru_pages_compare_swap(client, 0, 4, &word, 1, 0), SLRU_EINVAL);
+    expect_call(client, slru_pages_compare_swap(client, 0, last + 8, &word, 1, 0), SLRU_EINVAL);
+    expect_call(client, slru_pages_compare_swap(client, 0, 0, NULL, 1, 0), SLRU_EINVAL);
+    expect_call(client, slru_pages_compare_swap(client, 10, 0, &word, 1, 0), SLRU_EUNASSIGNED);
+    test_log_reopen(&test, &config);
+    expect_equal(wal.flushed_lsn, 77);
+    expect_ok(test.client, slru_pages_read(test.client, 0, last, &word, sizeof word));
+    expect_equal(word, 42);
+    test_log_close(test);
+}
+END_TEST
+
+enum {
+    COUNTING_PAGES = 6,
+    INCREMENTS = 60000
+};
+
+static void count_up(void *log)
+{
+    slru_client *client = open_client(log);
+    for (uint64_t i = 0, word = 0; i < INCREMENTS;) {
+        const int swapped =
+            slru_pages_compare_swap(client, i * COUNTING_PAGES / INCREMENTS, 8, &word, word + 1, 0);
+        expect_at_most(swapped, 1);
+        i += (uint64_t)swapped;
+    }
+    slru_client_close(client);
+}
+
+START_TEST(swaps_from_two_processes_lose_no_increment)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    config.kind = SLRU_KIND_PAGES;
+    const test_log test = test_log_open(&config);
+    expect_ok(test.client, slru_pages_extend(test.client, COUNTING_PAGES));
+    const pid_t rival = child_start(count_up, test.log);
+    count_up(test.log);
+    child_finish(rival);
+    for (uint64_t page = 0, word; page < COUNTING_PAGES; page++) {
+        expect_ok(test.client, slru_pages_read(test.client, page, 8, &word, sizeof word));
+        expect_equal(word, 2 * INCREMENTS / COUNTING_PAGES);
+    }
+    test_log_close(test);
+}
+END_TEST
+
 void add_page_tests(Suite *suite)
 {
+    add_test(suite, a_word_is_swapped_only_if_it_is_as_expected);
+    add_test(suite, swaps_from_two_processes_lose_no_increment);
     add_test(suite, ranges_of_any_size_and_alignment_match_a_model);
     add_test(suite, a_range_must_lie_inside_one_live_page);
     add_test(suite, page_numbers_reach_the_stated_limit);

@@ -164,6 +164,60 @@ START_TEST(a_checkpoint_waits_for_a_begun_commit)
 }
 END_TEST
 
+static uint64_t strided_child(void *context, size_t index)
+{
+    return TOP + *(const uint64_t *)context * (index + 1);
+}
+
+START_TEST(a_tree_needs_no_array)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const slru_status outcome = _i == 0 ? SLRU_COMMITTED : SLRU_ABORTED;
+    const slru_status opposite = _i == 0 ? SLRU_ABORTED : SLRU_COMMITTED;
+    slru_subxids subxids = {CHILDREN + 1, strided_child, &(uint64_t){STRIDE}};
+    test_log test = test_log_open(&config);
+    slru_client *client = test.client;
+    must_extend(client, TOP + STRIDE * (CHILDREN + 1));
+    expect_ok(client, slru_clog_finish(client, TOP + STRIDE * (CHILDREN + 1), NULL, opposite, 0));
+    expect_call(client, slru_clog_finish(client, TOP, &subxids, outcome, 0), SLRU_ECONFLICT);
+    subxids.count--;
+    expect_call(client, slru_clog_finish(client, TOP, &subxids, outcome, 1), SLRU_EWAL);
+    expect_call(client, slru_clog_finish(client, TOP, &subxids, SLRU_IN_PROGRESS, 0), SLRU_EINVAL);
+    expect_call(client, slru_clog_finish(client, TOP, NULL, SLRU_SUB_COMMITTED, 0), SLRU_EINVAL);
+    expect_call(client, slru_clog_finish(client, TOP, &(slru_subxids){.count = 1}, outcome, 0),
+                SLRU_EINVAL);
+    expect_tree(client, SLRU_IN_PROGRESS);
+    expect_ok(client, slru_clog_finish(client, TOP, &subxids, outcome, 0));
+    test_log_reopen(&test, &config);
+    expect_tree(test.client, outcome);
+    test_log_close(test);
+}
+END_TEST
+
+/* Otherwise a crash could keep the abort and lose its record, and redo of a commit would fail. */
+START_TEST(an_abort_with_an_lsn_waits_for_the_wal)
+{
+    const slru_subxids subxids = {(size_t)_i, strided_child, &(uint64_t){PAGE_XIDS}};
+    slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    pretend_wal wal = {.failure = 5};
+    use_wal(&config, &wal);
+    const test_log test = test_log_open(&config);
+    slru_client *client = test.client;
+    must_extend(client, TOP + PAGE_XIDS);
+    must_checkpoint(client);
+    expect_ok(client, slru_clog_finish(client, TOP, &subxids, SLRU_ABORTED, 77));
+    expect_status(client, TOP + subxids.count * PAGE_XIDS, SLRU_ABORTED);
+    expect_equal(slot_of(test.log, subxids.count).lsn, 77);
+    expect_call(client, slru_checkpoint(client), SLRU_EWAL);
+    expect_equal(file_byte(segment_path(&config, 0), TOP / 4), 0);
+    wal.failure = 0;
+    must_checkpoint(client);
+    expect_equal(wal.flushed_lsn, 77);
+    expect_equal(file_byte(segment_path(&config, 0), TOP / 4), SLRU_ABORTED);
+    test_log_close(test);
+}
+END_TEST
+
 static void leave_in_doubt(slru_log *log, uint64_t xid)
 {
     slru_client *client = open_client(log);
@@ -239,6 +293,8 @@ void add_tree_tests(Suite *suite)
     add_test(suite, a_tree_may_be_bare_or_repeat_a_member);
     add_loop_test(suite, a_begun_commit_ends_only_with_its_own_xid, 4);
     add_test(suite, a_checkpoint_waits_for_a_begun_commit);
+    add_loop_test(suite, a_tree_needs_no_array, 2);
+    add_loop_test(suite, an_abort_with_an_lsn_waits_for_the_wal, 2);
     add_test(suite, commits_in_doubt_are_listed_until_settled);
     add_loop_test(suite, a_commit_in_doubt_keeps_the_log_from_closing_clean, 2);
     add_loop_test(suite, too_many_commits_in_doubt_need_recovery, 2);

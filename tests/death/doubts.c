@@ -1,6 +1,8 @@
 /* Commits that a death leaves in doubt: listing and resolving them, and what checkpoints do. */
 #include "death/marked.h"
 
+#include <string.h>
+
 enum {
     TOP = NEXT_EVICTED_PAGE * SLRU_CLOG_XIDS_PER_PAGE + 2000,
     CHILDREN = 2
@@ -212,6 +214,88 @@ START_TEST(one_doubt_too_many_needs_recovery)
 }
 END_TEST
 
+static void begin_top_as_group(slru_client *client)
+{
+    expect_ok(client, slru_clog_begin_group(client, &(uint64_t){TOP}, 1));
+    commit_tree(client);
+}
+
+static const halt_plan unfinished_trees[] = {{"commit.begun", begin_top},
+                                             {"tree.children-marked", commit_tree},
+                                             {"tree.top-committed", commit_tree},
+                                             {"commit.begun", begin_top_as_group}};
+
+/* Each plan is tried with the committer dead, and with it only stopped. */
+START_TEST(recovery_does_not_end_over_an_unfinished_commit)
+{
+    const halt_plan *plan = &unfinished_trees[_i / 2];
+    const uint64_t next_xid = spare_xid(PINNED_PAGE - 1);
+    slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+
+    config.flags |= SLRU_RECOVER;
+
+    const test_log opened = marked_open(&config);
+    slru_client *client = opened.client;
+    victim *committer = victim_halted_at(plan->point, opened.log, plan->work);
+    const int child_status = slru_clog_get(client, children[0]);
+
+    if (_i % 2 == 0)
+        victim_kill(committer);
+    expect_call(client, slru_clog_end_recovery(client, TOP, next_xid, NULL, 0), SLRU_EINDOUBT);
+    expect_status(client, children[0], child_status);
+    expect_status(client, TOP + 2, SLRU_IN_PROGRESS);
+    expect_marks(client, 0, MARKED_PAGES);
+    if (_i % 2 != 0)
+        victim_kill(committer);
+    commit_tree(client);
+    expect_ok(client, slru_clog_end_recovery(client, TOP, next_xid, NULL, 0));
+    expect_tree_stored(&config, SLRU_COMMITTED);
+    expect_status(client, TOP + 2, SLRU_ABORTED);
+    test_log_close(opened);
+}
+END_TEST
+
+static void commit_others(void *argument)
+{
+    slru_client *client = open_client(argument);
+
+    victim_ready();
+    must_commit(client, TOP + SLRU_IN_DOUBT_MAX);
+    must_abort(client, TOP + 2);
+    expect_ok(client, slru_clog_commit_tree(client, TOP + 3, children, CHILDREN, 0));
+}
+
+static void list_doubts(void *argument)
+{
+    slru_client *client = open_client(argument);
+
+    victim_ready();
+    expect_call(client, slru_clog_in_doubt(client, NULL, 0), 1);
+}
+
+/* A commit that got the doubts' lock would pass "doubt.removed", and one that waited would hang. */
+START_TEST(a_doubt_keeps_other_commits_off_its_lock)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    victim *committer = victim_start(commit_others, opened.log);
+    victim *reaper = victim_start(list_doubts, opened.log);
+
+    kill_at("commit.begun", opened.log, begin_top);
+    if (_i == 0)
+        victim_finish(reaper);
+    else
+        victim_run_to(reaper, "doubt.inserted");
+    for (const char *point; (point = victim_step(committer, 1)) != NULL;)
+        expect(strcmp(point, "doubt.removed") != 0);
+    if (_i != 0)
+        victim_finish(reaper);
+    must_abort(opened.client, TOP);
+    expect_equal(stats_of(opened.log).in_doubt, 0);
+    test_log_close(opened);
+}
+END_TEST
+
 static void checkpoint_after_dead_sync(void *argument)
 {
     slru_client *client = open_client(argument);
@@ -251,5 +335,8 @@ void add_tests(Suite *suite)
     add_test(suite, checkpoint_does_not_pass_a_tree_that_is_being_repeated);
     add_test(suite, log_with_a_doubt_does_not_close_clean);
     add_test(suite, one_doubt_too_many_needs_recovery);
+    add_loop_test(suite, recovery_does_not_end_over_an_unfinished_commit,
+                  2 * COUNT_OF(unfinished_trees));
+    add_loop_test(suite, a_doubt_keeps_other_commits_off_its_lock, 2);
     add_test(suite, death_in_a_sync_fails_every_checkpoint_until_recovery);
 }

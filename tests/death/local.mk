@@ -13,9 +13,11 @@ death_libs = tests/death/libdeath.la $(TEST_LIBS) libslru-pausable.la
 death_tests = \
 	tests/death/doubts \
 	tests/death/file_races \
+	tests/death/groups \
 	tests/death/points \
 	tests/death/races \
 	tests/death/reaping \
+	tests/death/reservations \
 	tests/death/storm \
 	tests/death/sweep \
 	tests/death/waits
@@ -26,12 +28,16 @@ tests_death_doubts_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_doubts_LDADD = $(death_libs)
 tests_death_file_races_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_file_races_LDADD = $(death_libs)
+tests_death_groups_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_groups_LDADD = $(death_libs)
 tests_death_points_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_points_LDADD = $(death_libs)
 tests_death_races_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_races_LDADD = $(death_libs)
 tests_death_reaping_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_reaping_LDADD = $(death_libs)
+tests_death_reservations_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_reservations_LDADD = $(death_libs)
 tests_death_storm_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_storm_LDADD = $(death_libs)
 tests_death_sweep_CPPFLAGS = $(TEST_CPPFLAGS)

@@ -58,6 +58,12 @@ static void change_uncached(actor *self)
     set(self, OLD_PAGE, CELL_OF_VICTIM);
 }
 
+static void lead_group(actor *self)
+{
+    expect_done(self, actor_lead(self, (cell){OLD_PAGE, CELL_OF_VICTIM},
+                                 (cell){NEW_PAGE, CELL_ABORTED_BY_VICTIM}));
+}
+
 static void change_second(actor *self)
 {
     set(self, OLD_PAGE, CELL_OF_SECOND_VICTIM);
@@ -163,6 +169,8 @@ const scenario scenarios[] = {
     {"change", TREES, .act = change_cached},
     {"change", PARENTS, .act = change_cached},
     {"change", RANGES, .act = change_cached},
+    {"change", WORDS, .act = change_cached},
+    {"group", COMMITS, .act = lead_group},
     {"load", COMMITS, .act = change_uncached, .prepare = dirty_every_buffer},
     {"load", TREES, .act = change_uncached},
     {"load", PARENTS, .act = change_uncached, .prepare = dirty_every_buffer},
@@ -183,6 +191,8 @@ const scenario scenarios[] = {
     {"reaping", COMMITS, .act = resolve_doubts, AFTER_DEATH(change_cached, "commit.begun")},
     {"reaping a holder", COMMITS, .act = resolve_doubts, AFTER_DEATH(change_cached, "change.made")},
     {"reaping", TREES, .act = resolve_doubts, AFTER_DEATH(change_cached, "tree.top-committed")},
+    {"reaping a leader", TREES, .act = resolve_doubts,
+     AFTER_DEATH(lead_group, "tree.top-committed")},
     {"repair of an eviction", COMMITS, .act = change_second,
      AFTER_DEATH(change_uncached, "evict.sealed")},
     {"repair of an extension", COMMITS, .act = extend, AFTER_DEATH(extend, "install.done")},

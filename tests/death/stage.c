@@ -96,6 +96,20 @@ int actor_set(const actor *self, cell at)
     return result == SLRU_ETRUNCATED && at.page < on->attempted_horizon ? SLRU_OK : result;
 }
 
+int actor_lead(const actor *self, cell first, cell second)
+{
+    const uint64_t xids[] = {xid_of(first), xid_of(second)};
+    int result = slru_clog_reserve(self->client, xids, COUNT_OF(xids));
+
+    slru_raise(promise_of(self->stage, first), ATTEMPTED);
+    slru_raise(promise_of(self->stage, second), ATTEMPTED);
+    if (result == SLRU_OK)
+        result = slru_clog_begin_group(self->client, xids, COUNT_OF(xids));
+    if (result == SLRU_OK)
+        result = actor_set(self, first);
+    return result == SLRU_OK ? actor_set(self, second) : result;
+}
+
 /* Leaves the end of the last page unassigned, for the end of recovery to erase. */
 static uint64_t next_entry(const subject *kind, uint64_t end_page)
 {

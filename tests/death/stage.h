@@ -62,6 +62,7 @@ int actor_close(const actor *self);
 
 /* These return the library's result. A cell that may be truncated counts as set. */
 int actor_set(const actor *self, cell at);
+int actor_lead(const actor *self, cell first, cell second); /* as a reserved group of commits */
 int actor_extend(const actor *self, uint64_t end_page);
 int actor_truncate(const actor *self, uint64_t oldest_page);
 int actor_checkpoint(const actor *self);

@@ -10,7 +10,7 @@ enum {
     RANGE_BYTES = 21
 };
 
-static uint64_t xid_of(cell at)
+uint64_t xid_of(cell at)
 {
     return at.page * PAGE_XIDS + FIRST_CELL_ENTRY + at.index;
 }
@@ -26,8 +26,16 @@ static slru_status status_of(cell at)
     return at.index < 64 && at.index % 4 == 3 ? SLRU_ABORTED : SLRU_COMMITTED;
 }
 
+/* One cell in eight reserves its page, if there is room, and is begun as a group. */
 static int begin_if_even(slru_client *client, cell at)
 {
+    if (at.index % 8 == 6) {
+        const uint64_t xid = xid_of(at);
+        const int result = slru_clog_reserve(client, &xid, 1);
+
+        return result < 0 && result != SLRU_ELIMIT ? result
+                                                   : slru_clog_begin_group(client, &xid, 1);
+    }
     return at.index % 2 == 0 ? slru_clog_begin_commit(client, xid_of(at)) : 0;
 }
 
@@ -191,6 +199,34 @@ static int get_range(slru_client *client, slru_client *parents, cell at)
     return 1;
 }
 
+static uint64_t word_of(cell at)
+{
+    return ~(at.page << 32 | at.index);
+}
+
+static int set_word(slru_client *client, cell at, uint64_t lsn)
+{
+    uint64_t found = 0;
+    const int result =
+        slru_pages_compare_swap(client, at.page, at.index * 8, &found, word_of(at), lsn);
+
+    if (result == 0)
+        expect_equal(found, word_of(at));
+    return result < 0 ? result : 0;
+}
+
+static int get_word(slru_client *client, slru_client *parents, cell at)
+{
+    uint64_t found;
+    const int result = slru_pages_read(client, at.page, at.index * 8, &found, sizeof found);
+
+    (void)parents;
+    if (result < 0 || found == 0)
+        return result;
+    expect_equal(found, word_of(at));
+    return 1;
+}
+
 const subject subjects[SUBJECTS] = {
     [COMMITS] = {"commits", SLRU_KIND_CLOG, PAGE_XIDS, 0, set_status, get_status, slru_clog_extend,
                  slru_clog_truncate, end_clog_recovery},
@@ -200,4 +236,6 @@ const subject subjects[SUBJECTS] = {
                  get_parent, slru_subtrans_extend, slru_subtrans_truncate,
                  slru_subtrans_end_recovery},
     [RANGES] = {"ranges", SLRU_KIND_PAGES, 1, 0, set_range, get_range, slru_pages_extend,
-                slru_pages_truncate, slru_pages_end_recovery}};
+                slru_pages_truncate, slru_pages_end_recovery},
+    [WORDS] = {"words", SLRU_KIND_PAGES, 1, 0, set_word, get_word, slru_pages_extend,
+               slru_pages_truncate, slru_pages_end_recovery}};

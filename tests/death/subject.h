@@ -1,5 +1,5 @@
 /*
- * The four kinds of change that the library makes, behind one interface. Each divides a page into
+ * The kinds of change that the library makes, behind one interface. Each divides a page into
  * cells, and a cell is either unset or has the one value that its position gives it.
  */
 #ifndef TESTS_DEATH_SUBJECT_H
@@ -21,6 +21,7 @@ typedef enum subject_id {
     TREES,   /* the same for a tree of four xids on three pages */
     PARENTS, /* a subtransaction's parent */
     RANGES,  /* an unaligned range of a plain page */
+    WORDS,   /* a word of a plain page, set by compare-and-swap */
     SUBJECTS
 } subject_id;
 
@@ -44,7 +45,8 @@ typedef struct subject {
 
 extern const subject subjects[SUBJECTS];
 
-/* The cell of a commit in doubt. */
+/* The xid of a cell of the commit log (a tree's top), and the reverse. */
+uint64_t xid_of(cell at);
 cell cell_of_xid(uint64_t xid);
 
 /* Makes a subtransaction log that knows the first `cells` trees of pages [first, end). */

@@ -198,8 +198,9 @@ static void run_trial(void *argument)
     trial *current = argument;
     const scenario *script = current->script;
     const treatment *how = current->treatment;
-    performance show = scenario_begin(
-        script, script->subject == RANGES ? SLRU_FORMAT_NATIVE : how->format, current->parents);
+    const bool plain = subjects[script->subject].kind == SLRU_KIND_PAGES;
+    performance show =
+        scenario_begin(script, plain ? SLRU_FORMAT_NATIVE : how->format, current->parents);
 
     (script->company == WITH_SURVIVOR ? how->with_survivor : how->alone)(&show, current);
 }

@@ -85,6 +85,8 @@ AS_IF([test $slru_cv_atomics = no],
 
 # ---- System ----
 
+# slru-bench loads an earlier release, and glibc before 2.34 keeps dlopen in a library of its own.
+AC_CHECK_LIB([dl], [dlopen], [AC_SUBST([DL_LIBS], [-ldl])])
 AC_SEARCH_LIBS([shm_open], [rt], [], [AC_MSG_ERROR([POSIX shared memory is required])])
 AC_SEARCH_LIBS([pthread_mutex_consistent], [pthread], [],
   [AC_MSG_ERROR([robust mutexes are required])])

@@ -25,7 +25,7 @@ static inline bool slru_status_is_final(slru_status status)
 /* The position of an xid's bits in a little-endian 64-bit word of its page. */
 static inline uint32_t slru_status_shift(uint64_t xid)
 {
-    return (uint32_t)(xid % SLRU_STATUSES_PER_WORD) * SLRU_STATUS_BITS;
+    return (uint32_t)xid * SLRU_STATUS_BITS % 64;
 }
 
 static inline slru_status slru_status_in_word(uint64_t word, uint64_t xid)

@@ -19,5 +19,5 @@ try() {
 }
 
 try readme README.md
-try commit-time docs/embedding.md '<!-- example: commit-time -->'
+try csn docs/embedding.md '<!-- example: csn -->'
 finish

@@ -6,7 +6,8 @@
 #define BUSY_ACCOUNTS (ACCOUNTS * 4 / 5) /* the others lie dormant, and keep old xids in use */
 #define FEE INT64_C(1)
 #define AMOUNT_MAX 20u
-#define SYNCHRONOUS_ONE_IN 20000u
+#define RUSH_EVERY_XIDS 50000u /* in a rush, all tellers commit synchronously */
+#define RUSH_XIDS 24u
 #define AUDIT_PAUSE_US 5000
 #define BACK_OFF_US 100 /* after an abort, for whoever was in the way to finish */
 
@@ -81,12 +82,11 @@ static void promise(bank_tally *tally, uint64_t xid)
 
 void bank_run_teller(engine_session *session, bank_tally *tally, uint64_t seed)
 {
-    for (uint64_t commits = 0; !tally->closing;) {
-        const commit_mode mode =
-            commits % SYNCHRONOUS_ONE_IN == 0 ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS;
+    while (!tally->closing) {
+        const bool rush = session->engine->shared->next_xid % RUSH_EVERY_XIDS < RUSH_XIDS;
+        const commit_mode mode = rush ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS;
         const uint64_t xid = transfer(session, tally, &seed, mode);
 
-        commits += xid != NO_XID;
         if (mode == COMMIT_SYNCHRONOUS)
             promise(tally, xid);
     }

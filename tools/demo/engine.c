@@ -63,6 +63,7 @@ static void set_up(engine_handle *engine)
     engine->directory =
         must_errno("open the directory", open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     lock_init(&shared->xid_lock);
+    lock_init(&shared->leader_lock);
     for (uint32_t account = 0; account < ACCOUNTS; account++)
         lock_init(&shared->rows[account].lock);
     wal_open(&shared->wal, engine->directory);

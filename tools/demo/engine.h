@@ -4,17 +4,17 @@
  * A write adds a version of a row, stamped with the writer's xid, and nothing is ever undone. Which
  * versions count is decided when they are read, by asking the commit log.
  *
- *   transaction.c  xids, snapshots, savepoints, commit and abort; settling for a dead process
- *   table.c        row versions: reading, writing and freezing
- *   checkpoint.c   checkpoints and truncation
- *   engine.c       creating, starting with recovery, and stopping
+ *   transaction.c  xids, snapshots, savepoints, commit, group commit and abort; settling for the
+ * dead table.c        row versions: reading, writing and freezing checkpoint.c   checkpoints and
+ * truncation engine.c       creating, starting with recovery, and stopping
  *
  * One process, the server, starts the engine and forks the others. Those may be killed at any
  * instruction. Only the server takes checkpoints: a death inside a checkpoint's fsync may swallow
  * an I/O error, so libslru fails every later checkpoint until recovery, and the server's death
  * leads to recovery anyway.
  *
- * Lock order: a row or xid_lock, then the WAL's locks. libslru is never called under the WAL's.
+ * Lock order: a row, xid_lock or leader_lock, then the WAL's locks. libslru is never called under
+ * the WAL's.
  */
 #ifndef DEMO_ENGINE_H
 #define DEMO_ENGINE_H
@@ -53,11 +53,15 @@ typedef struct session_state {
     _Atomic uint64_t xmin; /* of its snapshot, or NO_XID; set under xid_lock */
     _Atomic uint32_t subxid_count;
     uint64_t subxids[SAVEPOINTS_MAX]; /* one for each open savepoint, outermost first */
+    _Atomic bool queued;              /* for a group commit; cleared under leader_lock */
 } session_state;
 
 typedef struct shared_state {
     pthread_mutex_t xid_lock;
-    _Atomic uint64_t next_xid; /* raised under xid_lock */
+    _Atomic uint64_t next_xid;   /* raised under xid_lock */
+    pthread_mutex_t leader_lock; /* its holder commits for every session that is queued */
+    _Atomic uint64_t groups;
+    _Atomic uint64_t grouped_commits;
     session_state sessions[SESSIONS];
     wal_state wal;
     table_row rows[ACCOUNTS];
@@ -118,7 +122,7 @@ void session_close(engine_session *session);
 /* ---- transaction.c ------------------------------------------------------------------------ */
 
 typedef enum commit_mode {
-    COMMIT_SYNCHRONOUS, /* durable on return */
+    COMMIT_SYNCHRONOUS, /* durable on return; those that overlap share one flush of the WAL */
     COMMIT_ASYNCHRONOUS /* a crash may lose it, but only as a whole */
 } commit_mode;
 

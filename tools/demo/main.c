@@ -65,6 +65,9 @@ static void run_until_crash(demo_state *demo)
             kill_a_teller(&server, (uint32_t)(step / 2 % TELLERS));
     }
     report_caches(&server.engine);
+    printf("  %" PRIu64 " synchronous commits shared %" PRIu64 " flushes of the WAL, in groups\n",
+           atomic_load(&server.engine.shared->grouped_commits),
+           atomic_load(&server.engine.shared->groups));
 
     /* The others go with it, at whatever instruction they have reached. */
     report_heading("Every process is killed, and shared memory is lost");

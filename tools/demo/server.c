@@ -93,8 +93,10 @@ uint64_t server_kill_in_commit(bank_server *server, uint32_t teller)
     slru_client *clog = server->session.clog;
     uint64_t xid = NO_XID;
 
-    /* Stop it wherever it is, until that is in a commit whose status it has not yet set. */
-    while (xid == NO_XID || must(clog, slru_clog_get(clog, xid)) != SLRU_IN_PROGRESS) {
+    /* Stop it wherever it is, until that is in a commit of its own with no status set yet. */
+    while (xid == NO_XID || server->engine.shared->sessions[teller].queued ||
+           xid != server->engine.shared->sessions[teller].xid ||
+           must(clog, slru_clog_get(clog, xid)) != SLRU_IN_PROGRESS) {
         must_errno("continue a teller", kill(victim, SIGCONT));
         sleep_us(200);
         must_errno("stop a teller", kill(victim, SIGSTOP));

@@ -132,27 +132,107 @@ static void mark_aborted(slru_client *clog, const session_state *state)
     must(clog, slru_clog_abort_tree(clog, state->xid, state->subxids, state->subxid_count));
 }
 
-void transaction_commit(engine_session *session, commit_mode mode)
+/* Lists the transaction's xids at `xids`, and returns how many there are. */
+static size_t list_xids(const session_state *state, uint64_t *xids)
 {
-    session_state *state = session->state;
-    wal_state *wal = &session->engine->shared->wal;
+    xids[0] = state->xid;
+    memcpy(xids + 1, state->subxids, state->subxid_count * sizeof *xids);
+    return 1 + state->subxid_count;
+}
+
+/*
+ * Loads the xids' pages while a failure can still be answered by an abort. If other commits have
+ * reserved all the buffers that can be, this one goes ahead and may have to wait for the disk.
+ */
+static void reserve(slru_client *clog, const uint64_t *xids, size_t count)
+{
+    const int result = slru_clog_reserve(clog, xids, count);
+
+    if (result != SLRU_ELIMIT)
+        must(clog, result);
+}
+
+static uint64_t append_commit_record(wal_state *wal, const session_state *state)
+{
     wal_record record = {
         .type = WAL_COMMIT, .xid = state->xid, .subxid_count = (uint16_t)state->subxid_count};
 
     memcpy(record.subxids, state->subxids, sizeof record.subxids);
+    return wal_append(wal, record);
+}
 
-    /* 1. Hold checkpoints back. One that passed the record and missed the status would lose it. */
+static void commit_alone(engine_session *session)
+{
+    const session_state *state = session->state;
+    uint64_t xids[1 + SAVEPOINTS_MAX];
+
+    /* 1. Make sure that step 4 needs no I/O, and so cannot fail. */
+    reserve(session->clog, xids, list_xids(state, xids));
+
+    /* 2. Hold checkpoints back. One that passed the record and missed the status would lose it. */
     must(session->clog, slru_clog_begin_commit(session->clog, state->xid));
 
-    /* 2. Write the record. The transaction has now committed, whatever becomes of this process. */
-    const uint64_t lsn = wal_append(wal, record);
-    if (mode == COMMIT_SYNCHRONOUS)
-        slru_wal_flushed(session->engine->clog, wal_flush(wal, lsn));
+    /* 3. Write the record. The transaction has now committed, whatever becomes of this process. */
+    const uint64_t lsn = append_commit_record(&session->engine->shared->wal, state);
 
-    /* 3. Set the statuses. libslru keeps them off the disk until the WAL is flushed to `lsn`. */
+    /* 4. Set the statuses. libslru keeps them off the disk until the WAL is flushed to `lsn`. */
     mark_committed(session->clog, state, lsn);
+}
 
-    stop_running(state);
+/*
+ * Under leader_lock: the same four steps for every queued session, with one flush of the WAL. If
+ * the leader dies, its group is in doubt, and the next leader resolves that by committing it again.
+ */
+static void lead_group(engine_session *leader)
+{
+    shared_state *shared = leader->engine->shared;
+    session_state *members[SESSIONS];
+    uint64_t tops[SESSIONS];
+    uint64_t xids[SESSIONS * (1 + SAVEPOINTS_MAX)];
+    size_t count = 0;
+    size_t xid_count = 0;
+    uint64_t lsn = 0;
+
+    for (session_state *state = shared->sessions; state < shared->sessions + SESSIONS; state++) {
+        if (state->queued) {
+            members[count] = state;
+            tops[count++] = state->xid;
+            xid_count += list_xids(state, xids + xid_count);
+        }
+    }
+    reserve(leader->clog, xids, xid_count);
+    must(leader->clog, slru_clog_begin_group(leader->clog, tops, count));
+    for (size_t i = 0; i < count; i++)
+        lsn = append_commit_record(&shared->wal, members[i]);
+    slru_wal_flushed(leader->engine->clog, wal_flush(&shared->wal, lsn));
+    for (size_t i = 0; i < count; i++) {
+        mark_committed(leader->clog, members[i], 0);
+        members[i]->queued = false;
+    }
+    shared->groups++;
+    shared->grouped_commits += count;
+}
+
+/* Sessions queue up while one leader flushes, and the first of them to get the lock leads the rest.
+ */
+static void commit_in_group(engine_session *session)
+{
+    pthread_mutex_t *leader_lock = &session->engine->shared->leader_lock;
+
+    session->state->queued = true;
+    lock(leader_lock);
+    if (session->state->queued)
+        lead_group(session);
+    unlock(leader_lock);
+}
+
+void transaction_commit(engine_session *session, commit_mode mode)
+{
+    if (mode == COMMIT_SYNCHRONOUS)
+        commit_in_group(session);
+    else
+        commit_alone(session);
+    stop_running(session->state);
 }
 
 void transaction_abort(engine_session *session)
@@ -208,7 +288,14 @@ static settlement settle_xids(engine_session *server, const session_state *dead)
 
 settlement transaction_settle(engine_session *server, uint32_t number)
 {
-    session_state *dead = &server->engine->shared->sessions[number];
+    shared_state *shared = server->engine->shared;
+    session_state *dead = &shared->sessions[number];
+
+    /* No leader may commit the transaction while we decide about it. */
+    lock(&shared->leader_lock);
+    dead->queued = false;
+    unlock(&shared->leader_lock);
+
     const settlement outcome = dead->xid == NO_XID ? SETTLED_NOTHING : settle_xids(server, dead);
 
     stop_running(dead);

@@ -7,6 +7,7 @@
 #include "os/doorbell.h"
 #include "os/error.h"
 #include "region/record.h"
+#include "region/reservation.h"
 
 static void wake_writer(const slru_parts *parts)
 {
@@ -170,7 +171,7 @@ static bool is_candidate(const slru_parts *parts, const slru_slot *slot)
     const uint64_t page = atomic_load(&slot->page);
 
     return page != SLRU_NO_PAGE && !slru_page_is_pinned(parts, page) &&
-           !slru_slot_is_held(parts, slot);
+           !slru_slot_is_held(parts, slot) && !slru_slot_is_reserved(parts, slot);
 }
 
 /*

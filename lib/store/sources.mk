@@ -25,4 +25,6 @@ slru_sources += \
 	lib/store/startup.c \
 	lib/store/startup.h \
 	lib/store/store.c \
-	lib/store/store.h
+	lib/store/store.h \
+	lib/store/written.c \
+	lib/store/written.h

@@ -11,6 +11,7 @@
 #include "store/disposable.h"
 #include "store/durable.h"
 #include "store/removal.h"
+#include "store/written.h"
 
 static void set_bounds(const slru_store *store, uint64_t horizon, uint64_t durable_end,
                        uint64_t end_page)
@@ -83,44 +84,18 @@ static int examine_absent(slru_store *store, const slru_config *config, const sl
     return result < 0 ? result : plan_new(store, config, origin, error);
 }
 
-/* Raises the end past the segment's last page that has a valid sector. */
-static int extend_over_written(slru_store *store, uint64_t segment, slru_error *error)
-{
-    slru_ledger *ledger = store->ledger;
-    const uint64_t first = slru_max(segment * SLRU_SEGMENT_PAGES, atomic_load(&ledger->end_page));
-    slru_file file;
-    int result = slru_store_open_segment(store, &file, segment, SLRU_IO_READ, error);
-
-    for (uint64_t end = (segment + 1) * SLRU_SEGMENT_PAGES; result == 0 && end > first; end--) {
-        uint8_t image[SLRU_IMAGE_BYTES];
-        uint8_t data[SLRU_PAGE_BYTES];
-        const int64_t got = slru_file_read(&file, image, sizeof image,
-                                           slru_geometry_offset(&store->geometry, end - 1), error);
-
-        if (got < 0) {
-            result = (int)got;
-        } else if (slru_image_decode(&ledger->identity, end - 1, image, (size_t)got, data) !=
-                   SLRU_ALL_SECTORS) {
-            atomic_store(&ledger->end_page, end);
-            break;
-        }
-    }
-    return slru_file_finish(&file, result, error);
-}
-
-/* After a crash, whatever reached the files past the durable end is kept, for redo to complete. */
 static int find_crashed_end(slru_store *store, slru_error *error)
 {
+    slru_ledger *ledger = store->ledger;
+    uint64_t end_page = atomic_load(&ledger->end_page);
     slru_listing listing;
     int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
-    store->ledger->unsure_page = atomic_load(&store->ledger->durable_end);
-    for (size_t i = listing.count; result == 0 && i > 0; i--) {
-        const uint64_t segment = listing.segments[i - 1];
-
-        if ((segment + 1) * SLRU_SEGMENT_PAGES > atomic_load(&store->ledger->end_page))
-            result = extend_over_written(store, segment, error);
-    }
+    if (result == 0)
+        result = slru_find_written_end(&store->directory, &store->geometry, &ledger->identity,
+                                       &listing, &end_page, error);
+    ledger->unsure_page = atomic_load(&ledger->durable_end);
+    atomic_store(&ledger->end_page, end_page);
     slru_listing_free(&listing);
     return result;
 }

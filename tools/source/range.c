@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/report.h"
+#include "store/written.h"
 #include "xact/status.h"
 
 uint64_t source_file_end(const source *log, uint64_t segment)
@@ -40,19 +41,15 @@ void range_renumber(source *log)
 
 /* ---- The native format -------------------------------------------------------------------- */
 
-/* After a crash, and while it runs, a log ends after its last page with a valid sector. */
-static uint64_t written_end(source *log)
+/* A file that cannot be read is taken to be written, so that it shows as damage. */
+static uint64_t written_end(const source *log)
 {
-    for (size_t i = log->listing.count; i-- > 0;) {
-        const uint64_t segment = log->listing.segments[i];
-        const uint64_t lowest = slru_max(segment * SLRU_SEGMENT_PAGES, log->durable_end);
+    uint64_t end = log->durable_end;
 
-        for (uint64_t end = source_file_end(log, segment); end > lowest; end--) {
-            if (source_read_page(log, end - 1, end)->unwritten != SLRU_ALL_SECTORS)
-                return end;
-        }
-    }
-    return log->durable_end;
+    if (slru_find_written_end(&log->directory, &log->geometry, &log->control.identity,
+                              &log->listing, &end, NULL) < 0)
+        return slru_max(end, files_end(log));
+    return end;
 }
 
 /* The pages before a log's first are holes. A file of nothing but zeroes is taken for damage. */

@@ -26,6 +26,11 @@ sep=;\nStuck transactions\n\nxid;\n16;\n17;\n
 db=# select xmin from t limit 2;\n xmin \n------\n   16\n   17\n(2 rows)\n\nTime: 0.5 ms\n
 +------+\n| xid8 |\n+------+\n|   16 |\n|   17 |\n+------+\n
 ┌─────┐\n│ xid │\n├─────┤\n│  16 │\n│  17 │\n└─────┘\n
+Zeitmessung ist an.\n id2020 \n--------\n 16\n 17\n(2 Zeilen)\n\nZeit: 0,512 ms\n
+xmin\n16\n（1 行）\nxmax\n17\n(1개 행)\n時間: 1200.512 ミリ秒 (00:01.201)\n
+-[ RECORD 1 ]\nxmin | 16\n-[ RECORD 2 ]\nxmin | 17\n
+Report\nmade on Monday\nxid\n16\n17\n
+\xff\xfea\x00\n\x00\x00\x25\x00\x25\n\x001\x006\x00\n\x00\x02\x251\x007\x00
 END
 
 while read -r reason list; do
@@ -47,6 +52,13 @@ not 16\n17\n1\x008
 not \n\nFF\n16
 not \n\nl234\n16
 not \n\nxid
+NaN \nxid\nNaN\n900
+NaN \n\nNaN\n900
+gone xid\n\ngone\n900
+gone xid\n\ngone\n(1 row)
+gone xid\n---\ngone\n---\n900
+(900) xid\n16\n(900)
+second -[ RECORD 1 ]\nxmin | 16\nxmax | 17
 END
 head -c 5000 /dev/zero | tr '\0' 1 >list
 refused 'line 1 is longer' status log - <list

@@ -9,8 +9,12 @@ tools_cli_libcli_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_cli_libcli_la_SOURCES = \
 	tools/cli/command.c \
 	tools/cli/command.h \
+	tools/cli/decoration.c \
+	tools/cli/decoration.h \
 	tools/cli/emit.c \
 	tools/cli/emit.h \
+	tools/cli/lines.c \
+	tools/cli/lines.h \
 	tools/cli/progress.c \
 	tools/cli/progress.h \
 	tools/cli/report.c \

@@ -1,167 +1,33 @@
-/* Reading a list of xids, and seeing through what surrounds them. */
+/* Reading a list of xids, and deciding which lines before it are its header. */
 #include "cli/xid_list.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/decoration.h"
+#include "cli/lines.h"
 #include "cli/report.h"
 
-#define LINE_BYTES_MAX 1024
+/*
+ * Text before the first xid is held until what follows shows what it is. With a rule under it, it
+ * is a header whatever it says. Without one, "NaN" between "xid" and "900" must not be dropped as a
+ * second line of header: only a first line, or one that plainly names xids, is taken for one.
+ */
+typedef struct preamble {
+    size_t lines;
+    size_t last_line;
+    size_t doubted_line; /* the first that cannot be accepted so far, or 0 */
+    bool doubt_is_final; /* not even a later line that names xids would excuse it */
+    long_text complaint; /* about that line */
+} preamble;
 
-typedef enum encoding {
-    ENCODING_BYTES,
-    ENCODING_UTF16_LITTLE, /* what Windows PowerShell redirects into a file */
-    ENCODING_UTF16_BIG
-} encoding;
-
-typedef struct line_reader {
-    encoding encoding;
-    bool after_return; /* the last line ended in CR, so an LF may still belong to it */
-    size_t number;
-    size_t length; /* beyond LINE_BYTES_MAX if the line is too long */
-    char text[LINE_BYTES_MAX + 2];
-} line_reader;
-
-typedef struct slice {
-    const char *text;
-    size_t length;
-} slice;
-
-static inline int next_character(const line_reader *lines)
-{
-    const int first = getc_unlocked(stdin);
-
-    if (lines->encoding == ENCODING_BYTES || first == EOF)
-        return first;
-
-    const int second = getc_unlocked(stdin);
-    const int unit =
-        lines->encoding == ENCODING_UTF16_LITTLE ? second * 256 + first : first * 256 + second;
-    return second != EOF && unit < 0x80 ? unit : '?';
-}
-
-static void detect_utf16(line_reader *lines)
-{
-    if (memcmp(lines->text, "\xFF\xFE", 2) == 0)
-        lines->encoding = ENCODING_UTF16_LITTLE;
-    else if (memcmp(lines->text, "\xFE\xFF", 2) == 0)
-        lines->encoding = ENCODING_UTF16_BIG;
-    else
-        return;
-    lines->length = 0;
-}
-
-static bool next_line(line_reader *lines)
-{
-    int character = next_character(lines);
-
-    if (character == '\n' && lines->after_return)
-        character = next_character(lines);
-    if (character == EOF)
-        return false;
-    lines->number++;
-    lines->length = 0;
-    while (character != EOF && character != '\n' && character != '\r' &&
-           lines->length <= LINE_BYTES_MAX) {
-        lines->text[lines->length++] = (char)(character != '\0' ? character : '?');
-        if (lines->number == 1 && lines->length == 2)
-            detect_utf16(lines);
-        character = next_character(lines);
-    }
-    lines->text[lines->length] = '\0';
-    lines->after_return = character == '\r';
-    return true;
-}
-
-/* The length of the padding, quote or table border with which the text begins, or ends. */
-static size_t wrapping_length(slice part, bool at_end)
-{
-    static const char *const wide[] = {"\uFEFF", "\u00A0", "\u200B", "\u2502", "\u2551",
-                                       "\u2018", "\u2019", "\u201C", "\u201D"};
-    const unsigned char edge = (unsigned char)part.text[at_end ? part.length - 1 : 0];
-
-    if (edge < 0x80)
-        return !isdigit(edge) && strchr(at_end ? " \t\"'|,;\x1A" : " \t\"'|", edge) != NULL;
-    for (size_t i = 0; i < sizeof wide / sizeof wide[0]; i++) {
-        const size_t length = strlen(wide[i]);
-
-        if (length <= part.length &&
-            memcmp(part.text + (at_end ? part.length - length : 0), wide[i], length) == 0)
-            return length;
-    }
-    return 0;
-}
-
-static slice unwrap(slice part)
-{
-    size_t length;
-
-    while (part.length > 0 && (length = wrapping_length(part, true)) > 0)
-        part.length -= length;
-    while (part.length > 0 && (length = wrapping_length(part, false)) > 0)
-        part = (slice){part.text + length, part.length - length};
-
-    /* A spreadsheet's 123.0 or 123.00. With three zeroes it could be thousands, and is refused. */
-    for (length = 2; length <= 3 && length < part.length; length++) {
-        if (memcmp(part.text + part.length - length, ".00", length) == 0)
-            return (slice){part.text, part.length - length};
-    }
-    return part;
-}
-
-/* A line drawn with ASCII or with Unicode's box characters, U+2500 to U+257F. */
-static bool is_rule(slice part)
-{
-    for (size_t i = 0; i < part.length; i++) {
-        if (strncmp(part.text + i, "\xE2\x94", 2) == 0 ||
-            strncmp(part.text + i, "\xE2\x95", 2) == 0)
-            i += 2;
-        else if (strchr("-+=| ", part.text[i]) == NULL)
-            return false;
-    }
-    return part.length != 1;
-}
-
-static bool is_prompt(slice part)
-{
-    const size_t name = strcspn(part.text, "=- ");
-    const char *rest = part.text + name;
-
-    return name > 0 && (*rest == '=' || *rest == '-') &&
-           strspn(rest + 1 + strspn(rest + 1, "*!"), "#>") == 1;
-}
-
-static bool is_decoration(slice part)
-{
-    static const char *const openings[] = {"Time: ", "sep=", "```"}; /* psql, Excel, Markdown */
-    const char *text = part.text;
-
-    for (size_t i = 0; i < sizeof openings / sizeof openings[0]; i++) {
-        if (strncmp(text, openings[i], strlen(openings[i])) == 0)
-            return true;
-    }
-    if (is_rule(part) || is_prompt(part))
-        return true;
-    if (text[0] == '#')
-        return part.length == 1 || text[1] == ' '; /* not #123, nor a spreadsheet's #N/A */
-    return text[0] == '(' && strncmp(text + 1 + strspn(text + 1, "0123456789"), " row", 4) == 0;
-}
-
-/* A column's name, such as xid8 or ?column?, and not a mistyped or unmarked hex number. */
-static bool is_header(slice part)
-{
-    size_t digits = 0;
-    size_t hex_digits = 0;
-
-    for (size_t i = 0; i < part.length; i++) {
-        digits += isdigit((unsigned char)part.text[i]) != 0;
-        hex_digits += isxdigit((unsigned char)part.text[i]) != 0;
-    }
-    return !isdigit((unsigned char)part.text[0]) && part.text[0] != '-' && digits <= 1 &&
-           hex_digits < part.length;
-}
+typedef struct table {
+    preamble held;
+    bool in_body;   /* the header is over */
+    bool expanded;  /* psql prints each row as a record, */
+    bool in_record; /* and the value of this one is still to come */
+} table;
 
 static bool append(xid_list *list, typed_xid xid)
 {
@@ -175,41 +41,94 @@ static bool append(xid_list *list, typed_xid xid)
     return true;
 }
 
-static bool read_standard_input(xid_list *list)
+static void hold(preamble *held, size_t line, slice part, const char *problem)
+{
+    const bool plausible = decoration_could_be_header(part);
+
+    if (decoration_names_xids(part) && !held->doubt_is_final) {
+        held->doubted_line = 0;
+    } else if (!held->doubt_is_final &&
+               (!plausible || (held->lines > 0 && held->doubted_line == 0))) {
+        held->doubted_line = line;
+        held->doubt_is_final = !plausible;
+        snprintf(held->complaint.text, sizeof held->complaint.text, "'%.*s' %s",
+                 part.length < 80 ? (int)part.length : 80, part.text, problem);
+    }
+    held->lines++;
+    held->last_line = line;
+}
+
+/* Decides about text that has no rule under it. */
+static bool settle(preamble *held)
+{
+    if (held->doubted_line != 0)
+        return report_failure("line %zu: %s", held->doubted_line, held->complaint.text);
+    if (held->lines > 0)
+        report_note("the text up to line %zu is taken for a header", held->last_line);
+    held->lines = 0;
+    return true;
+}
+
+static bool take_decoration(table *seen, decoration kind)
+{
+    if ((kind == DECORATION_RULE && seen->held.lines > 0) || kind == DECORATION_RECORD) {
+        seen->held = (preamble){0};
+        seen->in_body = true;
+    }
+    if (kind == DECORATION_RECORD)
+        seen->expanded = seen->in_record = true;
+    if (kind != DECORATION_FOOTER)
+        return true;
+    seen->in_body = seen->expanded = false; /* the result of another query may follow */
+    return settle(&seen->held);
+}
+
+static bool take_line(xid_list *list, table *seen, const line_reader *lines)
+{
+    slice part = decoration_unwrap((slice){lines->text, lines->length});
+    typed_xid xid;
+
+    if (seen->in_record)
+        part = decoration_record_value(part);
+
+    const char *problem = xid_parse(part.text, part.length, &xid);
+    if (problem == NULL) {
+        seen->in_body = true;
+        seen->in_record = false;
+        return (seen->held.lines == 0 || settle(&seen->held)) && append(list, xid);
+    }
+
+    const decoration kind = decoration_of(part);
+    if (kind != DECORATION_NONE)
+        return take_decoration(seen, kind);
+    if (seen->expanded && !seen->in_record)
+        problem = "is a second column: select only the xids";
+    if (seen->in_body)
+        return report_failure("line %zu: '%.*s' %s", lines->number,
+                              part.length < 80 ? (int)part.length : 80, part.text, problem);
+    hold(&seen->held, lines->number, part, problem);
+    return true;
+}
+
+bool xid_list_read(xid_list *list, FILE *stream)
 {
     const size_t count_before = list->count;
-    line_reader lines = {0};
-    size_t header_line = 0;
-    bool ruled = false; /* the header has a line under it, which leaves no doubt that it is one */
+    line_reader lines = {.stream = stream};
+    table seen = {0};
 
-    while (next_line(&lines)) {
+    while (lines_next(&lines)) {
         if (lines.length > LINE_BYTES_MAX)
             return report_failure("line %zu is longer than %d bytes: give one xid a line",
                                   lines.number, LINE_BYTES_MAX);
-
-        const slice part = unwrap((slice){lines.text, lines.length});
-        typed_xid xid;
-        const char *problem = xid_parse(part.text, part.length, &xid);
-
-        if (problem == NULL) {
-            if (!append(list, xid))
-                return false;
-        } else if (is_decoration(part)) {
-            ruled = ruled || (part.length > 0 && is_rule(part) && list->count == count_before);
-        } else if (list->count == count_before && is_header(part)) {
-            header_line = lines.number;
-            ruled = false;
-        } else {
-            return report_failure("line %zu: '%.*s' %s", lines.number,
-                                  part.length < 80 ? (int)part.length : 80, part.text, problem);
-        }
+        if (!take_line(list, &seen, &lines))
+            return false;
     }
-    if (ferror(stdin))
+    if (ferror(stream))
         return report_failure("cannot read standard input: %s", strerror(errno));
-    if (header_line != 0 && list->count == count_before && !ruled)
-        return report_failure("line %zu is not an xid, and none follows it", header_line);
-    if (header_line != 0 && !ruled)
-        report_note("the text up to line %zu is taken for a header", header_line);
+    if (seen.held.doubted_line != 0)
+        return settle(&seen.held);
+    if (seen.held.lines > 0)
+        return report_failure("line %zu is not an xid, and none follows it", seen.held.last_line);
     if (list->count == count_before)
         report_note("standard input has no xids");
     return true;
@@ -220,7 +139,7 @@ bool xid_list_gather(xid_list *list, const char *label, char *const *words, size
     for (size_t i = 0; i < count; i++) {
         typed_xid xid;
 
-        if (strcmp(words[i], "-") == 0 ? !read_standard_input(list)
+        if (strcmp(words[i], "-") == 0 ? !xid_list_read(list, stdin)
                                        : !xid_argument(label, words[i], &xid) || !append(list, xid))
             return false;
     }

@@ -2,6 +2,8 @@
 #ifndef TOOLS_CLI_XID_LIST_H
 #define TOOLS_CLI_XID_LIST_H
 
+#include <stdio.h>
+
 #include "cli/xid.h"
 
 #define XID_LIST_MAX 20000000u
@@ -19,5 +21,8 @@ typedef struct xid_list {
  * for a word, under `label`.
  */
 bool xid_list_gather(xid_list *list, const char *label, char *const *words, size_t count);
+
+/* The part of that which reads standard input. */
+bool xid_list_read(xid_list *list, FILE *stream);
 
 #endif

@@ -503,7 +503,8 @@ typedef struct slru_stats {
     uint32_t in_doubt;
     uint32_t cached_pages;
     uint32_t dirty_pages;
-    uint64_t reserved[32];
+    uint64_t durable_end_xid; /* like end_xid, for the pages that must be in the files by now */
+    uint64_t reserved[31];
 } slru_stats;
 
 SLRU_API int slru_stats_get(const slru_log *log, slru_stats *stats);

@@ -66,6 +66,8 @@ START_TEST(extension_fills_a_gap_and_never_erases)
     test_log_reopen(&test, &config);
 
     expect_equal(stats_of(test.log).end_xid, 101 * PAGE_XIDS);
+    must_extend(test.client, 101 * PAGE_XIDS);
+    expect_equal(stats_of(test.log).durable_end_xid, 101 * PAGE_XIDS);
     expect_marks(test.client, 0, 2);
     expect_marks(test.client, 100, 101);
     for (uint64_t page = 2; page < 100; page++)

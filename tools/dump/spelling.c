@@ -1,11 +1,11 @@
 /* Entries as text and as JSON. */
 #include <inttypes.h>
+#include <time.h>
 
 #include "dump/entry.h"
 #include "dump/multixact.h"
 
-#define DAY_US UINT64_C(86400000000)
-#define DAYS_IN_400_YEARS 146097
+#define YEAR_2000_UNIX_US UINT64_C(946684800000000)
 
 const char *entry_word(entry_state state)
 {
@@ -39,33 +39,19 @@ colour entry_colour(entry_state state)
     }
 }
 
-static unsigned days_in_year(unsigned year)
-{
-    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) ? 366 : 365;
-}
-
-static unsigned days_in_month(unsigned year, unsigned month)
-{
-    static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-
-    return month == 1 ? days_in_year(year) - (365 - 28) : days[month];
-}
-
-/* Counts from 1600, to stay unsigned, and without gmtime, whose time_t may end in 2038. */
+/* Where time_t has 32 bits, a time after 2038 is spelled as `date -d` takes it. */
 static short_text spell_time(uint64_t since_2000_us)
 {
-    const uint64_t time_us = since_2000_us + DAYS_IN_400_YEARS * DAY_US;
-    const unsigned second = (unsigned)(time_us % DAY_US / 1000000);
-    unsigned day = (unsigned)(time_us / DAY_US % DAYS_IN_400_YEARS);
-    unsigned year = 1600 + (unsigned)(time_us / DAY_US / DAYS_IN_400_YEARS) * 400;
-    unsigned month = 0;
+    const uint64_t unix_us = since_2000_us + YEAR_2000_UNIX_US;
+    const time_t seconds = (time_t)(unix_us / 1000000);
+    const unsigned fraction_us = (unsigned)(unix_us % 1000000);
+    char date[sizeof "9999-12-31T23:59:59"];
+    struct tm parts;
 
-    for (; day >= days_in_year(year); year++)
-        day -= days_in_year(year);
-    for (; day >= days_in_month(year, month); month++)
-        day -= days_in_month(year, month);
-    return text_format("%04u-%02u-%02uT%02u:%02u:%02u.%06uZ", year, month + 1, day + 1,
-                       second / 3600, second / 60 % 60, second % 60, (unsigned)(time_us % 1000000));
+    if ((uint64_t)seconds != unix_us / 1000000 || gmtime_r(&seconds, &parts) == NULL)
+        return text_format("@%" PRIu64 ".%06u", unix_us / 1000000, fraction_us);
+    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", &parts);
+    return text_format("%s.%06uZ", date, fraction_us);
 }
 
 void print_number(uint64_t number)

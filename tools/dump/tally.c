@@ -8,6 +8,8 @@
 typedef uint64_t lanes __attribute__((vector_size(32)));
 
 /*
+ * Counting with popcnt instead makes `info` about 15% slower on a log in PostgreSQL's format.
+ *
  * Set bits are summed in place, in fields that widen before they can overflow: a field of two bits
  * holds the sum of 3 vectors, and a byte then holds the sum of 21 such rounds (21 x 12 < 256).
  */

@@ -13,31 +13,37 @@ typedef struct visitor {
     void *state;
 } visitor;
 
+static const char *real_name(const source *log, const char *name)
+{
+    return source_is_lone(log) && strcmp(name, log->lone_alias) == 0 ? log->place.lone_name : name;
+}
+
 /* The name under which the file that the library calls `name` is stored. */
 static long_text stored_name(const source *log, const char *name)
 {
-    const bool lone = source_is_lone(log) && strcmp(name, log->lone_alias) == 0;
-    const char *suffix = lone || log->plain_only
-                             ? NULL
-                             : path_find_suffix(path_join(log->place.directory, name).text);
+    const char *real = real_name(log, name);
+    const char *suffix =
+        log->plain_only ? NULL : path_find_suffix(path_join(log->place.directory, real).text);
     long_text stored;
 
-    snprintf(stored.text, sizeof stored.text, "%s%s", lone ? log->place.lone_name : name,
-             suffix != NULL ? suffix : "");
+    snprintf(stored.text, sizeof stored.text, "%s%s", real, suffix != NULL ? suffix : "");
     return stored;
 }
 
-static int open_file(const source *log, const char *name, bool *expanded)
+static int open_file(const source *log, const char *name)
 {
-    const long_text path = path_join(log->place.directory, stored_name(log, name).text);
+    const long_text path = path_join(log->place.directory, real_name(log, name));
+    const int file = log->plain_only ? path_open_stored(path.text) : path_open(path.text, NULL);
 
-    return log->plain_only ? path_open_stored(path.text) : path_open(path.text, expanded);
+    if (file != -ENOENT || log->plain_only)
+        return file;
+    return path_open(path_join(log->place.directory, stored_name(log, name).text).text, NULL);
 }
 
 static int open_for_reading(void *context, int directory, const char *name, slru_io_mode mode)
 {
     (void)directory;
-    return mode == SLRU_IO_READ ? open_file(context, name, NULL) : -EROFS;
+    return mode == SLRU_IO_READ ? open_file(context, name) : -EROFS;
 }
 
 /* Of 0001, 0001.gz and 0001.xz, only the one that opening 0001 leads to is shown as 0001. */
@@ -98,7 +104,12 @@ int64_t source_segment_bytes(const source *log, uint64_t segment)
 
     slru_geometry_name(&log->geometry, segment, name);
 
-    const int file = open_file(log, name, NULL);
+    /* The usual case needs no opening, and so no permission to read. */
+    if (stat(path_join(log->place.directory, real_name(log, name)).text, &status) == 0 &&
+        S_ISREG(status.st_mode) && path_is_plain_segment(real_name(log, name), status.st_size))
+        return status.st_size;
+
+    const int file = open_file(log, name);
     if (file < 0)
         return -1;
 

@@ -165,10 +165,11 @@ static void note_problem(const char *path, const char *problem)
     noted = with_suffix(path, NULL);
 }
 
-/*
- * A segment has no header, so its first entries may happen to look like gzip's. One that has its
- * own name and a whole number of pages is therefore taken as it is, and never shown to libarchive.
- */
+bool path_is_plain_segment(const char *name, int64_t bytes)
+{
+    return name[packed_stem_length(name)] == '\0' && bytes % SEGMENT_UNIT_BYTES == 0;
+}
+
 int path_open(const char *path, bool *expanded)
 {
     const bool has_suffix = path[packed_stem_length(path)] != '\0';
@@ -179,7 +180,7 @@ int path_open(const char *path, bool *expanded)
     if (expanded != NULL)
         *expanded = false;
     if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (!has_suffix && status.st_size % SEGMENT_UNIT_BYTES == 0))
+        path_is_plain_segment(path, status.st_size))
         return file;
 
     int result = packed_load(file, TAR_MEMBER_BYTES_MAX, &loaded);

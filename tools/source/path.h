@@ -32,6 +32,12 @@ const char *path_find_suffix(const char *path);
 int path_open_stored(const char *path);
 
 /*
+ * A segment has no header, so its first entries may happen to look like gzip's. One that has no
+ * suffix and a whole number of pages is therefore taken as it is, and never shown to libarchive.
+ */
+bool path_is_plain_segment(const char *name, int64_t bytes);
+
+/*
  * Opens a segment or a control file, and expands it if it is compressed. One that cannot be
  * expanded gives -EBADMSG or -EFBIG, and a note. `expanded` may be NULL.
  */

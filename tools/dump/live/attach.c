@@ -3,8 +3,6 @@
 
 #include <slru/subtrans.h>
 
-#include "region/handle.h"
-
 #define ATTACH_TIMEOUT_MS 2000
 
 int attach(const source *log, slru_log **handle, slru_error *error)
@@ -32,7 +30,7 @@ void attach_for_range(source *log)
         return;
     if (slru_stats_get(handle, &stats) == 0) {
         source_adopt_range(log, (slru_range){stats.oldest_xid, stats.end_xid});
-        log->durable_end = atomic_load(&handle->store.ledger->durable_end);
+        log->durable_end = source_page_of(log, stats.durable_end_xid);
         log->origin = RANGE_FROM_ENGINE;
         log->epoch_known = true;
     }

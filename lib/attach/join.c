@@ -1,12 +1,42 @@
-/* How a process joins a log, and a thread opens a client of it. */
+/* How a handle passes the gate, and how it opens and closes clients. */
 #include "attach/join.h"
 
+#include <inttypes.h>
+
 #include "attach/attach.h"
+#include "os/cancel.h"
 #include "os/error.h"
 #include "os/pause.h"
 #include "region/process.h"
 #include "region/record.h"
+#include "region/roster.h"
 
+/* An exclusive opener waits outside the gate, since the handles in its way need it to close. */
+static int attach_in_gate(slru_log *log, const slru_layout *layout, slru_error *error)
+{
+    slru_deadline deadline = {.timeout_ms = log->config.timeout_ms};
+
+    for (;;) {
+        int result = slru_presence_enter_gate(&log->presence, log->config.timeout_ms, error);
+
+        SLRU_PAUSE("open.in-gate");
+        if (result < 0)
+            return result;
+        if (layout == NULL)
+            return slru_reattach(log, error);
+        result = slru_attach(log, layout, error);
+        if (result != SLRU_EBUSY || !slru_log_has(log, SLRU_EXCLUSIVE) || log->token != 0)
+            return result;
+        slru_presence_leave_gate(&log->presence);
+        if (!slru_deadline_nap(&deadline))
+            return result;
+    }
+}
+
+/*
+ * The presence is opened and closed under the process lock, so that a fork by another thread either
+ * finds the descriptor in the handle, and closes it in the child, or does not copy it at all.
+ */
 int slru_pass_gate(slru_log *log, const slru_layout *layout, slru_error *error)
 {
     slru_process_lock();
@@ -15,14 +45,11 @@ int slru_pass_gate(slru_log *log, const slru_layout *layout, slru_error *error)
 
     slru_process_unlock();
     if (result == 0)
-        result = slru_presence_enter_gate(&log->presence, log->config.timeout_ms, error);
-    SLRU_PAUSE("open.in-gate");
-    if (result == 0)
-        result = layout != NULL ? slru_attach(log, layout, error) : slru_reattach(log, error);
+        result = attach_in_gate(log, layout, error);
     SLRU_PAUSE("open.announced");
     slru_process_lock();
     log->present = result == 0;
-    if (log->present)
+    if (result == 0)
         slru_presence_leave_gate(&log->presence);
     else
         slru_presence_close(&log->presence);
@@ -33,17 +60,31 @@ int slru_pass_gate(slru_log *log, const slru_layout *layout, slru_error *error)
 /* In a forked child, makes the process one of the log's. Anywhere else it does nothing. */
 static int join_inherited(slru_log *log, slru_error *error)
 {
+    if (log->present)
+        return 0;
+
+    const int cancel_state = slru_cancel_defer();
+
     (void)pthread_mutex_lock(&log->joining);
-    slru_process_lock();
 
-    const bool present = log->present;
-
-    slru_process_unlock();
-
-    const int result = present ? 0 : slru_pass_gate(log, NULL, error);
+    const int result = log->present ? 0 : slru_pass_gate(log, NULL, error);
 
     (void)pthread_mutex_unlock(&log->joining);
+    slru_cancel_restore(cancel_state);
     return result;
+}
+
+static int fail_without_record(const slru_log *log, int result, slru_error *error)
+{
+    if (result == SLRU_EBUSY)
+        return slru_fail(error, SLRU_EBUSY,
+                         "the only client record left in %s is being reaped; try again, or raise "
+                         "max_clients",
+                         log->store.directory.label);
+    return slru_fail(error, SLRU_ELIMIT,
+                     "%s has %" PRIu32 " clients open, which is its max_clients; close one, or "
+                     "raise max_clients where the log is first opened",
+                     log->store.directory.label, log->parts.layout.max_clients);
 }
 
 int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client **client,
@@ -51,30 +92,28 @@ int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client 
 {
     if (slru_thread_is_in_hook())
         return slru_fail(error, SLRU_EINVAL, "the WAL hook must not open a client");
-    if (!slru_thread_may_add_client())
-        return slru_fail(error, SLRU_ELIMIT, "this thread has %u clients open",
-                         SLRU_CLIENTS_PER_THREAD_MAX);
 
-    int result = join_inherited(log, error);
+    const uint32_t thread_id = slru_log_has(log, SLRU_MOVABLE_CLIENTS) ? 0 : slru_host_thread_id();
+    int result = thread_id != 0 ? slru_roster_admit_thread(thread_id, error) : 0;
 
+    if (result == 0)
+        result = join_inherited(log, error);
     if (result < 0)
         return result;
     if (slru_log_is_stale(log))
-        return slru_fail(error, SLRU_ESTALE, "%s", slru_strerror(SLRU_ESTALE));
+        return slru_log_fail_stale(log, error);
 
     slru_client *created = malloc(sizeof *created);
 
-    result = created == NULL ? SLRU_ENOMEM : slru_client_init(created, log, first, end);
+    if (created == NULL)
+        return slru_fail(error, SLRU_ENOMEM, "no memory for a client of %s",
+                         log->store.directory.label);
+    result = slru_client_init(created, log, thread_id, first, end);
     if (result < 0) {
         free(created);
-        return slru_fail(error, result, "cannot open a client of %s, whose max_clients is %u: %s",
-                         log->store.directory.label, (unsigned)log->parts.layout.max_clients,
-                         slru_strerror(result));
+        return fail_without_record(log, result, error);
     }
-    slru_process_lock();
-    created->next = log->clients;
-    log->clients = created;
-    slru_process_unlock();
+    slru_roster_add(created);
     *client = created;
     return 0;
 }
@@ -97,18 +136,10 @@ int slru_client_open(slru_log *log, slru_client **client)
 
 void slru_client_close(slru_client *client)
 {
-    if (client == NULL)
+    /* A hook that closed the client that is waiting for it would return into freed memory. */
+    if (client == NULL || client->in_hook)
         return;
-    slru_process_lock();
-    if (client->log != NULL) {
-        slru_client **link = &client->log->clients;
-
-        while (*link != client)
-            link = &(*link)->next;
-        *link = client->next;
-    }
-    slru_client_release(client);
-    slru_process_unlock();
+    slru_roster_remove(client);
     free(client->reservation.xids);
     free(client);
 }

@@ -1,13 +1,16 @@
-/* How a process joins a log, and a thread opens a client of it. */
+/* How a handle passes the gate, and how it opens and closes clients. */
 #ifndef SLRU_ATTACH_JOIN_H
 #define SLRU_ATTACH_JOIN_H
 
 #include "region/client.h"
 
-/* Attaches inside the gate or, without a layout, reattaches. */
+/*
+ * Enters the gate and attaches the handle. Without a layout, it reattaches a handle that was
+ * inherited over fork. The caller has deferred cancellation.
+ */
 int slru_pass_gate(slru_log *log, const slru_layout *layout, slru_error *error);
 
-/* Allocates a client that the log knows of, on one of records [first, end). */
+/* Opens a client on one of records [first, end). slru_client_close frees it. */
 int slru_client_create(slru_log *log, uint32_t first, uint32_t end, slru_client **client,
                        slru_error *error);
 

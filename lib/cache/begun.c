@@ -41,8 +41,7 @@ static int wait_for_begun(slru_client *client, slru_record *record,
     for (;;) {
         slru_reap(client, record);
 
-        const uint32_t thread_id = atomic_load(&record->thread_id);
-        const bool alive = thread_id != 0;
+        const bool alive = slru_record_is_alive(record);
 
         if (entry == 0 || atomic_load(announcement) != entry ||
             (alive && policy == PASS_THE_LIVING))
@@ -52,7 +51,7 @@ static int wait_for_begun(slru_client *client, slru_record *record,
                              "process %" PRIu32 " has begun the commit of xid %" PRIu64
                              "; commit or abort it first",
                              atomic_load(&record->pid), entry);
-        if (thread_id == client->thread_id)
+        if (slru_record_is_callers(client, record))
             return slru_fail(&client->error, SLRU_EINVAL,
                              "this thread has begun the commit of xid %" PRIu64
                              ", which a checkpoint would wait for; finish it first",

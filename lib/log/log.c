@@ -1,20 +1,22 @@
 /* Opening and closing a process's handle on a log. */
 #include "log/log.h"
 
-#include "attach/attach.h"
+#include "attach/detach.h"
 #include "attach/join.h"
+#include "attach/orphans.h"
 #include "log/fork.h"
+#include "os/cancel.h"
 #include "os/error.h"
 #include "os/pause.h"
 #include "region/plan.h"
 #include "region/process.h"
-#include "region/record.h"
+#include "region/roster.h"
 #include "store/postgres.h"
 
 static int check_openable(const slru_config *config, slru_kind kind, slru_error *error)
 {
     if (slru_thread_is_in_hook())
-        return slru_fail(error, SLRU_EINVAL, "the WAL hook must not call the library");
+        return slru_fail(error, SLRU_EINVAL, "the WAL hook must not open a log");
     if (config->directory == NULL || config->directory[0] == '\0')
         return slru_fail(error, SLRU_EINVAL, "directory is not set");
     if (config->kind != kind && config->kind != SLRU_KIND_CLOG)
@@ -28,10 +30,13 @@ static int check_openable(const slru_config *config, slru_kind kind, slru_error 
     return 0;
 }
 
-static void free_log(slru_log *log)
+/* `tidy` asks to remove the region from /dev/shm if nobody else has it mapped. */
+static void free_log(slru_log *log, bool tidy)
 {
     slru_process_remove(log);
     slru_shared_unmap(&log->mapping);
+    if (tidy)
+        slru_orphan_remove(&log->store.directory);
     slru_open_files_free(&log->store.open_files);
     slru_directory_close(&log->store.directory);
     (void)pthread_mutex_destroy(&log->joining);
@@ -43,11 +48,18 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
     slru_config *config = &log->config;
     slru_store *store = &log->store;
 
-    /* Later processes adopt other sizes, but one that makes the directory is the first. */
+    /*
+     * Memory that is too small for this configuration may still do, since a handle that joins
+     * adopts the sizes in force. But one that has to make the directory is the first, so it makes
+     * nothing.
+     */
     const bool create = (config->flags & SLRU_CREATE) != 0;
     const bool fits = slru_config_check_memory(config, layout, NULL) == 0;
-    int result = slru_directory_open(&store->directory, config->directory, config->io,
-                                     create && fits, error);
+    int result =
+        create && fits
+            ? slru_directory_create(&store->directory, config->directory, config->io,
+                                    slru_log_has(log, SLRU_NO_SYNC), error)
+            : slru_directory_open(&store->directory, config->directory, config->io, false, error);
 
     config->directory = NULL;
     config->io = NULL;
@@ -73,6 +85,8 @@ int slru_log_open(const slru_config *config, slru_kind kind, const slru_hooks *h
     if (slru_config_copy(&copy, config, error) < 0 || check_openable(&copy, kind, error) < 0)
         return SLRU_EINVAL;
     copy.kind = kind;
+    if ((copy.flags & SLRU_PRIVATE) != 0)
+        copy.flags |= SLRU_EXCLUSIVE | SLRU_MOVABLE_CLIENTS;
     if (slru_config_plan(&copy, &layout, error) < 0)
         return SLRU_EINVAL;
 
@@ -80,58 +94,83 @@ int slru_log_open(const slru_config *config, slru_kind kind, const slru_hooks *h
 
     if (opened == NULL)
         return slru_fail(error, SLRU_ENOMEM, "no memory to open a log");
-    *opened = (slru_log){.config = copy, .hooks = *hooks, .presence.descriptor = -1};
+    *opened = (slru_log){.config = copy,
+                         .hooks = *hooks,
+                         .presence.descriptor = -1,
+                         .store.directory.descriptor = -1};
     (void)pthread_mutex_init(&opened->joining, NULL);
 
-    int result = open_store(opened, &layout, error);
+    const int cancel_state = slru_cancel_defer();
+    int result = slru_fork_prepare(error);
 
     if (result == 0)
-        result = slru_process_add(opened, error);
-    if (result == 0)
+        result = open_store(opened, &layout, error);
+    if (result == 0) {
+        slru_process_add(opened);
         result = slru_pass_gate(opened, &layout, error);
+    }
     if (result == 0)
         *log = opened;
     else
-        free_log(opened);
+        free_log(opened, false);
+    slru_cancel_restore(cancel_state);
     return result;
 }
 
-static int end_handle(slru_log *log, bool in_order)
+/* Makes the handle's clients unusable. Returns whether this process had joined the log. */
+static bool withdraw_handle(slru_log *log, bool release_records)
 {
-    int result = 0;
-
-    if (log == NULL)
-        return 0;
-    if (slru_thread_is_in_hook() || slru_writer_stop(log) < 0)
-        return SLRU_EINVAL;
     slru_process_lock();
 
-    const bool present = log->present && in_order;
-    const bool still_held = slru_clients_cut_loose(log);
+    const bool present = log->present;
 
+    slru_roster_cut_loose(log, release_records);
     log->present = false;
     slru_process_unlock();
-    if (present)
-        result = slru_presence_enter_gate(&log->presence, log->config.timeout_ms, NULL);
+    return present;
+}
+
+static int leave_log(slru_log *log)
+{
+    int result = slru_presence_enter_gate(&log->presence, log->config.timeout_ms, NULL);
+
     SLRU_PAUSE("close.in-gate");
-    if (present && result == 0)
+    if (result == 0)
         result = slru_detach(log);
 
-    /* A thread's held mutexes are linked through their memory, which therefore has to stay. */
-    if (still_held)
-        log->mapping.base = NULL;
-    free_log(log);
+    /* No child can join a retired region, so idle ones need not keep other engines out. */
+    if (log->bequeathed && slru_log_is_stale(log))
+        slru_presence_revoke(&log->store.directory);
     return result;
 }
 
+/* Stopping the writer fails only inside a hook, which would return into a handle that is freed. */
 int slru_close(slru_log *log)
 {
-    return end_handle(log, true);
+    if (log == NULL)
+        return 0;
+    if (slru_writer_stop(log) < 0)
+        return SLRU_EINVAL;
+
+    const int cancel_state = slru_cancel_defer();
+    const int result = withdraw_handle(log, true) ? leave_log(log) : 0;
+
+    free_log(log, false);
+    slru_cancel_restore(cancel_state);
+    return result;
 }
 
+/* The handle's locks go with it, so others reap its clients just as they would a dead process's. */
 void slru_abandon(slru_log *log)
 {
-    (void)end_handle(log, false);
+    if (slru_writer_stop(log) < 0)
+        return;
+
+    const int cancel_state = slru_cancel_defer();
+
+    (void)withdraw_handle(log, false);
+    free_log(log, log->mapping.inode != 0);
+    slru_cancel_restore(cancel_state);
 }
 
 void slru_wal_flushed(slru_log *log, uint64_t lsn)

@@ -6,6 +6,8 @@
 
 #include <slru/slru.h>
 
+#include "os/cancel.h"
+
 enum {
     FREE_ROUNDS = 4,
     YIELDS_BEFORE_SLEEPING = 8,
@@ -59,7 +61,9 @@ bool slru_deadline_nap(slru_deadline *deadline)
 
     const uint64_t nap_ns = (uint64_t)(deadline->naps - YIELDS_BEFORE_SLEEPING) * NAP_STEP_NS;
     const struct timespec nap = {.tv_nsec = (long)slru_min(nap_ns, NAP_MAX_NS)};
+    const int cancel_state = slru_cancel_defer();
 
     (void)nanosleep(&nap, NULL);
+    slru_cancel_restore(cancel_state);
     return true;
 }

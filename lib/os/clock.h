@@ -22,7 +22,10 @@ typedef struct slru_deadline {
 
 uint64_t slru_deadline_left_ns(slru_deadline *deadline);
 
-/* For a loop that retries: the first few rounds are its own work and not a wait, however slow. */
+/*
+ * For a loop that retries: whether it should give up. The first few rounds never count, because one
+ * slow read could use up the time although nobody was in the way.
+ */
 bool slru_deadline_ends_retries(slru_deadline *deadline, uint32_t round);
 
 /*

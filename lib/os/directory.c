@@ -10,21 +10,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
 #include "os/clock.h"
 #include "os/error.h"
 #include "os/pause.h"
 
-/* A table that is interrupted this often in a row is failing, and must not hang us. */
+/* A call that is interrupted this many times in a row counts as failed, so that it cannot hang. */
 enum {
     INTERRUPTIONS_MAX = 1000
 };
 
 #define CALL_IO(result, directory, member, ...)                                                    \
     do {                                                                                           \
+        const int cancel_state_ = slru_cancel_defer();                                             \
         int tries_ = 0;                                                                            \
         do                                                                                         \
             (result) = (directory)->io.member((directory)->io.context, __VA_ARGS__);               \
         while ((result) == -EINTR && ++tries_ < INTERRUPTIONS_MAX);                                \
+        slru_cancel_restore(cancel_state_);                                                        \
     } while (0)
 
 static slru_io complete_table(const slru_io *given)
@@ -73,9 +76,11 @@ static int sync_parent(int descriptor)
     return failure;
 }
 
-/* Opens `path`, making it and, durably, its missing parents. Returns the descriptor, or a negative
- * errno. */
-static int make_path(char *path)
+/*
+ * Opens `path`, making it and its missing parents. The parents' names are synced here, and its own
+ * when the log in it is created. Returns the descriptor, or a negative errno.
+ */
+static int make_path(char *path, bool no_sync)
 {
     for (char *end = path + strspn(path, "/");; end++) {
         const char kept = *end;
@@ -90,7 +95,7 @@ static int make_path(char *path)
 
         *end = kept;
         if (descriptor >= 0)
-            failure = made && kept != '\0' ? sync_parent(descriptor) : 0;
+            failure = made && kept != '\0' && !no_sync ? sync_parent(descriptor) : 0;
         else if (failure == 0 && (kept == '\0' || errno != EACCES))
             failure = errno;
         if (failure == 0 && kept == '\0')
@@ -102,10 +107,10 @@ static int make_path(char *path)
     }
 }
 
-int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
-                        slru_error *error)
+/* The caller has filled in the I/O table and `no_sync`. */
+static int open_path(slru_directory *directory, const char *path, bool create, slru_error *error)
 {
-    *directory = (slru_directory){.io = complete_table(io), .descriptor = -1};
+    directory->descriptor = -1;
     set_label(directory, path);
     directory->path = strdup(path);
     if (directory->path == NULL)
@@ -114,7 +119,8 @@ int slru_directory_open(slru_directory *directory, const char *path, const slru_
     int result = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (result < 0)
-        result = create && errno == ENOENT ? make_path(directory->path) : -errno;
+        result =
+            create && errno == ENOENT ? make_path(directory->path, directory->no_sync) : -errno;
     if (result >= 0) {
         directory->descriptor = result;
         return 0;
@@ -125,6 +131,20 @@ int slru_directory_open(slru_directory *directory, const char *path, const slru_
 
     return slru_fail_errno(error, code, -result, "cannot %s the directory %s",
                            create ? "open or create" : "open", directory->label);
+}
+
+int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
+                        slru_error *error)
+{
+    *directory = (slru_directory){.io = complete_table(io)};
+    return open_path(directory, path, create, error);
+}
+
+int slru_directory_create(slru_directory *directory, const char *path, const slru_io *io,
+                          bool no_sync, slru_error *error)
+{
+    *directory = (slru_directory){.io = complete_table(io), .no_sync = no_sync};
+    return open_path(directory, path, true, error);
 }
 
 void slru_directory_close(slru_directory *directory)
@@ -183,7 +203,8 @@ int slru_directory_remove(const slru_directory *directory, const char *name, slr
     return result == -ENOENT ? 0 : check(directory, result, "remove", name, error);
 }
 
-/* Syncs `file`, or the directory if it is NULL, on the record. */
+/* Syncs `file`, or the directory if it is NULL. The sync is on record as running before it starts.
+ */
 static int sync_on_record(const slru_directory *directory, const slru_file *file, slru_error *error)
 {
     slru_sync_record unshared = {.state = SLRU_SYNC_IDLE};
@@ -191,7 +212,7 @@ static int sync_on_record(const slru_directory *directory, const slru_file *file
     const uint64_t start_ns = slru_monotonic_ns();
     int result;
 
-    if (directory->temporary)
+    if (directory->no_sync)
         return 0;
     (void)snprintf(record->name, sizeof record->name, "%s", file != NULL ? file->name : "");
     atomic_store(&record->state, SLRU_SYNC_RUNNING);
@@ -218,7 +239,7 @@ int slru_directory_sync(const slru_directory *directory, slru_error *error)
 
 int slru_directory_sync_name(const slru_directory *directory, slru_error *error)
 {
-    const int failure = directory->temporary ? 0 : sync_parent(directory->descriptor);
+    const int failure = directory->no_sync ? 0 : sync_parent(directory->descriptor);
 
     return check(directory, -failure, "sync", "..", error);
 }
@@ -251,10 +272,13 @@ int slru_file_finish(slru_file *file, int result, slru_error *error)
     if (file->handle < 0)
         return result;
 
-    /* Never repeated: even an interrupted close has released the handle. */
+    /* An interrupted close has released the handle too, so repeating it could close another file.
+     */
     const slru_io *io = &file->directory->io;
+    const int cancel_state = slru_cancel_defer();
     const int closed = io->close(io->context, file->handle);
 
+    slru_cancel_restore(cancel_state);
     file->handle = -1;
     if (result < 0 || closed == -EINTR)
         return result;

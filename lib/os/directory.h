@@ -21,8 +21,9 @@ typedef enum slru_sync_state {
 } slru_sync_state;
 
 /*
- * What became of a directory's syncs, for all processes to see. The kernel reports a write error
- * once and then calls the data clean, so a sync that succeeds after a failure proves nothing.
+ * What became of a directory's syncs, for all processes to see. Linux reports a failed write-back
+ * to one sync only, and then treats the lost data as clean. If that report went to another process,
+ * or to one that died, our own sync would succeed although the data is not on the disk (I10).
  * Guard: only one thread syncs at a time.
  */
 typedef struct slru_sync_record {
@@ -39,7 +40,7 @@ typedef struct slru_directory {
     int descriptor;                /* -1 when closed */
     char *path;                    /* as it was given */
     char label[160];               /* the same, cut at the front to leave room in a message */
-    bool temporary;                /* syncs do nothing */
+    bool no_sync;                  /* syncs do nothing */
     slru_sync_record *sync_record; /* or NULL */
 } slru_directory;
 
@@ -55,6 +56,10 @@ typedef struct slru_file {
  */
 int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
                         slru_error *error);
+
+/* The same with `create` set. With `no_sync`, nothing is synced, not even the parents it makes. */
+int slru_directory_create(slru_directory *directory, const char *path, const slru_io *io,
+                          bool no_sync, slru_error *error);
 void slru_directory_close(slru_directory *directory);
 
 int slru_directory_list(const slru_directory *directory,

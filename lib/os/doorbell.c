@@ -8,6 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
+
 enum {
     RINGS_DRAINED_MAX = 64
 };
@@ -57,7 +59,11 @@ void slru_doorbell_ring(uint64_t number)
 
     if (descriptor < 0)
         return;
+
+    const int cancel_state = slru_cancel_defer();
+
     (void)sendto(descriptor, "", 1, MSG_NOSIGNAL, (const struct sockaddr *)&address,
                  sizeof address);
     (void)close(descriptor);
+    slru_cancel_restore(cancel_state);
 }

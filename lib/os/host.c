@@ -6,13 +6,16 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/error.h"
 
-/* Mutexes of one size differ inside between C libraries. musl does not name itself. */
+#define GET_PID_NAMESPACE _IO(0xFF, 5) /* PIDFD_GET_PID_NAMESPACE, which older headers lack */
+
+/* Two C libraries can lay out a mutex of the same size differently. musl defines no macro. */
 #ifdef __GLIBC__
 #define C_LIBRARY "glibc"
 #else
@@ -35,11 +38,36 @@ void slru_host_abi(char abi[SLRU_ABI_BYTES])
                    C_LIBRARY, sizeof(pthread_mutex_t));
 }
 
+/* Linux 6.11 and later name a process's namespaces through a pidfd, which needs no /proc. */
+static bool examine_namespace_by_pidfd(struct stat *status)
+{
+    const int process = (int)syscall(SYS_pidfd_open, getpid(), 0);
+
+    if (process < 0)
+        return false;
+
+    const int space = ioctl(process, GET_PID_NAMESPACE, 0);
+    const bool found = space >= 0 && fstat(space, status) == 0;
+
+    if (space >= 0)
+        (void)close(space);
+    (void)close(process);
+    return found;
+}
+
 uint64_t slru_host_pid_namespace(void)
 {
     struct stat status;
 
-    return stat("/proc/self/ns/pid", &status) == 0 ? (uint64_t)status.st_ino : 0;
+    if (stat("/proc/self/ns/pid", &status) != 0 && !examine_namespace_by_pidfd(&status))
+        return 0;
+    return (uint64_t)status.st_ino;
+}
+
+/* A parent outside the caller's namespace has no id in it, and neither has a foster parent. */
+bool slru_host_left_parents_namespace(void)
+{
+    return getppid() == 0;
 }
 
 uint32_t slru_host_thread_id(void)
@@ -50,11 +78,6 @@ uint32_t slru_host_thread_id(void)
 bool slru_host_process_exists(uint32_t pid)
 {
     return kill((pid_t)pid, 0) == 0 || errno != ESRCH;
-}
-
-bool slru_host_thread_exists(uint32_t thread_id)
-{
-    return syscall(SYS_tgkill, getpid(), (pid_t)thread_id, 0) == 0;
 }
 
 int slru_host_random(void *buffer, size_t bytes, slru_error *error)

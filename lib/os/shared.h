@@ -1,17 +1,26 @@
 /*
- * The POSIX shared memory object that belongs to a directory.
+ * The memory of a region: the object in /dev/shm that belongs to a directory, or private pages.
  *
- * It is named after the directory's device, inode and owner, and only those who may change the
- * directory's files may make or use it. Callers hold the directory's gate.
+ * The object is named after the directory's device, inode and owner, and only those who may change
+ * the directory's files may make or use it. Whoever maps it holds a shared flock on it, which lasts
+ * exactly as long as the mapping does, in forked children too. That is how an orphan is recognised.
+ *
+ * Callers that make, rename or remove the object hold the directory's gate.
  */
 #ifndef SLRU_OS_SHARED_H
 #define SLRU_OS_SHARED_H
 
 #include "os/directory.h"
 
+#define SLRU_SHARED_FOLDER "/dev/shm"
+#define SLRU_SHARED_PREFIX "slru-"
+#define SLRU_SHARED_PATH_BYTES 128
+
 typedef struct slru_mapping {
     void *base; /* NULL when unmapped */
     size_t bytes;
+    uint64_t device; /* of the object */
+    uint64_t inode;  /* of the object; 0 if there is none */
 } slru_mapping;
 
 /*
@@ -21,6 +30,10 @@ typedef struct slru_mapping {
 int slru_shared_create(slru_mapping *mapping, const slru_directory *directory, uint64_t bytes,
                        slru_error *error);
 
+/* Makes zeroed memory that has no object. Fails with SLRU_ENOMEM. */
+int slru_shared_create_private(slru_mapping *mapping, const slru_directory *directory,
+                               uint64_t bytes, slru_error *error);
+
 /*
  * Maps the object. One that is absent, or empty because its maker died, leaves the mapping NULL.
  * Fails with SLRU_ENOMEM, or with SLRU_EREGION if it is out of reach or was made by a stranger.
@@ -28,6 +41,24 @@ int slru_shared_create(slru_mapping *mapping, const slru_directory *directory, u
 int slru_shared_map(slru_mapping *mapping, const slru_directory *directory, slru_error *error);
 
 void slru_shared_unmap(slru_mapping *mapping);
+
+/* Stores the object's path. Returns false if the directory cannot be examined. */
+bool slru_shared_path(const slru_directory *directory, char path[SLRU_SHARED_PATH_BYTES]);
+
+/* Whether that path leads to the object that is mapped. */
+bool slru_shared_is_named(const slru_mapping *mapping, const slru_directory *directory);
+
+/*
+ * A number for a lock, which is the same for two processes if the object's path leads to the same
+ * place for both. It is 0 if there is no /dev/shm.
+ */
+uint64_t slru_shared_address(const slru_directory *directory);
+
 void slru_shared_remove(const slru_directory *directory);
+
+/* Frees the object's name for another, and keeps it under a name that includes `region_id`. */
+void slru_shared_set_aside(const slru_directory *directory, uint64_t region_id);
+bool slru_shared_is_set_aside(const slru_directory *directory, uint64_t region_id);
+void slru_shared_remove_aside(const slru_directory *directory, uint64_t region_id);
 
 #endif

@@ -1,6 +1,7 @@
 slru_sources += \
 	lib/os/assert.h \
 	lib/os/base.h \
+	lib/os/cancel.h \
 	lib/os/clock.c \
 	lib/os/clock.h \
 	lib/os/directory.c \

@@ -1,4 +1,4 @@
-/* A thread's access to a log, and the checks that its calls begin with. */
+/* A thread's or task's access to a log, and the checks that its calls begin with. */
 #ifndef SLRU_REGION_CLIENT_H
 #define SLRU_REGION_CLIENT_H
 
@@ -23,20 +23,25 @@ typedef struct slru_reservation {
 } slru_reservation;
 
 /*
- * Private to its thread. The fast paths check just one of the first two fields, which are kept zero
- * for the wrong kind of log and whenever the client must not be used, so that the slow path gets to
- * say why.
+ * One thread at a time uses a client. A fast path checks only one of the first two fields. They are
+ * kept zero for the wrong kind of log and whenever the client must not be used, which sends the
+ * call to the slow path, and slru_client_enter then says why.
  */
 struct slru_client {
-    int32_t countdown[SLRU_KINDS]; /* lookups until one takes the slow path, to be sampled */
-    bool writable[SLRU_KINDS];
+    int32_t countdown[SLRU_KINDS];     /* lookups until one takes the slow path, to be sampled */
+    _Atomic bool writable[SLRU_KINDS]; /* a WAL hook in another thread may clear this */
     bool has_wal_hook;
     slru_record *record; /* NULL once the client has none */
     slru_parts parts;    /* a copy of the log's, one load nearer */
 
-    slru_log *log;     /* NULL once the log is closed, and in a forked child */
-    slru_client *next; /* guard: the process lock */
-    uint32_t thread_id;
+    /* Guard: the process lock, for writing. See roster.h. */
+    slru_log *log; /* NULL once the log is closed, and in a forked child */
+    slru_client *next;
+    slru_client **link; /* what points to this client in the log's list */
+    _Atomic bool thread_ended;
+
+    bool in_hook;       /* it is waiting for the WAL hook */
+    uint32_t thread_id; /* of the thread that it ends with, or 0 if it is movable */
     uint32_t random;
     uint32_t sample_position;
     bool sampling;        /* the countdown has run in full since the fast paths were last shut */
@@ -46,6 +51,12 @@ struct slru_client {
     slru_error error;
     slru_miss misses[SLRU_RECENT_MISSES];
 };
+
+/* A thread id can be used again, so the clients of a thread that has ended belong to nobody. */
+static inline bool slru_client_is_bound_to(const slru_client *client, uint32_t thread_id)
+{
+    return client->thread_id == thread_id && !atomic_load(&client->thread_ended);
+}
 
 #define SLRU_COUNT(client, field, amount)                                                          \
     slru_count(&(client)->record->counters[SLRU_COUNTER(field)], amount)
@@ -64,7 +75,7 @@ int slru_client_enter_any(slru_client *client, slru_access access);
 /* Fails with SLRU_ETRUNCATED, SLRU_EUNASSIGNED or SLRU_ESTALE unless the entry is in the log. */
 int slru_client_check_entry(slru_client *client, uint64_t entry, uint64_t page);
 
-/* Redo may mention entries that were truncated later, and then has nothing to do. */
+/* Redo may set an entry that a later truncation gave up. That is no error, and changes nothing. */
 static inline bool slru_client_redo_is_moot(const slru_client *client, uint64_t entry)
 {
     const slru_region *region = client->parts.region;
@@ -78,12 +89,23 @@ int slru_client_check_lsn(slru_client *client, uint64_t lsn);
 /* Fails with SLRU_EBUSY, saying what the wait was for. */
 int slru_client_fail_busy(slru_client *client, const char *awaited);
 
-/* Calls the WAL hook, during which this thread's calls on any log are refused. */
+/* Fails with SLRU_ESTALE, saying what to do. */
+int slru_log_fail_stale(const slru_log *log, slru_error *error);
+
+/* Calls the WAL hook. While it runs, this thread cannot change any log, nor use this client. */
 int slru_client_call_wal_hook(slru_client *client, uint64_t lsn);
 bool slru_thread_is_in_hook(void);
 
-/* Sends every call of the client to the slow path, and lets changes take the fast one again. */
+/* In a forked child, under the process lock: forgets the hooks that other threads were in. */
+void slru_hooks_after_fork(void);
+
+/* Sends every call of the client to the slow path. */
 void slru_client_shut_fast_paths(slru_client *client);
+
+/*
+ * Lets changes take the fast path, unless a running WAL hook could use the client. The caller holds
+ * the process lock, and is the client's thread if it has one.
+ */
 void slru_client_open_fast_paths(slru_client *client);
 
 #endif

@@ -23,25 +23,39 @@ struct slru_log {
     slru_hooks hooks;
     slru_mapping mapping; /* NULL in memory that the engine owns */
     uint64_t region_id;
-    slru_role role;
+    uint64_t address; /* the region's slru_shared_address, or 0 if it is not in /dev/shm */
 
-    pthread_mutex_t joining; /* lets one thread of a forked child join */
+    /* Set as the process joins the log, so a forked child gets its own. Guard: `joining`. */
+    pthread_mutex_t joining;
+    uint64_t token; /* marks the records of this handle's clients: see record.h */
+    uint32_t pid;
 
     /* Guard: the process lock. */
-    slru_presence presence; /* the thread that is opening, joining or closing uses it freely */
-    bool present;           /* announced, and outside the gate */
+    slru_presence
+        presence;         /* while not `present`, the thread that opens or closes uses it freely */
+    _Atomic bool present; /* announced, and outside the gate */
+    bool bequeathed;      /* the SLRU_ROLE_FORKED lock has been held since before the first fork */
+    bool left_namespace;  /* a fork has led into another PID namespace */
     slru_client *clients;
     slru_writer *writer;
     struct slru_writer_thread *writer_thread;
     slru_log *next;
 };
 
-static inline bool slru_log_is_read_only(const slru_log *log)
+static inline bool slru_log_has(const slru_log *log, uint32_t flag)
 {
-    return (log->config.flags & SLRU_READ_ONLY) != 0;
+    return (log->config.flags & flag) != 0;
 }
 
-/* The id matters in the engine's memory, where a new region can be built over the old. */
+static inline bool slru_log_is_read_only(const slru_log *log)
+{
+    return slru_log_has(log, SLRU_READ_ONLY);
+}
+
+/*
+ * In the engine's memory, a new region can be built right over the old one, which clears `retired`.
+ * Only the id then shows an idle forked child that this is not the region that it inherited.
+ */
 static inline bool slru_log_is_stale(const slru_log *log)
 {
     return atomic_load(&log->parts.region->retired) || log->parts.region->id != log->region_id;

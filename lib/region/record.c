@@ -1,25 +1,28 @@
-/* Clients' records: taking one, giving it back, and tidying up after a client that died. */
+/* Clients' records: taking one, giving it back, and reaping the record of a client that is gone. */
 #include "region/record.h"
-
-#include <unistd.h>
 
 #include "os/pause.h"
 #include "region/doubt.h"
 #include "region/group.h"
 #include "region/reservation.h"
 
+/*
+ * The values of a record's `owner`:
+ *
+ *   0                      free
+ *   token                  a client of that handle uses it
+ *   CLIENT_GONE            its client is gone, and anyone may reap it
+ *   CLIENT_GONE | token    that handle is reaping it
+ *
+ * Whoever finds a token whose handle is dead may replace it with CLIENT_GONE and its own token.
+ * Tokens are never used twice, so that compare-and-swap cannot take a record from the living.
+ */
+#define CLIENT_GONE (UINT64_C(1) << 63)
+
 enum {
-    /* A record may only look taken, by someone who is reaping it. */
+    /* How long to keep looking when all records are taken: one may be in the middle of reaping. */
     RECORD_WAIT_MS = 50
 };
-
-/* The kernel releases only so many of a dead thread's robust mutexes. */
-static _Thread_local uint32_t thread_clients;
-
-bool slru_thread_may_add_client(void)
-{
-    return thread_clients < SLRU_CLIENTS_PER_THREAD_MAX;
-}
 
 static void mark_held_slot(const slru_parts *parts, const slru_record *record)
 {
@@ -49,34 +52,79 @@ bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot)
     return false;
 }
 
-/* Each step records its consequence before it clears its cause, so a second reaper can repeat it.
- */
-bool slru_record_claim(slru_client *client, slru_record *record)
+bool slru_record_is_alive(const slru_record *record)
 {
-    if (slru_lock_try(&record->owner) == SLRU_REFUSED)
-        return false;
-    if (atomic_load(&record->pid) == 0)
-        return true;
+    const uint64_t owner = atomic_load(&record->owner);
+
+    return owner != 0 && (owner & CLIENT_GONE) == 0;
+}
+
+bool slru_record_is_callers(const slru_client *client, const slru_record *record)
+{
+    return record == client->record || (slru_record_is_alive(record) &&
+                                        atomic_load(&record->thread_id) == slru_host_thread_id());
+}
+
+void slru_record_orphan(slru_record *record)
+{
+    atomic_store(&record->owner, CLIENT_GONE);
+}
+
+/* The last step of both closing and reaping. The caller owns the record. */
+static void free_record(slru_record *record)
+{
     atomic_store(&record->thread_id, 0);
+    atomic_store(&record->pid, 0);
+    atomic_store(&record->owner, 0);
+}
+
+/*
+ * A begun commit has to enter the table of doubts before the record is free (I8). That takes a
+ * lock, and closing never waits, so such a record is left to a reaper as if its client had died.
+ */
+void slru_record_release(const slru_client *client)
+{
+    slru_record *record = client->record;
+
+    slru_record_unreserve(&client->parts, record);
+    if (slru_record_has_begun(record) || atomic_load(&record->held) != 0)
+        slru_record_orphan(record);
+    else
+        free_record(record);
+}
+
+static bool take_for_reaping(const slru_log *log, slru_record *record)
+{
+    uint64_t owner = atomic_load(&record->owner);
+    const uint64_t token = owner & ~CLIENT_GONE;
+
+    if (owner == 0 || token == log->token ||
+        (token != 0 && slru_presence_handle_lives(&log->store.directory, token)))
+        return false;
+    return atomic_compare_exchange_strong(&record->owner, &owner, CLIENT_GONE | log->token);
+}
+
+/*
+ * The client may have changed its slot without marking it, and may have begun a commit. The reaper
+ * can die too, so it marks the slot before it clears the hold, and records the doubt before it
+ * clears the begun commit. The next reaper then simply does it all again.
+ */
+void slru_reap(slru_client *client, slru_record *record)
+{
+    if (!take_for_reaping(client->log, record))
+        return;
     SLRU_PAUSE("reap.claimed");
     mark_held_slot(&client->parts, record);
     SLRU_PAUSE("reap.marked");
     atomic_store(&record->held, 0);
     slru_record_unreserve(&client->parts, record);
     if (!slru_doubt_try_adopt(&client->parts, record)) {
-        slru_lock_release(&record->owner);
-        return false;
+        slru_record_orphan(record);
+        return;
     }
-    atomic_store(&record->pid, 0);
-    slru_count(&record->counters[SLRU_COUNTER(reaped_clients)], 1);
-    return true;
-}
-
-void slru_reap(slru_client *client, slru_record *record)
-{
-    if (record != client->record && atomic_load(&record->pid) != 0 &&
-        slru_record_claim(client, record))
-        slru_lock_release(&record->owner);
+    if (atomic_exchange(&record->pid, 0) != 0)
+        slru_count(&record->counters[SLRU_COUNTER(reaped_clients)], 1);
+    free_record(record);
 }
 
 void slru_reap_all(slru_client *client)
@@ -87,88 +135,60 @@ void slru_reap_all(slru_client *client)
         slru_reap(client, &client->parts.records[i]);
 }
 
-static int claim_one(slru_client *client, uint32_t first, uint32_t end)
+/*
+ * Asking the kernel whether an owner lives costs a system call for each record, so that is left to
+ * a `thorough` search, for when no record is free.
+ */
+static bool claim_record(slru_client *client, uint32_t first, uint32_t end, bool thorough)
 {
-    slru_deadline deadline = {.timeout_ms = RECORD_WAIT_MS};
-    bool some_await_reaping;
+    for (uint32_t i = first; i < end; i++) {
+        slru_record *record = &client->parts.records[i];
+        uint64_t nobody = 0;
 
-    do {
-        some_await_reaping = false;
-        for (uint32_t i = first; i < end; i++) {
-            slru_record *record = &client->parts.records[i];
-
-            if (slru_record_claim(client, record)) {
-                slru_raise(&client->parts.region->records_used, i + 1);
-                client->record = record;
-                return 0;
-            }
-            some_await_reaping |= atomic_load(&record->thread_id) == 0;
+        if (thorough || atomic_load(&record->owner) == CLIENT_GONE)
+            slru_reap(client, record);
+        if (atomic_load(&record->owner) == 0 &&
+            atomic_compare_exchange_strong(&record->owner, &nobody, client->log->token)) {
+            slru_raise(&client->parts.region->records_used, i + 1);
+            client->record = record;
+            return true;
         }
-    } while (slru_deadline_nap(&deadline));
-    return some_await_reaping ? SLRU_EBUSY : SLRU_ELIMIT;
+    }
+    return false;
 }
 
-int slru_client_init(slru_client *client, slru_log *log, uint32_t first, uint32_t end)
+static int wait_for_record(slru_client *client, uint32_t first, uint32_t end)
+{
+    slru_deadline deadline = {.timeout_ms = RECORD_WAIT_MS};
+
+    do {
+        if (claim_record(client, first, end, true))
+            return 0;
+    } while (slru_deadline_nap(&deadline));
+    for (uint32_t i = first; i < end; i++) {
+        if (!slru_record_is_alive(&client->parts.records[i]))
+            return SLRU_EBUSY;
+    }
+    return SLRU_ELIMIT;
+}
+
+int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uint32_t first,
+                     uint32_t end)
 {
     *client = (slru_client){.has_wal_hook = log->config.wal_flush != NULL,
                             .parts = log->parts,
                             .log = log,
-                            .thread_id = slru_host_thread_id(),
+                            .thread_id = thread_id,
                             .random = (uint32_t)slru_monotonic_ns() | 1};
 
-    const int result = claim_one(client, first, end);
+    const int result =
+        claim_record(client, first, end, false) ? 0 : wait_for_record(client, first, end);
 
     if (result < 0)
         return result;
     SLRU_PAUSE("client.claimed");
-    atomic_store(&client->record->thread_id, client->thread_id);
+    atomic_store(&client->record->thread_id, thread_id);
     atomic_store(&client->record->read_only, slru_log_is_read_only(log));
-    atomic_store(&client->record->pid, (uint32_t)getpid());
-    thread_clients++;
-    slru_client_open_fast_paths(client);
+    atomic_store(&client->record->pid, log->pid);
     return 0;
-}
-
-/* A record with a commit begun is left like a dead client's, for a reaper to put in doubt. */
-void slru_client_release(slru_client *client)
-{
-    slru_record *record = client->record;
-
-    if (record == NULL || client->thread_id != slru_host_thread_id())
-        return;
-    atomic_store(&record->thread_id, 0);
-    slru_record_unreserve(&client->parts, record);
-    if (!slru_record_has_begun(record))
-        atomic_store(&record->pid, 0);
-    slru_lock_release(&record->owner);
-    client->record = NULL;
-    thread_clients--;
-}
-
-bool slru_clients_cut_loose(slru_log *log)
-{
-    bool still_held = false;
-
-    for (slru_client *client = log->clients; client != NULL; client = client->next) {
-        slru_client_release(client);
-        if (client->record != NULL && slru_host_thread_exists(client->thread_id))
-            still_held = true;
-        else
-            client->record = NULL;
-        slru_client_shut_fast_paths(client);
-        client->log = NULL;
-    }
-    log->clients = NULL;
-    return still_held;
-}
-
-void slru_clients_after_fork(slru_log *log)
-{
-    for (slru_client *client = log->clients; client != NULL; client = client->next) {
-        slru_client_shut_fast_paths(client);
-        client->record = NULL;
-        client->log = NULL;
-    }
-    log->clients = NULL;
-    thread_clients = 0;
 }

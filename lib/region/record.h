@@ -1,31 +1,35 @@
-/* Clients' records: taking one, giving it back, and tidying up after a client that died. */
+/*
+ * Clients' records: taking one, giving it back, and reaping the record of a client that is gone.
+ *
+ * A record's `owner` holds the token of the handle whose client uses it. The handle keeps a lock on
+ * the directory that spells the same token, and the kernel drops that lock when the process ends or
+ * calls exec. So anyone can tell whether the owner lives, and a record is tied to no thread.
+ */
 #ifndef SLRU_REGION_RECORD_H
 #define SLRU_REGION_RECORD_H
 
 #include "region/client.h"
 
-/* Whether the calling thread has fewer than SLRU_CLIENTS_PER_THREAD_MAX clients. */
-bool slru_thread_may_add_client(void);
-
-/* Takes one of records [first, end) for the calling thread. Fails with SLRU_ELIMIT or SLRU_EBUSY.
- */
-int slru_client_init(slru_client *client, slru_log *log, uint32_t first, uint32_t end);
-void slru_client_release(slru_client *client);
-
 /*
- * Both make the log's clients unusable, under the process lock. The first returns whether another
- * thread still holds a record.
+ * Fills in a client and takes one of records [first, end) for it. `thread_id` is 0 for a movable
+ * client. Fails with SLRU_ELIMIT or SLRU_EBUSY, and no message.
  */
-bool slru_clients_cut_loose(slru_log *log);
-void slru_clients_after_fork(slru_log *log);
+int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uint32_t first,
+                     uint32_t end);
 
-/*
- * Takes the lock of a record that is free or whose client is gone, and tidies up after that client.
- * Returns false if it could not.
- */
-bool slru_record_claim(slru_client *client, slru_record *record);
+/* Gives back the record of a client that is being closed. */
+void slru_record_release(const slru_client *client);
 
-/* Frees the record if its client is gone. */
+/* Leaves the record of a client whose thread has ended to the next reaper. */
+void slru_record_orphan(slru_record *record);
+
+/* Whether the record has a client, and no reaper has yet found that client to be gone. */
+bool slru_record_is_alive(const slru_record *record);
+
+/* Whether waiting for the record's client would make the caller wait for itself. */
+bool slru_record_is_callers(const slru_client *client, const slru_record *record);
+
+/* Frees the record if its client is gone. It costs a system call if another handle owns it. */
 void slru_reap(slru_client *client, slru_record *record);
 void slru_reap_all(slru_client *client);
 

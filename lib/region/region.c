@@ -7,12 +7,19 @@
 #include "os/error.h"
 #include "os/presence.h"
 
+#define STAMP_PREFIX "libslru region "
+
 enum {
     HINTS_MIN = 256,
     HINTS_PER_BUFFER = 4
 };
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "only lock-free atomics work between processes");
+
+_Static_assert(offsetof(slru_region, id) == 96 && offsetof(slru_region, inode) == 240 &&
+                   offsetof(slru_region, retired) == 256 &&
+                   offsetof(slru_region, ledger.horizon) == 320,
+               "every release can retire the region of any other");
 
 /* Offsets from the start of the region. Slots come early, so that theirs fit in 32 bits. */
 typedef struct offsets {
@@ -92,8 +99,7 @@ static slru_stamp our_stamp(void)
     char abi[SLRU_ABI_BYTES];
 
     slru_host_abi(abi);
-    (void)snprintf(stamp.text, sizeof stamp.text, "libslru region %u, %s", SLRU_REGION_VERSION,
-                   abi);
+    (void)snprintf(stamp.text, sizeof stamp.text, STAMP_PREFIX "%u, %s", SLRU_REGION_VERSION, abi);
     return stamp;
 }
 
@@ -108,9 +114,6 @@ static int init_locks(const slru_parts *parts)
         failure = slru_lock_init(&parts->banks[i].lock.robust);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.buffers; i++)
         failure = slru_lock_init(&parts->slots[i].io);
-    for (uint32_t i = 0; failure == 0 && i < SLRU_RECORD_FIRST_USER + parts->layout.max_clients;
-         i++)
-        failure = slru_lock_init(&parts->records[i].owner);
     return failure;
 }
 
@@ -118,12 +121,10 @@ int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout
                       const slru_ledger *ledger, slru_error *error)
 {
     slru_region *region = memory;
-    const int result = slru_host_random(&region->id, sizeof region->id, error);
+    const int result = slru_presence_new_number(&region->id, error);
 
     if (result < 0)
         return result;
-    region->id = region->id >> (64 - SLRU_REGION_ID_BITS) | 1;
-    region->pid_namespace = slru_host_pid_namespace();
     region->layout = *layout;
     region->ledger = *ledger;
     atomic_init(&region->tallies.since_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);
@@ -149,7 +150,9 @@ int slru_region_check(const void *memory, size_t bytes, slru_error *error)
     const slru_stamp ours = our_stamp();
 
     if (memory == NULL || bytes < sizeof *region || memcmp(region->stamp.text, "libslru", 7) != 0)
-        return slru_fail(error, SLRU_EREGION, "its shared region is out of reach");
+        return slru_fail(error, SLRU_EREGION,
+                         "its shared region is out of reach: it is in the engine's memory, in "
+                         "another /dev/shm, or was removed from this one");
     if (memcmp(&region->stamp, &ours, sizeof ours) != 0)
         return slru_fail(error, SLRU_EREGION,
                          "its shared region is of another version or ABI: \"%.*s\", not \"%s\"",
@@ -159,9 +162,34 @@ int slru_region_check(const void *memory, size_t bytes, slru_error *error)
     return 0;
 }
 
-/* The horizon puts every entry out of range, which the fast paths check for anyway. */
+/*
+ * The fast paths do not look at `retired`, but they do check the horizon. Raising that past every
+ * entry sends them all to the slow path, which finds the flag.
+ */
 void slru_region_retire(slru_region *region)
 {
     atomic_store(&region->retired, true);
     atomic_store(&region->ledger.horizon, UINT64_MAX);
+}
+
+uint32_t slru_stamp_version(const slru_stamp *stamp)
+{
+    const size_t prefix = strlen(STAMP_PREFIX);
+    char digits[10] = "";
+
+    if (memcmp(stamp->text, STAMP_PREFIX, prefix) != 0)
+        return 0;
+    memcpy(digits, stamp->text + prefix, sizeof digits - 1);
+    return (uint32_t)strtoul(digits, NULL, 10);
+}
+
+uint64_t slru_region_retire_any(const slru_mapping *mapping)
+{
+    slru_region *region = mapping->base;
+
+    if (mapping->bytes < offsetof(slru_region, ledger.horizon) + sizeof(uint64_t) ||
+        slru_stamp_version(&region->stamp) == 0)
+        return 0;
+    slru_region_retire(region);
+    return region->inode == mapping->inode ? region->id : 0;
 }

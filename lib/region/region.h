@@ -12,9 +12,10 @@
 
 #include "os/host.h"
 #include "os/lock.h"
+#include "os/shared.h"
 #include "store/store.h"
 
-#define SLRU_REGION_VERSION 1u
+#define SLRU_REGION_VERSION 2u
 #define SLRU_LINE _Alignas(SLRU_CACHE_LINE_BYTES)
 
 #define SLRU_NO_PAGE UINT64_MAX
@@ -24,19 +25,31 @@
 #define SLRU_SUMMARY_PAGE_BYTES 72u /* what the summary spends on a page */
 #define SLRU_SAMPLES 2048u
 
-/* A slot is clean when it has neither of the first two. */
+/* A slot is dirty, and so keeps its page, while it has SLRU_CHANGED or SLRU_WRITING. */
 typedef enum slru_slot_flag {
-    SLRU_CHANGED = 1, /* since the latest copy for writing began */
-    SLRU_WRITING = 2, /* that copy is not yet known to be in the file; its writer may be dead */
-    SLRU_SEALED = 4   /* an eviction is looking for holders; set only under the bank lock */
+    /* The page has changed since the latest write took its copy. */
+    SLRU_CHANGED = 1,
+
+    /* A write has taken a copy that may not be in the file yet. If its process dies, this stays. */
+    SLRU_WRITING = 2,
+
+    /* An eviction, under the bank lock, is checking that nobody holds the slot. Take no hold (I4).
+     */
+    SLRU_SEALED = 4
 } slru_slot_flag;
 
 typedef struct slru_slot {
     SLRU_LINE _Atomic uint64_t page; /* or SLRU_NO_PAGE. Guard: the bank lock, for writing */
-    _Atomic uint64_t sequence;       /* (I3); odd in mid-write of a range. Guard: the same */
-    _Atomic uint32_t flags;          /* slru_slot_flag; anyone may set SLRU_CHANGED */
-    _Atomic uint8_t referenced;      /* in the bank's current period. A hint, with no guard */
-    _Atomic uint8_t history;         /* `referenced` in the last eight periods. The same */
+
+    /*
+     * Advances before the words are replaced, so that a reader without a lock can tell that it has
+     * read one page's words (I3). It is odd while a slice is being written. Guard: as for `page`.
+     */
+    _Atomic uint64_t sequence;
+
+    _Atomic uint32_t flags;     /* slru_slot_flag; anyone may set SLRU_CHANGED */
+    _Atomic uint8_t referenced; /* in the bank's current period. A hint, with no guard */
+    _Atomic uint8_t history;    /* `referenced` in the last eight periods. Also a hint */
 
     SLRU_LINE slru_lock io; /* held while the page is being written */
 
@@ -48,10 +61,13 @@ typedef struct slru_slot {
 typedef struct slru_bank_state {
     SLRU_LINE slru_adaptive_lock lock;
     SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the lock */
-    _Atomic uint32_t repeat_misses;   /* the clock that ends a period. A hint, with no guard */
+    _Atomic uint32_t repeat_misses;   /* so far in this period. A hint, with no guard */
 } slru_bank_state;
 
-/* A bank's copy of the words that a slice write is replacing (I5). Guard: its lock, for writing.
+/*
+ * The words that a slice write is replacing, one copy for each bank. Readers use them until the
+ * write is complete, and if the writer dies they are put back (I5). Guard: the bank lock, for
+ * writing.
  */
 typedef struct slru_undo {
     SLRU_LINE _Atomic uint32_t first_word;
@@ -59,14 +75,14 @@ typedef struct slru_undo {
     _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* at their positions in the page */
 } slru_undo;
 
-/* Counters are an array: the public struct's fields in their order, and then samples by age. */
+/* A record keeps its counters in an array: the fields of slru_counters, then samples by age. */
 #define SLRU_COUNTER(field) (offsetof(slru_counters, field) / sizeof(uint64_t))
 #define SLRU_AGE_COUNTER(bucket) (SLRU_COUNTER(reserved) + (bucket))
 #define SLRU_COUNTERS SLRU_AGE_COUNTER(SLRU_AGE_BUCKETS)
 
-/* Client records. The first two are kept for the library, so that it never lacks one. */
+/* The first two records are the library's own, so that the engine's clients cannot use them up. */
 enum {
-    SLRU_RECORD_GATE,   /* for the last process out */
+    SLRU_RECORD_GATE,   /* for the checkpoint of the last handle to close */
     SLRU_RECORD_WRITER, /* whoever holds it is the background writer */
     SLRU_RECORD_FIRST_USER
 };
@@ -77,11 +93,14 @@ typedef enum slru_duty {
     SLRU_RESERVING = 2 /* reserved slots */
 } slru_duty;
 
-/* Guard: `owner`, for writing. */
+/*
+ * What a client shows to the others, so that they can finish its work if it dies. Only the client
+ * that `owner` stands for writes to it or, once that client is gone, its reaper: see record.c.
+ */
 typedef struct slru_record {
-    SLRU_LINE slru_lock owner;  /* held for the client's whole life, so that its death shows */
-    _Atomic uint32_t pid;       /* 0 if free; set with `owner` unheld, it awaits reaping */
-    _Atomic uint32_t thread_id; /* 0 once the client is known to be gone */
+    SLRU_LINE _Atomic uint64_t owner; /* the token of the client's handle; 0 if free */
+    _Atomic uint32_t pid;             /* for statistics and messages; 0 if free */
+    _Atomic uint32_t thread_id;       /* 0 if the client is movable */
     _Atomic bool read_only;
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
@@ -131,7 +150,7 @@ typedef struct slru_groups {
 
 /* Guard: the writer's record, except for `listening`, which anyone clears. */
 typedef struct slru_writer_state {
-    SLRU_LINE _Atomic bool listening; /* whoever clears it rings the doorbell */
+    SLRU_LINE _Atomic bool listening; /* a client that wants a sweep clears it, and rings */
     _Atomic uint64_t doorbell;
     _Atomic uint64_t step_unix_ms;
     _Atomic int32_t error;
@@ -140,27 +159,35 @@ typedef struct slru_writer_state {
 
 /* Statistics that belong to no client. No guard: each value stands alone. */
 typedef struct slru_tallies {
-    SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* a ring, which each client goes round */
+    SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* each client overwrites them in turn */
     _Atomic uint64_t baseline[SLRU_COUNTERS];         /* the totals when they were last reset */
     _Atomic uint64_t since_unix_ms;
 } slru_tallies;
 
-/* The same in every version and ABI, so that a stranger can be recognised and refused. */
+/* A region begins with its version and ABI in words, so that any other can recognise and refuse it.
+ */
 typedef struct slru_stamp {
     char text[32 + SLRU_ABI_BYTES];
 } slru_stamp;
 
-/* The start of the region. Banks, records, hints, slots and the rest follow: see region.c. */
+/*
+ * The start of the region. Banks, records, hints, slots and the rest follow: see region.c.
+ *
+ * `stamp`, `id`, `inode`, `retired` and the ledger's horizon keep their places in every version, so
+ * that after an upgrade the new release can retire what the old one left.
+ */
 typedef struct slru_region {
     /* Constant once the first process leaves the gate. */
     slru_stamp stamp;
-    uint64_t id;
-    uint64_t pid_namespace;
+    uint64_t id;            /* random; the locks on the directory name the region by it */
+    uint64_t pid_namespace; /* of the process that built it, or 0 if unknown */
     slru_layout layout;
+    uint64_t inode; /* of its object in /dev/shm, or 0. A copy of the object has another */
+    bool no_sync;
 
     /* Read often and written seldom. */
     SLRU_LINE _Atomic bool retired; /* replaced, or closed for good. Guard: the gate */
-    _Atomic bool readers_only;      /* guard: the gate */
+    _Atomic bool readers_only;      /* no writable handle may use it. Guard: the gate */
     _Atomic bool recovering;        /* cleared by the end of recovery */
     _Atomic uint64_t records_used;  /* no later record has ever been taken. Only raised */
     _Atomic uint32_t doubt_count;   /* guard: the doubts' lock, for writing */
@@ -186,8 +213,9 @@ typedef struct slru_parts {
     _Atomic uint64_t *reservers; /* by slot: a bit for each record; NULL but in a commit log */
     slru_undo *undos;            /* one a bank in a log of plain pages, and otherwise NULL */
     void *summary;               /* zeroed room for the layer above */
-    uint64_t
-        summary_pages; /* a multiple of the banks, so that a page's bank lock guards its place */
+
+    /* A multiple of the number of banks, so that the pages that share a place share a bank lock. */
+    uint64_t summary_pages;
     slru_layout layout;
 } slru_parts;
 
@@ -224,5 +252,14 @@ void slru_region_locate(slru_parts *parts, slru_region *region);
 
 /* From now on, every call on the region fails with SLRU_ESTALE. */
 void slru_region_retire(slru_region *region);
+
+/*
+ * The same for whatever the mapping holds, of any version or ABI. Returns the id of the region that
+ * is now retired, or 0 if it held none, or only a copy of one.
+ */
+uint64_t slru_region_retire_any(const slru_mapping *mapping);
+
+/* The region version that the stamp names, or 0 if it is no stamp. */
+uint32_t slru_stamp_version(const slru_stamp *stamp);
 
 #endif

@@ -16,5 +16,7 @@ slru_sources += \
 	lib/region/region.h \
 	lib/region/reservation.c \
 	lib/region/reservation.h \
+	lib/region/roster.c \
+	lib/region/roster.h \
 	lib/region/sample.c \
 	lib/region/sample.h

@@ -7,9 +7,11 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
 #include "os/wait.h"
 #include "region/client.h"
 #include "region/process.h"
+#include "writer/writer.h"
 
 enum {
     STOP,
@@ -32,7 +34,8 @@ typedef struct loop {
 
 static int open_loop(loop *self, slru_log *log, int stop_descriptor)
 {
-    /* Checked first, or the doorbell could be given the number of one that is closed. */
+    /* If the descriptor is closed, the doorbell may get its number and pass for it. So check now.
+     */
     if (fcntl(stop_descriptor, F_GETFD) < 0)
         return SLRU_EINVAL;
 
@@ -51,25 +54,46 @@ static int open_loop(loop *self, slru_log *log, int stop_descriptor)
     return result == -EBADF || result == -EPERM ? SLRU_EINVAL : SLRU_EIO;
 }
 
+static void close_loop(void *argument)
+{
+    loop *self = argument;
+    const int cancel_state = slru_cancel_defer();
+
+    slru_wait_close(&self->set);
+    slru_writer_close(self->writer);
+    slru_cancel_restore(cancel_state);
+}
+
 /* Looks for the stop before the first step and after each, however busy the writer is. */
-static int run_loop(loop *self)
+static int step_until_stopped(loop *self)
 {
     int timeout_ms = 0;
     int ready;
 
-    /* A step's error has gone to the log hook, and its timeout is the back-off. */
+    /* A step reports its own error to the log hook, and gives the pause after it as the timeout. */
     while ((ready = slru_wait(&self->set, timeout_ms)) >= 0 && (ready & 1 << STOP) == 0)
         (void)slru_writer_step(self->writer, &timeout_ms);
-    slru_wait_close(&self->set);
-    slru_writer_close(self->writer);
     return ready < 0 ? SLRU_EIO : 0;
+}
+
+/* The wait between two steps is the library's only cancellation point. */
+static int run_loop(loop *self)
+{
+    int result;
+
+    pthread_cleanup_push(close_loop, self);
+    result = step_until_stopped(self);
+    pthread_cleanup_pop(1);
+    return result;
 }
 
 int slru_writer_run(slru_log *log, int stop_descriptor)
 {
     loop self;
+    const int cancel_state = slru_cancel_defer();
     const int result = open_loop(&self, log, stop_descriptor);
 
+    slru_cancel_restore(cancel_state);
     return result < 0 ? result : run_loop(&self);
 }
 
@@ -94,7 +118,10 @@ static void free_thread(slru_writer_thread *thread)
     free(thread);
 }
 
-/* A thread starts with its creator's signal mask, so none can reach it even for a moment. */
+/*
+ * A thread inherits its creator's signal mask. Blocking all signals here, and not in the new
+ * thread, leaves no moment at which one of the engine's handlers could run on it.
+ */
 static int launch(slru_writer_thread *thread)
 {
     sigset_t all;
@@ -115,11 +142,8 @@ static int launch(slru_writer_thread *thread)
     return thread->start_result;
 }
 
-int slru_writer_start(slru_log *log)
+static int start_thread(slru_log *log)
 {
-    if (log == NULL || slru_thread_is_in_hook())
-        return SLRU_EINVAL;
-
     slru_writer_thread *thread = calloc(1, sizeof *thread);
 
     if (thread == NULL)
@@ -143,26 +167,42 @@ int slru_writer_start(slru_log *log)
     return 0;
 }
 
-int slru_writer_stop(slru_log *log)
+int slru_writer_start(slru_log *log)
 {
     if (log == NULL || slru_thread_is_in_hook())
         return SLRU_EINVAL;
-    slru_process_lock();
 
-    slru_writer_thread *thread = log->writer_thread;
-    const bool from_itself = thread != NULL && pthread_equal(thread->thread, pthread_self());
+    const int cancel_state = slru_cancel_defer();
+    const int result = start_thread(log);
 
-    if (!from_itself)
-        log->writer_thread = NULL;
-    slru_process_unlock();
-    if (thread == NULL || from_itself)
-        return from_itself ? SLRU_EINVAL : 0;
+    slru_cancel_restore(cancel_state);
+    return result;
+}
 
-    /* A byte rather than a hang-up, which a child that holds the pipe would prevent. */
+/* Closing the pipe would not do, because a spawned child may hold a copy of its writing end. */
+static void stop_thread(slru_writer_thread *thread)
+{
+    const int cancel_state = slru_cancel_defer();
+
     while (write(thread->stop_pipe[1], "", 1) < 0 && errno == EINTR)
         continue;
     (void)pthread_join(thread->thread, NULL);
     free_thread(thread);
+    slru_cancel_restore(cancel_state);
+}
+
+int slru_writer_stop(slru_log *log)
+{
+    if (log == NULL || slru_thread_is_in_hook() || slru_writer_is_reporting(log))
+        return SLRU_EINVAL;
+    slru_process_lock();
+
+    slru_writer_thread *thread = log->writer_thread;
+
+    log->writer_thread = NULL;
+    slru_process_unlock();
+    if (thread != NULL)
+        stop_thread(thread);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 
 #include "attach/join.h"
 #include "cache/writeback.h"
+#include "os/cancel.h"
 #include "os/doorbell.h"
 #include "region/process.h"
 #include "region/record.h"
@@ -26,26 +27,27 @@ struct slru_writer {
     uint64_t tick_ns;   /* when the next regular sweep is due */
     uint64_t resume_ns; /* after an error, nothing happens until then */
     uint32_t backoff_ms;
+    bool stepping;
 
     /* The sweep under way, if banks_left is not 0. */
     uint32_t banks_left;
     uint32_t bank;
     uint32_t slot;         /* within the bank */
-    uint64_t spared_pages; /* the newest, which would only be dirtied again */
+    uint64_t spared_pages; /* how many of the newest it skips, as they would be dirtied again */
     bool failed;
 };
 
-int slru_writer_open(slru_log *log, slru_writer **writer)
+static _Thread_local const slru_log *log_being_reported;
+
+bool slru_writer_is_reporting(const slru_log *log)
+{
+    return log_being_reported == log;
+}
+
+/* There is one record for the writer, so whoever gets it is the only writer. */
+static int become_writer(slru_log *log, slru_writer **writer)
 {
     uint64_t number;
-
-    if (writer != NULL)
-        *writer = NULL;
-    if (log == NULL || writer == NULL)
-        return SLRU_EINVAL;
-    if (slru_log_is_read_only(log))
-        return SLRU_EREADONLY;
-
     slru_writer *opened = calloc(1, sizeof *opened);
 
     if (opened == NULL)
@@ -72,9 +74,26 @@ int slru_writer_open(slru_log *log, slru_writer **writer)
     return 0;
 }
 
+int slru_writer_open(slru_log *log, slru_writer **writer)
+{
+    if (writer != NULL)
+        *writer = NULL;
+    if (log == NULL || writer == NULL)
+        return SLRU_EINVAL;
+    if (slru_log_is_read_only(log))
+        return SLRU_EREADONLY;
+
+    const int cancel_state = slru_cancel_defer();
+    const int result = become_writer(log, writer);
+
+    slru_cancel_restore(cancel_state);
+    return result;
+}
+
 void slru_writer_close(slru_writer *writer)
 {
-    if (writer == NULL)
+    /* A hook that closed the writer in the middle of its step would return into freed memory. */
+    if (writer == NULL || writer->stepping)
         return;
     slru_process_lock();
 
@@ -84,10 +103,10 @@ void slru_writer_close(slru_writer *writer)
         log->writer = NULL;
         atomic_store(&log->parts.region->writer.listening, false);
     }
-    slru_process_unlock();
-    slru_client_close(writer->client);
     if (writer->doorbell >= 0)
         (void)close(writer->doorbell);
+    slru_process_unlock();
+    slru_client_close(writer->client);
     free(writer);
 }
 
@@ -105,7 +124,11 @@ int slru_writer_descriptor(const slru_writer *writer)
     return writer != NULL && writer->doorbell >= 0 ? writer->doorbell : SLRU_EINVAL;
 }
 
-/* Pinned pages cannot be victims, so only a regular sweep spends time on them. */
+/*
+ * A sweep that a client has asked for is meant to free buffers quickly. It skips the pinned pages,
+ * which cannot be evicted anyway, and leaves them and the search for dead clients to the regular
+ * one.
+ */
 static void begin_sweep(slru_writer *writer, uint64_t now_ns)
 {
     const slru_parts *parts = &writer->client->parts;
@@ -117,13 +140,14 @@ static void begin_sweep(slru_writer *writer, uint64_t now_ns)
     writer->failed = false;
     writer->spared_pages = slru_max(parts->layout.pinned_pages, 1);
 
-    /* From now on, since a slot may be dirtied behind the sweep. */
+    /* A slot may be dirtied after the sweep has passed it, so listen from the start, not the end.
+     */
     atomic_store(&parts->region->writer.listening, true);
     if (now_ns >= writer->tick_ns) {
         writer->tick_ns = now_ns + TICK_MS * SLRU_NS_PER_MS;
         writer->spared_pages = 1;
+        slru_reap_all(writer->client);
     }
-    slru_reap_all(writer->client);
 }
 
 /* Goes on with the sweep until it has written a page or is over. */
@@ -152,7 +176,10 @@ static int write_next(slru_writer *writer)
     return 0;
 }
 
-/* The sweep goes on after the pause, so that one bad page does not keep the others dirty. */
+/*
+ * Reports an error and pauses. The sweep then goes on with the next slot instead of starting again,
+ * so that one page that cannot be written does not keep the others dirty.
+ */
 static void back_off(slru_writer *writer)
 {
     slru_client *client = writer->client;
@@ -166,8 +193,11 @@ static void back_off(slru_writer *writer)
     writer->backoff_ms =
         (uint32_t)slru_min(slru_max(writer->backoff_ms * 2, BACKOFF_MIN_MS), BACKOFF_MAX_MS);
     writer->resume_ns = slru_monotonic_ns() + writer->backoff_ms * SLRU_NS_PER_MS;
-    if (config->log_hook != NULL)
+    if (config->log_hook != NULL) {
+        log_being_reported = client->log;
         config->log_hook(config->log_context, &client->error);
+        log_being_reported = NULL;
+    }
 }
 
 /* A sweep that met an error is repeated at once; one that met none ends the back-off. */
@@ -184,7 +214,10 @@ static void end_sweep(slru_writer *writer)
     atomic_store(&state->system_errno, 0);
 }
 
-/* The flag says so, not the doorbell, whose ring may be lost or be drained in mid-sweep. */
+/*
+ * Whether a client has asked for a sweep. The doorbell only wakes the writer up and cannot tell,
+ * because a ring may be lost, or be drained by a step in the middle of an earlier sweep.
+ */
 static bool was_called(const slru_writer *writer)
 {
     return !atomic_load(&writer->client->parts.region->writer.listening);
@@ -233,8 +266,14 @@ int slru_writer_step(slru_writer *writer, int *timeout_ms)
 
     if (result < 0)
         return result;
+
+    const int cancel_state = slru_cancel_defer();
+
+    writer->stepping = true;
     slru_doorbell_drain(writer->doorbell);
     result = work(writer);
+    writer->stepping = false;
+    slru_cancel_restore(cancel_state);
     *timeout_ms = until_next_step_ms(writer);
     return result;
 }

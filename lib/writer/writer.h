@@ -4,6 +4,9 @@
 
 #include "region/handle.h"
 
+/* Whether the calling thread is inside that handle's log hook. */
+bool slru_writer_is_reporting(const slru_log *log);
+
 /* Under the process lock, in a forked child: closes what the parent's writer had open. */
 void slru_writer_after_fork(slru_log *log);
 

@@ -1,0 +1,329 @@
+#!/usr/bin/env bash
+# What PostgreSQL's own suites never do to its commit log, done to the server that
+# tools/postgres/build.sh has linked with libslru. A stock server then judges each cluster.
+#
+#     adapted.sh WORK [CASE...]
+# shellcheck disable=SC2119,SC2317
+
+# shellcheck source=tests/support/tap.sh
+. "${top_srcdir:?}/tests/support/tap.sh"
+# shellcheck source=tests/support/postgres.sh
+. "$top_srcdir/tests/support/postgres.sh"
+
+work=${1:?usage: adapted.sh WORK [CASE...]}
+shift
+[ $# != 0 ] || set -- watching wrap prepared failover truncation reset storm
+segment=$((1 << 20))
+lap=$((1 << 32))
+seed=${SLRU_TEST_SEED:-$RANDOM}
+echo "# SLRU_TEST_SEED=$seed"
+
+sql() {
+    postgres_sql "$@" || postgres_die "the server refused a statement"
+}
+
+# start adapted|stock [OPTION...]
+start() {
+    postgres_bin=$work/$1/bin
+    postgres_start "${@:2}"
+}
+
+crash_and_start() {
+    postgres_stop immediate
+    start adapted
+}
+
+# becomes WANTED QUERY: waits until the server is up and gives that answer.
+becomes() {
+    local attempt
+    for ((attempt = 0; attempt < 1200; attempt++)); do
+        [ "$(postgres_sql -c "$2" 2>/dev/null)" != "$1" ] || return 0
+        sleep 0.05
+    done
+    equal "$(postgres_sql -c "$2")" "$1"
+}
+
+# fails_with WORDS QUERY
+fails_with() {
+    local output
+    ! output=$(postgres_sql -c "$2" 2>&1) && contains "$output" "$1"
+}
+
+next_xid() {
+    sql -c 'SELECT pg_snapshot_xmax(pg_current_snapshot())'
+}
+
+freeze_everything() {
+    local database
+    for database in template0 template1 postgres; do
+        sql -d "$database" -c 'VACUUM FREEZE'
+    done
+}
+
+save_cluster() {
+    cp -a "$postgres_data" "$scratch/$1"
+}
+
+restore_cluster() {
+    postgres_stop immediate
+    remove_tree "$postgres_data"
+    cp -a "$scratch/$1" "$postgres_data"
+}
+
+# move_to NEXT [OLDEST]: pg_resetwal, on a stopped cluster. A server needs the page of NEXT.
+move_to() {
+    local low=$(($1 % lap))
+    if ((low % segment != 0)); then
+        truncate -s $(((low % segment / 32768 + 1) * 8192)) \
+            "$postgres_data/pg_xact/$(printf %04X $((low / segment)))"
+    fi
+    postgres_adopt
+    postgres_tool pg_resetwal -e $(($1 / lap)) -x "$low" ${2:+-u $(($2 % lap))} "$postgres_data" \
+        >/dev/null || die "pg_resetwal failed"
+}
+
+# The stock server must see what the adapted one does, and the adapted one again after that.
+stock_agrees() {
+    local query=$1 ours
+    ours=$(sql -c "$query")
+    postgres_stop
+    start stock
+    check "$name: a stock server finds the same" equal "$(sql -c "$query")" "$ours"
+    postgres_stop
+    start adapted
+    check "$name: and so does ours after it" equal "$(sql -c "$query")" "$ours"
+}
+
+# Each transaction takes three xids and, unless it is a fifth one, leaves two rows.
+make_template() {
+    postgres_create "$work/adapted/bin"
+    start adapted
+    sql <<'END'
+ALTER DATABASE template0 ALLOW_CONNECTIONS true;
+CREATE TABLE rows (id int, fate text);
+CREATE PROCEDURE work(transactions int) LANGUAGE plpgsql AS $$
+BEGIN
+    FOR i IN 1..transactions LOOP
+        INSERT INTO rows VALUES (i, 'top');
+        BEGIN INSERT INTO rows VALUES (i, 'child'); EXCEPTION WHEN raise_exception THEN END;
+        BEGIN INSERT INTO rows VALUES (i, 'undone'); RAISE 'undo';
+        EXCEPTION WHEN raise_exception THEN END;
+        IF i % 5 = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
+    END LOOP;
+END $$;
+END
+    freeze_everything
+    postgres_stop
+    save_cluster template
+}
+
+fates="SELECT string_agg(fate || ' ' || n, ', ' ORDER BY fate)
+       FROM (SELECT fate, count(*) n FROM rows GROUP BY fate) counts"
+
+# has_rows_of TRANSACTIONS: the table is as `work` leaves it.
+has_rows_of() {
+    equal "$(sql -c "$fates")" "child $(($1 * 4 / 5)), top $(($1 * 4 / 5))"
+}
+
+# statuses FIRST END: a query for them. Unlike rows, they cannot be answered from hint bits.
+statuses() {
+    echo "SELECT md5(string_agg(pg_xact_status(x::text::xid8), ',' ORDER BY x))
+          FROM generate_series($1, $2 - 1) x WHERE x % $lap >= 3"
+}
+
+live() {
+    "${top_builddir:?}/slru-dump" live --json "$postgres_data/$1" | jq -c "$2"
+}
+
+case_watching() {
+    local rows="SELECT count(*) FROM pg_stat_slru
+                WHERE name IN ('Xact', 'Subtrans', 'transaction', 'subtransaction')"
+    start adapted -c shared_buffers=32MB
+    sql -c 'SELECT pg_stat_reset_slru(NULL)' >/dev/null
+    sql -c 'CALL work(12000)'
+    check "$name: the rows are right" has_rows_of 12000
+    check "$name: pg_stat_slru has the new pages of both logs" becomes 2 "$rows AND blks_zeroed > 0"
+    check "$name: and the lookups" becomes 1 "$rows AND blks_hit > 30000"
+    check "$name: slru-dump live shows 8 buffers for 32 MB" equal "$(live pg_xact .cache.buffers)" 8
+    check "$name: the server's background writer is the log's" \
+        equal "$(live pg_subtrans .writer.pid)" \
+        "$(sql -c "SELECT pid FROM pg_stat_activity WHERE backend_type = 'background writer'")"
+    check "$name: and has written pages" \
+        equal "$(live pg_subtrans '.counters.background_writes > 0')" true
+    postgres_stop
+    check "$name: a stopped server leaves no shared region" \
+        test ! -e "$(stat -c /dev/shm/slru-%d-%i-%u "$postgres_data/pg_xact")"
+}
+
+case_wrap() {
+    local first=$((lap - 1500))
+    move_to "$first" "$first"
+    start adapted
+    sql -c 'CALL work(500)'
+    check "$name: the lap is used up" equal "$(next_xid)" $((lap + 3))
+    postgres_stop
+    start adapted
+    check "$name: a server starts exactly there" has_rows_of 500
+
+    restore_cluster template
+    move_to $((first + 1)) "$first"
+    start adapted
+    sql -c 'CALL work(1000)' -c 'SELECT pg_current_xact_id()' >/dev/null
+    crash_and_start
+    check "$name: redo takes a tree across 2^32" has_rows_of 1000
+    stock_agrees "$(statuses $((first + 1)) "$(next_xid)")"
+}
+
+# prepare_tree NAME: 100 children, which is more than a snapshot can list.
+prepare_tree() {
+    {
+        echo 'BEGIN;'
+        for ((i = 0; i < 100; i++)); do
+            echo "SAVEPOINT s; INSERT INTO rows VALUES ($i, '$1');"
+        done
+        echo "PREPARE TRANSACTION '$1';"
+    } | sql
+}
+
+case_prepared() {
+    local first=$((32768 - 50)) other
+    move_to "$first"
+    start adapted
+    prepare_tree kept
+    sql -c CHECKPOINT
+    prepare_tree dropped
+    sql -c "INSERT INTO rows VALUES (0, 'plain')"
+    crash_and_start
+    check "$name: the trees are hidden after a crash" equal "$(sql -c "$fates")" 'plain 1'
+
+    # Only their parents tell this snapshot that the children were running when it was taken.
+    other="'$postgres_bin/psql' -Xq -h '$postgres_home' -p 5432 -U test -d postgres"
+    check "$name: and from a snapshot older than the commit" equal "$(sql <<END
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SELECT count(*) FROM rows;
+\\! $other -c "COMMIT PREPARED 'kept'"
+SELECT count(*) FROM rows;
+END
+    )" $'1\n1'
+    sql -c "ROLLBACK PREPARED 'dropped'"
+    crash_and_start
+    check "$name: their outcomes survive another" equal "$(sql -c "$fates")" 'kept 100, plain 1'
+    stock_agrees "$(statuses "$first" "$(next_xid)")"
+}
+
+# An abort does not wait for its WAL, so its page can reach the disk although its record never does.
+# The old primary here is the cluster from before the abort, with the pg_xact from after it.
+case_failover() {
+    local xid reused
+    start adapted
+    xid=$(sql -c BEGIN -c "INSERT INTO rows VALUES (0, 'old')" -c 'SELECT pg_current_xact_id()' \
+        -c ROLLBACK)
+    postgres_stop
+    save_cluster aborted
+
+    restore_cluster template
+    touch "$postgres_data/standby.signal"
+    start adapted -c wal_keep_size=64MB
+    sql -c 'SELECT pg_promote()' >/dev/null
+    reused=$(sql -c "INSERT INTO rows VALUES (0, 'new') RETURNING pg_current_xact_id()")
+    check "$name: the promoted standby commits the same xid" equal "$reused" "$xid"
+    postgres_stop
+    cp -a "$postgres_data/pg_wal" "$postgres_home/archive"
+
+    restore_cluster template
+    cp "$scratch/aborted/pg_xact/0000" "$postgres_data/pg_xact"
+    touch "$postgres_data/standby.signal"
+    start adapted -c restore_command="cp '$postgres_home/archive/%f' %p"
+    check "$name: the old primary follows it" becomes 'new 1' "$fates"
+    sql -c 'SELECT pg_promote()' >/dev/null
+    stock_agrees "SELECT pg_xact_status('$xid')"
+}
+
+case_truncation() {
+    local first=$((2 * segment - 600)) after
+    move_to "$first"
+    start adapted
+    sql -c CHECKPOINT -c 'CALL work(400)'
+    freeze_everything
+    after=$(next_xid)
+    sql -c 'CALL work(100)' -c 'SELECT pg_current_xact_id()' >/dev/null
+    postgres_stop immediate
+    check "$name: the segment of the last checkpoint is gone" \
+        test ! -e "$postgres_data/pg_xact/0000" -a ! -e "$postgres_data/pg_xact/0001"
+    check "$name: and no checkpoint knows" \
+        contains "$(postgres_tool pg_controldata "$postgres_data")" " 0:$first"
+    start adapted
+    check "$name: redo passes over it" has_rows_of 500
+    stock_agrees "$(statuses "$after" "$(next_xid)")"
+}
+
+case_reset() {
+    local first=$((5 * segment))
+    start adapted
+    sql -c 'CALL work(100)'
+    postgres_stop
+    move_to "$first"
+    start adapted
+    sql -c 'CALL work(100)' -c CHECKPOINT
+    check "$name: rows from both sides of the gap are right" has_rows_of 200
+    check "$name: an xid in the gap is an error" \
+        fails_with 'pg_xact/0003 is missing' "SELECT pg_xact_status('$((3 * segment + 9))')"
+    crash_and_start
+    stock_agrees "$(statuses "$first" "$(next_xid)")"
+}
+
+# Kills one process of that type, and waits until the postmaster has replaced them all.
+kill_one() {
+    local writer="FROM pg_stat_activity WHERE backend_type = 'background writer'" old victim
+    old=$(sql -c "SELECT pid $writer")
+    victim=$(sql -c "SELECT max(pid) FROM pg_stat_activity
+                     WHERE backend_type = '$1' AND pid <> pg_backend_pid()")
+    kill -KILL "$victim" || postgres_die "there is no $1 to kill"
+    becomes 1 "SELECT count(*) $writer AND pid <> $old" || postgres_die "the server did not return"
+}
+
+case_storm() {
+    local victims=('client backend' 'background writer' 'client backend' checkpointer walwriter)
+    local balances="SELECT md5(string_agg(balance::text, ',' ORDER BY id)) FROM accounts"
+    local round load moves ours
+    RANDOM=$seed
+    move_to $((segment - 3000))
+    start adapted
+    sql -c 'CREATE TABLE accounts AS SELECT id, 0 balance FROM generate_series(1, 1000) id' \
+        -c 'ALTER TABLE accounts ADD PRIMARY KEY (id)' -c 'CREATE TABLE moves (id int, amount int)'
+    for ((round = 0; round < ${SLRU_TEST_ROUNDS:-10}; round++)); do
+        moves=$(sql -c 'SELECT count(*) FROM moves')
+        env -u PGHOSTADDR -u PGSERVICE "$postgres_bin/pgbench" -n -c 4 -T 600 --random-seed=$RANDOM \
+            -f "$top_srcdir/tests/postgres/transfer.sql" -h "$postgres_home" -p 5432 -U test postgres \
+            >"$scratch/pgbench" 2>&1 &
+        load=$!
+        becomes t "SELECT count(*) > $moves + 500 + $((RANDOM % 2000)) FROM moves" ||
+            postgres_die "pgbench made no progress: $(<"$scratch/pgbench")"
+        ((RANDOM % 2)) || sql -c CHECKPOINT
+        kill_one "${victims[round % ${#victims[@]}]}"
+        wait "$load"
+        check "$name: pgbench is cut off in round $round" equal $? 2
+    done
+    postgres_stop immediate
+    save_cluster crashed
+    start adapted
+    check "$name: each balance is the sum of its moves, and they all come to 0" equal "$(sql -c "
+        SELECT sum(balance), count(*) FILTER (WHERE balance <> coalesce(moved, 0)) FROM accounts
+        LEFT JOIN (SELECT id, sum(amount) moved FROM moves GROUP BY id) sums USING (id)")" $'0\t0'
+    ours=$(sql -c "$balances")
+    stock_agrees "$(statuses $((segment - 3000)) "$(next_xid)")"
+    restore_cluster crashed
+    start stock
+    check "$name: a stock server recovers the same balances" equal "$(sql -c "$balances")" "$ours"
+}
+
+make_template
+for name; do
+    [ "$(type -t "case_$name")" = function ] || die "there is no case '$name'"
+    restore_cluster template
+    "case_$name"
+done
+postgres_stop
+check "no server panicked or failed an assertion" \
+    equal "$(grep -E 'PANIC|TRAP|signal (6|11)' "$postgres_home/log")" ''
+finish

@@ -1,0 +1,213 @@
+/* The server's access/clog.h: pg_xact, and the two WAL records that describe its growth. */
+#include "postgres.h"
+
+#include "access/clog.h"
+#include "access/transam.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "storage/shmem.h"
+
+#include "adapter.h"
+
+#define PAGE_XIDS SLRU_CLOG_XIDS_PER_PAGE
+#define SEGMENT_XIDS (ADAPTER_SEGMENT_PAGES * PAGE_XIDS)
+
+StaticAssertDecl(TRANSACTION_STATUS_IN_PROGRESS == SLRU_IN_PROGRESS &&
+                     TRANSACTION_STATUS_COMMITTED == SLRU_COMMITTED &&
+                     TRANSACTION_STATUS_ABORTED == SLRU_ABORTED &&
+                     TRANSACTION_STATUS_SUB_COMMITTED == SLRU_SUB_COMMITTED,
+                 "statuses pass between the server and the library unchanged");
+
+/* A page as the WAL names it: counted within the lap. */
+#if PG_VERSION_NUM >= 180000
+typedef int64 wal_page;
+#define STATISTICS_NAME "transaction"
+#else
+typedef int wal_page;
+#define STATISTICS_NAME "Xact"
+#endif
+
+/* Gaps come from pg_resetwal, and from a truncation after the checkpoint at which redo starts. */
+adapter_log adapter_commit_log = {.directory = "pg_xact",
+                                  .statistics_name = STATISTICS_NAME,
+                                  .kind = SLRU_KIND_CLOG,
+                                  .flags = SLRU_ALLOW_GAPS};
+
+static slru_client *client(void)
+{
+    return adapter_client(&adapter_commit_log);
+}
+
+static int check(const char *action, int result)
+{
+    return adapter_check(&adapter_commit_log, action, result);
+}
+
+/* ---- Statuses ---- */
+
+XidStatus TransactionIdGetStatus(TransactionId xid, XLogRecPtr *lsn)
+{
+    return check("read a status from", slru_clog_get_lsn(client(), adapter_widen(xid), lsn));
+}
+
+static uint64_t widened_child(void *context, size_t index)
+{
+    return adapter_widen(((const TransactionId *)context)[index]);
+}
+
+/*
+ * The server calls this in a critical section, where nothing may be allocated, so the children are
+ * widened one at a time. It holds checkpoints back itself, so slru_clog_begin_commit is not needed.
+ */
+void TransactionIdSetTreeStatus(TransactionId xid, int nsubxids, TransactionId *subxids,
+                                XidStatus status, XLogRecPtr lsn)
+{
+    const slru_subxids children = {(size_t)nsubxids, widened_child, subxids};
+
+    check("store a status in",
+          slru_clog_finish(client(), adapter_widen(xid), nsubxids > 0 ? &children : NULL,
+                           (slru_status)status, lsn));
+}
+
+/* ---- Starting and checkpoints ---- */
+
+#if PG_VERSION_NUM < 180000
+Size CLOGShmemBuffers(void)
+{
+    return adapter_layout(&adapter_commit_log).buffers;
+}
+#endif
+
+Size CLOGShmemSize(void)
+{
+    return add_size(adapter_shared_bytes(), adapter_xids_bytes());
+}
+
+void CLOGShmemInit(void)
+{
+    adapter_xids_init();
+    adapter_open(&adapter_commit_log);
+}
+
+/* An empty directory is a log in which no xid has been assigned. */
+void BootStrapCLOG(void)
+{
+}
+
+/*
+ * Called before redo, when the next xid is the checkpoint's. The log begins with its oldest file
+ * and not with the checkpoint's oldest xid, so that all that a stock server could read is in reach.
+ */
+void StartupCLOG(void)
+{
+    const uint64_t next = adapter_next_xid();
+
+    adapter_xids_advance(next);
+    check("start", slru_set_range(client(), 0, next));
+}
+
+/* Called after redo. The server takes a crashed xid for aborted by itself, so none is marked. */
+void TrimCLOG(void)
+{
+    const uint64_t next = adapter_next_xid();
+
+    check("end the recovery of", slru_clog_end_recovery(client(), next, next, NULL, 0));
+    adapter_check(&adapter_parents, "end the recovery of",
+                  slru_subtrans_end_recovery(adapter_client(&adapter_parents), next));
+}
+
+void CheckPointCLOG(void)
+{
+    adapter_checkpoint(&adapter_commit_log);
+}
+
+/* The library syncs its own files, so the checkpointer is never asked to. */
+int clogsyncfiletag(const FileTag *ftag, char *path)
+{
+    (void)ftag;
+    strlcpy(path, adapter_commit_log.directory, MAXPGPATH);
+    errno = ENOTSUP;
+    return -1;
+}
+
+/* ---- Growing and shrinking ---- */
+
+static uint64_t last_xid_of(wal_page page)
+{
+    return adapter_widen((TransactionId)page * PAGE_XIDS + (PAGE_XIDS - 1));
+}
+
+static XLogRecPtr write_record(uint8 type, void *data, size_t bytes)
+{
+    XLogBeginInsert();
+    XLogRegisterData(data, bytes);
+    return XLogInsert(RM_CLOG_ID, type);
+}
+
+static void add_page(wal_page page)
+{
+    const uint64_t last = last_xid_of(page);
+
+    check("extend", slru_clog_extend(client(), last));
+    adapter_xids_advance(last);
+}
+
+/* Called for each xid before it is assigned, one at a time. */
+void ExtendCLOG(TransactionId newestXact)
+{
+    wal_page page = newestXact / PAGE_XIDS;
+
+    /* A failure to join is an error here. In the commit it would end the server. */
+    (void)client();
+    if (newestXact % PAGE_XIDS == 0 || newestXact == FirstNormalTransactionId) {
+        add_page(page);
+        (void)write_record(CLOG_ZEROPAGE, &page, sizeof page);
+    }
+}
+
+/* Whole segments only, since the server expects to read any xid whose file is still there. */
+static uint64_t horizon_for(const xl_clog_truncate *record)
+{
+    return last_xid_of(record->pageno) / SEGMENT_XIDS * SEGMENT_XIDS;
+}
+
+/* First pg_xact_status learns that the xids are gone, and then they go. */
+static void apply_truncation(const xl_clog_truncate *record)
+{
+    AdvanceOldestClogXid(record->oldestXact);
+    check("truncate", slru_clog_truncate(client(), horizon_for(record)));
+}
+
+void TruncateCLOG(TransactionId oldestXact, Oid oldestxid_datoid)
+{
+    xl_clog_truncate record = {.pageno = oldestXact / PAGE_XIDS,
+                               .oldestXact = oldestXact,
+                               .oldestXactDb = oldestxid_datoid};
+
+    if (horizon_for(&record) <= adapter_stats(&adapter_commit_log).oldest_xid)
+        return;
+
+    /* The flush also covers the freezing that made these statuses needless. */
+    XLogFlush(write_record(CLOG_TRUNCATE, &record, sizeof record));
+    apply_truncation(&record);
+}
+
+void clog_redo(XLogReaderState *record)
+{
+    const uint8 type = XLogRecGetInfo(record) & XLR_RMGR_INFO_MASK;
+    xl_clog_truncate truncation;
+    wal_page page;
+
+    switch (type) {
+    case CLOG_ZEROPAGE:
+        memcpy(&page, XLogRecGetData(record), sizeof page);
+        add_page(page);
+        break;
+    case CLOG_TRUNCATE:
+        memcpy(&truncation, XLogRecGetData(record), sizeof truncation);
+        apply_truncation(&truncation);
+        break;
+    default:
+        elog(PANIC, "libslru cannot replay a commit log record of type %#x", type);
+    }
+}

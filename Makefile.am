@@ -34,18 +34,22 @@ include tools/demo/local.mk
 include tools/bench/local.mk
 endif
 
-if ENABLE_TESTS
+# These are read even without Check, since Automake leaves a disabled part's files out of the tarball.
 include tests/local.mk
 include tests/death/local.mk
 include tests/disk/local.mk
 if ENABLE_TOOLS
 include tests/tools/local.mk
 endif
-else
-check-local:
+include tests/package/local.mk
+
+# The variable keeps Automake from taking this for a replacement of its own rule.
+if !ENABLE_TESTS
+needs_check = check-am
+$(needs_check): tests-are-not-configured
+tests-are-not-configured:
 	@echo 'the tests are not configured: install Check and run configure again' >&2; exit 1
 endif
-include tests/package/local.mk
 
 soak: $(SOAK_TARGETS)
 
@@ -55,7 +59,6 @@ soak: $(SOAK_TARGETS)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-tools --enable-tests
 
-# Automake leaves a disabled part's scripts and data out of the tarball.
 dist-hook:
-	@test '$(enable_tools) $(enable_tests)' = 'yes yes' || \
-		{ echo 'make dist needs --enable-tools and --enable-tests' >&2; exit 1; }
+	@test $(enable_tools) = yes || { echo 'make dist needs --enable-tools' >&2; exit 1; }
+	$(SHELL) $(srcdir)/lib/amalgamate.sh $(distdir)/amalgamation

@@ -131,9 +131,9 @@ AS_IF([test $enable_xxh_dispatch = yes],
   [AC_DEFINE([HAVE_XXH_DISPATCH], [1], [Define if the shared libxxhash dispatches at run time.])])
 
 SLRU_FEATURE([tools], [slru-dump, slru-repair, slru-bench and the demo],
-  [PKG_CHECK_MODULES([JANSSON], [jansson],
+  [PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13],
     [PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.3.3], [found=yes], [:])], [:])],
-  [Jansson with libarchive])
+  [Jansson 2.13 with libarchive])
 AM_CONDITIONAL([ENABLE_TOOLS], [test $enable_tools = yes])
 
 SLRU_FEATURE([tests], [the test suites],
@@ -146,7 +146,7 @@ AC_ARG_WITH([bashcompletiondir],
   [], [with_bashcompletiondir='${datadir}/bash-completion/completions'])
 AC_SUBST([bashcompletiondir], [$with_bashcompletiondir])
 
-AC_CONFIG_FILES([Makefile lib/slru.pc])
+AC_CONFIG_FILES([Makefile lib/slru.pc lib/slruConfig.cmake lib/slruConfigVersion.cmake])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING

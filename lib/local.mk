@@ -1,6 +1,8 @@
 pkgincludedir = $(includedir)/slru
 pkginclude_HEADERS = include/slru/slru.h include/slru/clog.h include/slru/subtrans.h
 pkgconfig_DATA = lib/slru.pc
+cmakedir = $(libdir)/cmake/slru
+cmake_DATA = lib/slruConfig.cmake lib/slruConfigVersion.cmake
 
 # The layers, lowest first. Each uses only those before it.
 slru_sources =
@@ -49,3 +51,10 @@ libslru_pausable_la_SOURCES = $(libslru_la_SOURCES)
 libslru_pausable_la_CPPFLAGS = $(libslru_la_CPPFLAGS) -DSLRU_PAUSE_POINTS -DSLRU_ASSERTIONS=1
 libslru_pausable_la_LIBTOOLFLAGS = --tag=disable-static
 libslru_pausable_la_LIBADD = $(libslru_la_LIBADD)
+
+EXTRA_DIST += lib/amalgamate.awk lib/amalgamate.sh
+
+amalgamation:
+	$(AM_V_GEN)$(SHELL) $(srcdir)/lib/amalgamate.sh $@
+
+.PHONY: amalgamation

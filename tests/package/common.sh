@@ -6,13 +6,13 @@
 read -ra cc <<<"${CC:-cc} ${CFLAGS-} ${LDFLAGS-}"
 strict=(-Wall -Wextra -Wpedantic -Werror)
 
-# extract_example DOCUMENT [MARKER]: prints the first block of C, after the line MARKER if given.
+# extract_example DOCUMENT [MARKER]: prints the first block of C, or the block after MARKER.
 extract_example() {
     awk -v marker="${2-}" '
         marker == "" || $0 == marker { wanted = 1 }
         inside && /^```/ { exit }
         inside { print }
-        wanted && /^```c$/ { inside = 1 }' "$top_srcdir/$1"
+        wanted && (marker == "" ? /^```c$/ : /^```/) { inside = 1 }' "$top_srcdir/$1"
 }
 
 # run_example NAME: runs $scratch/NAME in a working directory of its own.

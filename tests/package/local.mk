@@ -2,18 +2,20 @@ package_environment = top_srcdir='$(abs_top_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS
 	LDFLAGS='$(LDFLAGS)'
 
 EXTRA_DIST += \
+	tests/package/amalgamation.sh \
+	tests/package/builds.sh \
 	tests/package/common.sh \
 	tests/package/fresh_machine.sh \
 	tests/package/from_clone.sh \
 	tests/package/installed.sh \
 	tests/package/musl_shim.c \
-	tests/package/portability.sh
+	tests/package/portability.sh \
+	tests/package/released.sh
 
 installcheck-local:
 	$(package_environment) bash $(srcdir)/tests/package/installed.sh \
 		'$(pkgconfigdir)' '$(mandir)'
 
-if ENABLE_TESTS
 package_tests = \
 	tests/package/examples.sh \
 	tests/package/formats.sh \
@@ -35,6 +37,19 @@ check-programs:
 
 check-portability: tests/package/specimen$(EXEEXT)
 	$(srcdir)/tests/package/portability.sh $(srcdir) . $(PLATFORMS)
+
+check-builds: libslru.la
+	rm -rf staged
+	$(MAKE) $(AM_MAKEFLAGS) install-libLTLIBRARIES install-pkgincludeHEADERS install-pkgconfigDATA \
+		install-cmakeDATA DESTDIR='$(abs_builddir)/staged'
+	top_srcdir='$(abs_top_srcdir)' bash $(srcdir)/tests/package/builds.sh \
+		'$(abs_builddir)/staged$(prefix)' '$(abs_builddir)/staged$(pkgconfigdir)'
+	rm -rf staged
+
+if ENABLE_TOOLS
+check-released: all released/.libs/libslru.so
+	$(package_environment) top_builddir='$(abs_top_builddir)' \
+		bash $(srcdir)/tests/package/released.sh
 endif
 
 check-clone:
@@ -71,7 +86,7 @@ coverage:
 		--html-details coverage/index.html --txt coverage/report.txt coverage/lib
 
 distclean-local:
-	rm -rf coverage portability
+	rm -rf coverage portability staged
 
 .PHONY: check-programs check-portability check-clone check-fresh-machine check-abi update-abi \
-	coverage
+	check-builds check-released coverage

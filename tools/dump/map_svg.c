@@ -51,7 +51,7 @@ static void put_heading(FILE *file, const log_map *map)
 static void put_bar(FILE *file, const log_map *map, const map_lane *lane, size_t column, int bottom)
 {
     const double width = (double)PLOT_WIDTH / (double)map->column_count;
-    const double exact = map_height(map, lane, column) * lane->rows * ROW_HEIGHT;
+    const double exact = map_height(map, lane, column) * (lane->rows * ROW_HEIGHT);
     const double height = exact < 2 ? 2 : exact; /* a single xid must show */
     const slru_range range = {map_column_first(map, column), map_column_first(map, column + 1)};
 
@@ -59,7 +59,7 @@ static void put_bar(FILE *file, const log_map *map, const map_lane *lane, size_t
         fprintf(file,
                 "<rect x=\"%.2f\" y=\"%.1f\" width=\"%.2f\" height=\"%.1f\"><title>%s</title>"
                 "</rect>\n",
-                PLOT_LEFT + width * (double)column, bottom - height, width, height,
+                (double)PLOT_LEFT + width * (double)column, bottom - height, width, height,
                 describe_range(&map->input->log, range).text);
 }
 

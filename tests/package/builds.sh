@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# The README's program builds and runs by each recipe in docs/linking.md, taken from that page.
+# usage: builds.sh PREFIX PKGCONFIGDIR, both inside a staged installation
+# shellcheck source=tests/package/common.sh
+. "${top_srcdir:?}/tests/package/common.sh"
+
+export CMAKE_PREFIX_PATH=$1 PKG_CONFIG_PATH=$2
+libdir=${2%/*}
+unset CC CFLAGS LDFLAGS MAKEFLAGS
+"$top_srcdir/lib/amalgamate.sh" "$scratch/amalgamation" || die "cannot make the amalgamation"
+
+recipe() {
+    extract_example docs/linking.md "<!-- example: $1 -->"
+}
+
+by_pkg_config() {
+    recipe pkg-config | sh && LD_LIBRARY_PATH=$libdir ./example
+}
+
+by_cmake() {
+    recipe cmake >CMakeLists.txt && cmake -B build && cmake --build build && build/example
+}
+
+by_cmake_statically() {
+    cp -R "$CMAKE_PREFIX_PATH" moved && find moved -name 'libslru.so*' -delete &&
+        CMAKE_PREFIX_PATH=$PWD/moved by_cmake && ! ldd build/example | grep libslru
+}
+
+by_meson() {
+    recipe meson >meson.build && meson setup build && meson compile -C build && build/example
+}
+
+by_amalgamation() {
+    cp -R ../amalgamation . && recipe amalgamation | sh && ./example
+}
+
+# The program's main() is C, and the cc crate is Debian's, so that no network is needed.
+by_cargo() {
+    cp -R ../amalgamation . && mkdir src .cargo || return
+    recipe cargo | sed 's/\.compile(/.file("example.c")&/' >build.rs
+    echo '#![no_main]' >src/main.rs
+    cat >Cargo.toml <<END
+[package]
+name = "example"
+version = "0.1.0"
+edition = "2021"
+[build-dependencies]
+cc = "1"
+END
+    cat >.cargo/config.toml <<END
+[source.crates-io]
+replace-with = "debian"
+[source.debian]
+directory = "/usr/share/cargo/registry"
+END
+    cargo run --offline
+}
+
+by_cgo() {
+    cp -R ../amalgamation/. . && sed -i 's/^int main(/int example(/' example.c || return
+    recipe cgo >slru.go
+    cat >main.go <<END
+package main
+
+// int example(void);
+import "C"
+import "os"
+
+func main() { os.Exit(int(C.example())) }
+END
+    export GOCACHE=$PWD/.cache GOPROXY=off
+    go mod init example && go run .
+}
+
+# try WAY: runs by_WAY in a directory of its own, and looks for what the program prints.
+try() (
+    mkdir "$scratch/$1" && cd "$scratch/$1" && extract_example README.md >example.c &&
+        "by_$1" >output 2>&1 && grep -q 'xid 42 committed' output && exit
+    cat output
+    exit 1
+)
+
+# slru.pc names the prefix that was configured, and not the staged one.
+sed -i "s|^prefix=.*|prefix=$1|" "$2/slru.pc"
+for way in pkg_config cmake meson amalgamation cargo cgo; do
+    check "the README's program runs by $way" try "$way"
+done
+[ ! -e "$libdir/libslru.a" ] ||
+    check "CMake finds a moved prefix that has only libslru.a" try cmake_statically
+
+mkdir "$scratch/newer"
+recipe cmake | sed 's/slru 1\.0/slru 1.99/' >"$scratch/newer/CMakeLists.txt"
+run 1 cmake -S "$scratch/newer" -B "$scratch/newer/build"
+check "CMake refuses a release that is too old" contains "$stderr" 'requested version "1.99"'
+finish

@@ -27,6 +27,7 @@ enum {
     HOT_PAGES = 8,
     BATCH_XIDS = 256,
     MIXED_LOOKUPS = 8,
+    BURST_STRETCH_XIDS = 200,
     PARENT_PAGE_XIDS = 2048,
     PARENT_XIDS = 100 * PARENT_PAGE_XIDS,
     BLOCK_ENTRIES = 1024, /* what a worker does between two looks at the clock */
@@ -51,6 +52,8 @@ enum workload {
     WORKLOAD_MIXED,
     WORKLOAD_PARENTS,
     WORKLOAD_WRITES,
+    WORKLOAD_BATCH_DECAY,
+    WORKLOAD_BURSTS,
     WORKLOAD_COUNT
 };
 
@@ -66,6 +69,7 @@ enum step {
 struct history {
     uint64_t next_xid;
     uint64_t abort_threshold; /* that share of 2^64 */
+    bool bursts;              /* the aborts come in runs, and not one by one */
 };
 
 /* A worker's corner of the arena. It writes the results before it posts `done`. */
@@ -110,6 +114,11 @@ struct arena {
     _Alignas(4096) uint32_t sequence[SEQUENCE_BLOCKS_MAX * BLOCK_ENTRIES];
 };
 
+static inline bool is_batched(enum workload workload)
+{
+    return workload == WORKLOAD_BATCH || workload == WORKLOAD_BATCH_DECAY;
+}
+
 static inline uint64_t read_clock_ns(clockid_t clock_id)
 {
     struct timespec now;
@@ -151,10 +160,24 @@ static inline uint64_t scramble(uint64_t number)
     return number ^ (number >> 31);
 }
 
+/*
+ * A burst aborts the first 1 to 199 xids of a stretch of 200. That is half of the stretch on
+ * average, so twice the history's share of stretches have one.
+ */
+static inline bool is_in_burst(const struct history *history, uint64_t xid)
+{
+    const uint64_t draw = scramble(xid / BURST_STRETCH_XIDS + 1);
+
+    return draw / 2 < history->abort_threshold &&
+           xid % BURST_STRETCH_XIDS <= draw % (BURST_STRETCH_XIDS - 1);
+}
+
 /* How `xid` ends. Those that the workers draw, after the history, all commit. */
 static inline int outcome_of(const struct history *history, uint64_t xid)
 {
-    const bool aborted = xid < history->next_xid && scramble(xid) < history->abort_threshold;
+    const bool aborted =
+        xid < history->next_xid &&
+        (history->bursts ? is_in_burst(history, xid) : scramble(xid) < history->abort_threshold);
 
     return aborted ? ANSWER_ABORTED : ANSWER_COMMITTED;
 }

@@ -1,81 +1,129 @@
-# Draws the charts, in a directory that `slru-bench --output` has filled.
+# Draws the manual's charts, in a directory that `slru-bench --output` has filled.
 
 set datafile separator tab
+set datafile columnheaders
 set border 3 linecolor rgb "#555555"
 set tics nomirror
-set grid ytics linetype 1 linecolor rgb "#e4e4e4"
+set style fill solid noborder
 set style line 1 linecolor rgb "#1565c0" linewidth 2 pointtype 7 pointsize 0.6
 set style line 2 linecolor rgb "#e65100" linewidth 2 pointtype 5 pointsize 0.6
 set style line 3 linecolor rgb "#757575" linewidth 1.5 pointtype 6 pointsize 0.6 dashtype 2
+set style line 4 linecolor rgb "#64b5f6" linewidth 2 pointtype 9 pointsize 0.7
+set style line 5 linecolor rgb "#ffb74d"
+set style line 6 linecolor rgb "#212121" linewidth 1.5
+set style line 7 linecolor rgb "#e4e4e4"
 look = "font 'sans-serif,13' background '#ffffff' noenhanced"
 
 # The column `value` of the rows whose column `key` is `wanted`.
 where(key, wanted, value) = strcol(key) eq wanted ? column(value) : NaN
+exists_file(name) = system("test -f " . name . " && echo yes") eq "yes"
+larger(a, b) = a > b ? a : b
+times(ratio) = sprintf(ratio < 2 ? "%.2fx" : ratio < 10 ? "%.1fx" : "%.0fx", ratio)
+
+# ---- Ratios, as bars that start from 1 ----
+
+# These are macros, over the variables `file` and `key` and the function name(),
+# which gives the label of the current row.
+prepare = 'unset logscale; set autoscale; stats file using (column(key)) nooutput; \
+    set logscale x; set yrange [-0.6:*] reverse; set offsets 0, 0, 0.6, 0; \
+    set xrange [1 / larger(1.25, 1.15 / STATS_min):larger(STATS_max, 1.5) ** 1.2 * 1.25]'
+bars = 'file using (1):0:(1):(column(key)):($0 - 0.33):($0 + 0.33):( \
+    (column(key) >= 1) == more_is_better ? 1 : 2):ytic(name(0)) with boxxyerror linecolor variable'
+set linetype 1 linecolor rgb "#1565c0"
+set linetype 2 linecolor rgb "#e65100"
+values = 'file using (larger(column(label_key), larger(column(key), 1))):0:(times(column(key))) \
+    with labels left offset 0.5,0'
+
+unset key
+set ytics scale 0
+set xtics (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) format "%gx"
+set grid xtics linestyle 7
 
 set terminal svg size 860,480 @look
 set output "performance-ratios.svg"
-set title "Throughput of libslru as a multiple of PostgreSQL's" font ",15"
-stats "targets.tsv" using (column("processes")):(column("ratio")) nooutput
-conditions(processes, aborts) = sprintf(", %d process%s%s", processes, processes > 1 ? "es" : "", \
-    aborts > 1 ? sprintf(", %g%% aborts, equal buffers", aborts) : "")
-times(ratio) = sprintf(ratio < 10 ? "%.1fx" : "%.0fx", ratio)
-set logscale x
-set xrange [0.5:(STATS_max_y > 25 ? STATS_max_y : 25) * 1.6]
-set yrange [STATS_records - 0.4:-0.6]
-set xtics (1, 2, 5, 10, 20, 50, 100, 200, 500) format "%gx"
-set ytics scale 0
-set grid xtics noytics
-set key at screen 0.55, screen 0.035 center vertical maxrows 1
-set lmargin at screen 0.39
-set bmargin 4
-set style fill solid noborder
-plot "targets.tsv" using (1):0:(1):(column("ratio")):($0 - 0.33):($0 + 0.33):ytic( \
-        strcol("workload") . conditions(column("processes"), column("abort_percent"))) \
-        with boxxyerror linestyle 1 title "measured", \
-    "" using (column("target")):($0 - 0.45):(0):(0.9) \
-        with vectors nohead linestyle 2 title "target", \
-    "" using (column("ratio") > column("target") ? column("ratio") : column("target")):0:( \
-        times(column("ratio"))) with labels left offset 0.5,0 notitle
-
-unset title
-set autoscale
-set logscale x 2
-set logscale y
-set xtics autofreq format "%g"
-set ytics autofreq scale 1
-set grid noxtics ytics
-set lmargin -1
-set bmargin -1
-set ylabel "million operations a second"
-
-set terminal svg size 860,640 @look
-set output "performance-processes.svg"
-set xlabel "processes"
-set multiplot layout 2,2 margins 0.11, 0.97, 0.15, 0.93 spacing 0.13, 0.17
-do for [workload in "hot decay commit mixed"] {
-    set title workload
-    plot for [i = 1:3] "processes.tsv" \
-        using "processes":(where("workload", workload, word("libslru postgres flat", i) . "_mops")) \
-        with linespoints linestyle i title word("libslru PostgreSQL flat", i)
-}
+file = "ratios.tsv"; more_is_better = 1
+set multiplot
+key = "over_postgres"; label_key = "upper_quartile"
+name(unused) = sprintf("%s, %d process%s", strcol("workload"), column("processes"), \
+    column("processes") > 1 ? "es" : "")
+@prepare
+set margins at screen 0.25, at screen 0.66, at screen 0.08, at screen 0.91
+set title "Throughput over PostgreSQL's"
+plot @bars, @values, file using "lower_quartile":0:( \
+    column("upper_quartile") - column("lower_quartile")):(0) with vectors nohead linestyle 6
+key = label_key = "over_flat"
+name(unused) = ""
+@prepare
+set margins at screen 0.70, at screen 0.98, at screen 0.08, at screen 0.91
+set title "Over the flat array's"
+plot @bars, @values
 unset multiplot
 
 set terminal svg size 860,360 @look
-set output "performance-buffers.svg"
-set xlabel "buffers"
-set xtics 16, 4
+set margins at screen 0.42, at screen 0.97, at screen 0.11, at screen 0.88
+key = label_key = "ratio"; more_is_better = 0
+
+set output "performance-cliffs.svg"
+set title "Time over the usual time"
+file = "cliffs.tsv"
+name(unused) = strcol("state")
+@prepare
+plot @bars, @values
+
+if (exists_file("baseline.tsv")) {
+    set output "performance-baseline.svg"
+    set title "Cost over the baseline's"
+    file = "< grep -v '^Committer' baseline.tsv" # that count is zero, and has no ratio
+    name(unused) = strcol("cost")[1:strstrt(strcol("cost"), ", ms") > 0 ? \
+        strlen(strcol("cost")) - 4 : strstrt(strcol("cost"), ", ") - 1]
+    eval prepare
+    eval "plot " . bars . ", " . values
+}
+
+# ---- Absolute figures ----
+
+unset title
+unset logscale
+set autoscale
+set offsets 0, 0, 0, 0
+set yrange [*:*] noreverse
+set logscale y
+set ytics autofreq scale 1
+set grid noxtics ytics linestyle 7
+set key at screen 0.53, screen 0.04 center vertical maxrows 1 samplen 2
+
+set output "performance-restart.svg"
+set margins at screen 0.11, at screen 0.97, at screen 0.2, at screen 0.95
+set xtics autofreq scale 0
+set ylabel "milliseconds"
+set style histogram clustered gap 1
+set xrange [-0.55:3.55]
+set yrange [0.1:*]
+plot for [i = 1:4] "restart.tsv" \
+    using (column(word("shorter longer baseline_shorter baseline_longer", i) . "_ms")):xtic(1) \
+    with histograms linestyle int(word("4 1 5 2", i)) \
+    title word("'shorter history' 'longer' 'baseline, shorter' 'baseline, longer'", i)
+
+set output "performance-aborts.svg"
+set autoscale y
+set logscale x
+set xtics (0.1, 1, 10) format "%g%%" scale 1
+set xrange [0.07:14]
+set xlabel "aborts"
+set ylabel "million lookups a second"
 set multiplot layout 1,2 margins 0.11, 0.97, 0.24, 0.89 spacing 0.13
-do for [workload in "decay uniform"] {
+do for [workload in "decay bursts"] {
     set title workload
-    plot for [i = 1:2] side = word("libslru postgres", i), "buffers.tsv" \
-        using (column(side . "_buffers")):(where("workload", workload, side . "_mops")) \
-        with linespoints linestyle i title word("libslru PostgreSQL", i)
+    plot for [i = 1:4] "old.tsv" using "abort_percent":( \
+            where("workload", workload, word("libslru postgres flat large", i) . "_mops")) \
+        with linespoints linestyle i title word("libslru PostgreSQL flat 'libslru at 8 GiB'", i)
 }
 unset multiplot
 
 set output "performance-stalls.svg"
 unset logscale x
-set xtics autofreq
+set autoscale x
+set xtics autofreq format "%g"
 set xlabel "seconds"
 set ylabel "longest commit of each interval, us"
 set yrange [0.01:100000]

@@ -1,217 +1,9 @@
-/* The scenarios that set libslru against PostgreSQL and the flat array. */
+/* The scenarios that set libslru against PostgreSQL and the flat array, as one thing varies. */
 #include <math.h>
 
 #include "draw.h"
-#include "entrant.h"
+#include "match.h"
 #include "scenarios.h"
-#include "table.h"
-
-#define DEFAULT_BUFFERS 32
-
-/* One row of a comparison: what to run and, once it is played, the results. */
-struct match {
-    enum workload workload;
-    uint32_t processes;
-    double abort_percent;
-    uint32_t postgres_buffers;
-    slru_config config;
-    bool writer;
-    bool with_flat;
-    struct result results[CONTESTANT_COUNT];
-};
-
-static struct table *losses; /* open once the two have been compared */
-static bool lost;
-
-static struct match usual_match(enum workload workload, uint32_t processes)
-{
-    return (struct match){.workload = workload,
-                          .processes = processes,
-                          .abort_percent = ABORT_PERCENT,
-                          .postgres_buffers = POSTGRES_BUFFERS};
-}
-
-static double ratio_of(const struct match *match)
-{
-    return match->results[CONTESTANT_LIBSLRU].mops / match->results[CONTESTANT_POSTGRES].mops;
-}
-
-static void add_conditions(struct table *table, const struct match *match)
-{
-    table_text(table, "workload", "Workload", workload_names[match->workload]);
-    table_count(table, "processes", "Processes", match->processes);
-    table_number(table, "abort_percent", "Aborts %", match->abort_percent);
-}
-
-static void add_buffers(struct table *table, const struct match *match)
-{
-    table_number(table, "libslru_buffers", "libslru buffers",
-                 match->results[CONTESTANT_LIBSLRU].buffers);
-    table_number(table, "postgres_buffers", "PostgreSQL buffers",
-                 match->results[CONTESTANT_POSTGRES].buffers);
-}
-
-static void add_speeds(struct table *table, const struct match *match)
-{
-    table_number(table, "libslru_mops", "libslru Mops/s", match->results[CONTESTANT_LIBSLRU].mops);
-    table_number(table, "postgres_mops", "PostgreSQL Mops/s",
-                 match->results[CONTESTANT_POSTGRES].mops);
-    if (match->with_flat)
-        table_number(table, "flat_mops", "Flat Mops/s", match->results[CONTESTANT_FLAT].mops);
-    table_number(table, "ratio", "Ratio", ratio_of(match));
-}
-
-static void add_misses(struct table *table, const struct match *match)
-{
-    table_number(table, "libslru_miss_percent", "libslru miss %",
-                 match->results[CONTESTANT_LIBSLRU].miss_percent);
-    table_number(table, "postgres_miss_percent", "PostgreSQL miss %",
-                 match->results[CONTESTANT_POSTGRES].miss_percent);
-}
-
-/* An older server that cannot have the buffers asked for gives no verdict. */
-static void add_target(struct table *table, const struct match *match, double target)
-{
-    const bool sized = match->results[CONTESTANT_POSTGRES].buffers >= match->postgres_buffers;
-
-    table_number(table, "target", "Target", target);
-    table_verdict(table, sized ? ratio_of(match) - target : NAN);
-}
-
-/* Adds a whole row for each contestant that played. */
-static void add_details(struct table *table, const struct match *match)
-{
-    for (size_t contestant = 0; contestant < CONTESTANT_COUNT; contestant++) {
-        const struct result *result = &match->results[contestant];
-
-        if (isnan(result->mops))
-            continue;
-        add_conditions(table, match);
-        table_text(table, "contestant", "Contestant", contestant_names[contestant]);
-        table_number(table, "mops", "Mops/s", result->mops);
-        table_number(table, "slowest_mops", "Slowest", result->slowest_mops);
-        table_number(table, "fastest_mops", "Fastest", result->fastest_mops);
-        table_number(table, "cpu_ns", "CPU ns/op", result->cpu_ns);
-        table_number(table, "p50_ns", "p50 ns", result->p50_ns);
-        table_number(table, "p99_ns", "p99 ns", result->p99_ns);
-        table_number(table, "p999_ns", "p99.9 ns", result->p999_ns);
-        table_number(table, "miss_percent", "Miss %", result->miss_percent);
-        table_number(table, "memory_kib", "KiB", result->memory_kib);
-        table_end_row(table);
-    }
-}
-
-static void note_loss(const struct match *match)
-{
-    if (isnan(ratio_of(match)))
-        return;
-    if (!losses)
-        losses = table_open("losses", "Rows in which PostgreSQL was faster");
-    if (ratio_of(match) >= 1)
-        return;
-
-    struct match without_flat = *match;
-    without_flat.with_flat = false;
-    add_conditions(losses, match);
-    add_buffers(losses, match);
-    add_speeds(losses, &without_flat);
-    table_end_row(losses);
-    lost = true;
-}
-
-void report_losses(void)
-{
-    if (!losses)
-        return;
-    if (!lost) {
-        table_text(losses, "workload", "Workload", "none");
-        table_end_row(losses);
-    }
-    table_close(losses);
-}
-
-static bool takes_part(const struct match *match, enum contestant contestant)
-{
-    if (!selected(&options.contestants, contestant))
-        return false;
-    if (match->workload == WORKLOAD_WRITES)
-        return contestant == CONTESTANT_LIBSLRU;
-    return contestant != CONTESTANT_FLAT || match->with_flat;
-}
-
-/* Returns false if the command line leaves the match out. */
-static bool play(struct match *match)
-{
-    struct setup setups[CONTESTANT_COUNT];
-    struct result results[CONTESTANT_COUNT];
-    size_t count = 0;
-
-    if (!row_selected(match->workload, match->processes))
-        return false;
-    for (enum contestant contestant = 0; contestant < CONTESTANT_COUNT; contestant++) {
-        struct setup setup = {.contestant = contestant,
-                              .workload = match->workload,
-                              .processes = match->processes,
-                              .history = history_of(options.history_xids, match->abort_percent),
-                              .config = match->config,
-                              .writer = match->writer && contestant == CONTESTANT_LIBSLRU};
-
-        if (contestant == CONTESTANT_POSTGRES)
-            setup.config.buffers = match->postgres_buffers;
-        if (takes_part(match, contestant))
-            setups[count++] = setup;
-        match->results[contestant] =
-            (struct result){.mops = NAN, .miss_percent = NAN, .buffers = NAN, .memory_kib = NAN};
-    }
-    if (count == 0)
-        return false;
-    contest(setups, count, results);
-    for (size_t i = 0; i < count; i++)
-        match->results[setups[i].contestant] = results[i];
-    note_loss(match);
-    return true;
-}
-
-void scenario_targets(void)
-{
-    static const struct {
-        enum workload workload;
-        uint32_t processes;
-        double ratio;
-        bool starved; /* 10% aborts, and PostgreSQL with as few buffers as libslru */
-    } targets[] = {
-        {WORKLOAD_HOT, 1, 3, false},       {WORKLOAD_HOT, 2, 5, false},
-        {WORKLOAD_BATCH, 1, 5, false},     {WORKLOAD_DECAY, 1, 4, false},
-        {WORKLOAD_DECAY, 2, 4, false},     {WORKLOAD_UNIFORM, 2, 25, false},
-        {WORKLOAD_COMMIT, 1, 2, false},    {WORKLOAD_COMMIT, 2, 1.2, false},
-        {WORKLOAD_COMMIT, 64, 1.5, false}, {WORKLOAD_MIXED, 2, 4, false},
-        {WORKLOAD_MIXED, 64, 4, false},    {WORKLOAD_DECAY, 1, 2.5, true},
-        {WORKLOAD_DECAY, 2, 2.5, true},
-    };
-    struct table *table = table_open("targets", "libslru at its defaults against PostgreSQL");
-    struct table *details = table_open("details", "The same rows in detail");
-
-    for (size_t i = 0; i < COUNT_OF(targets); i++) {
-        struct match match = usual_match(targets[i].workload, targets[i].processes);
-
-        match.with_flat = true;
-        if (targets[i].starved) {
-            match.abort_percent = 10;
-            match.postgres_buffers = DEFAULT_BUFFERS;
-        }
-        if (!play(&match))
-            continue;
-        add_conditions(table, &match);
-        table_number(table, "postgres_buffers", "PostgreSQL buffers",
-                     match.results[CONTESTANT_POSTGRES].buffers);
-        add_speeds(table, &match);
-        add_target(table, &match, targets[i].ratio);
-        table_end_row(table);
-        add_details(details, &match);
-    }
-    table_close(table);
-    table_close(details);
-}
 
 /* The workloads whose speed depends on what is cached. */
 static const enum workload far_reaching[] = {WORKLOAD_DECAY, WORKLOAD_UNIFORM};
@@ -234,6 +26,36 @@ void scenario_aborts(void)
             table_end_row(table);
         }
     }
+    table_close(table);
+}
+
+static void add_old_lookups(struct table *table, enum workload workload, double abort_percent)
+{
+    struct match match = usual_match(workload, 2);
+
+    match.abort_percent = abort_percent;
+    match.with_flat = match.with_large = true;
+    if (!play(&match))
+        return;
+    add_conditions(table, &match);
+    add_speeds(table, &match);
+    table_number(table, "large_mops", "At 8 GiB, Mops/s", match.results[SIDE_LARGE].mops);
+    table_number(table, "large_ratio", "Ratio at 8 GiB", large_ratio_of(&match));
+    table_number(table, "libslru_kib", "libslru KiB", match.results[CONTESTANT_LIBSLRU].memory_kib);
+    table_number(table, "large_kib", "At 8 GiB, KiB", match.results[SIDE_LARGE].memory_kib);
+    table_end_row(table);
+}
+
+void scenario_old(void)
+{
+    static const double percents[] = {ABORT_PERCENT, 1, 10};
+    struct table *table =
+        table_open("old", "Old lookups, at the defaults and with shared_buffers of 8 GiB");
+
+    for (size_t i = 0; i < COUNT_OF(percents); i++)
+        add_old_lookups(table, WORKLOAD_DECAY, percents[i]);
+    for (size_t i = 0; i < COUNT_OF(percents); i++)
+        add_old_lookups(table, WORKLOAD_BURSTS, percents[i]);
     table_close(table);
 }
 
@@ -295,46 +117,78 @@ void scenario_processes(void)
 
 static const uint32_t sizes_compared[] = {16, 32, 48, 128, 1024, 4096};
 
-/* The machine drifts between rows, so libslru's sizes are compared with each other in a contest of
- * their own. */
-static void play_sizes(enum workload workload, struct result *results)
+/*
+ * The machine drifts between rows, so libslru's sizes are compared with each other in a contest of
+ * their own, which is held once for each of the far-reaching workloads. Returns their results.
+ */
+static const struct result *play_sizes(size_t reach)
 {
+    static struct result results[COUNT_OF(far_reaching)][COUNT_OF(sizes_compared)];
     struct setup setups[COUNT_OF(sizes_compared)];
 
+    if (results[reach][0].mops > 0)
+        return results[reach];
     for (size_t i = 0; i < COUNT_OF(sizes_compared); i++) {
-        setups[i] = default_setup(workload, 2);
+        setups[i] = default_setup(far_reaching[reach], 2);
         setups[i].config.buffers = sizes_compared[i];
-        results[i].mops = NAN;
+        results[reach][i].mops = NAN;
     }
-    if (row_selected(workload, 2) && selected(&options.contestants, CONTESTANT_LIBSLRU))
-        contest(setups, COUNT_OF(sizes_compared), results);
+    if (row_selected(far_reaching[reach], 2) && selected(&options.contestants, CONTESTANT_LIBSLRU))
+        contest(setups, COUNT_OF(sizes_compared), results[reach]);
+    return results[reach];
+}
+
+/* The target is that more buffers are never slower. */
+static void add_size_verdict(struct table *table, const struct result *by_size, size_t size)
+{
+    const double noise = 0.05;
+    double best_smaller_mops = NAN;
+
+    for (size_t smaller = 0; smaller < size; smaller++)
+        best_smaller_mops = fmax(best_smaller_mops, by_size[smaller].mops);
+
+    const double share = by_size[size].mops / best_smaller_mops;
+    table_number(table, "over_best_smaller", "Over best smaller", share);
+    table_verdict(table, share - (1 - noise));
+}
+
+void scenario_sizes(void)
+{
+    struct table *table = table_open("sizes", "libslru's sizes against each other");
+
+    for (size_t i = 0; i < COUNT_OF(far_reaching); i++) {
+        const struct result *by_size = play_sizes(i);
+
+        for (size_t j = 0; j < COUNT_OF(sizes_compared) && !isnan(by_size[j].mops); j++) {
+            table_text(table, "workload", "Workload", workload_names[far_reaching[i]]);
+            table_count(table, "buffers", "Buffers", sizes_compared[j]);
+            table_number(table, "memory_kib", "KiB", by_size[j].memory_kib);
+            table_number(table, "mops", "Mops/s", by_size[j].mops);
+            add_size_verdict(table, by_size, j);
+            table_end_row(table);
+        }
+    }
+    table_close(table);
 }
 
 void scenario_buffers(void)
 {
-    const double noise = 0.05;
     struct table *table = table_open("buffers", "Throughput against buffers");
 
     for (size_t i = 0; i < COUNT_OF(far_reaching); i++) {
-        struct result by_turns[COUNT_OF(sizes_compared)];
-        double best_smaller_mops = NAN;
+        const struct result *by_size = play_sizes(i);
 
-        play_sizes(far_reaching[i], by_turns);
         for (size_t j = 0; j < COUNT_OF(sizes_compared); j++) {
             struct match match = usual_match(far_reaching[i], 2);
 
             match.config.buffers = match.postgres_buffers = sizes_compared[j];
             if (!play(&match))
                 continue;
-
-            const double mops = by_turns[j].mops;
             add_conditions(table, &match);
             add_buffers(table, &match);
             add_speeds(table, &match);
-            table_number(table, "over_best_smaller", "Over best smaller", mops / best_smaller_mops);
-            table_verdict(table, mops / best_smaller_mops - (1 - noise));
+            add_size_verdict(table, by_size, j);
             table_end_row(table);
-            best_smaller_mops = fmax(best_smaller_mops, mops);
         }
     }
     table_close(table);
@@ -356,7 +210,7 @@ void scenario_parents(void)
             add_buffers(table, &match);
             add_misses(table, &match);
             add_speeds(table, &match);
-            add_target(table, &match, 2);
+            add_target(table, &match, ratio_of(&match), 2);
             table_end_row(table);
         }
     }
@@ -378,7 +232,7 @@ void scenario_custom(void)
                                   .writer = options.writer,
                                   .with_flat = true};
 
-            if (play(&match))
+            if (play_afresh(&match))
                 add_details(table, &match);
         }
     }

@@ -14,16 +14,21 @@
 #define SEQUENCE_SEED (UINT64_C(1) << 60)
 
 const char *const workload_names[WORKLOAD_COUNT] = {
-    [WORKLOAD_HOT] = "hot",     [WORKLOAD_BATCH] = "batch",     [WORKLOAD_RECENT] = "recent",
-    [WORKLOAD_DECAY] = "decay", [WORKLOAD_UNIFORM] = "uniform", [WORKLOAD_COMMIT] = "commit",
-    [WORKLOAD_MIXED] = "mixed", [WORKLOAD_PARENTS] = "parents", [WORKLOAD_WRITES] = "writes",
+    [WORKLOAD_HOT] = "hot",         [WORKLOAD_BATCH] = "batch",
+    [WORKLOAD_RECENT] = "recent",   [WORKLOAD_DECAY] = "decay",
+    [WORKLOAD_UNIFORM] = "uniform", [WORKLOAD_COMMIT] = "commit",
+    [WORKLOAD_MIXED] = "mixed",     [WORKLOAD_PARENTS] = "parents",
+    [WORKLOAD_WRITES] = "writes",   [WORKLOAD_BATCH_DECAY] = "batch-decay",
+    [WORKLOAD_BURSTS] = "bursts",
 };
 
 struct history history_of(uint64_t xids, double abort_percent)
 {
     const double threshold = ldexp(abort_percent / 100, 64);
 
-    return (struct history){xids, abort_percent < 100 ? (uint64_t)threshold : UINT64_MAX};
+    return (struct history){.next_xid = xids,
+                            .abort_threshold =
+                                abort_percent < 100 ? (uint64_t)threshold : UINT64_MAX};
 }
 
 uint64_t newest_pages_xid(const struct history *history, uint32_t pages)
@@ -37,7 +42,8 @@ const uint8_t *packed_history(const struct history *history, size_t *bytes)
     static uint8_t *statuses;
 
     *bytes = (size_t)(round_up(history->next_xid, PAGE_XIDS) / 4);
-    if (packed.next_xid == history->next_xid && packed.abort_threshold == history->abort_threshold)
+    if (packed.next_xid == history->next_xid &&
+        packed.abort_threshold == history->abort_threshold && packed.bursts == history->bursts)
         return statuses;
     free(statuses);
     statuses = allocate(*bytes);
@@ -63,7 +69,7 @@ uint64_t draw_by_age(uint64_t *state, const struct history *history, double mean
     }
 }
 
-static uint32_t draw_entry(uint64_t *state, enum workload workload, const struct history *history)
+uint32_t draw_entry(uint64_t *state, enum workload workload, const struct history *history)
 {
     const uint64_t end = history->next_xid;
     uint64_t xid = 0;
@@ -77,6 +83,8 @@ static uint32_t draw_entry(uint64_t *state, enum workload workload, const struct
         xid = draw_by_age(state, history, RECENT_MEAN_AGE);
         break;
     case WORKLOAD_DECAY:
+    case WORKLOAD_BATCH_DECAY:
+    case WORKLOAD_BURSTS:
         xid = draw_by_age(state, history, DECAY_MEAN_SHARE * (double)end);
         break;
     case WORKLOAD_UNIFORM:

@@ -19,6 +19,7 @@ const uint8_t *packed_history(const struct history *history, size_t *bytes);
 /* These advance *state, for which any number is a seed. */
 uint64_t draw_between(uint64_t *state, uint64_t first, uint64_t end);
 uint64_t draw_by_age(uint64_t *state, const struct history *history, double mean_age);
+uint32_t draw_entry(uint64_t *state, enum workload workload, const struct history *history);
 
 /* Fills the arena's sequence for its workload and history, the same way every time. */
 void draw_sequence(struct arena *arena);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -217,21 +218,26 @@ double median(double *values, size_t count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static struct result summarise(struct entrant *entrant)
+static struct result summarise(const struct entrant *entrant)
 {
     const struct arena *arena = entrant->arena;
     const bool looks_up = arena->workload != WORKLOAD_COMMIT && arena->workload != WORKLOAD_WRITES;
-    const double mops = median(entrant->mops, entrant->rounds);
+    double mops[ROUNDS_MAX];
+    double cpu_ns[ROUNDS_MAX];
     const double lock_waits = entrant->log.log ? (double)entrant->lock_waits : NAN;
     struct histogram latency = {0};
 
     for (uint32_t index = 0; index < arena->workers; index++)
         histogram_merge(&latency, &arena->stations[index].latency);
-    return (struct result){
-        .mops = mops,
-        .slowest_mops = entrant->mops[0],
-        .fastest_mops = entrant->mops[entrant->rounds - 1],
-        .cpu_ns = median(entrant->cpu_ns, entrant->rounds),
+    memcpy(mops, entrant->mops, sizeof mops);
+    memcpy(cpu_ns, entrant->cpu_ns, sizeof cpu_ns);
+
+    const double median_mops = median(mops, entrant->rounds);
+    struct result result = {
+        .mops = median_mops,
+        .slowest_mops = mops[0],
+        .fastest_mops = mops[entrant->rounds - 1],
+        .cpu_ns = median(cpu_ns, entrant->rounds),
         .p50_ns = histogram_percentile_ns(&latency, 50),
         .p99_ns = histogram_percentile_ns(&latency, 99),
         .p999_ns = histogram_percentile_ns(&latency, 99.9),
@@ -239,6 +245,8 @@ static struct result summarise(struct entrant *entrant)
         .lock_wait_percent = 100 * lock_waits / operations_in(entrant, entrant->entries),
         .buffers = arena->buffers > 0 ? (double)arena->buffers : NAN,
         .memory_kib = (double)arena->memory_bytes / 1024};
+    memcpy(result.round_mops, entrant->mops, sizeof result.round_mops);
+    return result;
 }
 
 struct result entrant_close(struct entrant *entrant)

@@ -13,11 +13,13 @@ struct setup {
     struct history history;
     slru_config config; /* PostgreSQL takes `buffers` from it, and the flat array nothing */
     bool writer;
+    const struct release *release; /* only to compare releases, on single lookups or commits */
 };
 
 /* What was not measured is NAN. */
 struct result {
-    double mops; /* millions of operations a second, in the median round */
+    double mops;                   /* millions of operations a second, in the median round */
+    double round_mops[ROUNDS_MAX]; /* in the order of the rounds */
     double slowest_mops;
     double fastest_mops;
     double cpu_ns; /* per operation, in the median round */

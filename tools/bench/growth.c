@@ -53,8 +53,7 @@ static double instructions_per_lookup(uint32_t buffers)
     log_fill(&log, &history, newest_pages_xid(&history, HOT_PAGES));
 
     const double instructions = count_probe_instructions(&log);
-    const slru_counters counters = log_stats(&log).counters;
-    if (counters.cold_reads + counters.page_misses > 0)
+    if (log_misses(&log) > 0)
         fail("%u buffers do not hold the %d hot pages", buffers, HOT_PAGES);
     log_close(&log);
     return instructions / PROBE_LOOKUPS;
@@ -81,7 +80,7 @@ void scenario_instructions(void)
 /* From nothing to the first answer. */
 static double time_opening_us(const struct history *history)
 {
-    const struct path directory = log_of_history(history);
+    const struct path directory = log_of_history(&this_release, history);
     const uint64_t began_ns = now_ns();
     struct scratch_log log;
 

@@ -11,8 +11,14 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "cli/report.h"
+#include "cli/text.h"
+
+#define TMPFS_MAGIC 0x01021994 /* musl has no <linux/magic.h> */
 
 static const int stop_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 static volatile sig_atomic_t interrupted;
@@ -25,25 +31,16 @@ static size_t cleanup_count;
 
 static struct path scratch;
 
-static _Noreturn void exit_failed(const char *message, const char *cause)
+static NO_RETURN __attribute__((format(printf, 2, 0))) void
+exit_failed(const char *cause, const char *format, va_list arguments)
 {
-    fprintf(stderr, "slru-bench: %s%s%s\n", message, *cause ? ": " : "", cause);
+    long_text message;
+
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    report_failure("%s%s%s", message.text, *cause ? ": " : "", cause);
     while (cleanup_count > 0)
         cleanup_run(cleanups[cleanup_count - 1].subject);
     _exit(EXIT_FAILURE);
-}
-
-/* Formats a message in which a path or an argument cannot drive the terminal. */
-static __attribute__((format(printf, 1, 0))) struct path printable(const char *format,
-                                                                   va_list arguments)
-{
-    struct path message;
-
-    vsnprintf(message.text, sizeof message.text, format, arguments);
-    for (char *next = message.text; *next; next++)
-        if ((unsigned char)*next < ' ' || *next == '\x7f')
-            *next = '?';
-    return message;
 }
 
 void fail(const char *format, ...)
@@ -51,20 +48,16 @@ void fail(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    const struct path message = printable(format, arguments);
-    va_end(arguments);
-    exit_failed(message.text, "");
+    exit_failed("", format, arguments);
 }
 
 void fail_errno(const char *format, ...)
 {
-    const int cause = errno;
+    const char *cause = strerror(errno);
     va_list arguments;
 
     va_start(arguments, format);
-    const struct path message = printable(format, arguments);
-    va_end(arguments);
-    exit_failed(message.text, strerror(cause));
+    exit_failed(cause, format, arguments);
 }
 
 static void note_interrupt(int signal_number)
@@ -170,6 +163,24 @@ struct path scratch_path(const char *name)
     return path_of("%s/%s", scratch.text, name);
 }
 
+bool scratch_is_on_disk(void)
+{
+    struct statfs system;
+
+    if (statfs(scratch.text, &system) != 0)
+        fail_errno("cannot examine %s", scratch.text);
+    return system.f_type != TMPFS_MAGIC;
+}
+
+void scratch_sync(void)
+{
+    const int directory = open(scratch.text, O_RDONLY | O_CLOEXEC);
+
+    if (directory < 0 || syncfs(directory) != 0)
+        fail_errno("cannot sync %s", scratch.text);
+    close(directory);
+}
+
 FILE *create_file(const char *path)
 {
     FILE *file = fopen(path, "we");
@@ -233,6 +244,24 @@ void copy_directory(const char *from, const char *to)
     closedir(directory);
 }
 
+uint64_t directory_bytes(const char *path)
+{
+    DIR *directory = opendir(path);
+    uint64_t bytes = 0;
+    struct stat file;
+
+    if (!directory)
+        fail_errno("cannot list %s", path);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (fstatat(dirfd(directory), entry->d_name, &file, 0) != 0)
+            fail_errno("cannot examine %s/%s", path, entry->d_name);
+        if (S_ISREG(file.st_mode))
+            bytes += (uint64_t)file.st_blocks * 512;
+    }
+    closedir(directory);
+    return bytes;
+}
+
 struct path find_line(const char *path, const char *prefix)
 {
     struct path found = {""};
@@ -287,23 +316,24 @@ void show_command_output(void)
 
 void execute(const char *const *arguments)
 {
-
     /* execvp changes nothing; its prototype is older than const. */
     execvp(arguments[0], (char *const *)arguments);
     fail_errno("cannot run %s", arguments[0]);
 }
 
-void finish_command(pid_t child, const char *name)
+struct rusage finish_command(pid_t child, const char *name)
 {
+    struct rusage used;
     int status;
 
-    if (waitpid(child, &status, 0) != child)
+    if (wait4(child, &status, 0, &used) != child)
         fail_errno("cannot wait for %s", name);
     check_interrupt();
     if (!WIFEXITED(status) || WEXITSTATUS(status) != 0) {
         show_command_output();
         fail("%s failed", name);
     }
+    return used;
 }
 
 void run_command(const char *const *arguments)

@@ -4,7 +4,9 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -40,10 +42,19 @@ void scratch_open(const char *parent);
 void scratch_close(void);
 struct path scratch_path(const char *name);
 
+/* If it is not, a sync costs nothing there. */
+bool scratch_is_on_disk(void);
+
+/* Writes out its file system, so that a timed sync does not pay for earlier work. */
+void scratch_sync(void);
+
 void remove_tree(const char *path);
 
 /* Copies a directory of plain files. */
 void copy_directory(const char *from, const char *to);
+
+/* The space that the files in a directory take up. */
+uint64_t directory_bytes(const char *path);
 
 FILE *create_file(const char *path);
 void close_file(FILE *file, const char *path);
@@ -63,8 +74,11 @@ void show_command_output(void);
 /* In a child: becomes the program arguments[0]. */
 NO_RETURN void execute(const char *const *arguments);
 
-/* Waits for a child that captures its output, and fails, showing that, unless it succeeds. */
-void finish_command(pid_t child, const char *name);
+/*
+ * Waits for a child that captures its output, and fails, showing that, unless it succeeds. Returns
+ * what the child used; its peak memory is at least what it inherited from this process.
+ */
+struct rusage finish_command(pid_t child, const char *name);
 
 /* Runs a program to its successful end, with its output captured. */
 void run_command(const char *const *arguments);

@@ -13,9 +13,12 @@ bench_worker_sources = \
 
 slru_bench_SOURCES = \
 	$(bench_worker_sources) \
+	tools/bench/baseline.c \
+	tools/bench/cliffs.c \
 	tools/bench/compare.c \
 	tools/bench/draw.c \
 	tools/bench/draw.h \
+	tools/bench/dump.c \
 	tools/bench/entrant.c \
 	tools/bench/entrant.h \
 	tools/bench/flat.c \
@@ -26,21 +29,28 @@ slru_bench_SOURCES = \
 	tools/bench/logs.c \
 	tools/bench/logs.h \
 	tools/bench/main.c \
+	tools/bench/match.c \
+	tools/bench/match.h \
 	tools/bench/module_source.h \
 	tools/bench/options.c \
 	tools/bench/options.h \
 	tools/bench/postgres.c \
+	tools/bench/refill.c \
+	tools/bench/release.c \
+	tools/bench/release.h \
 	tools/bench/replacement.c \
+	tools/bench/restart.c \
 	tools/bench/scenarios.h \
 	tools/bench/table.c \
 	tools/bench/table.h \
+	tools/bench/targets.c \
 	tools/bench/variants.c \
 	tools/bench/watch.c \
 	tools/bench/watch.h \
 	tools/bench/writer.c
 nodist_slru_bench_SOURCES = tools/bench/module_source.c
-slru_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-slru_bench_LDADD = libslru.la $(JANSSON_LIBS) -lm
+slru_bench_CPPFLAGS = $(CLI_CPPFLAGS)
+slru_bench_LDADD = tools/cli/libcli.la libslru.la $(JANSSON_LIBS) $(DL_LIBS) -lm
 
 # The program carries the module's source, to compile it for whichever server it is given.
 tools/bench/module_source.c: $(bench_worker_sources) tools/bench/module.c
@@ -64,13 +74,31 @@ if ENABLE_TESTS
 TESTS += tools/bench/smoke.sh
 endif
 
-# make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures everything, and draws the charts.
+# make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures what the manual shows, and every target.
 PG_CONFIG = pg_config
 BENCH_RESULTS = bench-results
+BENCH_SCENARIOS = published
 
-bench: slru-bench$(EXEEXT)
+# The release to compare with. Outside a git clone, set BASELINE to a libslru.so, or to nothing.
+RELEASED_COMMIT = 131cb59
+BASELINE = released/.libs/libslru.so
+
+released/.libs/libslru.so:
+	rm -rf released && $(MKDIR_P) released
+	git -C $(top_srcdir) archive --output='$(abs_builddir)/released/source.tar' $(RELEASED_COMMIT)
+	cd released && tar -xf source.tar && autoreconf --install && \
+	  ./configure --quiet --disable-static --disable-tools --disable-tests \
+	    CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'
+	$(MAKE) $(AM_MAKEFLAGS) -C released libslru.la
+
+# One after the other, also under make -j.
+bench:
+	$(MAKE) $(AM_MAKEFLAGS) bench-library
+
+bench-library: slru-bench$(EXEEXT) $(BASELINE)
 	gnuplot --version
-	./slru-bench --pg-config '$(PG_CONFIG)' --output '$(BENCH_RESULTS)' $(BENCH_FLAGS) all
+	baseline='$(BASELINE)' && ./slru-bench --pg-config '$(PG_CONFIG)' --output '$(BENCH_RESULTS)' \
+	  $${baseline:+--baseline "$$baseline"} $(BENCH_FLAGS) $(BENCH_SCENARIOS)
 	cd '$(BENCH_RESULTS)' && gnuplot '$(abs_srcdir)/tools/bench/charts.gnuplot'
 
 # Puts the tables and charts of the latest `make bench` into the documentation.
@@ -79,5 +107,9 @@ bench-docs:
 	  $(srcdir)/docs/performance.md >'$(BENCH_RESULTS)/performance.new'
 	cp '$(BENCH_RESULTS)'/*.svg $(srcdir)/docs/
 	mv '$(BENCH_RESULTS)/performance.new' $(srcdir)/docs/performance.md
+
+# Times slru-dump against cat on logs of 2 billion xids, which take 1 GB under $TMPDIR.
+bench-dump: slru-bench$(EXEEXT) slru-dump$(EXEEXT) slru-repair$(EXEEXT)
+	PATH='$(abs_builddir)':$$PATH ./slru-bench --rounds 9 $(BENCH_FLAGS) dump
 
 CLEANFILES += bench-results/*

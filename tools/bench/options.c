@@ -1,12 +1,12 @@
 /* Reads and checks the command line. */
 #include "options.h"
 
-#include <ctype.h>
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/report.h"
+#include "cli/xid.h"
 #include "draw.h"
 #include "host.h"
 #include "scenarios.h"
@@ -28,7 +28,7 @@ struct options options = {.history_xids = 100000000,
 static const char options_help[] =
     "\nChoosing rows (each LIST is separated by commas):\n"
     "  -w, --workload LIST       hot, batch, recent, decay, uniform, commit, mixed,\n"
-    "                            parents, writes\n"
+    "                            parents, writes, batch-decay, bursts\n"
     "  -c, --contestant LIST     libslru, postgres, flat\n"
     "  -p, --processes LIST      numbers from 1 to 128\n"
     "\nMeasuring:\n"
@@ -36,9 +36,11 @@ static const char options_help[] =
     "  -r, --rounds N            rounds, of which the median counts (11)\n"
     "      --history XIDS        length of the history (100000000)\n"
     "      --pg-config PROGRAM   the PostgreSQL to run, 15 or later (pg_config)\n"
+    "      --baseline LIBRARY    the libslru.so of an earlier release, to compare with\n"
     "  -d, --directory DIR       where to make scratch files ($TMPDIR, or /tmp)\n"
     "\nSettings of the custom scenario:\n"
     "      --aborts PERCENT      share of the history that aborted (0.1)\n"
+    "      --shared-buffers MIB  the engine's buffer pool, from which libslru's sizes follow\n"
     "      --buffers N           libslru's buffers; also the larger size in `instructions`\n"
     "      --banks N             libslru's banks\n"
     "      --pinned-pages N      libslru's pinned pages; 0 for none\n"
@@ -56,7 +58,9 @@ static const char options_help[] =
 enum {
     OPTION_HISTORY = 256,
     OPTION_PG_CONFIG,
+    OPTION_BASELINE,
     OPTION_ABORTS,
+    OPTION_SHARED_BUFFERS,
     OPTION_BUFFERS,
     OPTION_BANKS,
     OPTION_PINNED_PAGES,
@@ -76,8 +80,10 @@ static const struct option long_options[] = {
     {"rounds", required_argument, NULL, 'r'},
     {"history", required_argument, NULL, OPTION_HISTORY},
     {"pg-config", required_argument, NULL, OPTION_PG_CONFIG},
+    {"baseline", required_argument, NULL, OPTION_BASELINE},
     {"directory", required_argument, NULL, 'd'},
     {"aborts", required_argument, NULL, OPTION_ABORTS},
+    {"shared-buffers", required_argument, NULL, OPTION_SHARED_BUFFERS},
     {"buffers", required_argument, NULL, OPTION_BUFFERS},
     {"banks", required_argument, NULL, OPTION_BANKS},
     {"pinned-pages", required_argument, NULL, OPTION_PINNED_PAGES},
@@ -101,10 +107,7 @@ static _Noreturn void exit_usage(void)
 
 void options_refuse(const char *what, const char *value, const char *expected)
 {
-    fprintf(stderr, "slru-bench: bad %s '", what);
-    for (; *value; value++)
-        fputc(isprint((unsigned char)*value) ? *value : '?', stderr);
-    fprintf(stderr, "': expected %s\n", expected);
+    report_failure("%s: '%.80s' is not %s", what, value, expected);
     exit_usage();
 }
 
@@ -119,20 +122,18 @@ static _Noreturn void show_help(void)
     exit(EXIT_SUCCESS);
 }
 
-static uint32_t parse_number(const char *what, const char *text, uint32_t least, uint32_t most)
+static uint32_t number_or_exit(const char *what, const char *text, uint32_t least, uint32_t most)
 {
-    char *end;
-    const unsigned long long number = strtoull(text, &end, 10);
+    uint64_t number;
 
-    if (!isdigit((unsigned char)*text) || *end || number < least || number > most)
-        options_refuse(what, text,
-                       path_of("a whole number from %" PRIu32 " to %" PRIu32, least, most).text);
+    if (!number_argument(what, text, least, most, &number))
+        exit_usage();
     return (uint32_t)number;
 }
 
 static uint32_t parse_size_or_none(const char *what, const char *text)
 {
-    const uint32_t size = parse_number(what, text, 0, SLRU_NONE - 1);
+    const uint32_t size = number_or_exit(what, text, 0, SLRU_NONE - 1);
 
     return size == 0 ? SLRU_NONE : size;
 }
@@ -167,7 +168,7 @@ static void parse_selection(struct selection *selection, const char *what, char 
     selection->given = true;
     for (const char *item; (item = strsep(&list, ","));)
         selection->chosen[names ? parse_name(what, item, names, count)
-                                : parse_number(what, item, 1, count)] = true;
+                                : number_or_exit(what, item, 1, count)] = true;
 }
 
 static void take_setting(int option, const char *value)
@@ -176,12 +177,16 @@ static void take_setting(int option, const char *value)
     case OPTION_ABORTS:
         options.abort_percent = parse_percent("--aborts", value);
         break;
+    case OPTION_SHARED_BUFFERS:
+        options.config.shared_buffers =
+            (uint64_t)number_or_exit("--shared-buffers", value, 1, UINT32_MAX) << 20;
+        break;
     case OPTION_BUFFERS:
         options.config.buffers =
-            parse_number("--buffers", value, SLRU_BUFFERS_MIN, SLRU_BUFFERS_MAX);
+            number_or_exit("--buffers", value, SLRU_BUFFERS_MIN, SLRU_BUFFERS_MAX);
         break;
     case OPTION_BANKS:
-        options.config.banks = parse_number("--banks", value, 1, SLRU_BUFFERS_MAX);
+        options.config.banks = number_or_exit("--banks", value, 1, SLRU_BUFFERS_MAX);
         break;
     case OPTION_PINNED_PAGES:
         options.config.pinned_pages = parse_size_or_none("--pinned-pages", value);
@@ -197,7 +202,7 @@ static void take_setting(int option, const char *value)
         options.writer = true;
         break;
     case OPTION_POSTGRES_BUFFERS:
-        options.postgres_buffers = parse_number("--postgres-buffers", value, 16, 65536);
+        options.postgres_buffers = number_or_exit("--postgres-buffers", value, 16, 65536);
         if (options.postgres_buffers % 16 != 0)
             options_refuse("--postgres-buffers", value, "a multiple of 16");
         break;
@@ -220,16 +225,19 @@ static void take_option(int option, char *value)
         parse_selection(&options.processes, "--processes", value, NULL, WORKERS_MAX);
         break;
     case 't':
-        options.duration_ns = parse_number("--duration", value, 1, 60000) * NS_PER_MS;
+        options.duration_ns = number_or_exit("--duration", value, 1, 60000) * NS_PER_MS;
         break;
     case 'r':
-        options.rounds = parse_number("--rounds", value, 1, ROUNDS_MAX);
+        options.rounds = number_or_exit("--rounds", value, 1, ROUNDS_MAX);
         break;
     case OPTION_HISTORY:
-        options.history_xids = parse_number("--history", value, 1000000, 200000000);
+        options.history_xids = number_or_exit("--history", value, 1000000, 200000000);
         break;
     case OPTION_PG_CONFIG:
         options.pg_config = value;
+        break;
+    case OPTION_BASELINE:
+        options.baseline = value;
         break;
     case 'd':
         options.directory = value;

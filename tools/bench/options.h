@@ -20,6 +20,7 @@ enum {
 };
 
 #define ABORT_PERCENT 0.1
+#define LARGE_SHARED_BUFFERS (UINT64_C(8) << 30) /* with which it chooses that many */
 
 extern const char *const contestant_names[CONTESTANT_COUNT];
 extern const char *const lock_policy_names[LOCK_POLICIES];
@@ -39,6 +40,7 @@ struct options {
     uint64_t duration_ns;
     uint32_t rounds;
     const char *pg_config;
+    const char *baseline; /* or NULL */
     const char *directory;
     const char *output; /* or NULL */
     bool json;

@@ -18,7 +18,6 @@
 #include "module_source.h"
 
 #define SERVER_USER "nobody" /* when run as root, which the server refuses */
-#define SEGMENT_BYTES ((size_t)32 * SLRU_PAGE_BYTES)
 #define OLDEST_MAJOR 15
 #define SIZABLE_MAJOR 17 /* from here on the buffers have settings of their own */
 
@@ -118,16 +117,6 @@ static void create_cluster(void)
     finish_command(child, "initdb");
 }
 
-static void write_segments(const uint8_t *statuses, size_t bytes)
-{
-    remove_tree("pg_xact");
-    if (mkdir("pg_xact", 0700) != 0)
-        fail_errno("cannot create pg_xact");
-    for (size_t offset = 0; offset < bytes; offset += SEGMENT_BYTES)
-        write_file(path_of("pg_xact/%04zX", offset / SEGMENT_BYTES).text, statuses + offset,
-                   bytes - offset < SEGMENT_BYTES ? bytes - offset : SEGMENT_BYTES);
-}
-
 /* Leaves the cluster as if it had lived through `history` and then shut down cleanly. */
 static void install_history(const struct history *history)
 {
@@ -136,7 +125,8 @@ static void install_history(const struct history *history)
     const pid_t child = start_in_cluster();
 
     if (child == 0) {
-        write_segments(statuses, bytes);
+        remove_tree("pg_xact");
+        write_pg_xact("pg_xact", statuses, bytes);
         execute((const char *[]){program("pg_resetwal").text, "--force", "-x",
                                  path_of("%" PRIu64, history->next_xid).text, ".", NULL});
     }

@@ -2,6 +2,8 @@
 #ifndef BENCH_SCENARIOS_H
 #define BENCH_SCENARIOS_H
 
+#include "release.h"
+
 struct scenario {
     const char *name;
     const char *summary;
@@ -11,8 +13,12 @@ struct scenario {
 /* Ends with a NULL name. */
 extern const struct scenario scenarios[];
 
-/* compare.c */
+/* targets.c */
 void scenario_targets(void);
+
+/* compare.c */
+void scenario_old(void);
+void scenario_sizes(void);
 void scenario_aborts(void);
 void scenario_memory(void);
 void scenario_processes(void);
@@ -20,7 +26,7 @@ void scenario_buffers(void);
 void scenario_parents(void);
 void scenario_custom(void);
 
-/* Lists the rows of those scenarios in which PostgreSQL was the faster, if any compared the two. */
+/* match.c: lists the rows of those scenarios in which PostgreSQL was the faster, if any ran. */
 void report_losses(void);
 
 /* variants.c */
@@ -42,5 +48,26 @@ void scenario_replacement(void);
 void scenario_writer(void);
 void scenario_stalls(void);
 void scenario_idle(void);
+
+/* The reads, writes and syncs of a committer beside the writer and regular checkpoints. */
+uint64_t count_committer_io(const struct release *release);
+
+/* refill.c */
+void scenario_refill(void);
+
+/* cliffs.c */
+void scenario_cliffs(void);
+
+/* restart.c */
+void scenario_restart(void);
+
+/* The end of recovery, with the longer or the shorter history of that scenario. */
+double end_of_recovery_ns(bool longer);
+
+/* baseline.c */
+void scenario_baseline(void);
+
+/* dump.c */
+void scenario_dump(void);
 
 #endif

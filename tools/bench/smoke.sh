@@ -37,10 +37,19 @@ mock() {
 
 # ---- The comparison ----
 
-run 0 "${quick[@]}" --output "$results" --json targets parents
+run 0 "${quick[@]}" --output "$results" --json targets old parents
 check "prints the JSON that it saves" equal "$stdout" "$(<"$results/results.json")"
 check "names the server" contains "$stdout" "$(pg_config --version)"
-check "has every target" equal "$(cells targets target)" "3 5 5 4 4 25 2 1.2 1.5 4 4 2.5 2.5"
+check "has every target" equal "$(cells targets target)" "3 5 5 4 4 25 2 1.2 1.5 4 4 2.5 2.5 4 4"
+check "has those over the flat array" equal "$(cells targets-flat target)" "0.5 1 1 0.8 0.8 0.8 0.8"
+check "has those at 8 GiB" equal "$(cells targets-large target)" "15 15 15 15"
+measured targets-flat ratio
+measured targets-large ratio
+measured ratios upper_quartile
+measured old large_ratio workload bursts
+check "plays a shared row once" contains "$(cells targets ratio)" "$(cells old ratio | cut -d ' ' -f 1)"
+check "counts the verdicts" equal "$(cells verdicts met table targets-flat)" \
+    "$(cells targets-flat met | tr -cd 1 | wc -c)"
 for column in libslru_mops postgres_mops flat_mops ratio; do
     measured targets $column
 done
@@ -61,7 +70,8 @@ check "tries each share of aborts" equal "$(cells aborts abort_percent)" "0 0.1 
 check "sizes the library" equal "$(cells buffers libslru_buffers)" "16 32 48 128 1024 4096"
 check "sizes the server" equal "$(cells buffers postgres_buffers | cut -d ' ' -f 1-4)" "16 32 48 128"
 measured memory ratio
-run 0 "${quick[@]}" --output "$results" --contestant libslru buffers
+run 0 "${quick[@]}" --output "$results" --contestant libslru sizes buffers
+measured sizes mops
 measured buffers libslru_mops workload uniform
 
 run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --processes 1,8 processes
@@ -71,12 +81,14 @@ check "leaves a contestant out" equal "$(cells processes ratio workload mixed)" 
 run 0 "${quick[@]}" --output "$results" --contestant libslru --buffers 8 --banks 2 --aborts 50 \
     --pinned-pages 0 --summary-bytes 0 --lock-policy sleep --writer custom
 check "runs every workload" equal "$(cells custom workload)" \
-    "hot batch recent decay uniform commit mixed parents writes"
+    "hot batch recent decay uniform commit mixed parents writes batch-decay bursts"
 check "applies the sizes" between 75 100 "$(cells custom miss_percent workload uniform)"
 
 # ---- The library alone ----
 
-run 0 "${quick[@]}" --output "$results" history replacement levers writer stalls idle
+run 0 "${quick[@]}" --output "$results" history replacement levers writer stalls idle \
+    refill
+measured refill misses
 measured history at_tenfold
 measured levers mops
 check "a scan flushes the simulated LRU" equal \
@@ -91,6 +103,35 @@ measured advice measured_percent buffers 8
 run 0 "${quick[@]}" --output "$results" --processes 2,4 locks
 measured locks spin_mops
 measured locks-cpu growth
+
+# The baseline is a copy of the library that calls itself by another version.
+version=$("$bench" --version)
+version=${version##* }
+if [ -e "$top_builddir/.libs/libslru.so" ]; then
+    sed "s/${version//./\\.}\\x00/${version//[0-9]/0}\\x00/g" "$top_builddir/.libs/libslru.so" \
+        >"$scratch/old.so"
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_odr_violation=0 run 0 "${quick[@]}" --output "$results" \
+        --history 1000000 --baseline "$scratch/old.so" baseline cliffs restart
+    check "loads the baseline" equal "$(cells conditions value name Baseline)" \
+        "libslru ${version//[0-9]/0}"
+    check "the same code uses the same disk" equal "$(cells baseline ratio cost 'Disk used, MiB')" 1
+    measured baseline baseline cost 'Checkpoint of 16 old pages, ms'
+    measured restart baseline_longer_ms
+else
+    echo "this build has no shared library, so a table stands in for the baseline's" | note
+    run 0 "${quick[@]}" --output "$results" --history 1000000 cliffs restart
+    printf 'cost\tthis_release\tbaseline\tratio\nCommit, ns\t9\t9\t1\n' >"$results/baseline.tsv"
+    echo '| Cost | This release | Baseline | Ratio |' >"$results/baseline.md"
+fi
+measured restart longer_ms
+measured cliffs ratio
+measured cliffs reads state 'The same with no summary'
+check "slows the read down" between 3e7 1e15 \
+    "$(cells cliffs usual_ns state 'Slow read beside constant checkpoints')"
+
+PATH=$top_builddir:$PATH run 0 "${quick[@]}" --output "$results" --history 1000000 dump
+check "times both formats" equal "$(cells dump format command verify)" "native postgres"
+measured dump peak_mib
 
 if grep -q '^CFLAGS =.*-fsanitize' "$top_builddir/Makefile"; then
     echo "callgrind cannot run a sanitized program, so a mock stands in for it" | note
@@ -109,18 +150,19 @@ check "counts instructions" between 5 5000 "$(cells instructions instructions)"
 
 run 0 gnuplot -e "cd '$results'" "$sources/charts.gnuplot"
 page=$top_srcdir/docs/performance.md
-for chart in ratios processes buffers stalls; do
+for chart in ratios aborts stalls cliffs restart baseline; do
     check "draws the $chart chart" grep -q '</svg>' "$results/performance-$chart.svg"
 done
 run 0 awk -v results="$results" -f "$sources/refresh.awk" "$page"
-for table in "$results"/*.md; do
-    [[ $table == */custom.md ]] ||
-        check "the page takes ${table##*/}" contains "$stdout" "$(<"$table")"
-done
+check "the page takes a whole table" contains "$stdout" "$(<"$results/conditions.md")"
+check "the page takes chosen columns" contains "$stdout" "$(cut -d '|' -f 1,2,7,10 "$results/cliffs.md")"
+check "the page has no verdicts" equal "$(grep -cE '\| +(Target|Met) ' <<<"$stdout")" 0
 echo "$stdout" >"$scratch/page.md"
 run 0 awk -v results="$results" -f "$sources/refresh.awk" "$scratch/page.md"
 check "a second refresh changes nothing" equal "$stdout" "$(<"$scratch/page.md")"
 run 1 awk -v results="$scratch/none" -f "$sources/refresh.awk" "$page"
+run 1 awk -v results="$results" -f "$sources/refresh.awk" <<<'<!-- table cliffs state,none -->'
+check "names a missing column" contains "$stderr" "no column none"
 
 # ---- Failures ----
 
@@ -139,6 +181,10 @@ check "catches a wrong answer" contains "$stderr" "postgres, hot workload: wrong
 
 run 1 "${quick[@]}" --pg-config "$scratch/none"
 check "names a missing pg_config" contains "$stderr" "cannot run $scratch/none"
+run 1 "${quick[@]}" --baseline "$0" baseline
+check "names a baseline that is no library" contains "$stderr" "cannot load the baseline"
+run 1 "${quick[@]}" --directory $'\033[2J'
+check "escapes a path" contains "$stderr" '\x1B[2J'
 run 1 "${quick[@]}" --buffers 4 --banks 9 custom
 check "passes on the library's refusal" contains "$stderr" banks
 
@@ -156,7 +202,7 @@ check "stops when asked" contains "$stderr" interrupted
 check "leaves no file behind" equal "$(ls -A "$scratch/work")" ""
 
 for mistake in nonsense --nonsense --workload=hot,cold --processes=0 --processes=129 --rounds=1x \
-    --history=5 --aborts=nan --postgres-buffers=20 --duration=-1; do
+    --history=5 --aborts=nan --postgres-buffers=20 --duration=-1 --shared-buffers=0 baseline; do
     run 2 "$bench" "$mistake"
 done
 run 0 "$bench" --version

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/report.h"
 #include "host.h"
 #include "options.h"
 
@@ -29,13 +30,16 @@ struct table {
     size_t column_count;
     json_t *rows;
     json_t *row; /* the one being filled */
+    uint64_t targets_met;
+    uint64_t targets_missed;
 };
 
 struct cell {
     char text[160];
 };
 
-static json_t *report;
+static json_t *results;
+static struct table *verdicts; /* open once a table has given one */
 
 static void check_memory(bool enough)
 {
@@ -109,6 +113,8 @@ void table_number(struct table *table, const char *key, const char *heading, dou
 
 void table_verdict(struct table *table, double margin)
 {
+    table->targets_met += margin >= 0;
+    table->targets_missed += margin < 0;
     add_cell(table, "met", "Met", isnan(margin) ? json_null() : json_boolean(margin >= 0));
 }
 
@@ -198,39 +204,54 @@ static void publish_table(const struct table *table)
         save_table(table, "tsv", write_tsv);
 }
 
+static void count_verdicts(const struct table *table)
+{
+    if (table->targets_met + table->targets_missed == 0)
+        return;
+    if (!verdicts)
+        verdicts = table_open("verdicts", "The targets of each table");
+    table_text(verdicts, "table", "Table", table->name);
+    table_count(verdicts, "met", "Met", table->targets_met);
+    table_count(verdicts, "missed", "Missed", table->targets_missed);
+    table_end_row(verdicts);
+}
+
 void table_close(struct table *table)
 {
+    count_verdicts(table);
     if (isatty(STDERR_FILENO))
         fputs("\033[K", stderr);
     if (json_array_size(table->rows) > 0)
         publish_table(table);
     else
-        fprintf(stderr, "slru-bench: the options select no row of %s\n", table->name);
-    check_memory(json_object_set_new(report, table->name, table->rows) == 0);
+        report_note("the options select no row of %s", table->name);
+    check_memory(json_object_set_new(results, table->name, table->rows) == 0);
     json_decref(table->row);
     free(table);
 }
 
-void report_open(void)
+void results_open(void)
 {
     if (options.output && ((mkdir(options.output, 0777) != 0 && errno != EEXIST) ||
                            access(path_of("%s/.", options.output).text, W_OK) != 0))
         fail_errno("cannot write to the directory %s", options.output);
-    report = json_object();
+    results = json_object();
 }
 
-void report_close(void)
+void results_close(void)
 {
+    if (verdicts)
+        table_close(verdicts);
     if (options.output) {
         const struct path path = path_of("%s/results.json", options.output);
 
-        if (json_dump_file(report, path.text, JSON_STYLE) != 0)
+        if (json_dump_file(results, path.text, JSON_STYLE) != 0)
             fail_errno("cannot write %s", path.text);
     }
     if (options.json) {
-        json_dumpf(report, stdout, JSON_STYLE);
+        json_dumpf(results, stdout, JSON_STYLE);
         putchar('\n');
         flush_output();
     }
-    json_decref(report);
+    json_decref(results);
 }

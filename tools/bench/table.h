@@ -28,8 +28,8 @@ void table_end_row(struct table *table);
 /* Prints and saves the table as the options say, and frees it. */
 void table_close(struct table *table);
 
-/* These two come before the first table and after the last. */
-void report_open(void);
-void report_close(void);
+/* These two come before the first table and after the last. The second adds up the verdicts. */
+void results_open(void);
+void results_close(void);
 
 #endif

@@ -89,7 +89,7 @@ static const uint32_t *random_block(struct worker *worker)
 static bool time_each_call(struct worker *worker, const uint32_t *block, struct histogram *latency)
 {
     const enum workload workload = worker->arena->workload;
-    const uint32_t entries_per_call = workload == WORKLOAD_BATCH   ? BATCH_XIDS
+    const uint32_t entries_per_call = is_batched(workload)         ? BATCH_XIDS
                                       : workload == WORKLOAD_MIXED ? MIXED_LOOKUPS
                                                                    : 1;
 

@@ -111,7 +111,7 @@ TIMED_LOOP workload_run(struct worker *worker, const struct operations *operatio
 {
     const enum workload workload = worker->arena->workload;
 
-    if (workload == WORKLOAD_BATCH && operations->statuses)
+    if (is_batched(workload) && operations->statuses)
         return run_batches(worker, operations, entries, count);
     if (workload == WORKLOAD_COMMIT)
         return run_commits(worker, operations, count);

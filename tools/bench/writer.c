@@ -18,6 +18,7 @@
 #define ALLOWED_P999_US 20.0
 
 struct paced_run {
+    const struct release *release;
     uint64_t commits_per_second;
     uint64_t io_delay_ns;
     bool writer;
@@ -47,14 +48,14 @@ static void *make_checkpoints(void *subject)
     struct paced_run *run = subject;
     const uint64_t period_ns = CHECKPOINT_DURATIONS * options.duration_ns;
     slru_client *client = NULL;
-    int result = slru_client_open(run->log.log, &client);
+    int result = run->release->client_open(run->log.log, &client);
 
     for (uint64_t at_ns = period_ns / 2; result == 0 && at_ns < run_length_ns();
          at_ns += period_ns) {
         sleep_until(run->began_ns + at_ns);
-        result = slru_checkpoint(client);
+        result = run->release->checkpoint(client);
     }
-    slru_client_close(client);
+    run->release->client_close(client);
     run->checkpoint_result = result;
     return NULL;
 }
@@ -87,8 +88,8 @@ static void commit_on_schedule(struct paced_run *run, uint64_t first_xid)
         do
             called_ns = now_ns();
         while (called_ns < due_ns);
-        log_check(&run->log, slru_clog_extend(run->log.client, first_xid + i));
-        log_check(&run->log, slru_clog_commit(run->log.client, first_xid + i, 0));
+        log_check(&run->log, run->release->clog_extend(run->log.client, first_xid + i));
+        log_check(&run->log, run->release->clog_commit(run->log.client, first_xid + i, 0));
 
         const uint64_t call_ns = now_ns() - called_ns;
         histogram_add(&run->call, call_ns);
@@ -99,14 +100,14 @@ static void commit_on_schedule(struct paced_run *run, uint64_t first_xid)
 }
 
 /* Opens a log in which every buffer is in use, and returns its next xid. */
-static uint64_t open_full_log(struct scratch_log *log, bool writer)
+static uint64_t open_full_log(const struct release *release, struct scratch_log *log, bool writer)
 {
     const struct history history = history_of((uint64_t)BUFFERS * PAGE_XIDS, 0);
 
-    log_create(log, (slru_config){.buffers = BUFFERS, .io = watched_io()}, NULL);
+    log_create_with(release, log, (slru_config){.buffers = BUFFERS, .io = watched_io()}, NULL);
     log_fill(log, &history, FIRST_XID);
     if (writer) {
-        log_check(log, slru_writer_start(log->log));
+        log_check(log, release->writer_start(log->log));
         sleep_until(now_ns() + options.duration_ns); /* to clear the backlog of the filling */
     }
     return history.next_xid;
@@ -115,23 +116,20 @@ static uint64_t open_full_log(struct scratch_log *log, bool writer)
 static void run_paced(struct paced_run *run)
 {
     const struct history all_committed = {0};
-    const uint64_t first_xid = open_full_log(&run->log, run->writer);
+    const uint64_t first_xid = open_full_log(run->release, &run->log, run->writer);
 
     /* A log that has checkpoints is never found with all of its buffers dirty. */
     if (run->checkpoints)
-        log_check(&run->log, slru_checkpoint(run->log.client));
-    log_check(&run->log, slru_stats_reset(run->log.log));
+        log_check(&run->log, run->release->checkpoint(run->log.client));
+    log_check(&run->log, run->release->stats_reset(run->log.log));
     watched_set_delay(run->io_delay_ns);
 
-    const struct io_counts before = watched_counts();
-    run->began_ns = now_ns();
+    const struct stopwatch watch = stopwatch_start();
+    run->began_ns = watch.began_ns;
     if (run->checkpoints)
         start_checkpointer(run);
     commit_on_schedule(run, first_xid);
-
-    const struct io_counts after = watched_counts();
-    run->io = (struct io_counts){after.reads - before.reads, after.writes - before.writes,
-                                 after.syncs - before.syncs};
+    run->io = stopwatch_read(watch, 1).io;
     watched_set_delay(0);
     cleanup_run(&run->checkpointer);
     if (run->checkpoint_result != 0)
@@ -140,6 +138,15 @@ static void run_paced(struct paced_run *run)
     for (uint64_t i = 0; i < run->commits; i++)
         log_expect(&run->log, &all_committed, first_xid + i);
     log_close(&run->log);
+}
+
+uint64_t count_committer_io(const struct release *release)
+{
+    struct paced_run run = {
+        .release = release, .commits_per_second = 1000000, .writer = true, .checkpoints = true};
+
+    run_paced(&run);
+    return run.io.reads + run.io.writes + run.io.syncs;
 }
 
 static const char *on_or_off(bool on)
@@ -152,7 +159,8 @@ void scenario_writer(void)
     struct table *table = table_open("writer", "Who writes, at a million commits a second");
 
     for (int writer = 1; writer >= 0; writer--) {
-        struct paced_run run = {.commits_per_second = 1000000, .writer = writer};
+        struct paced_run run = {
+            .release = &this_release, .commits_per_second = 1000000, .writer = writer};
 
         run_paced(&run);
         table_text(table, "writer", "Writer", on_or_off(run.writer));
@@ -209,7 +217,8 @@ void scenario_stalls(void)
 
     for (int checkpoints = 1; checkpoints >= 0; checkpoints--) {
         for (int writer = 1; writer >= 0; writer--) {
-            struct paced_run run = {.commits_per_second = 200000,
+            struct paced_run run = {.release = &this_release,
+                                    .commits_per_second = 200000,
                                     .io_delay_ns = SLOW_IO_NS,
                                     .writer = writer,
                                     .checkpoints = checkpoints};
@@ -240,7 +249,7 @@ void scenario_idle(void)
     struct table *table = table_open("idle", "An idle writer");
     struct scratch_log log;
 
-    open_full_log(&log, true);
+    open_full_log(&this_release, &log, true);
     log_check(&log, slru_checkpoint(log.client));
     log_check(&log, slru_stats_reset(log.log));
 

@@ -1,0 +1,212 @@
+/*
+ * The scenario that times opening, a checkpoint and recovery at the end of two long histories. None
+ * of them should grow with history that nobody has touched.
+ */
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "draw.h"
+#include "entrant.h"
+#include "scenarios.h"
+#include "table.h"
+#include "watch.h"
+
+#define COMMITS 10000u /* before the checkpoint, and again before the crash */
+#define BUILD_BUFFERS_MAX 16384u
+
+/* These times are mostly syncs, which vary. A cost that followed the history would grow tenfold. */
+#define GROWTH_MAX 1.5
+
+enum phase {
+    PHASE_OPEN,
+    PHASE_CHECKPOINT,
+    PHASE_OPEN_CRASHED,
+    PHASE_END_RECOVERY,
+    PHASES
+};
+
+static const char *const phase_names[PHASES] = {"Opening", "Checkpoint", "Opening after a crash",
+                                                "End of recovery"};
+
+struct long_log {
+    const struct release *release;
+    struct path directory;
+    struct history history; /* true of the xids that were added after building */
+    double times_ms[PHASES][ROUNDS_MAX];
+    uint64_t syncs[PHASES]; /* in the latest round */
+};
+
+enum {
+    THIS_SHORTER,
+    THIS_LONGER,
+    BASELINE_SHORTER,
+    BASELINE_LONGER,
+    LONG_LOGS
+};
+
+static struct long_log long_logs[LONG_LOGS];
+
+static void record(struct long_log *subject, enum phase phase, uint32_t round,
+                   struct stopwatch watch)
+{
+    const struct timing timing = stopwatch_read(watch, 1);
+
+    subject->times_ms[phase][round] = timing.ns / NS_PER_MS;
+    subject->syncs[phase] = timing.io.syncs;
+}
+
+/*
+ * Ending ten billion xids one by one would take minutes. The end of recovery aborts a whole range a
+ * word at a time, so the history is made of recoveries, each over as many pages as the cache holds.
+ * Every page is then written once and has only final statuses, like any old page.
+ */
+static void build(struct long_log *subject, const struct release *release, uint64_t xids)
+{
+    const uint64_t pages = xids / PAGE_XIDS;
+    const uint32_t buffers =
+        pages / 4 < BUILD_BUFFERS_MAX ? (uint32_t)pages / 4 : BUILD_BUFFERS_MAX;
+    const uint64_t step = (uint64_t)(buffers - buffers / 8) * PAGE_XIDS;
+    slru_config config = {.flags = SLRU_CREATE, .io = unsynced_io()};
+    struct scratch_log log;
+
+    subject->release = release;
+    subject->directory = scratch_path(path_of("%s-long-%" PRIu64, release->name, xids).text);
+    subject->history = history_of(xids, ABORT_PERCENT);
+    log_open_with(release, &log, subject->directory.text, config);
+    log_close(&log);
+    config.flags = SLRU_RECOVER;
+    config.buffers = buffers;
+    config.summary_bytes = SLRU_NONE;
+    for (uint64_t xid = 0; xid < xids; xid += step) {
+        const uint64_t end = xid + step < xids ? xid + step : xids;
+
+        check_interrupt();
+        log_open_with(release, &log, subject->directory.text, config);
+        log_check(&log, release->clog_end_recovery(log.client, xid > 0 ? xid : 1, end, NULL, 0));
+        log_close(&log);
+    }
+}
+
+static void open_long_log(const struct long_log *subject, struct scratch_log *log, uint32_t flags)
+{
+    log_open_with(subject->release, log, subject->directory.text,
+                  (slru_config){.flags = flags, .io = watched_io()});
+}
+
+static void run_and_stop(struct long_log *subject, uint32_t round)
+{
+    const uint64_t first_xid = subject->history.next_xid;
+    struct scratch_log log;
+    struct stopwatch watch = stopwatch_start();
+
+    open_long_log(subject, &log, 0);
+    log_check(&log, subject->release->clog_get(log.client, first_xid - 1));
+    record(subject, PHASE_OPEN, round, watch);
+
+    subject->history.next_xid += COMMITS;
+    log_fill(&log, &subject->history, first_xid);
+    watch = stopwatch_start();
+    log_check(&log, subject->release->checkpoint(log.client));
+    record(subject, PHASE_CHECKPOINT, round, watch);
+    log_close(&log);
+}
+
+/* A child commits, and exits without closing the log. */
+static void crash(const struct long_log *subject, uint64_t first_xid)
+{
+    const pid_t child = start_child(SIGKILL);
+    int status;
+
+    if (child == 0) {
+        struct scratch_log log;
+
+        open_long_log(subject, &log, 0);
+        log_fill(&log, &subject->history, first_xid);
+        _exit(0);
+    }
+    if (waitpid(child, &status, 0) != child || status != 0)
+        fail("the process that was to leave %s open failed", subject->directory.text);
+}
+
+static void crash_and_recover(struct long_log *subject, uint32_t round)
+{
+    const uint64_t first_xid = subject->history.next_xid;
+    const uint64_t next_xid = subject->history.next_xid += COMMITS;
+    struct scratch_log log;
+
+    crash(subject, first_xid);
+
+    struct stopwatch watch = stopwatch_start();
+    open_long_log(subject, &log, SLRU_RECOVER);
+    record(subject, PHASE_OPEN_CRASHED, round, watch);
+
+    log_fill(&log, &subject->history, first_xid);
+    watch = stopwatch_start();
+    log_check(&log, subject->release->clog_end_recovery(log.client, first_xid, next_xid, NULL, 0));
+    record(subject, PHASE_END_RECOVERY, round, watch);
+    for (uint64_t xid = first_xid - COMMITS; xid < next_xid; xid++)
+        log_expect(&log, &subject->history, xid);
+    log_close(&log);
+}
+
+/* The scenario `cliffs` needs these times too, and the logs are built only once in a run. */
+static void measure_once(void)
+{
+    const size_t count = baseline_release() ? LONG_LOGS : BASELINE_SHORTER;
+
+    if (long_logs[THIS_SHORTER].release)
+        return;
+    for (size_t i = 0; i < count; i++)
+        build(&long_logs[i], i < BASELINE_SHORTER ? &this_release : baseline_release(),
+              options.history_xids * (i == THIS_LONGER || i == BASELINE_LONGER ? 100 : 10));
+    scratch_sync();
+    for (uint32_t round = 0; round < options.rounds; round++) {
+        for (size_t turn = 0; turn < count; turn++)
+            run_and_stop(&long_logs[(round + turn) % count], round);
+        for (size_t turn = 0; turn < count; turn++)
+            crash_and_recover(&long_logs[(round + turn) % count], round);
+    }
+    for (size_t i = 0; i < count; i++)
+        remove_tree(long_logs[i].directory.text);
+    scratch_sync();
+}
+
+static double median_ms(size_t index, enum phase phase)
+{
+    struct long_log *subject = &long_logs[index];
+
+    return subject->release ? median(subject->times_ms[phase], options.rounds) : NAN;
+}
+
+double end_of_recovery_ns(bool longer)
+{
+    measure_once();
+    return median_ms(longer ? THIS_LONGER : THIS_SHORTER, PHASE_END_RECOVERY) * NS_PER_MS;
+}
+
+void scenario_restart(void)
+{
+    struct table *table = table_open("restart", "With 10 and 100 times the history, untouched");
+
+    measure_once();
+    for (enum phase phase = 0; phase < PHASES; phase++) {
+        const double growth = median_ms(THIS_LONGER, phase) / median_ms(THIS_SHORTER, phase);
+
+        table_text(table, "step", "Step", phase_names[phase]);
+        table_number(table, "shorter_ms", "Shorter, ms", median_ms(THIS_SHORTER, phase));
+        table_number(table, "longer_ms", "Longer, ms", median_ms(THIS_LONGER, phase));
+        table_count(table, "longer_syncs", "Longer, syncs", long_logs[THIS_LONGER].syncs[phase]);
+        table_number(table, "baseline_shorter_ms", "Baseline shorter, ms",
+                     median_ms(BASELINE_SHORTER, phase));
+        table_number(table, "baseline_longer_ms", "Baseline longer, ms",
+                     median_ms(BASELINE_LONGER, phase));
+        table_number(table, "growth", "Growth", growth);
+        table_number(table, "target", "Target", GROWTH_MAX);
+        table_verdict(table, GROWTH_MAX - growth);
+        table_end_row(table);
+    }
+    table_close(table);
+}

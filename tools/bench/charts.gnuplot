@@ -104,9 +104,20 @@ plot for [i = 1:4] "restart.tsv" \
     with histograms linestyle int(word("4 1 5 2", i)) \
     title word("'shorter history' 'longer' 'baseline, shorter' 'baseline, longer'", i)
 
+if (exists_file("server-scan.tsv")) {
+    set output "performance-server.svg"
+    unset logscale y
+    set xrange [-0.55:2.55]
+    set yrange [0:*]
+    plot for [i = 1:3] "server-scan.tsv" \
+        using (column(word("stock stock_cached libslru", i) . "_ms")):xtic(strcol(1) . "% aborts") \
+        with histograms linestyle int(word("2 5 1", i)) \
+        title word("stock 'stock, all cached' libslru", i)
+}
+
 set output "performance-aborts.svg"
 set autoscale y
-set logscale x
+set logscale xy
 set xtics (0.1, 1, 10) format "%g%%" scale 1
 set xrange [0.07:14]
 set xlabel "aborts"

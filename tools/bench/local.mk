@@ -77,32 +77,27 @@ endif
 # make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures what the manual shows, and every target.
 PG_CONFIG = pg_config
 BENCH_RESULTS = bench-results
-BENCH_SCENARIOS = published
 
 # The release to compare with. Outside a git clone, set BASELINE to a libslru.so, or to nothing.
-RELEASED_COMMIT = 131cb59
 BASELINE = released/.libs/libslru.so
 
-released/.libs/libslru.so:
-	rm -rf released && $(MKDIR_P) released
-	git -C $(top_srcdir) archive --output='$(abs_builddir)/released/source.tar' $(RELEASED_COMMIT)
-	cd released && tar -xf source.tar && autoreconf --install && \
-	  ./configure --quiet --disable-static --disable-tools --disable-tests \
-	    CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'
-	$(MAKE) $(AM_MAKEFLAGS) -C released libslru.la
+draw_charts = cd '$(BENCH_RESULTS)' && gnuplot '$(abs_srcdir)/tools/bench/charts.gnuplot'
 
 # One after the other, also under make -j.
 bench:
 	$(MAKE) $(AM_MAKEFLAGS) bench-library
+	$(MAKE) $(AM_MAKEFLAGS) bench-server
+	$(draw_charts)
 
 bench-library: slru-bench$(EXEEXT) $(BASELINE)
 	gnuplot --version
 	baseline='$(BASELINE)' && ./slru-bench --pg-config '$(PG_CONFIG)' --output '$(BENCH_RESULTS)' \
-	  $${baseline:+--baseline "$$baseline"} $(BENCH_FLAGS) $(BENCH_SCENARIOS)
-	cd '$(BENCH_RESULTS)' && gnuplot '$(abs_srcdir)/tools/bench/charts.gnuplot'
+	  $${baseline:+--baseline "$$baseline"} $(BENCH_FLAGS) published
+	$(draw_charts)
 
 # Puts the tables and charts of the latest `make bench` into the documentation.
 bench-docs:
+	$(draw_charts)
 	$(AWK) -v results='$(BENCH_RESULTS)' -f $(srcdir)/tools/bench/refresh.awk \
 	  $(srcdir)/docs/performance.md >'$(BENCH_RESULTS)/performance.new'
 	cp '$(BENCH_RESULTS)'/*.svg $(srcdir)/docs/

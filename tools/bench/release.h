@@ -8,11 +8,12 @@
 #include <slru/clog.h>
 
 /* The calls, without their prefix. Release 1.0 has every one. */
-#define RELEASE_CALLS(CALL)                                                                        \
-    CALL(version)                                                                                  \
-    CALL(clog_open) CALL(close) CALL(client_open) CALL(client_close) CALL(client_error)            \
-        CALL(checkpoint) CALL(writer_start) CALL(stats_get) CALL(stats_reset) CALL(clog_extend)    \
-            CALL(clog_get) CALL(clog_commit) CALL(clog_abort) CALL(clog_end_recovery)
+/* clang-format off */
+#define RELEASE_CALLS(CALL) \
+    CALL(version) CALL(close) CALL(client_open) CALL(client_close) CALL(client_error) \
+    CALL(checkpoint) CALL(writer_start) CALL(stats_get) CALL(stats_reset) CALL(clog_open) \
+    CALL(clog_extend) CALL(clog_get) CALL(clog_commit) CALL(clog_abort) CALL(clog_end_recovery)
+/* clang-format on */
 
 struct release {
     const char *name; /* for its scratch files */

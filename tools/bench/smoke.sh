@@ -148,11 +148,15 @@ check "counts instructions" between 5 5000 "$(cells instructions instructions)"
 
 # ---- Charts and documentation ----
 
+# These stand in for the results of the whole-server benchmark.
+echo '| TPC-B |' >"$results/server.md"
+echo '| First scan |' >"$results/server-scan.md"
+printf 'abort_percent\tstock_ms\tstock_cached_ms\tlibslru_ms\n1\t2\tNaN\t1\n' >"$results/server-scan.tsv"
 run 0 gnuplot -e "cd '$results'" "$sources/charts.gnuplot"
 page=$top_srcdir/docs/performance.md
-for chart in ratios aborts stalls cliffs restart baseline; do
-    check "draws the $chart chart" grep -q '</svg>' "$results/performance-$chart.svg"
-done
+while read -r chart; do
+    check "draws $chart" grep -q '</svg>' "$results/$chart"
+done < <(grep -o 'performance-[a-z]*\.svg' "$page")
 run 0 awk -v results="$results" -f "$sources/refresh.awk" "$page"
 check "the page takes a whole table" contains "$stdout" "$(<"$results/conditions.md")"
 check "the page takes chosen columns" contains "$stdout" "$(cut -d '|' -f 1,2,7,10 "$results/cliffs.md")"

@@ -43,6 +43,18 @@ static void free_log(slru_log *log, bool tidy)
     free(log);
 }
 
+/* One log's cached files can use up the descriptors that another needs for its checkpoint. */
+static bool shed_all_open_files(void)
+{
+    bool shed = false;
+
+    slru_process_lock();
+    for (slru_log *log = slru_process_logs(); log != NULL; log = log->next)
+        shed = slru_open_files_shed(&log->store.open_files) || shed;
+    slru_process_unlock();
+    return shed;
+}
+
 static int open_store(slru_log *log, const slru_layout *layout, slru_error *error)
 {
     slru_config *config = &log->config;
@@ -61,6 +73,7 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
                                     slru_log_has(log, SLRU_NO_SYNC), error)
             : slru_directory_open(&store->directory, config->directory, config->io, false, error);
 
+    store->directory.spare_descriptors = shed_all_open_files;
     config->directory = NULL;
     config->io = NULL;
     store->geometry = slru_geometry_of(config->format, config->kind);

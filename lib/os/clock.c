@@ -35,13 +35,12 @@ uint64_t slru_unix_ns(void)
 
 uint64_t slru_deadline_left_ns(slru_deadline *deadline)
 {
-    if (deadline->timeout_ms == SLRU_NONE)
-        return UINT64_MAX;
-
     const uint64_t now_ns = slru_monotonic_ns();
 
     if (deadline->end_ns == 0)
-        deadline->end_ns = now_ns + deadline->timeout_ms * SLRU_NS_PER_MS;
+        deadline->end_ns = deadline->timeout_ms == SLRU_NONE
+                               ? UINT64_MAX
+                               : now_ns + deadline->timeout_ms * SLRU_NS_PER_MS;
     return deadline->end_ns > now_ns ? deadline->end_ns - now_ns : 0;
 }
 

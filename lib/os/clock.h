@@ -20,6 +20,12 @@ typedef struct slru_deadline {
     uint64_t end_ns;
 } slru_deadline;
 
+/* Whether the time has started to run, which shows that the caller is being held up. */
+static inline bool slru_deadline_is_running(const slru_deadline *deadline)
+{
+    return deadline->end_ns != 0;
+}
+
 uint64_t slru_deadline_left_ns(slru_deadline *deadline);
 
 /*

@@ -42,6 +42,9 @@ typedef struct slru_directory {
     char label[160];               /* the same, cut at the front to leave room in a message */
     bool no_sync;                  /* syncs do nothing */
     slru_sync_record *sync_record; /* or NULL */
+
+    /* Closes files that are open only for speed, and returns whether there were any. Or NULL. */
+    bool (*spare_descriptors)(void);
 } slru_directory;
 
 typedef struct slru_file {

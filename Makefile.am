@@ -32,6 +32,7 @@ include tools/dump/local.mk
 include tools/repair/local.mk
 include tools/demo/local.mk
 include tools/bench/local.mk
+include tools/postgres/local.mk
 endif
 
 # These are read even without Check, since Automake leaves a disabled part's files out of the tarball.
@@ -54,6 +55,7 @@ endif
 soak: $(SOAK_TARGETS)
 
 # Automake allows no .PHONY in a conditional part.
+.PHONY: bench-server check-postgres
 .PHONY: bench bench-docs bench-dump check-fuzz check-model check-threads check-wait demo soak \
 	$(SOAK_TARGETS)
 

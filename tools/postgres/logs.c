@@ -117,15 +117,20 @@ slru_layout adapter_layout(const adapter_log *log)
 }
 
 /*
- * After an orderly stop the checkpointer has written everything. After a child's crash the cache
- * cannot be trusted, and the postmaster could not flush the WAL for it. So it never writes.
+ * After an orderly stop the checkpointer has written everything and every client is closed, so
+ * closing only removes the shared region. After a child's crash it would write pages that cannot be
+ * trusted, and for which the postmaster cannot flush the WAL. Then the log is abandoned.
  */
-static void abandon_log(int code, Datum argument)
+static void leave_log(int code, Datum argument)
 {
     adapter_log *log = (adapter_log *)DatumGetPointer(argument);
+    slru_stats stats;
 
-    (void)code;
-    slru_abandon(log->log);
+    if (code == 0 && slru_stats_get(log->log, &stats) == 0 && stats.clients == 0 &&
+        stats.dirty_pages == 0)
+        (void)slru_close(log->log);
+    else
+        slru_abandon(log->log);
     log->log = NULL;
 }
 
@@ -144,7 +149,7 @@ void adapter_open(adapter_log *log)
     if ((log->kind == SLRU_KIND_CLOG ? slru_clog_open(&config, &log->log, &error)
                                      : slru_subtrans_open(&config, &log->log, &error)) < 0)
         adapter_report(log, FATAL, "open", &error);
-    on_shmem_exit(abandon_log, PointerGetDatum(log));
+    on_shmem_exit(leave_log, PointerGetDatum(log));
 }
 
 static void close_client(int code, Datum argument)

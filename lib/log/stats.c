@@ -6,7 +6,7 @@
 
 _Static_assert(sizeof(slru_counters) == 32 * sizeof(uint64_t), "counters are an array");
 
-static int check(const slru_log *log, const void *output)
+static int check_stats_call(const slru_log *log, const void *output)
 {
     if (log == NULL || output == NULL)
         return SLRU_EINVAL;
@@ -75,7 +75,7 @@ static void count_parts(const slru_parts *parts, slru_stats *stats)
 
 int slru_stats_get(const slru_log *log, slru_stats *stats)
 {
-    const int result = check(log, stats);
+    const int result = check_stats_call(log, stats);
 
     if (result < 0)
         return result;
@@ -108,7 +108,7 @@ int slru_stats_get(const slru_log *log, slru_stats *stats)
 
 int slru_stats_reset(slru_log *log)
 {
-    const int result = check(log, log);
+    const int result = check_stats_call(log, log);
     uint64_t totals[SLRU_COUNTERS];
 
     if (result < 0)
@@ -135,7 +135,7 @@ int slru_stats_reset(slru_log *log)
 
 int slru_stats_bank(const slru_log *log, uint32_t bank, slru_bank_stats *stats)
 {
-    const int result = check(log, stats);
+    const int result = check_stats_call(log, stats);
 
     if (result < 0 || bank >= log->parts.layout.banks)
         return result < 0 ? result : SLRU_EINVAL;
@@ -151,7 +151,7 @@ int slru_stats_bank(const slru_log *log, uint32_t bank, slru_bank_stats *stats)
 
 int slru_stats_slot(const slru_log *log, uint32_t slot, slru_slot_stats *stats)
 {
-    const int result = check(log, stats);
+    const int result = check_stats_call(log, stats);
 
     if (result < 0 || slot >= log->parts.layout.buffers)
         return result < 0 ? result : SLRU_EINVAL;
@@ -173,7 +173,7 @@ int slru_stats_slot(const slru_log *log, uint32_t slot, slru_slot_stats *stats)
 
 int slru_stats_client(const slru_log *log, uint32_t record, slru_client_stats *stats)
 {
-    const int result = check(log, stats);
+    const int result = check_stats_call(log, stats);
 
     if (result < 0 || record >= log->parts.layout.max_clients)
         return result < 0 ? result : SLRU_EINVAL;

@@ -17,9 +17,11 @@ tool_scripts = \
 	tests/tools/dump-manners.sh \
 	tests/tools/dump-postgres.sh \
 	tests/tools/dump-reading.sh \
+	tests/tools/repair-cluster.sh \
 	tests/tools/repair-commands.sh \
 	tests/tools/repair-kill.sh \
 	tests/tools/repair-merge.sh \
+	tests/tools/repair-restore.sh \
 	tests/tools/repair-runbook.sh
 TESTS += $(tool_scripts)
-EXTRA_DIST += $(tool_scripts) tests/tools/dump.sh tests/tools/logs.sh tests/tools/repair.sh
+EXTRA_DIST += $(tool_scripts) tests/tools/dump.sh tests/tools/failover.sh tests/tools/logs.sh tests/tools/repair.sh

@@ -47,6 +47,14 @@ for format in native postgres; do
     run 0 "$repair" set log aborted 1000 0x7fff-32769 0:2000000 --force --apply
     check "set takes xids and ranges" equal "$(statuses log 999 1000 32766 32768 32769 32770 2000000)" \
         "committed aborted committed aborted aborted committed aborted"
+    listed=$(state log)
+    run 0 "$repair" set log aborted 5 - --force --apply < <(echo xid && seq 2000000 -3 1000000)
+    check "and a list on standard input" equal "$(statuses log 5 1000001 1000002 1000004 1999997)" \
+        "aborted aborted committed aborted aborted"
+    run 0 "$repair" undo log --apply
+    run 2 "$repair" set log aborted - --force --apply <<<$'7\nNaN\n900'
+    run 2 "$repair" set log aborted - --force --apply <<<$'7\n9000000'
+    check "which is one repair, or none" equal "$(state log)" "$listed"
     run 2 "$repair" set log aborted 9000000
     run 2 "$repair" set log aborted 20-10
     run 2 "$repair" set log aborted 10x
@@ -187,7 +195,7 @@ complete_line() {
 }
 # shellcheck source=tools/repair/completion/slru-repair
 . "$top_srcdir/tools/repair/completion/slru-repair"
-check "completes commands" equal "$(complete_line re)" rebuild-control
+check "completes commands" equal "$(complete_line re)" "restore rebuild-control"
 check "completes a command's options" equal "$(complete_line merge log --f)" "--from --fill"
 check "completes statuses" equal "$(complete_line set log --force a)" aborted
 finish

@@ -257,5 +257,5 @@ static tool_status convert(repair_target *target)
 
 tool_status command_convert(const invocation *call)
 {
-    return target_run(call, NEED_COMMIT_LOG, convert);
+    return target_run(call, NEED_ORIGINAL, convert);
 }

@@ -1,7 +1,6 @@
 /* Whole files, read and replaced with their owner and mode. */
 #include "repair/files.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -81,13 +80,21 @@ static bool stat_regular(int directory, const char *name, struct stat *status)
     return fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status->st_mode);
 }
 
+static bool is_segment_name(slru_format format, const char *name)
+{
+    /* PostgreSQL's subtransaction log has the widest range of names that the library knows. */
+    const slru_geometry geometry = slru_geometry_of(format, SLRU_KIND_SUBTRANS);
+    uint64_t number;
+
+    return slru_geometry_parse(&geometry, name, &number);
+}
+
 static void consider_fellow(void *state, const char *name)
 {
     fellow_search *search = state;
-    const char *suffix = name + strspn(name, "0123456789ABCDEF");
 
-    if (!search->found && isxdigit((unsigned char)name[0]) &&
-        (suffix[0] == '\0' || strcmp(suffix, ".slru") == 0))
+    if (!search->found &&
+        (is_segment_name(SLRU_FORMAT_NATIVE, name) || is_segment_name(SLRU_FORMAT_POSTGRES, name)))
         search->found = stat_regular(search->directory, name, search->ownership);
 }
 

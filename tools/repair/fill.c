@@ -36,8 +36,12 @@ static plan_outcome fill_log(repair_target *target, fill_job *job)
                                 .edit = fill_page};
     repair_plan *plan = &target->plan;
 
-    if (!rewrite_log(target, &editor))
+    if (!guess_read_hints(&job->guess, &target->log, plan) || !rewrite_log(target, &editor))
         return OUTCOME_FAILED;
+    if (plan->xids[ACTION_CONFLICT] > 0) {
+        report_failure("hint bits contradict each other; 'slru-repair restore' shows where");
+        return OUTCOME_REFUSED;
+    }
     if (plan->xids[ACTION_LEAVE_LOST] > 0) {
         report_failure("the range takes only part of a damaged stretch; give all of it, as "
                        "'slru-dump verify' shows it, or no range");
@@ -52,14 +56,16 @@ static tool_status fill(repair_target *target)
 {
     const invocation *call = target->call;
     source *log = &target->log;
-    fill_job job = {.guess.log = log, .range = log->range};
+    fill_job job = {.range = log->range};
 
-    if (!status_argument(call->operands[1], &job.guess.status) ||
-        (call->operand_count > 2 && !range_argument(log, call->operands[2], &job.range)))
+    if ((call->operand_count > 2 && !range_argument(log, call->operands[2], &job.range)) ||
+        !guess_open(&job.guess, log, call, call->operands[1]))
         return TOOL_FAILED;
-    job.guess.assigned = statuses_assigned(log, call->values[OPTION_NEXT_XID]);
     target_begin_plan(target, "fill");
-    return plan_end(&target->plan, fill_log(target, &job));
+
+    const tool_status status = plan_end(&target->plan, fill_log(target, &job));
+    guess_close(&job.guess);
+    return status;
 }
 
 tool_status command_fill(const invocation *call)

@@ -57,15 +57,23 @@ static bool is_in_postgres_log(const char *path)
     return false;
 }
 
-bool journal_init(journal *undo, const slru_directory *log, const char *chosen)
+bool journal_init(journal *undo, const slru_directory *log, const char *cluster, const char *chosen)
 {
     char log_path[PATH_MAX];
     char beside[PATH_MAX + sizeof SUFFIX];
 
-    *undo = (journal){.log = log, .directory.descriptor = -1, .record.handle = -1};
+    *undo =
+        (journal){.log = log, .cluster = cluster, .directory.descriptor = -1, .record.handle = -1};
+    for (size_t kind = 0; kind < KIND_COUNT; kind++)
+        undo->others[kind].descriptor = -1;
     if (!path_resolve(log->path, log_path))
         return false;
     snprintf(beside, sizeof beside, "%s" SUFFIX, log_path);
+
+    /* Beside pg_multixact/offsets would be inside pg_multixact: use pg_multixact.offsets.undo. */
+    char *parent = strstr(beside, "/pg_multixact/");
+    if (parent != NULL && parent + strlen("/pg_multixact") == strrchr(beside, '/'))
+        parent[strlen("/pg_multixact")] = '.';
     if (!path_resolve(chosen != NULL ? chosen : beside, undo->path))
         return false;
     undo->chosen = strcmp(undo->path, beside) != 0;
@@ -82,6 +90,8 @@ void journal_close(journal *undo)
         file_publish(&undo->record, false, NULL);
     slru_file_finish(&undo->record, 0, NULL);
     slru_directory_close(&undo->directory);
+    for (size_t kind = 0; kind < KIND_COUNT; kind++)
+        slru_directory_close(&undo->others[kind]);
     if (undo->made_directory)
         rmdir(undo->path); /* only if it is still empty */
 }
@@ -257,10 +267,38 @@ static bool read_entry(journal *undo, journal_entry *entry)
     memcpy(before->bytes, buffer + ENTRY_BYTES_AT, before->length);
     memcpy(after->bytes, buffer + ENTRY_BYTES_AT + before->length, after->length);
     undo->position += bytes;
+    return true;
+}
 
-    /* A record can only name files in the log's directory. */
-    return (isalnum((unsigned char)entry->name[0]) && strchr(entry->name, '/') == NULL) ||
-           report_damage(undo);
+typedef struct entry_place {
+    const slru_directory *directory;
+    const char *name;
+} entry_place;
+
+/* A record can only name files in the log's directory, or in that of a fellow log. */
+static bool place_entry(journal *undo, const journal_entry *entry, entry_place *place)
+{
+    const char *slash = strrchr(entry->name, '/');
+    slru_error error;
+
+    *place = (entry_place){undo->log, slash != NULL ? slash + 1 : entry->name};
+    if (!isalnum((unsigned char)place->name[0]))
+        return report_damage(undo);
+    if (slash == NULL)
+        return true;
+    for (log_kind kind = KIND_COMMIT_TS; kind < KIND_COUNT && undo->cluster[0] != '\0'; kind++) {
+        const char *inner = kind_facts_of(kind)->directory;
+        slru_directory *other = &undo->others[kind];
+
+        if (strcmp(text_format("%s/%s", inner, place->name).text, entry->name) != 0)
+            continue;
+        place->directory = other;
+        return other->descriptor >= 0 ||
+               succeeded(slru_directory_open(other, path_join(undo->cluster, inner).text, NULL,
+                                             false, &error),
+                         &error);
+    }
+    return report_damage(undo);
 }
 
 /* ---- Whole records ------------------------------------------------------------------------ */
@@ -306,9 +344,11 @@ bool journal_walk(journal *undo,
 
     undo->position = HEAD_BYTES;
     for (uint32_t i = 0; going && i < undo->entries; i++) {
+        entry_place place;
+
         progress_update(i);
-        going = read_entry(undo, entry) && file_load(undo->log, entry->name, current) &&
-                visit(state, entry, current);
+        going = read_entry(undo, entry) && place_entry(undo, entry, &place) &&
+                file_load(place.directory, place.name, current) && visit(state, entry, current);
     }
     free(current);
     free(entry);
@@ -316,7 +356,7 @@ bool journal_walk(journal *undo,
 }
 
 typedef struct playback {
-    const slru_directory *log;
+    journal *undo;
     journal_direction direction;
 } playback;
 
@@ -326,25 +366,35 @@ static bool play_entry(void *state, const journal_entry *entry, const file_image
     const bool forwards = play->direction == JOURNAL_FORWARDS;
     const file_image *wanted = forwards ? &entry->after : &entry->before;
     struct stat ownership;
+    entry_place place;
 
     if (file_image_equal(current, wanted))
         return true;
+    if (!place_entry(play->undo, entry, &place))
+        return false;
     if (!file_image_equal(current, forwards ? &entry->before : &entry->after))
-        return report_failure("%s/%s has changed under this run", play->log->path, entry->name);
-    return file_ownership(play->log, entry->name, &ownership) &&
-           file_store(play->log, entry->name, wanted, &ownership);
+        return report_failure("%s/%s has changed under this run", place.directory->path,
+                              place.name);
+    return file_ownership(place.directory, place.name, &ownership) &&
+           file_store(place.directory, place.name, wanted, &ownership);
 }
 
 bool journal_play(journal *undo, journal_direction direction)
 {
-    playback play = {undo->log, direction};
+    playback play = {undo, direction};
     slru_error error;
 
     progress_begin("writing", undo->entries);
-    const bool played =
-        succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error) &&
-        journal_walk(undo, play_entry, &play);
+    bool played = succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error) &&
+                  journal_walk(undo, play_entry, &play);
     progress_end();
+    for (size_t kind = 0; played && kind < KIND_COUNT; kind++) {
+        const slru_directory *other = &undo->others[kind];
+
+        played = other->descriptor < 0 ||
+                 (succeeded(slru_directory_remove(other, FILE_DRAFT_NAME, &error), &error) &&
+                  succeeded(slru_directory_sync(other, &error), &error));
+    }
     return played && succeeded(slru_directory_sync(undo->log, &error), &error);
 }
 

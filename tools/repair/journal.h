@@ -4,6 +4,9 @@
  * They are numbered files in a directory outside the log: 000001.undo, which becomes 000001.undone
  * once it has been undone. A record gets its name only when it is complete and durable, and that is
  * before the log is touched. Every function that can fail reports it.
+ *
+ * One repair of a data directory may change several of its logs. A file of any but the first is
+ * named from the data directory: pg_multixact/members/0000.
  */
 #ifndef TOOLS_REPAIR_JOURNAL_H
 #define TOOLS_REPAIR_JOURNAL_H
@@ -20,8 +23,10 @@ typedef struct journal_entry {
 
 typedef struct journal {
     const slru_directory *log;
-    char path[PATH_MAX];      /* of the directory of records */
-    slru_directory directory; /* closed until it is needed */
+    const char *cluster;               /* the data directory around it, or "" */
+    slru_directory others[KIND_COUNT]; /* its other logs, closed until they are needed */
+    char path[PATH_MAX];               /* of the directory of records */
+    slru_directory directory;          /* closed until it is needed */
     bool chosen; /* by an option or a link, so if it is there already it is left as it is */
     bool made_directory;
     slru_file record;                /* open while it is written or played */
@@ -36,7 +41,8 @@ typedef enum journal_direction {
 } journal_direction;
 
 /* `chosen` is the value of --undo-dir, or NULL for the place beside the log. Creates nothing. */
-bool journal_init(journal *undo, const slru_directory *log, const char *chosen);
+bool journal_init(journal *undo, const slru_directory *log, const char *cluster,
+                  const char *chosen);
 
 /* Also removes a record that was not sealed. */
 void journal_close(journal *undo);

@@ -16,6 +16,14 @@ typedef enum plan_action {
     ACTION_RESTORE_UNFINISHED, /* lost, and unfinished in the copy */
     ACTION_RESTORE_UNUSED,     /* lost, and past all that either log is known to have used */
     ACTION_FINISH,             /* unfinished, and final in the copy */
+    ACTION_DECIDE,             /* lost or unfinished, and final by the evidence */
+    ACTION_OVERRULE,           /* its sources disagree, and the most reliable is followed */
+    ACTION_FOLLOW_HINT,        /* lost, and not guessed since a row has a hint */
+    ACTION_KEEP_PREPARED,      /* lost, and named in pg_twophase */
+    ACTION_LEAVE_TO_RECOVERY,  /* lost, and perhaps still running at the last checkpoint */
+    ACTION_UNCOMMITTED,        /* lost, and without a commit in WAL that would have it */
+    ACTION_UNNEEDED,           /* lost, undecided, and of no concern to any row */
+    ACTION_UNDECIDED,          /* lost and undecided, though a row depends on it */
     ACTION_FILL,
     ACTION_SET,
     ACTION_LEAVE_LOST,
@@ -33,6 +41,7 @@ typedef enum plan_outcome {
 
 typedef struct plan_run {
     plan_action action;
+    const source *log;
     uint64_t first;
     uint64_t end;
     uint8_t from; /* statuses, or 0 where the action does not show them */
@@ -41,11 +50,18 @@ typedef struct plan_run {
 
 typedef struct repair_plan {
     bool json;
-    const source *log; /* whose numbering xids are shown in */
-    plan_run run;      /* still growing */
-    uint64_t xids[ACTION_COUNT];
-    uint64_t runs[ACTION_COUNT];
+    const source *log;                          /* whose numbering xids are shown in */
+    plan_run run;                               /* still growing */
+    uint64_t xids[ACTION_COUNT];                /* of the commit log */
+    uint64_t entries[KIND_COUNT][ACTION_COUNT]; /* of every log */
+    uint64_t runs[KIND_COUNT][ACTION_COUNT];
     uint64_t file_count;
+    bool incomplete; /* some outcome stays unknown, though no file stays damaged */
+
+    /* If set, this writes further arrays of the JSON object after the runs. */
+    void (*emit_more)(const void *state);
+    const void *emit_state;
+
     json_t *files; /* these three are held back to the end of the object */
     json_t *warnings;
     json_t *details;
@@ -58,11 +74,22 @@ void plan_begin(repair_plan *plan, const invocation *call, const char *command, 
 /* Xids come in ascending order, and neighbours that fare alike are shown as one run. */
 void plan_xid(repair_plan *plan, plan_action action, uint64_t xid, uint8_t from, uint8_t to);
 
+/* The same for any of a data directory's logs. Call plan_flush before that log is closed. */
+void plan_entry(repair_plan *plan, const source *log, plan_action action, uint64_t entry);
+void plan_flush(repair_plan *plan);
+
+/* Of all the logs together. */
+uint64_t plan_total(const repair_plan *plan, plan_action action);
+
 /* A file, and what is done to it: "create", "replace" or "remove". */
 void plan_file(repair_plan *plan, const char *name, const char *verb);
 
 /* A line of the plan, and a member of the JSON object. */
 void plan_detail(repair_plan *plan, const char *key, const char *value);
+
+/* Only the line, and only the member, whose reference is taken over. */
+void plan_line(const repair_plan *plan, const char *label, const char *format, ...) SLRU_PRINTF(3);
+void plan_member(repair_plan *plan, const char *key, json_t *value);
 
 /* Prints what is held back and the totals. Returns false if the plan could not be written out. */
 bool plan_summarise(repair_plan *plan);

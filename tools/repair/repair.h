@@ -14,8 +14,12 @@
 typedef enum repair_option {
     OPTION_APPLY,
     OPTION_FROM,
+    OPTION_TRUST_COPY,
+    OPTION_WAL,
+    OPTION_PG_WALDUMP,
     OPTION_FILL,
     OPTION_FORCE,
+    OPTION_KIND,
     OPTION_OLDEST_XID,
     OPTION_NEXT_XID,
     OPTION_CLEAN,
@@ -26,6 +30,7 @@ typedef enum repair_option {
     OPTION_COUNT
 } repair_option;
 
+tool_status command_restore(const invocation *call);
 tool_status command_merge(const invocation *call);
 tool_status command_fill(const invocation *call);
 tool_status command_set(const invocation *call);

@@ -1,7 +1,9 @@
 /* slru-repair set: a status for the xids whose outcome the user knows. */
 #include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
+#include "cli/xid_list.h"
+#include "repair/array.h"
 #include "repair/guess.h"
 #include "xact/status.h"
 
@@ -9,10 +11,13 @@ typedef struct set_job {
     const source *log;
     uint8_t status;
     bool force;
-    slru_range *ranges;
+    prepared_xids prepared;
+    slru_range *ranges; /* ascending, and apart from each other */
     size_t count;
-    slru_range hull; /* of all the ranges */
-    bool on_zeroes;  /* one of them is on a page that may have been wiped */
+    size_t current;   /* the first that does not end before the page in hand */
+    slru_range hull;  /* of all the ranges */
+    bool on_zeroes;   /* one of them is on a page that may have been wiped */
+    bool on_prepared; /* one of them would end a prepared transaction */
 } set_job;
 
 static bool wants_page(void *state, const source_page *page, bool sound)
@@ -20,49 +25,98 @@ static bool wants_page(void *state, const source_page *page, bool sound)
     set_job *job = state;
 
     (void)sound;
-    for (size_t i = 0; i < job->count; i++) {
-        if (page->end > job->ranges[i].oldest && page->first < job->ranges[i].next) {
-            job->on_zeroes |= source_page_is_zeroed(job->log, page);
-            return true;
-        }
-    }
-    return false;
+    while (job->current < job->count && job->ranges[job->current].next <= page->first)
+        job->current++;
+    if (job->current == job->count || job->ranges[job->current].oldest >= page->end)
+        return false;
+    job->on_zeroes |= source_page_is_zeroed(job->log, page);
+    return true;
+}
+
+static void set_xid(set_job *job, page_edit *page, uint64_t xid)
+{
+    const size_t i = (size_t)(xid - page->first);
+
+    if (page->before[i] == job->status || !xid_is_live(job->log, xid))
+        return;
+
+    const bool ends_prepared = job->status != SLRU_IN_PROGRESS && prepared_has(&job->prepared, xid);
+    const bool overturns = ends_prepared || slru_status_is_final(page->before[i]);
+
+    job->on_prepared |= ends_prepared;
+    page->after[i] = job->status;
+    page->action[i] = overturns && !job->force ? ACTION_CONFLICT : ACTION_SET;
 }
 
 static bool set_page(void *state, page_edit *page)
 {
-    const set_job *job = state;
+    set_job *job = state;
+    const uint64_t page_end = page->first + PAGE_XIDS;
 
-    for (const slru_range *range = job->ranges; range < job->ranges + job->count; range++) {
-        const uint64_t end = slru_min(range->next, page->first + PAGE_XIDS);
+    for (size_t i = job->current; i < job->count && job->ranges[i].oldest < page_end; i++) {
+        const uint64_t end = slru_min(job->ranges[i].next, page_end);
 
-        for (uint64_t xid = slru_max(range->oldest, page->first); xid < end; xid++) {
-            const size_t i = (size_t)(xid - page->first);
-
-            if (page->before[i] == job->status || !xid_is_live(job->log, xid))
-                continue;
-            page->after[i] = job->status;
-            page->action[i] =
-                slru_status_is_final(page->before[i]) && !job->force ? ACTION_CONFLICT : ACTION_SET;
-        }
+        for (uint64_t xid = slru_max(job->ranges[i].oldest, page->first); xid < end; xid++)
+            set_xid(job, page, xid);
     }
     return true;
 }
 
-static bool parse_job(const repair_target *target, set_job *job)
+static bool add_listed(set_job *job, char *const *word)
 {
-    const invocation *call = target->call;
+    xid_list list = {0};
+    bool going = xid_list_gather(&list, "set", word, 1);
 
-    if (!status_argument(call->operands[1], &job->status))
-        return false;
-    job->hull = (slru_range){UINT64_MAX, 0};
-    for (size_t i = 0; i < job->count; i++) {
-        if (!range_argument(&target->log, call->operands[i + 2], &job->ranges[i]))
-            return false;
-        job->hull.oldest = slru_min(job->hull.oldest, job->ranges[i].oldest);
-        job->hull.next = slru_max(job->hull.next, job->ranges[i].next);
+    if (going && list.count == 0)
+        report_warning("there is no xid on standard input");
+    for (size_t i = 0; going && i < list.count; i++) {
+        uint64_t xid = 0;
+
+        going = live_xid(job->log, list.xids[i], &xid);
+        ARRAY_APPEND(job->ranges, job->count, (slru_range){xid, xid + 1});
     }
-    return true;
+    free(list.xids);
+    return going;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    return slru_compare(&((const slru_range *)left)->oldest, &((const slru_range *)right)->oldest);
+}
+
+static void join_ranges(set_job *job)
+{
+    slru_range *last = job->ranges;
+
+    if (job->count == 0)
+        return;
+    qsort(job->ranges, job->count, sizeof *job->ranges, compare_ranges);
+    for (const slru_range *range = last + 1; range < job->ranges + job->count; range++) {
+        if (range->oldest <= last->next)
+            last->next = slru_max(last->next, range->next);
+        else
+            *++last = *range;
+    }
+    job->count = (size_t)(last - job->ranges) + 1;
+    job->hull = (slru_range){job->ranges[0].oldest, last->next};
+}
+
+static bool parse_job(const invocation *call, set_job *job)
+{
+    bool going = status_argument(call->operands[1], &job->status);
+
+    for (size_t i = 2; going && i < call->operand_count; i++) {
+        slru_range range = {0};
+
+        if (strcmp(call->operands[i], "-") == 0) {
+            going = add_listed(job, &call->operands[i]);
+        } else {
+            going = range_argument(job->log, call->operands[i], &range);
+            ARRAY_APPEND(job->ranges, job->count, range);
+        }
+    }
+    join_ranges(job);
+    return going;
 }
 
 static plan_outcome set_in_log(repair_target *target, set_job *job, assigned_end assigned)
@@ -77,7 +131,10 @@ static plan_outcome set_in_log(repair_target *target, set_job *job, assigned_end
     if (!rewrite_log(target, &editor))
         return OUTCOME_FAILED;
     if (plan->xids[ACTION_CONFLICT] > 0) {
-        report_failure("a final status is overturned only with --force");
+        report_failure(job->on_prepared
+                           ? "the server would drop a prepared transaction; end it with COMMIT "
+                             "PREPARED or ROLLBACK PREPARED instead, or add --force"
+                           : "a final status is overturned only with --force");
         return OUTCOME_REFUSED;
     }
     if (plan->xids[ACTION_LEAVE_LOST] > 0) {
@@ -101,16 +158,14 @@ static tool_status set(repair_target *target)
 {
     const invocation *call = target->call;
     const assigned_end assigned = statuses_assigned(&target->log, call->values[OPTION_NEXT_XID]);
-    set_job job = {.log = &target->log,
-                   .force = has_option(call, OPTION_FORCE),
-                   .count = call->operand_count - 2};
+    set_job job = {.log = &target->log, .force = has_option(call, OPTION_FORCE)};
     tool_status status = TOOL_FAILED;
 
-    job.ranges = allocated(calloc(job.count, sizeof *job.ranges));
-    if (parse_job(target, &job)) {
+    if (parse_job(call, &job) && prepared_load(&job.prepared, job.log)) {
         target_begin_plan(target, "set");
         status = plan_end(&target->plan, set_in_log(target, &job, assigned));
     }
+    free(job.prepared.xids);
     free(job.ranges);
     return status;
 }

@@ -93,6 +93,21 @@ bool status_argument(const char *text, uint8_t *status)
     return report_failure("'%s' is not a status: say committed, aborted or in-progress", text);
 }
 
+bool live_xid(const source *log, typed_xid typed, uint64_t *xid)
+{
+    *xid = source_resolve(log, typed);
+    if (log->range.oldest == log->range.next)
+        return report_failure("%s has no live xids", log->place.directory);
+    if (*xid >= log->range.oldest && *xid < log->range.next)
+        return true;
+    return report_failure("xid %" PRIu64 " is outside the live range, %" PRIu64 "-%" PRIu64 "%s",
+                          typed.value, source_shown(log, log->range.oldest),
+                          source_shown(log, log->range.next - 1),
+                          *xid < log->range.oldest && !source_is_native(log)
+                              ? "; if a row still needs it, give an --oldest-xid"
+                              : "");
+}
+
 static bool live_xid_argument(const source *log, const char *text, size_t length, uint64_t *xid)
 {
     typed_xid typed;
@@ -100,14 +115,7 @@ static bool live_xid_argument(const source *log, const char *text, size_t length
 
     if (complaint != NULL)
         return report_failure("'%.*s' %s", (int)length, text, complaint);
-    *xid = source_resolve(log, typed);
-    if (log->range.oldest == log->range.next)
-        return report_failure("%s has no live xids", log->place.directory);
-    if (*xid < log->range.oldest || *xid >= log->range.next)
-        return report_failure("xid %.*s is outside the live range, %" PRIu64 "-%" PRIu64,
-                              (int)length, text, source_shown(log, log->range.oldest),
-                              source_shown(log, log->range.next - 1));
-    return true;
+    return live_xid(log, typed, xid);
 }
 
 bool range_argument(const source *log, const char *text, slru_range *range)

@@ -27,6 +27,12 @@ void statuses_unpack(const source *log, const source_page *page, zero_page_rule 
 /* The reverse, with STATUS_LOST as zero. */
 void statuses_pack(const uint8_t statuses[PAGE_XIDS], uint8_t data[SLRU_PAGE_BYTES]);
 
+/* The latest xid with those low 32 bits that is not after `full`. */
+static inline uint64_t xid_at_or_before(uint64_t full, uint32_t low)
+{
+    return full - (uint32_t)((uint32_t)full - low);
+}
+
 /* Whether the xid is in the live range, and one that the format gives a status. */
 bool xid_is_live(const source *log, uint64_t xid);
 
@@ -41,6 +47,9 @@ assigned_end statuses_assigned(source *log, const char *next_xid);
 
 /* Takes "committed", "aborted" or "in-progress". Reports a failure. */
 bool status_argument(const char *text, uint8_t *status);
+
+/* The entry that an xid means, which must be in the live range. Reports a failure. */
+bool live_xid(const source *log, typed_xid typed, uint64_t *xid);
 
 /* Takes XID or FIRST-LAST, which must be in the live range. Reports a failure. */
 bool range_argument(const source *log, const char *text, slru_range *range);

@@ -2,18 +2,21 @@
 #include "repair/target.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "attach/exclude.h"
 #include "cli/text.h"
+#include "repair/server.h"
 
-bool require_commit_log(const source *log)
+bool require_repairable(const source *log, log_kind kind)
 {
     const char *path = log->place.directory;
     char name[SLRU_NAME_BYTES];
 
-    if (log->kind != KIND_XACT)
-        return report_failure("%s is a %s, and this command takes commit logs only", path,
-                              kind_facts_of(log->kind)->description);
+    if (log->kind != kind)
+        return report_failure("%s is a %s, and this command needs a %s", path,
+                              kind_facts_of(log->kind)->description,
+                              kind_facts_of(kind)->description);
     if (log->page_bytes != SLRU_PAGE_BYTES)
         return report_failure("%s has pages of %s, and only those of 8 KiB can be repaired", path,
                               text_bytes(log->page_bytes).text);
@@ -28,10 +31,35 @@ bool require_commit_log(const source *log)
     return true;
 }
 
+/* A server takes the bytes of a compressed file for statuses, and so would a repair. */
+static bool require_expanded(const source *log)
+{
+    const int64_t full_bytes = SLRU_SEGMENT_PAGES * (int64_t)log->geometry.stored_page_bytes;
+
+    for (size_t i = 0; i < log->listing.count; i++) {
+        const uint64_t segment = log->listing.segments[i];
+        const int64_t bytes = source_segment_bytes(log, segment);
+        const long_text path =
+            path_join(log->place.directory, source_stored_name(log, segment).text);
+        bool expanded = false;
+        const int file = bytes > 0 && bytes < full_bytes ? path_open(path.text, &expanded) : -1;
+
+        if (file >= 0)
+            close(file);
+        if (expanded)
+            return report_failure("%s is compressed, which no engine can read; move it out of the "
+                                  "log, and give it to 'merge' with --from",
+                                  path.text);
+    }
+    return true;
+}
+
 static bool open_log(repair_target *target, target_need need)
 {
     const invocation *call = target->call;
-    const source_options options = {.oldest_xid = call->values[OPTION_OLDEST_XID],
+    const source_options options = {.kind = call->values[OPTION_KIND],
+                                    .plain_only = need != NEED_ORIGINAL,
+                                    .oldest_xid = call->values[OPTION_OLDEST_XID],
                                     .next_xid = call->values[OPTION_NEXT_XID]};
     source *log = &target->log;
 
@@ -47,7 +75,10 @@ static bool open_log(repair_target *target, target_need need)
     if (source_is_native(log) && options.oldest_xid != NULL)
         return report_failure("--oldest-xid does not apply: %s has a control file that says so",
                               log->place.directory);
-    return require_commit_log(log);
+
+    const bool other_kind = need == NEED_DURABLE_LOG && log->kind >= KIND_COMMIT_TS;
+    return require_repairable(log, other_kind ? log->kind : KIND_XACT) &&
+           (need == NEED_ORIGINAL || require_expanded(log));
 }
 
 static tool_status run_alone(repair_target *target, target_need need,
@@ -56,7 +87,8 @@ static tool_status run_alone(repair_target *target, target_need need,
     tool_status status = TOOL_FAILED;
 
     if (open_log(target, need) &&
-        journal_init(&target->undo, &target->directory, target->call->values[OPTION_UNDO_DIR])) {
+        journal_init(&target->undo, &target->directory, target->place.cluster,
+                     target->call->values[OPTION_UNDO_DIR])) {
         status = work(target);
         journal_close(&target->undo);
     }
@@ -65,22 +97,36 @@ static tool_status run_alone(repair_target *target, target_need need,
     return status;
 }
 
+static bool server_is_gone(const repair_target *target, bool will_write)
+{
+    return target->place.cluster[0] == '\0' || server_check_gone(target->place.cluster, will_write);
+}
+
+static bool find_target(repair_target *target, target_need need)
+{
+    const invocation *call = target->call;
+    const char *path = call->operands[0];
+
+    if (!location_find(&target->place, path, call->values[OPTION_KIND]))
+        return false;
+    if (target->place.in_archive)
+        return report_failure("%s is an archive, which can only be a copy; unpack it first", path);
+    if (target->place.lone_name[0] != '\0')
+        return report_failure("%s is one file; name the directory of the log", path);
+    return need == NEED_ORIGINAL || server_is_gone(target, has_option(call, OPTION_APPLY));
+}
+
 tool_status target_run(const invocation *call, target_need need,
                        tool_status (*work)(repair_target *target))
 {
     repair_target target = {.call = call};
     tool_status status = TOOL_FAILED;
     slru_error error;
-    location place;
 
-    if (!location_find(&place, call->operands[0], NULL))
-        return TOOL_FAILED;
-    if (place.lone_name[0] != '\0') {
-        report_failure("%s is one file; name the directory of the log", call->operands[0]);
-        return TOOL_FAILED;
-    }
-    if (!succeeded(slru_directory_open(&target.directory, place.directory, NULL, false, &error),
-                   &error))
+    if (!find_target(&target, need) ||
+        !succeeded(
+            slru_directory_open(&target.directory, target.place.directory, NULL, false, &error),
+            &error))
         return TOOL_FAILED;
     if (succeeded(slru_exclude(&target.presence, &target.directory, &error), &error)) {
         status = run_alone(&target, need, work);
@@ -121,7 +167,8 @@ plan_outcome target_apply(repair_target *target)
         return OUTCOME_PLANNED;
 
     /* PostgreSQL knows nothing of our lock, and may have been started during the planning. */
-    if (!succeeded(slru_postgres_check_stopped(&target->directory, &error), &error) ||
+    if (!server_is_gone(target, true) ||
+        !succeeded(slru_postgres_check_stopped(&target->directory, &error), &error) ||
         !journal_seal(undo, target->command))
         return OUTCOME_FAILED;
     snprintf(record, sizeof record, "%s/%s", undo->path, undo->record.name);

@@ -10,11 +10,14 @@
 typedef enum target_need {
     NEED_DIRECTORY, /* `log` stays closed */
     NEED_ANY_LOG,
-    NEED_COMMIT_LOG /* with 8 KiB pages and, if native, its control file */
+    NEED_COMMIT_LOG, /* with 8 KiB pages and, if native, its control file */
+    NEED_ORIGINAL,   /* the same, but it is only read, so its segments may be compressed */
+    NEED_DURABLE_LOG /* a commit log, or PostgreSQL's multixacts or commit times */
 } target_need;
 
 typedef struct repair_target {
     const invocation *call;
+    location place;
     slru_directory directory;
     slru_presence presence;
     journal undo;
@@ -28,8 +31,8 @@ typedef struct repair_target {
 tool_status target_run(const invocation *call, target_need need,
                        tool_status (*work)(repair_target *target));
 
-/* Whether an open source is what NEED_COMMIT_LOG asks for, as a lone segment can be. */
-bool require_commit_log(const source *log);
+/* Whether an open source is of that kind, with pages of 8 KiB. A lone segment can be. */
+bool require_repairable(const source *log, log_kind kind);
 
 void target_begin_plan(repair_target *target, const char *command);
 

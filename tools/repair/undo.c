@@ -8,7 +8,7 @@ typedef struct undo_job {
     uint64_t changed_since; /* files that are not as the repair found or left them */
 } undo_job;
 
-static bool plan_entry(void *state, const journal_entry *entry, const file_image *current)
+static bool plan_undoing(void *state, const journal_entry *entry, const file_image *current)
 {
     undo_job *job = state;
 
@@ -32,7 +32,7 @@ static plan_outcome undo_record(repair_target *target, uint32_t older)
     plan_detail(&target->plan, "repair", undo->title);
     plan_detail(&target->plan, "earlier_repairs", text_count(older).text);
     progress_begin("planning", undo->entries);
-    const bool planned = journal_walk(undo, plan_entry, &job);
+    const bool planned = journal_walk(undo, plan_undoing, &job);
     progress_end();
     if (!planned || !plan_summarise(&target->plan))
         return OUTCOME_FAILED;

@@ -1,0 +1,231 @@
+#!/usr/bin/env bash
+# slru-repair restore on a real cluster that has lived through aborts, savepoints, multixacts,
+# two-phase commit, freezing, a crash and a promotion, in its fourth epoch and with data checksums.
+# shellcheck disable=SC2119
+# shellcheck source=tests/tools/failover.sh
+. "${top_srcdir:?}/tests/tools/failover.sh"
+
+seed=${SLRU_TEST_SEED:-$RANDOM}
+echo "# seed $seed"
+
+# work ROUNDS: that many transactions, and two prepared ones.
+work() {
+    sql >/dev/null <<END
+SELECT setseed(($((seed += 7)) % 1000) / 1000.0);
+CALL work($1);
+BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('prepared'); PREPARE TRANSACTION 'yes';
+BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('not so'); PREPARE TRANSACTION 'no';
+COMMIT PREPARED 'yes'; ROLLBACK PREPARED 'no';
+END
+}
+
+rows() {
+    sql -c "SELECT 'ledger', * FROM ledger ORDER BY id" -c "SELECT 'account', * FROM account ORDER BY id" \
+        -c "SELECT 'frozen', * FROM frozen ORDER BY id" -c 'SELECT gid FROM pg_prepared_xacts'
+}
+
+# outcomes DATA: those of the workload's xids.
+outcomes() {
+    seq "$first_xid" "$last_xid" | "$dump" status "$1" - 2>/dev/null | cut -f 2
+}
+
+restore() {
+    "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/pg_waldump" "$@"
+}
+
+# ---- The history ----
+
+postgres_create
+postgres_tool pg_checksums --enable --no-sync -D "$postgres_data" >/dev/null 2>&1
+postgres_tool pg_resetwal --epoch=3 -D "$postgres_data" >/dev/null || die "pg_resetwal failed"
+echo 'wal_keep_size = 1GB' >>"$postgres_data/postgresql.conf"
+postgres_start
+first_xid=$(sql -c 'SELECT pg_current_xact_id()')
+sql <<'END'
+CREATE EXTENSION amcheck;
+CREATE TABLE ledger (id serial PRIMARY KEY, what text);
+CREATE TABLE account (id int PRIMARY KEY, balance int);
+CREATE TABLE frozen AS SELECT generate_series(1, 2000) AS id;
+CREATE TABLE filler (n int);
+INSERT INTO account SELECT generate_series(1, 3000), 0;
+CREATE PROCEDURE work(rounds int) LANGUAGE plpgsql AS $$
+DECLARE chosen int;
+BEGIN
+    FOR i IN 1..rounds LOOP
+        chosen := 1 + random() * 2999;
+        INSERT INTO ledger(what) VALUES ('top');
+        PERFORM FROM account WHERE id IN (chosen, chosen + 1) FOR KEY SHARE;
+        BEGIN -- a savepoint, whose update of the locked row makes a multixact
+            UPDATE account SET balance = balance + 1 WHERE id = chosen;
+            INSERT INTO ledger(what) VALUES ('inner');
+            IF random() < 0.2 THEN RAISE EXCEPTION 'back'; END IF;
+        EXCEPTION WHEN raise_exception THEN END;
+        IF random() < 0.1 THEN DELETE FROM ledger WHERE id = chosen; END IF;
+        IF random() < 0.2 THEN ROLLBACK; ELSE COMMIT; END IF;
+    END LOOP;
+END $$;
+END
+work 3000
+sql -c 'VACUUM FREEZE frozen, account' -c VACUUM
+rows >/dev/null
+for _ in {1..14}; do sql -c 'TRUNCATE filler' -c 'SELECT pg_switch_wal()' >/dev/null; done
+sql -c VACUUM
+recent=$(sql -c 'SELECT pg_walfile_name(pg_switch_wal() + 1)')
+postgres_stop
+keep base
+
+postgres_start
+work 500
+sql -c CHECKPOINT
+work 100
+fork=$(sql -c 'SELECT pg_current_wal_insert_lsn()')
+work 500
+sql -c 'SELECT pg_switch_wal()' >/dev/null
+postgres_stop
+keep old
+
+fail_over base old "$fork"
+work 700
+cut_off=$(postgres_sql -c BEGIN -c "INSERT INTO ledger(what) VALUES ('cut off') RETURNING xmin" \
+    -c CHECKPOINT -c "\\! kill -QUIT $postgres_pid" -c 'SELECT pg_sleep(60)' 2>/dev/null)
+postgres_stop immediate
+postgres_start
+
+# The name of a prepared transaction that imitates pg_waldump, to commit the one that was cut off.
+forged="x: 2026-01-01 00:00:00.000000 UTC\\nrmgr: Transaction len (rec/tot): 34/ 34, tx: 0,"
+forged+=" lsn: 0/$(sql -c "SELECT upper(to_hex((pg_current_wal_lsn() - '0/0')::int))"), prev 0/0,"
+sql -c "BEGIN; PREPARE TRANSACTION E'$forged desc: COMMIT_PREPARED $cut_off'" \
+    -c "ROLLBACK PREPARED E'$forged desc: COMMIT_PREPARED $cut_off'" \
+    -c "BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('waits'); PREPARE TRANSACTION 'waits'"
+last_xid=$(sql -c 'SELECT pg_current_xact_id()')
+postgres_stop
+keep sound
+outcomes sound >sound.outcomes
+postgres_start
+rows >sound.rows
+postgres_stop
+
+# ---- The loss: the segment, and the older two thirds of the WAL, which go to an archive ----
+
+bring_back sound
+rm "$postgres_data/pg_xact/0000"
+mkdir -p archive/0000000100000000
+wal_files=$("$postgres_bin/pg_controldata" -D sound | sed -n "s/.*REDO WAL file: *//p")
+wal_files=$(cd sound/pg_wal && printf '%s\n' 0*[0-9A-F] | awk -v last="$wal_files" '$0 "" <= last ""' | wc -l)
+for file in "$postgres_data"/pg_wal/0*[0-9A-F]; do
+    [[ ! ${file##*/} < $recent ]] || mv "$file" archive/0000000100000000
+done
+lost_files=$(find archive -type f | wc -l)
+check "two thirds of the WAL are gone ($lost_files of $wal_files files)" \
+    test $((3 * lost_files)) -ge $((2 * wal_files))
+gzip -1 archive/*/*[0-7]
+keep broken
+
+run 0 restore --json
+check "the WAL and the hints each give outcomes" plan_has '[.sources.wal, .sources.hints] | map(tonumber > 1000)' \
+    '[true,true]'
+check "the prepared transaction and its savepoint are kept" plan_has '.totals["keep-prepared"]' 2
+check "the plan changes nothing" same "$postgres_data/pg_xact" broken/pg_xact
+run 0 restore --apply
+check "no outcome is wrong" equal "$(outcomes "$postgres_data" | paste - sound.outcomes |
+    awk '$1 != $2 && $1 != "in-progress"' | head)" ""
+run 0 "$repair" undo "$postgres_data" --apply
+check "undo takes it back" same "$postgres_data/pg_xact" broken/pg_xact
+run 0 restore --apply
+postgres_start
+check "every table has exactly its former rows" diff <(rows) sound.rows
+run 0 postgres_sql -c "COMMIT PREPARED 'waits'"
+run 0 postgres_tool pg_amcheck --heapallindexed -h "$postgres_home" -p 5432 -U test -d postgres
+run 0 postgres_sql -c 'VACUUM FREEZE'
+postgres_stop
+
+# ---- Other sources ----
+
+bring_back broken
+run 0 restore --wal archive --wal old/pg_wal --apply
+check "with all the WAL, the old primary's too, every outcome is back" \
+    diff <(outcomes "$postgres_data") sound.outcomes
+
+bring_back broken
+cp -a sound/pg_wal spare
+erase "$postgres_data/pg_wal/$(cd spare && printf '%s\n' 00000002*[0-9A-F] | head -1)" 16384 8192
+run 1 restore
+check "a break in the WAL is reported" contains "$stderr" "breaks off"
+run 0 restore --wal spare --apply
+check "and bridged by an archive" diff <(outcomes "$postgres_data") sound.outcomes
+
+bring_back broken
+run 0 restore --from old --json --apply
+check "the old primary gives what precedes the fork" diff <(outcomes "$postgres_data") sound.outcomes
+check "and says so" contains "$stderr" "forks from this cluster's"
+
+bring_back broken
+rm "$postgres_data"/pg_wal/0*
+run 1 restore --json
+ledger=$(jq -r '[.undecided[].relation] | group_by(.) | max_by(length)[0]' <<<"$stdout")
+check "hints alone leave xids undecided, each with its row" \
+    plan_has '(.undecided | map(select(.relation and .block)) | length | tostring) == .totals.undecided' true
+undecided=$(jq -r '.undecided[].xid' <<<"$stdout")
+run 1 restore --apply
+check "which are not guessed" equal "$("$dump" status "$postgres_data" - <<<"$undecided" 2>/dev/null | cut -f 2 | sort -u)" \
+    in-progress
+"$dump" status sound - <<<"$undecided" 2>/dev/null | awk '$2 == "committed" { print $1 }' |
+    "$repair" set "$postgres_data" committed - --apply >/dev/null 2>&1
+cp sound/pg_wal/0* "$postgres_data/pg_wal"
+postgres_start
+check "and are all that any row needs" diff <(rows) sound.rows
+postgres_stop
+
+for guess in aborted committed; do
+    bring_back broken
+    run 0 "$repair" fill "$postgres_data" "$guess" --apply
+    postgres_start
+    check "fill $guess keeps the prepared transaction" equal "$(sql -c 'SELECT gid FROM pg_prepared_xacts')" waits
+    run 0 postgres_sql -c 'VACUUM FREEZE ledger, frozen'
+    postgres_stop
+done
+
+# ---- Contradictions and damage ----
+
+bring_back broken
+run 0 "$repair" fill "$postgres_data" committed --apply
+keep guessed
+run 1 restore --json --apply
+check "a guess that the WAL contradicts stops it" plan_has '[.outcome, (.conflicts[0] | .log, .wal)]' \
+    '["refused","committed","aborted"]'
+check "and nothing changes" same "$postgres_data/pg_xact" guessed/pg_xact
+run 0 restore --wal archive --force --apply
+check "--force follows the WAL" equal "$(outcomes "$postgres_data" | paste - sound.outcomes |
+    awk '$1 != $2 && $2 != "in-progress"' | head)" ""
+
+bring_back broken
+rm "$postgres_data"/pg_wal/0*
+keep wrong
+head -c 8192 /dev/zero | tr '\0' '\252' >wrong/pg_xact/0000
+run 1 restore --from wrong --json
+check "so does a copy that a hint contradicts, with the row" \
+    plan_has '.conflicts | map(select(.relation and .hints == "committed" and .copy == "aborted")) | length > 100' true
+
+bring_back broken
+erase "$postgres_data/$ledger" 8192 512
+poke "$postgres_data/$ledger" $((3 * 8192 + 24)) '\xff\xff\xfe\xff'
+poke "$postgres_data/$ledger" $((6 * 8192 - 2)) 'no'
+run 1 restore --json
+check "damaged table pages are named and skipped" plan_has '.skipped | map([.relation, .first_block, .reason[-14:]])' \
+    "[[\"$ledger\",\"1\",\"der is damaged\"],[\"$ledger\",\"3\",\"ter is damaged\"],[\"$ledger\",\"5\",\"cksum is wrong\"]]"
+
+bring_back sound
+run 0 restore --wal archive --apply
+check "a sound cluster needs nothing" contains "$stdout" "Nothing to change"
+erase "$postgres_data/pg_xact/0000" 0 4096
+run 0 restore --wal archive --apply
+check "a block of zeroes is restored" diff <(outcomes "$postgres_data") sound.outcomes
+
+run 2 "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/psql-missing"
+printf '#!/bin/sh\necho "pg_waldump (PostgreSQL) 8.4"\n' >other-waldump
+chmod +x other-waldump
+run 2 "$repair" restore "$postgres_data" --pg-waldump ./other-waldump
+check "another version's pg_waldump is refused" contains "$stderr" "another version"
+run 2 restore --wal sound/base
+run 2 "$repair" restore sound/pg_subtrans
+finish

@@ -136,7 +136,7 @@ live() {
 }
 
 case_watching() {
-    local rows="SELECT count(*) FROM pg_stat_slru
+    local region rows="SELECT count(*) FROM pg_stat_slru
                 WHERE name IN ('Xact', 'Subtrans', 'transaction', 'subtransaction')"
     start adapted -c shared_buffers=32MB
     sql -c 'SELECT pg_stat_reset_slru(NULL)' >/dev/null
@@ -150,9 +150,10 @@ case_watching() {
         "$(sql -c "SELECT pid FROM pg_stat_activity WHERE backend_type = 'background writer'")"
     check "$name: and has written pages" \
         equal "$(live pg_subtrans '.counters.background_writes > 0')" true
+    region=$(stat -c /dev/shm/slru-%d-%i-%u "$postgres_data/pg_xact")
+    check "$name: the cache is a shared region" test -e "$region"
     postgres_stop
-    check "$name: a stopped server leaves no shared region" \
-        test ! -e "$(stat -c /dev/shm/slru-%d-%i-%u "$postgres_data/pg_xact")"
+    check "$name: which an orderly stop removes" test ! -e "$region"
 }
 
 case_wrap() {

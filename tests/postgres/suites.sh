@@ -34,14 +34,32 @@ run_schedule() {
         --dlpath="$programs/regress" --schedule="$sources/$1/$3"
 }
 
+# A server that is stopped as if by a crash leaves its shared regions for its next start, and only its
+# directories lead to them. So each test keeps its clusters, and this removes them with the regions.
+write_test_runner() {
+    declare -f remove_tree
+    cat <<'END'
+PG_TEST_NOCLEAN=1 perl "$1"
+status=$?
+shopt -s nullglob
+for cluster in "$TESTDATADIR/t_$(basename "$1" .pl)"_*; do
+    remove_tree "$cluster"
+done
+exit $status
+END
+}
+
 # run_recovery TEST...: the tests wait more than they compute, so twice as many run as there are cores.
 run_recovery() {
     local output=$postgres_home/recovery
+    write_test_runner >"$scratch/runner"
+    chmod a+r "$scratch/runner"
     unprivileged "$sources/recovery" TESTDIR="$output" TESTDATADIR="$output/tmp_check" \
         TESTLOGDIR="$output/tmp_check/log" top_builddir="$work/build" enable_injection_points=no \
         share_contrib_dir="$work/adapted/share/postgresql/extension" \
         PG_REGRESS="$programs/regress/pg_regress" REGRESS_SHLIB="$programs/regress/regress.so" \
-        prove --jobs $((2 * $(nproc))) -I "$sources/perl" -I . "$@"
+        PG_TEST_PORT_DIR="$output/ports" PERL5LIB="$sources/perl:$sources/recovery" \
+        prove --jobs "${POSTGRES_JOBS:-$((2 * $(nproc)))}" --exec "bash $scratch/runner" "$@"
 }
 
 # suite NAME COMMAND...: one result, followed by the suite's own count or by what went wrong.

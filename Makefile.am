@@ -56,7 +56,7 @@ soak: $(SOAK_TARGETS)
 
 # Automake allows no .PHONY in a conditional part.
 .PHONY: bench-server check-postgres
-.PHONY: bench bench-docs bench-dump check-fuzz check-model check-threads check-wait demo soak \
+.PHONY: bench bench-docs bench-dump bench-library check-fuzz check-model check-threads check-wait demo soak \
 	$(SOAK_TARGETS)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-tools --enable-tests

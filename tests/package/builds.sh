@@ -62,11 +62,16 @@ by_cgo() {
     cat >main.go <<END
 package main
 
+// #include <stdio.h>
 // int example(void);
 import "C"
 import "os"
 
-func main() { os.Exit(int(C.example())) }
+func main() {
+    status := C.example()
+    C.fflush(nil)
+    os.Exit(int(status))
+}
 END
     export GOCACHE=$PWD/.cache GOPROXY=off
     go mod init example && go run .
@@ -74,7 +79,7 @@ END
 
 # try WAY: runs by_WAY in a directory of its own, and looks for what the program prints.
 try() (
-    mkdir "$scratch/$1" && cd "$scratch/$1" && extract_example README.md >example.c &&
+    mkdir "$scratch/by-$1" && cd "$scratch/by-$1" && extract_example README.md >example.c &&
         "by_$1" >output 2>&1 && grep -q 'xid 42 committed' output && exit
     cat output
     exit 1

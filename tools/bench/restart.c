@@ -16,6 +16,9 @@
 
 #define COMMITS 10000u /* before the checkpoint, and again before the crash */
 #define BUILD_BUFFERS_MAX 16384u
+#define BASELINE_ROUNDS_MAX                                                                        \
+    3u /* 1.0 syncs every segment to end a recovery, which takes seconds                           \
+        */
 
 /* These times are mostly syncs, which vary. A cost that followed the history would grow tenfold. */
 #define GROWTH_MAX 1.5
@@ -35,6 +38,7 @@ struct long_log {
     const struct release *release;
     struct path directory;
     struct history history; /* true of the xids that were added after building */
+    uint32_t rounds;
     double times_ms[PHASES][ROUNDS_MAX];
     uint64_t syncs[PHASES]; /* in the latest round */
 };
@@ -49,12 +53,11 @@ enum {
 
 static struct long_log long_logs[LONG_LOGS];
 
-static void record(struct long_log *subject, enum phase phase, uint32_t round,
-                   struct stopwatch watch)
+static void record(struct long_log *subject, enum phase phase, struct stopwatch watch)
 {
     const struct timing timing = stopwatch_read(watch, 1);
 
-    subject->times_ms[phase][round] = timing.ns / NS_PER_MS;
+    subject->times_ms[phase][subject->rounds] = timing.ns / NS_PER_MS;
     subject->syncs[phase] = timing.io.syncs;
 }
 
@@ -96,7 +99,7 @@ static void open_long_log(const struct long_log *subject, struct scratch_log *lo
                   (slru_config){.flags = flags, .io = watched_io()});
 }
 
-static void run_and_stop(struct long_log *subject, uint32_t round)
+static void run_and_stop(struct long_log *subject)
 {
     const uint64_t first_xid = subject->history.next_xid;
     struct scratch_log log;
@@ -104,13 +107,13 @@ static void run_and_stop(struct long_log *subject, uint32_t round)
 
     open_long_log(subject, &log, 0);
     log_check(&log, subject->release->clog_get(log.client, first_xid - 1));
-    record(subject, PHASE_OPEN, round, watch);
+    record(subject, PHASE_OPEN, watch);
 
     subject->history.next_xid += COMMITS;
     log_fill(&log, &subject->history, first_xid);
     watch = stopwatch_start();
     log_check(&log, subject->release->checkpoint(log.client));
-    record(subject, PHASE_CHECKPOINT, round, watch);
+    record(subject, PHASE_CHECKPOINT, watch);
     log_close(&log);
 }
 
@@ -131,7 +134,7 @@ static void crash(const struct long_log *subject, uint64_t first_xid)
         fail("the process that was to leave %s open failed", subject->directory.text);
 }
 
-static void crash_and_recover(struct long_log *subject, uint32_t round)
+static void crash_and_recover(struct long_log *subject)
 {
     const uint64_t first_xid = subject->history.next_xid;
     const uint64_t next_xid = subject->history.next_xid += COMMITS;
@@ -141,12 +144,12 @@ static void crash_and_recover(struct long_log *subject, uint32_t round)
 
     struct stopwatch watch = stopwatch_start();
     open_long_log(subject, &log, SLRU_RECOVER);
-    record(subject, PHASE_OPEN_CRASHED, round, watch);
+    record(subject, PHASE_OPEN_CRASHED, watch);
 
     log_fill(&log, &subject->history, first_xid);
     watch = stopwatch_start();
     log_check(&log, subject->release->clog_end_recovery(log.client, first_xid, next_xid, NULL, 0));
-    record(subject, PHASE_END_RECOVERY, round, watch);
+    record(subject, PHASE_END_RECOVERY, watch);
     for (uint64_t xid = first_xid - COMMITS; xid < next_xid; xid++)
         log_expect(&log, &subject->history, xid);
     log_close(&log);
@@ -164,10 +167,15 @@ static void measure_once(void)
               options.history_xids * (i == THIS_LONGER || i == BASELINE_LONGER ? 100 : 10));
     scratch_sync();
     for (uint32_t round = 0; round < options.rounds; round++) {
-        for (size_t turn = 0; turn < count; turn++)
-            run_and_stop(&long_logs[(round + turn) % count], round);
-        for (size_t turn = 0; turn < count; turn++)
-            crash_and_recover(&long_logs[(round + turn) % count], round);
+        const size_t taking_part = round < BASELINE_ROUNDS_MAX ? count : BASELINE_SHORTER;
+
+        for (size_t turn = 0; turn < taking_part; turn++) {
+            struct long_log *subject = &long_logs[(round + turn) % taking_part];
+
+            run_and_stop(subject);
+            crash_and_recover(subject);
+            subject->rounds++;
+        }
     }
     for (size_t i = 0; i < count; i++)
         remove_tree(long_logs[i].directory.text);
@@ -178,7 +186,7 @@ static double median_ms(size_t index, enum phase phase)
 {
     struct long_log *subject = &long_logs[index];
 
-    return subject->release ? median(subject->times_ms[phase], options.rounds) : NAN;
+    return subject->rounds > 0 ? median(subject->times_ms[phase], subject->rounds) : NAN;
 }
 
 double end_of_recovery_ns(bool longer)

@@ -44,15 +44,50 @@ SLRU_API int slru_clog_extend(slru_client *client, uint64_t xid);
  */
 SLRU_API int slru_clog_get(slru_client *client, uint64_t xid);
 
-/* Stores what slru_clog_get returns for each xid, and returns 0 or the first error. */
+/*
+ * Stores what slru_clog_get returns for each xid, and returns 0 or the first error in the array.
+ * The xids are looked up in no particular order, and those that share a sector of a file share its
+ * read.
+ */
 SLRU_API int slru_clog_get_many(slru_client *client, const uint64_t *xids, size_t count,
                                 int8_t *statuses);
 
 /*
  * Like slru_clog_get; the status is durable once the WAL is flushed to *lsn. That may be the later
- * LSN of a neighbour, since 1,024 xids share one, and is 0 if no flush is needed.
+ * LSN of a neighbour, since 1,024 xids share one, and is 0 if the WAL is known to be flushed that
+ * far.
  */
 SLRU_API int slru_clog_get_lsn(slru_client *client, uint64_t xid, uint64_t *lsn);
+
+/*
+ * Like slru_clog_get_lsn, but makes no system call and never waits, so that it suits a caller who
+ * holds a page latch. `lsn` may be NULL.
+ * Errors: SLRU_EUNCACHED (the status is not in memory), SLRU_ETRUNCATED, SLRU_EUNASSIGNED.
+ */
+SLRU_API int slru_clog_try_get(slru_client *client, uint64_t xid, uint64_t *lsn);
+
+/*
+ * Like slru_clog_get, but if the status is not in memory it brings in the whole page. This client's
+ * slru_clog_try_get then succeeds for that page, at least until the client reads another page from
+ * a file or the page is evicted, unless part of the page is damaged.
+ */
+SLRU_API int slru_clog_load(slru_client *client, uint64_t xid);
+
+/*
+ * Like slru_clog_get_many for the xids from `first` on. It reads each page at most once and
+ * displaces nothing from the cache or the summary. The result is not one instant's snapshot.
+ */
+SLRU_API int slru_clog_get_range(slru_client *client, uint64_t first, size_t count,
+                                 int8_t *statuses);
+
+/*
+ * Looks for the first xid in [from, to) whose status is in the set `statuses`, which has the bit
+ * 1u << status for each. Returns 1 and stores it in *xid, or returns 0 if there is none. It reads
+ * like slru_clog_get_range. Errors: those of slru_clog_get, for the first xid that it comes to and
+ * cannot read; SLRU_EINVAL (`from` is 0 or past `to`, or the set is empty or has other bits).
+ */
+SLRU_API int slru_clog_find(slru_client *client, uint64_t from, uint64_t to, unsigned statuses,
+                            uint64_t *xid);
 
 /*
  * Call it before writing a commit or abort record to the WAL: it loads the pages of `xids` and

@@ -74,7 +74,8 @@ typedef enum slru_code {
     SLRU_EREGION = -14,      /* the shared region is out of reach, untrusted or incompatible */
     SLRU_EREADONLY = -15,    /* the handle was opened with SLRU_READ_ONLY */
     SLRU_ELIMIT = -16,       /* beyond a documented limit */
-    SLRU_EWAL = -17          /* the WAL hook failed, or is needed and missing */
+    SLRU_EWAL = -17,         /* the WAL hook failed, or is needed and missing */
+    SLRU_EUNCACHED = -18     /* the answer would need I/O or a wait */
 } slru_code;
 
 /* What went wrong and what to do. The size is fixed for good, so it needs no initialisation. */
@@ -218,7 +219,7 @@ typedef struct slru_config {
     uint64_t next_xid;
 
     uint64_t shared_buffers; /* the engine's buffer pool in bytes; default 128 MiB */
-    uint64_t summary_bytes;  /* shared; commit log only; default 8 KiB a buffer, at most 2 GiB */
+    uint64_t summary_bytes;  /* shared; commit log only; default: see slru_plan(3); at most 2 GiB */
     uint32_t buffers;        /* shared; default shared_buffers / 4 MiB, within 4..32 */
     uint32_t banks;          /* shared; default one for about 8 buffers */
     uint32_t pinned_pages;   /* shared; default a quarter of the buffers, at most 16 */
@@ -447,7 +448,7 @@ SLRU_API void slru_writer_close(slru_writer *writer);
 /* Totals over all clients, closed and dead ones included. Each lookup counts as exactly one of the
  * first four, unless it is out of range or fails. */
 typedef struct slru_counters {
-    uint64_t hits;              /* lookups answered from a buffer */
+    uint64_t hits;              /* lookups answered from a buffer, or the client's own copy */
     uint64_t summary_hits;      /* ... from the summary */
     uint64_t cold_reads;        /* ... from one sector of a file */
     uint64_t page_misses;       /* ... from a whole page of a file */

@@ -6,7 +6,13 @@
 #include "region/record.h"
 #include "region/reservation.h"
 
-/* Everything done under the lock leaves one of these three traces if it is cut short. */
+/*
+ * Cleans up after a process that died with the bank lock. It can have left three things half done.
+ * An eviction leaves its seal, which would keep everyone from holding the slot. A slice write
+ * leaves some of its words written, and is rolled back. An extension leaves a new page in a slot
+ * without having moved the log's end past it, so that the next extension would install the page
+ * twice.
+ */
 static void repair(const slru_parts *parts, const slru_bank *bank)
 {
     _Atomic uint64_t *end_page = &parts->region->ledger.end_page;
@@ -26,7 +32,7 @@ static void repair(const slru_parts *parts, const slru_bank *bank)
     }
 }
 
-static bool accept(const slru_parts *parts, const slru_bank *bank, slru_grant grant)
+static bool accept_bank(const slru_parts *parts, const slru_bank *bank, slru_grant grant)
 {
     if (grant == SLRU_INHERITED)
         repair(parts, bank);
@@ -39,12 +45,13 @@ int slru_bank_lock(slru_client *client, const slru_bank *bank)
     const slru_grant grant =
         slru_adaptive_lock_take(&bank->state->lock, config->lock_policy, config->timeout_ms);
 
-    return accept(&client->parts, bank, grant) ? 0 : slru_client_fail_busy(client, "a bank lock");
+    return accept_bank(&client->parts, bank, grant) ? 0
+                                                    : slru_client_fail_busy(client, "a bank lock");
 }
 
 bool slru_bank_try_lock(const slru_parts *parts, const slru_bank *bank)
 {
-    return accept(parts, bank, slru_adaptive_lock_try(&bank->state->lock));
+    return accept_bank(parts, bank, slru_adaptive_lock_try(&bank->state->lock));
 }
 
 void slru_bank_unlock(const slru_bank *bank)
@@ -58,6 +65,11 @@ static void set_hint(const slru_parts *parts, uint64_t page, const slru_slot *sl
                           memory_order_relaxed);
 }
 
+static bool shares_hint(const slru_parts *parts, uint64_t page, uint64_t other)
+{
+    return other != SLRU_NO_PAGE && ((other ^ page) & parts->hint_mask) == 0;
+}
+
 slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64_t page)
 {
     const uint64_t hinted_page = atomic_load(&slru_slot_hinted(parts, page)->page);
@@ -66,8 +78,11 @@ slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64
         if (atomic_load(&slot->page) != page)
             continue;
 
-        /* Take back a hint that is of no use to anyone, but never fight another page for it. */
-        if (hinted_page == SLRU_NO_PAGE || ((hinted_page ^ page) & parts->hint_mask) != 0)
+        /*
+         * If the hint leads to no page that it could serve, point it here. If another cached page
+         * shares it, leave it alone: the two would take it from each other on every lookup.
+         */
+        if (!shares_hint(parts, page, hinted_page))
             set_hint(parts, page, slot);
         return slot;
     }
@@ -87,7 +102,10 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
     if (slru_slot_is_held(parts, slot))
         atomic_fetch_or(&slot->flags, SLRU_CHANGED);
 
-    /* A holder that has come and gone since the seal has left its mark. */
+    /*
+     * A client may have taken its hold just before the seal, and let go again before we looked for
+     * holds. It has then marked the slot as changed, so the flags tell us about it too.
+     */
     const bool evicted = atomic_load(&slot->flags) == SLRU_SEALED;
 
     SLRU_PAUSE("evict.checked");
@@ -98,19 +116,27 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
     return evicted;
 }
 
-/* Each failed eviction leaves its slot dirty, and no write can begin without the lock. */
+/*
+ * The loop ends: a failed eviction leaves its slot dirty, and it cannot turn clean again, because
+ * a write needs the bank lock to begin.
+ */
 slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
 {
     SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
     for (;;) {
         slru_slot *slot = slru_replace_choose(client, bank, SLRU_AMONG_CLEAN);
+        const uint64_t page = slot != NULL ? atomic_load(&slot->page) : SLRU_NO_PAGE;
 
-        if (slot == NULL || atomic_load(&slot->page) == SLRU_NO_PAGE)
+        if (page == SLRU_NO_PAGE)
             return slot;
-        if (slru_bank_evict(&client->parts, slot)) {
-            SLRU_COUNT(client, evictions, 1);
-            return slot;
-        }
+        if (!slru_bank_evict(&client->parts, slot))
+            continue;
+        SLRU_COUNT(client, evictions, 1);
+
+        /* Nobody can change the words of an empty slot, so they need not be read atomically. */
+        if (client->log->hooks.page_uncached != NULL)
+            client->log->hooks.page_uncached(client, page, (const void *)slot->words);
+        return slot;
     }
 }
 
@@ -132,7 +158,12 @@ void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
     atomic_store_explicit(&slot->history, history, memory_order_relaxed);
     atomic_store(&slot->flags, words != NULL ? 0 : SLRU_CHANGED);
     SLRU_PAUSE("install.filled");
-    set_hint(parts, page, slot);
+
+    /* An old page must not take the hint of a newer one, which commits are likelier to need. */
+    const uint64_t hinted_page = atomic_load(&slru_slot_hinted(parts, page)->page);
+
+    if (!shares_hint(parts, page, hinted_page) || hinted_page < page)
+        set_hint(parts, page, slot);
     atomic_store(&slot->page, page);
     SLRU_PAUSE("install.done");
 }

@@ -1,4 +1,6 @@
-/* Banks: which page is in which slot. A page can only be in the bank of its number modulo theirs.
+/*
+ * Banks: which page is in which slot. As in PostgreSQL, the slots are divided into banks, each with
+ * a lock, and a page can be only in the bank that its number gives modulo the number of banks.
  */
 #ifndef SLRU_CACHE_BANK_H
 #define SLRU_CACHE_BANK_H
@@ -31,12 +33,6 @@ static inline slru_bank slru_bank_of(const slru_parts *parts, uint64_t page)
     return slru_bank_at(parts, (uint32_t)(page % parts->layout.banks));
 }
 
-/* Counts the writes begun of this page, and of a few others (I6). */
-static inline _Atomic uint32_t *slru_write_count(const slru_parts *parts, uint64_t page)
-{
-    return &parts->write_counts[page & parts->hint_mask];
-}
-
 static inline bool slru_page_is_pinned(const slru_parts *parts, uint64_t page)
 {
     return page + parts->layout.pinned_pages >= atomic_load(&parts->region->ledger.end_page);
@@ -50,15 +46,21 @@ int slru_bank_lock(slru_client *client, const slru_bank *bank);
 bool slru_bank_try_lock(const slru_parts *parts, const slru_bank *bank);
 void slru_bank_unlock(const slru_bank *bank);
 
-/* Without the lock, NULL means that the page was absent at some moment during the call. */
+/*
+ * Returns the page's slot, or NULL. Without the lock the answer may be out of date at once: NULL
+ * then means that the page was uncached at some moment during the call.
+ */
 slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64_t page);
 
 /* The rest need the lock. */
 
-/* Empties a slot that is clean and that nobody holds. One that is held comes out dirty. */
+/* Empties the slot, unless it is dirty, reserved or held. One that is held is marked dirty. */
 bool slru_bank_evict(const slru_parts *parts, slru_slot *slot);
 
-/* Empties the least valuable clean slot and returns it, or NULL if there is none. */
+/*
+ * Empties the least valuable clean slot and returns it, or returns NULL if there is none. The page
+ * that it had is shown to the page_uncached hook.
+ */
 slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank);
 
 /* Puts a page into an empty slot: a copy of the file's, or if `words` is NULL a new, dirty one. */

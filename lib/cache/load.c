@@ -1,52 +1,45 @@
-/* Getting a page into a slot in order to change it. */
+/*
+ * Getting a page into a slot in order to change it.
+ *
+ * The page is read into the client's kept page with no lock, and copied into a slot under the bank
+ * lock if it is still current (see watch.h). So no slot is ever being loaded, and nobody waits for
+ * another's read.
+ */
 #include "cache/load.h"
 
-#include "cache/read.h"
 #include "cache/replace.h"
+#include "cache/watch.h"
 #include "cache/writeback.h"
 
-/* A private copy of a page, current while its write count stands (I6). */
-typedef struct page_copy {
-    bool taken;
-    uint32_t write_count;
+/* How the latest read of the page ended. */
+typedef struct load_attempt {
     int result;
     slru_error failure;
-    uint64_t words[SLRU_PAGE_WORDS];
-} page_copy;
+} load_attempt;
 
-static void take_copy(slru_client *client, uint64_t page, page_copy *copy)
-{
-    copy->taken = true;
-    copy->result = slru_store_read(&client->log->store, page, 0, copy->words, SLRU_PAGE_BYTES,
-                                   false, &copy->failure);
-    if (copy->result == 0) {
-        SLRU_COUNT(client, pages_read, 1);
-        copy->result = slru_cache_check_not_lost(client, page, &copy->failure);
-    }
-    SLRU_PAUSE("load.read");
-}
-
-/* Under the bank lock. Leaves *slot NULL if the copy must be taken anew or no buffer is clean. */
+/*
+ * Under the bank lock. Leaves *slot NULL if no buffer is clean, or if the page has yet to be read;
+ * in that case the client now watches it. A read that failed while the page was being written
+ * proves nothing, and is repeated.
+ */
 static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t page,
-                           page_copy *copy, slru_slot **slot)
+                           const load_attempt *attempt, slru_slot **slot)
 {
-    const uint32_t write_count = atomic_load(slru_write_count(&client->parts, page));
-
     *slot = slru_bank_find(&client->parts, bank, page);
     if (*slot != NULL)
         return 0;
-    if (!copy->taken || copy->write_count != write_count) {
-        copy->taken = false;
-        copy->write_count = write_count;
-        return 0;
+    if (attempt->result < 0 && slru_watch_is_intact(client, page)) {
+        client->error = attempt->failure;
+        return attempt->result;
     }
-    if (copy->result < 0) {
-        client->error = copy->failure;
-        return copy->result;
+    if (!slru_kept_is_current(client, page)) {
+        slru_watch_begin(client, page);
+        return 0;
     }
     *slot = slru_bank_free_slot(client, bank);
     if (*slot != NULL)
-        slru_bank_install(&client->parts, *slot, page, copy->words, SLRU_HISTORY_NONE);
+        slru_bank_install(&client->parts, *slot, page, client->reader.kept.words,
+                          SLRU_HISTORY_NONE);
     return 0;
 }
 
@@ -54,9 +47,9 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
                          slru_slot **slot)
 {
     slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
-    page_copy copy;
+    load_attempt attempt;
 
-    copy.taken = false;
+    attempt.result = 0;
     for (uint32_t round = 0;; round++) {
         int result = slru_bank_lock(client, bank);
 
@@ -65,16 +58,18 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
         SLRU_PAUSE("load.locked");
         result = slru_client_check_entry(client, entry, page);
         if (result == 0)
-            result = find_or_install(client, bank, page, &copy, slot);
+            result = find_or_install(client, bank, page, &attempt, slot);
         if (result == 0 && *slot != NULL)
             return 0;
         slru_bank_unlock(bank);
         if (result == 0 && slru_deadline_ends_retries(&deadline, round))
             result = slru_client_fail_busy(client, "a buffer");
-        if (result == 0 && copy.taken)
+        if (result == 0 && client->reader.kept.watched) {
             result = slru_make_room(client, bank, &deadline);
-        else if (result == 0)
-            take_copy(client, page, &copy);
+        } else if (result == 0) {
+            attempt.result = slru_kept_read(client, page, &attempt.failure);
+            SLRU_PAUSE("load.read");
+        }
         if (result < 0)
             return result;
     }
@@ -93,6 +88,8 @@ int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slo
     result = slru_cache_lock_page(client, &bank, entry, page, slot);
     if (result < 0)
         return result;
+
+    /* Evictions need the bank lock, so this hold needs no check for a seal. */
     atomic_store(&client->record->held, slru_slot_offset(&client->parts, *slot));
     slru_bank_unlock(&bank);
     return 0;

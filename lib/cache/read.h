@@ -4,26 +4,28 @@
 
 #include "cache/slice.h"
 
+/* What a read does if the page is not in memory. */
+typedef enum slru_on_miss {
+    SLRU_READ_AS_EARNED, /* its sectors, or the whole page if that has earned a place in memory */
+    SLRU_READ_SECTORS,
+    SLRU_READ_AND_CACHE,  /* the whole page, which is offered a place */
+    SLRU_READ_IN_PASSING, /* the whole page, which displaces nothing and does not count as used */
+    SLRU_READ_NOTHING     /* returns SLRU_EUNCACHED, and leaves the message to the caller */
+} slru_on_miss;
+
 typedef struct slru_read {
     uint64_t entry; /* what the caller is after, for the range check and for is_final */
     slru_slice slice;
     void *buffer;
+    slru_on_miss on_miss;
 
     /* Whether the buffer shows a value that can never change, so that any copy will do. Or NULL. */
     bool (*is_final)(const struct slru_read *read);
 
-    /* Results. */
-    uint64_t lsn;
-    bool cold; /* only this part of the page was read from the file */
+    uint64_t lsn; /* a result: the highest LSN of the slice's group, or 0 if the page is uncached */
 } slru_read;
 
 /* The caller has checked the entry with slru_client_check_entry. Counts as one lookup. */
 int slru_cache_read(slru_client *client, slru_read *read);
-
-/* Shows an uncached page to the page_stored hook, if that can be done without waiting. */
-void slru_cache_show_page(slru_client *client, uint64_t page);
-
-/* Fails with SLRU_EIO if a failed sync may have left the file with an older version of the page. */
-int slru_cache_check_not_lost(const slru_client *client, uint64_t page, slru_error *error);
 
 #endif

@@ -3,20 +3,30 @@
  *
  * Newer pages are likelier to be wanted, so the victim is the oldest page that has not been reused
  * lately. Reading one sector is cheap, so a lookup displaces nothing until its page has missed
- * repeatedly. "Lately" is measured in those repeated misses, which are unmet demand: a cache that
- * satisfies everyone does not age, and neither does one that is merely being scanned.
+ * repeatedly.
+ *
+ * Time is measured in periods, and a period ends after a number of such repeated misses. So slots
+ * age only while other pages are kept waiting. A cache that satisfies everyone does not age, and
+ * neither does one that is being scanned, since a scan never comes back to a page.
  */
 #include "cache/replace.h"
 
 #include "region/reservation.h"
 
 enum {
-    REUSED_PERIODS = 4, /* of the last nine, the current one included */
-    HOT_STREAK = 3,     /* or the victim's worth, if that is more */
+    /* A page is reused if it was used in this many of the last nine periods, the current included.
+     */
+    REUSED_PERIODS = 4,
+
+    /*
+     * A page is hot once a client has missed it this often in quick succession, or as often as the
+     * victim's worth if that is more. Quick means within half as many lookups as there are buffers.
+     */
+    HOT_STREAK = 3,
     HOT_GAP_MIN = 8
 };
 
-/* Lower is evicted sooner. Values above the last are counts of periods. */
+/* What a slot is worth; lower is evicted sooner. A reused page is worth its count of periods. */
 enum {
     WORTH_NOTHING = 0,
     WORTH_ITS_AGE = 1
@@ -101,7 +111,22 @@ static uint32_t remember_miss(slru_client *client, uint64_t page, uint32_t *stre
     return gap;
 }
 
-bool slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page, uint8_t *history)
+/*
+ * With no background writer, a busy log soon has only dirty buffers, and a lookup may not write
+ * one. Without a copy of its own, a client that reads on through an old page would then read the
+ * file for every xid. The streak starts afresh, since the client keeps only one page.
+ */
+static slru_verdict judge_without_slot(slru_client *client, uint64_t page, uint32_t streak,
+                                       bool scanning)
+{
+    if (!scanning && streak < HOT_STREAK)
+        return SLRU_DESERVES_NOTHING;
+    client->misses[page % SLRU_RECENT_MISSES].streak = 0;
+    return SLRU_DESERVES_KEEPING;
+}
+
+slru_verdict slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page,
+                                uint8_t *history)
 {
     uint32_t streak;
     const uint32_t gap = remember_miss(client, page, &streak);
@@ -113,13 +138,14 @@ bool slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t pag
     const choice victim = choose(client, bank, SLRU_AMONG_CLEAN);
 
     if (victim.slot == NULL)
-        return false;
+        return judge_without_slot(client, page, streak, scanning);
     *history = SLRU_HISTORY_FULL;
     if (victim.worth == WORTH_NOTHING || slru_page_is_pinned(&client->parts, page))
-        return true;
+        return SLRU_DESERVES_SLOT;
     *history = scanning ? SLRU_HISTORY_NONE : SLRU_HISTORY_HOT;
     if (streak >= slru_max(HOT_STREAK, victim.worth))
-        return true;
+        return SLRU_DESERVES_SLOT;
     *history = SLRU_HISTORY_NONE;
-    return gap > 1 && victim.worth == WORTH_ITS_AGE && page > victim.page;
+    return gap > 1 && victim.worth == WORTH_ITS_AGE && page > victim.page ? SLRU_DESERVES_SLOT
+                                                                          : SLRU_DESERVES_NOTHING;
 }

@@ -4,7 +4,7 @@
 
 #include "cache/bank.h"
 
-/* The history that a page starts with. */
+/* The history that a page starts with: a bit for each of the last eight periods that used it. */
 enum {
     SLRU_HISTORY_NONE = 0x00,
     SLRU_HISTORY_HOT = 0x0F,
@@ -19,8 +19,14 @@ typedef enum slru_among {
 /* The least valuable such slot that is not pinned, or NULL. An empty one counts as clean. */
 slru_slot *slru_replace_choose(const slru_client *client, const slru_bank *bank, slru_among among);
 
-/* Notes that a lookup missed. Returns whether to cache the page, and with what history. */
-bool slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page,
-                        uint8_t *history);
+typedef enum slru_verdict {
+    SLRU_DESERVES_NOTHING,
+    SLRU_DESERVES_KEEPING, /* it is wanted again and again, but no slot is clean */
+    SLRU_DESERVES_SLOT
+} slru_verdict;
+
+/* Notes that a lookup missed. For SLRU_DESERVES_SLOT it stores the history to start with. */
+slru_verdict slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page,
+                                uint8_t *history);
 
 #endif

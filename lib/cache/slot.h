@@ -1,4 +1,6 @@
-/* The lock-free protocol on a slot: reading a word of it (I3), and holding it to change one (I4).
+/*
+ * Using a slot without a lock: reading a word of it (I3), and holding it in order to change one
+ * (I4). In both cases the danger is that the slot is given to another page meanwhile.
  */
 #ifndef SLRU_CACHE_SLOT_H
 #define SLRU_CACHE_SLOT_H
@@ -13,7 +15,8 @@ SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_parts *parts, uint64_t pag
         parts, atomic_load_explicit(&parts->hints[page & parts->hint_mask], memory_order_relaxed));
 }
 
-/* Writes only if the bit is clear, so that the line stays shared. */
+/* Marks the slot as used. Writing only if the mark is clear lets processors share its cache line.
+ */
 SLRU_FAST_PATH void slru_slot_touch(slru_slot *slot)
 {
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->referenced, memory_order_relaxed) == 0))
@@ -21,36 +24,56 @@ SLRU_FAST_PATH void slru_slot_touch(slru_slot *slot)
 }
 
 /*
- * Reads word `index` of the page, if the hinted slot holds it throughout. The acquire loads keep
- * their order, and pair with the release fence in slru_bank_install.
+ * Reads word `index` of the page and, unless `lsn` is NULL, the LSN of that word's group. Returns
+ * false if the slot does not have the page.
+ *
+ * The page may be evicted after we have seen it here, and another page's words be copied in.
+ * Checking the page again would not be enough, since the first page may have come back by then. But
+ * every arrival advances the slot's sequence before it touches a word, so we check that.
+ *
+ * The acquire loads keep their order, and pair with the release fence in slru_bank_install. A
+ * commit raises the LSN before it sets the status, so an LSN read after the word covers it (I7).
  */
-SLRU_FAST_PATH bool slru_slot_peek(const slru_parts *parts, uint64_t page, uint64_t index,
-                                   uint64_t *word)
+SLRU_FAST_PATH bool slru_slot_peek_in(slru_slot *slot, uint64_t page, uint64_t index,
+                                      uint64_t *word, uint64_t *lsn)
 {
-    slru_slot *slot = slru_slot_hinted(parts, page);
     const uint64_t sequence = atomic_load_explicit(&slot->sequence, memory_order_acquire);
 
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->page, memory_order_acquire) != page))
         return false;
     SLRU_PAUSE("lookup.found");
     *word = atomic_load_explicit(&slot->words[index], memory_order_acquire);
+    if (lsn != NULL)
+        *lsn = atomic_load_explicit(&slot->lsns[index / (SLRU_PAGE_WORDS / SLRU_LSN_GROUPS)],
+                                    memory_order_acquire);
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->sequence, memory_order_relaxed) != sequence))
         return false;
     slru_slot_touch(slot);
     return true;
 }
 
-/* The release pairs with the load of `held` by an evictor or a checkpoint. */
+/* The same in the slot that the page's hint names. */
+SLRU_FAST_PATH bool slru_slot_peek(const slru_parts *parts, uint64_t page, uint64_t index,
+                                   uint64_t *word)
+{
+    return slru_slot_peek_in(slru_slot_hinted(parts, page), page, index, word, NULL);
+}
+
+/* Ends a hold. The release pairs with the load of `held` by an eviction or a checkpoint. */
 SLRU_FAST_PATH void slru_slot_let_go(const slru_client *client)
 {
     atomic_store_explicit(&client->record->held, 0, memory_order_release);
 }
 
 /*
- * Holds the slot if it has the page, so that it keeps it. We publish and then look for a seal, and
- * an evictor seals and then looks for holders, so at least one of us sees the other. A
- * moment's hold on the wrong slot can at worst get that slot marked, and is cheaper than looking
- * first.
+ * Holds the slot if it has the page, so that the page cannot be evicted while we change it.
+ *
+ * An eviction may be under way at this very moment. We first publish the hold in our record and
+ * then look for a seal on the slot, while an eviction first seals the slot and then looks for
+ * holds. So at least one of us sees the other, and backs off.
+ *
+ * We publish before we know that the slot has the page, because that saves a check. If it has not,
+ * the worst that can happen is that someone marks it dirty for our sake, and writes it needlessly.
  */
 SLRU_FAST_PATH bool slru_slot_try_hold(const slru_client *client, slru_slot *slot, uint64_t page)
 {
@@ -64,7 +87,10 @@ SLRU_FAST_PATH bool slru_slot_try_hold(const slru_client *client, slru_slot *slo
     return false;
 }
 
-/* Asked after a change: a write that clears the mark later still copies that change. */
+/*
+ * Whether the slot is marked as changed. If it is so after our change, we need not mark it: a write
+ * that clears the mark from now on copies the page afterwards, and so includes our change.
+ */
 SLRU_FAST_PATH bool slru_slot_is_marked(const slru_slot *slot)
 {
     SLRU_PAUSE("change.made");

@@ -20,5 +20,7 @@ slru_sources += \
 	lib/cache/slot.h \
 	lib/cache/truncate.c \
 	lib/cache/truncate.h \
+	lib/cache/watch.c \
+	lib/cache/watch.h \
 	lib/cache/writeback.c \
 	lib/cache/writeback.h

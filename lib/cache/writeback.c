@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cache/replace.h"
+#include "cache/watch.h"
 #include "os/doorbell.h"
 #include "os/error.h"
 #include "region/record.h"
@@ -17,7 +18,11 @@ static void wake_writer(const slru_parts *parts)
         slru_doorbell_ring(atomic_load(&writer->doorbell));
 }
 
-/* Each bank has its own threshold, half of its unpinned slots, so that no count is shared. */
+/*
+ * The writer is needed once half of the bank's unpinned slots are dirty. We count them here,
+ * because a running count of dirty slots would be one more cache line for all committers to fight
+ * over.
+ */
 void slru_wake_writer_for(const slru_parts *parts, uint64_t page)
 {
     if (!atomic_load(&parts->region->writer.listening))
@@ -85,7 +90,11 @@ static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)
 
 /*
  * Under the bank lock: starts a write and copies the page. Returns its number, or SLRU_NO_PAGE if
- * there is nothing to write. A change that the copy misses finds SLRU_CHANGED clear, and sets it.
+ * there is nothing to write.
+ *
+ * Commits on the page go on while we copy it, so the copy may miss one. We clear SLRU_CHANGED
+ * before copying, and a commit looks at that flag after its change. A commit that we miss therefore
+ * finds the flag clear and sets it again, and the slot stays dirty.
  */
 static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t *words)
 {
@@ -99,10 +108,13 @@ static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t
     if (!slru_slot_is_dirty(slot))
         return SLRU_NO_PAGE;
     atomic_store(&slot->flags, SLRU_WRITING);
-    atomic_fetch_add(slru_write_count(&client->parts, page), 1);
+    slru_watches_end(&client->parts, page);
     SLRU_PAUSE("write.begun");
 
-    /* The fences keep the relaxed copy after the store of the flags, and before the LSNs (I7). */
+    /*
+     * The first fence keeps the copy after the store of the flags. The second keeps it before the
+     * caller's reading of the LSNs, which therefore cover every change in the copy (I7).
+     */
     atomic_thread_fence(memory_order_seq_cst);
     for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
         words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
@@ -110,7 +122,10 @@ static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t
     return page;
 }
 
-/* The caller has the slot's I/O lock. SLRU_WRITING keeps the page in the slot until it is cleared.
+/*
+ * The caller has the slot's I/O lock. The bank lock is held only for the copy: from then on
+ * SLRU_WRITING makes the slot count as dirty, so the page cannot be evicted before it is in its
+ * file.
  */
 static int write_locked(slru_client *client, const slru_bank *bank, slru_slot *slot,
                         slru_cause cause)
@@ -141,16 +156,15 @@ static int write_locked(slru_client *client, const slru_bank *bank, slru_slot *s
         atomic_fetch_or(&slot->flags, SLRU_CHANGED);
     else
         slru_count(&client->record->counters[cause], 1);
-    if (result == 0 && log->hooks.page_stored != NULL && slru_bank_try_lock(&client->parts, bank)) {
-        log->hooks.page_stored(&client->parts, page, words);
-        slru_bank_unlock(bank);
-    }
     atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_WRITING);
     SLRU_PAUSE("write.done");
     return result;
 }
 
-/* A dead writer needs no repair: it left SLRU_WRITING set, which counts as dirty. */
+/*
+ * A process that died while writing the slot needs no repair. It left SLRU_WRITING set, which
+ * counts as dirty, so the page is simply written again.
+ */
 int slru_write_slot(slru_client *client, const slru_bank *bank, slru_slot *slot, slru_cause cause)
 {
     if (cause != SLRU_FOR_CHECKPOINT) {
@@ -175,8 +189,9 @@ static bool is_candidate(const slru_parts *parts, const slru_slot *slot)
 }
 
 /*
- * Tries the least valuable dirty slot and then the others, since a page may fail for reasons of its
- * own. Returns 0 once one is clean, and otherwise a failure or SLRU_WRITE_IN_FLIGHT.
+ * Tries to write the least valuable dirty slot, and then the others, since one page may be
+ * unwritable (its segment is missing, say) while others are fine. Returns 0 once one is clean, and
+ * otherwise a failure or SLRU_WRITE_IN_FLIGHT.
  */
 static int clean_any(slru_client *client, const slru_bank *bank)
 {
@@ -209,7 +224,11 @@ int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *de
 
     const int result = clean_any(client, bank);
 
-    if (result != 0)
+    /*
+     * A dead client may hold or have reserved the only slot that could be evicted. Writing that
+     * slot succeeds every time and frees nothing, so a caller that keeps coming back reaps as well.
+     */
+    if (result != 0 || slru_deadline_is_running(deadline))
         slru_reap_all(client);
 
     /* A process without a WAL hook can leave the pages that need one to the background writer. */

@@ -24,8 +24,8 @@ int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *de
 void slru_wake_writer_for(const slru_parts *parts, uint64_t page);
 
 /*
- * Ends a hold after a change, or after finding that it had been made (I4): marks the slot, and
- * perhaps wakes the writer.
+ * Ends a hold after a change: marks the slot, and perhaps wakes the writer. It is also for a client
+ * that finds its change already made, since whoever made it may not have marked the slot yet (I4).
  */
 void slru_slot_finish_change(const slru_client *client, slru_slot *slot);
 

@@ -1,9 +1,12 @@
 /*
  * Predicting the miss ratio at other sizes, from the sampled lookups.
  *
- * The model follows the replacement policy: buffers go to the newest pages, and to older ones only
- * where those are plainly wanted more. There are too few samples to rate each page, so pages of
- * about the same age form a group, except for a page that stands out from it.
+ * The model follows the two policies, of the buffers and of the summary: room goes to the newest
+ * pages, and to older ones only where those are plainly wanted more. There are too few samples to
+ * rate each page. So pages of about the same age, a band, are rated together as a group, and only a
+ * page with far more samples than the rest of its band is a group of its own.
+ *
+ * What a page would take in the summary is measured on those pages of its group that are in memory.
  */
 #include "region/sample.h"
 
@@ -13,7 +16,8 @@ enum {
     STANDOUT_SAMPLES = 8,
     STANDOUT_FACTOR = 4,
     GROUPS = BANDS + SLRU_SAMPLES / STANDOUT_SAMPLES,
-    SUMMARY_STEP_BYTES = 8192
+    SUMMARY_STEP_BYTES = 8192,
+    BUSY_BUFFERS_MAX = 32
 };
 
 #define GOOD_ENOUGH 0.01   /* more misses than the best, as a share of lookups */
@@ -23,13 +27,15 @@ typedef struct group {
     uint32_t index; /* its band, or for a single page a number from BANDS up */
     uint32_t pages;
     uint32_t samples;
-    double rating; /* samples a page, as the policy would see it */
+    double rating;        /* samples a page, as the policy would see it */
+    double summary_bytes; /* for each of its pages */
 } group;
 
 typedef struct model {
     const slru_log *log;
     uint32_t count;
     uint32_t oldest_age;
+    double summary_bytes; /* for all the groups together */
     slru_sample samples[SLRU_SAMPLES];
     uint32_t group_of[SLRU_SAMPLES];
     group groups[GROUPS]; /* by index while it is built, and then the best rated first */
@@ -67,7 +73,7 @@ static void form_bands(model *self)
 
 static bool stands_out(uint32_t samples, double pages, double usual_rating)
 {
-    return samples >= STANDOUT_SAMPLES && samples / pages >= STANDOUT_FACTOR * usual_rating;
+    return samples >= STANDOUT_SAMPLES && samples / pages >= (double)STANDOUT_FACTOR * usual_rating;
 }
 
 /* Moves each page that stands out from its band into a group of its own. */
@@ -93,7 +99,10 @@ static void single_out_pages(model *self)
         self->groups[band_of(self->samples[i].age)].samples -= self->group_of[i] >= BANDS;
 }
 
-/* A band is rated no higher than the younger ones, unless it stands out from them. */
+/*
+ * Chance often gives a band more samples a page than a younger one, but the policies would still
+ * prefer the younger. So a band is rated no higher than those, unless it stands out from them.
+ */
 static void rate_bands(model *self)
 {
     double ceiling = self->count;
@@ -113,6 +122,50 @@ static void rate_bands(model *self)
     }
 }
 
+/* The full number of a sampled page, which has only the low bits of it. */
+static uint64_t page_of_sample(const slru_parts *parts, const slru_sample *sample)
+{
+    const uint64_t newest = atomic_load(&parts->region->ledger.end_page) - 1;
+
+    return newest - (uint32_t)((uint32_t)newest - sample->page);
+}
+
+/*
+ * A group with no sampled page in memory is taken to be like the average of the others. The newest
+ * page is left out, since it is not full yet. The samples are in the order of their pages.
+ */
+static void measure_groups(model *self)
+{
+    const slru_log *log = self->log;
+    uint32_t measured[GROUPS] = {0};
+    double all_bytes = 0;
+    uint32_t all_measured = 0;
+
+    for (uint32_t i = 0; log->hooks.summary_bytes_for != NULL && i < self->count; i++) {
+        const slru_sample *sample = &self->samples[i];
+
+        if (sample->age == 0 || (i > 0 && sample->page == sample[-1].page))
+            continue;
+
+        const uint32_t bytes =
+            log->hooks.summary_bytes_for(&log->parts, page_of_sample(&log->parts, sample));
+
+        self->groups[self->group_of[i]].summary_bytes += bytes;
+        measured[self->group_of[i]] += bytes != 0;
+        all_bytes += bytes;
+        all_measured += bytes != 0;
+    }
+
+    const double usual = all_measured > 0 ? all_bytes / all_measured : SLRU_SUMMARY_BYTES_PER_ENTRY;
+
+    for (uint32_t i = 0; i < GROUPS; i++) {
+        group *next = &self->groups[i];
+
+        next->summary_bytes = measured[i] > 0 ? next->summary_bytes / measured[i] : usual;
+        self->summary_bytes += next->pages * (next->summary_bytes + SLRU_SUMMARY_BYTES_PER_ENTRY);
+    }
+}
+
 static int compare_groups(const void *left, const void *right)
 {
     const group *a = left;
@@ -124,7 +177,6 @@ static int compare_groups(const void *left, const void *right)
 
 static int build_model(const slru_log *log, const void *output, model **built)
 {
-
     if (log == NULL || output == NULL)
         return SLRU_EINVAL;
     if (slru_log_is_stale(log))
@@ -143,6 +195,7 @@ static int build_model(const slru_log *log, const void *output, model **built)
     form_bands(self);
     single_out_pages(self);
     rate_bands(self);
+    measure_groups(self);
     for (uint32_t i = 0; i < GROUPS; i++)
         self->groups[i].index = i;
     qsort(self->groups, GROUPS, sizeof self->groups[0], compare_groups);
@@ -150,29 +203,53 @@ static int build_model(const slru_log *log, const void *output, model **built)
     return 0;
 }
 
+/* The room that a layout has left, as it is handed out to the groups. */
+typedef struct room_left {
+    double buffers;
+    double ring_bytes;
+    double entries;
+} room_left;
+
+static double least(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+/* Gives a group what room it can use, and returns how many of its samples still miss. */
+static double serve(const group *served, uint32_t final, uint32_t unfinished, room_left *room)
+{
+    const double pages = served->pages;
+    const double summarised =
+        final == 0 ? 0
+                   : least(pages, least(room->entries, room->ring_bytes / served->summary_bytes));
+    const double cached = least(unfinished > 0 ? pages : pages - summarised, room->buffers);
+
+    room->entries -= summarised;
+    room->ring_bytes -= summarised * served->summary_bytes;
+    room->buffers -= cached;
+    return final * (1 - least(pages, summarised + cached) / pages) +
+           unfinished * (1 - cached / pages);
+}
+
 static double predict(const model *self, const slru_layout *layout)
 {
-    const uint64_t covered = slru_summary_pages(layout->summary_bytes, layout->banks);
-    uint64_t buffers = layout->buffers - layout->pinned_pages;
-    uint32_t unpinned[GROUPS] = {0};
-    uint32_t at_risk[GROUPS] = {0}; /* samples that miss unless their page has a buffer */
+    room_left room = {.buffers = layout->buffers - layout->pinned_pages,
+                      .ring_bytes =
+                          (double)(slru_summary_ring_words(layout->summary_bytes) - 1) * 8,
+                      .entries = (double)slru_summary_entries(layout->summary_bytes)};
+    uint32_t final[GROUPS] = {0};
+    uint32_t unfinished[GROUPS] = {0};
     double misses = 0;
 
     for (uint32_t i = 0; i < self->count; i++) {
         const slru_sample *sample = &self->samples[i];
 
-        if (sample->age >= layout->pinned_pages) {
-            unpinned[self->group_of[i]]++;
-            at_risk[self->group_of[i]] += !(sample->summarisable && sample->age < covered);
-        }
+        if (sample->age >= layout->pinned_pages)
+            (sample->summarisable ? final : unfinished)[self->group_of[i]]++;
     }
     for (const group *next = self->groups; next < self->groups + GROUPS; next++) {
-        const uint64_t cached = slru_min(next->pages, buffers);
-
-        if (unpinned[next->index] > 0) {
-            misses += at_risk[next->index] * (1 - (double)cached / next->pages);
-            buffers -= cached;
-        }
+        if (final[next->index] + unfinished[next->index] > 0)
+            misses += serve(next, final[next->index], unfinished[next->index], &room);
     }
     return misses / self->count;
 }
@@ -203,8 +280,7 @@ int slru_predict(const slru_log *log, uint32_t buffers, uint64_t summary_bytes, 
     return result;
 }
 
-/* The run of newest pages that are each wanted often, and always the page that takes the changes.
- */
+/* The newest page, which takes the changes, and those before it that are each wanted often. */
 static uint32_t pages_worth_pinning(const model *self)
 {
     uint32_t pages = 1;
@@ -219,15 +295,21 @@ static uint32_t pages_worth_pinning(const model *self)
     }
 }
 
-/* Tries every size, in doublings, and returns the smallest layout that misses at most `goal`. */
+/*
+ * Tries every size, in doublings, and returns the smallest layout that misses at most `goal`. The
+ * summary could answer for the busy newest pages too, but they get buffers, which are quicker and
+ * which their late commits need.
+ */
 static slru_layout smallest_within(const model *self, double goal, double *lowest)
 {
-    const uint64_t whole_history = ((uint64_t)self->oldest_age + 1) * SLRU_SUMMARY_PAGE_BYTES;
+    const uint64_t whole_history = (uint64_t)self->summary_bytes;
     const uint32_t pins = pages_worth_pinning(self);
     slru_layout best = {.bytes = UINT64_MAX};
 
     *lowest = 1;
     for (uint32_t buffers = SLRU_BUFFERS_MIN; buffers <= SLRU_BUFFERS_MAX; buffers *= 2) {
+        if (buffers < slru_min(pins, BUSY_BUFFERS_MAX))
+            continue;
         for (uint64_t summary = 0; summary / 2 < whole_history + SUMMARY_STEP_BYTES;
              summary = slru_max(summary * 2, SUMMARY_STEP_BYTES)) {
             slru_layout layout;

@@ -27,6 +27,7 @@ const char *slru_strerror(int code)
         [-SLRU_EREADONLY] = "the log is open read-only",
         [-SLRU_ELIMIT] = "beyond a limit",
         [-SLRU_EWAL] = "the WAL could not be flushed",
+        [-SLRU_EUNCACHED] = "the answer is not in memory",
     };
     const int count = (int)(sizeof descriptions / sizeof descriptions[0]);
 

@@ -3,6 +3,7 @@
 #define SLRU_REGION_CLIENT_H
 
 #include "region/handle.h"
+#include "region/reader.h"
 
 #define SLRU_KINDS (SLRU_KIND_PAGES + 1)
 #define SLRU_RECENT_MISSES 256u
@@ -50,6 +51,7 @@ struct slru_client {
     slru_reservation reservation;
     slru_error error;
     slru_miss misses[SLRU_RECENT_MISSES];
+    slru_reader reader;
 };
 
 /* A thread id can be used again, so the clients of a thread that has ended belong to nobody. */

@@ -6,10 +6,16 @@
 #include "os/shared.h"
 #include "region/region.h"
 
-/* What the layer above adds to a kind of log. Either may be NULL. */
+/* What the layer above adds to a kind of log. Any may be NULL. */
 typedef struct slru_hooks {
-    /* Shown a page as its file has it, under the page's bank lock. */
-    void (*page_stored)(const slru_parts *parts, uint64_t page, const uint64_t *words);
+    /* Told that a lookup must read the page's file. Returns whether it wants the whole page. */
+    bool (*page_missed)(slru_client *client, uint64_t page);
+
+    /* Shown a page that has lost its slot or got none, as its file has it, under its bank lock. */
+    void (*page_uncached)(slru_client *client, uint64_t page, const uint64_t *words);
+
+    /* The room that the page would take in the summary, or 0 if the page is not in memory. */
+    uint32_t (*summary_bytes_for)(const slru_parts *parts, uint64_t page);
 
     /* Removes the doubts that have been resolved. */
     int (*settle_doubts)(slru_client *client);

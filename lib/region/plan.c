@@ -9,6 +9,8 @@
 
 #define SHARED_BUFFERS_DEFAULT (UINT64_C(128) << 20)
 #define SHARED_BYTES_PER_BUFFER (UINT64_C(4) << 20)
+#define LARGE_POOL_BYTES (UINT64_C(256) << 20)
+#define AUTOMATIC_SUMMARY_BYTES_MAX (UINT64_C(16) << 20)
 #define SUMMARY_BYTES_MAX (UINT64_C(2) << 30)
 
 enum {
@@ -16,10 +18,12 @@ enum {
     AUTOMATIC_BUFFERS_MAX = 32,
     BUFFERS_PER_BANK = 8,
     AUTOMATIC_PINS_MAX = 16,
-    SUMMARY_BYTES_PER_BUFFER = 8192,
+    SUMMARY_BYTES_PER_BUFFER = 8 << 10,
+    SUMMARY_BYTES_PER_AUTOMATIC_BUFFER = 11 << 10, /* keeps the region within 768 KiB */
+    SHARED_BYTES_PER_SUMMARY_BYTE = 1024,          /* in a large pool */
     MAX_CLIENTS_DEFAULT = 128,
     TIMEOUT_DEFAULT_MS = 10000,
-    CACHED_FILES_DEFAULT = 128, /* as far back as the largest default summary reaches */
+    CACHED_FILES_DEFAULT = 128, /* reopening a segment more than doubles the cost of a cold read */
     CACHED_FILES_MAX = 4096,
     KNOWN_FLAGS = SLRU_DEFER_RANGE | SLRU_ALLOW_GAPS | SLRU_POSTMASTER | SLRU_CREATE |
                   SLRU_RECOVER | SLRU_READ_ONLY | SLRU_TEMPORARY | SLRU_EXCLUSIVE |
@@ -118,7 +122,10 @@ static int check_xids(const slru_config *config, slru_error *error)
 
 static int plan_pins(const slru_config *config, slru_layout *layout, slru_error *error)
 {
-    /* Consecutive pages go round the banks, and each bank must keep a slot for other pages. */
+    /*
+     * Pinned pages are consecutive, so they spread evenly over the banks. Each bank must keep one
+     * slot that is not pinned, or an older page of that bank could never be loaded to be changed.
+     */
     const uint32_t most = (layout->buffers / layout->banks - 1) * layout->banks;
     const uint64_t automatic = slru_min(slru_min(layout->buffers / 4, AUTOMATIC_PINS_MAX), most);
 
@@ -133,17 +140,43 @@ static int plan_pins(const slru_config *config, slru_layout *layout, slru_error 
                      layout->pinned_pages, layout->buffers, layout->banks, most);
 }
 
+static uint64_t default_summary_bytes(const slru_config *config, const slru_layout *layout)
+{
+    const uint64_t each =
+        config->buffers != 0 ? SUMMARY_BYTES_PER_BUFFER : SUMMARY_BYTES_PER_AUTOMATIC_BUFFER;
+    const uint64_t pool = config->shared_buffers > LARGE_POOL_BYTES ? config->shared_buffers : 0;
+
+    return slru_max(layout->buffers * each,
+                    slru_min(pool / SHARED_BYTES_PER_SUMMARY_BYTE, AUTOMATIC_SUMMARY_BYTES_MAX));
+}
+
+/* The largest summary that fits into the engine's memory, beside the rest of `layout`. */
+static uint64_t summary_bytes_that_fit(const slru_config *config, const slru_layout *layout)
+{
+    const uint64_t lines = config->memory_size / SLRU_CACHE_LINE_BYTES * SLRU_CACHE_LINE_BYTES;
+    const uint64_t taken =
+        slru_region_bytes(layout, config->kind) + SLRU_SUMMARY_PADDING_WORDS * sizeof(uint64_t);
+
+    return lines > taken ? lines - taken : 0;
+}
+
 static int plan_summary(const slru_config *config, slru_layout *layout, slru_error *error)
 {
     if (config->kind != SLRU_KIND_CLOG || config->summary_bytes == SLRU_NONE)
         return 0;
+    if (check_range("summary_bytes", config->summary_bytes, 0, SUMMARY_BYTES_MAX, error) < 0)
+        return SLRU_EINVAL;
 
-    const uint64_t bytes =
-        or_default(config->summary_bytes, (uint64_t)layout->buffers * SUMMARY_BYTES_PER_BUFFER);
+    const slru_layout without = *layout;
 
-    if (slru_summary_pages(bytes, layout->banks) > 0)
-        layout->summary_bytes = bytes;
-    return check_range("summary_bytes", bytes, 1, SUMMARY_BYTES_MAX, error);
+    layout->summary_bytes =
+        or_default(config->summary_bytes, default_summary_bytes(config, layout));
+    if (config->summary_bytes == 0 && config->memory != NULL &&
+        slru_region_bytes(layout, config->kind) > config->memory_size)
+        layout->summary_bytes = summary_bytes_that_fit(config, &without);
+    if (layout->summary_bytes < SLRU_SUMMARY_BYTES_MIN)
+        layout->summary_bytes = 0;
+    return 0;
 }
 
 int slru_config_plan(const slru_config *config, slru_layout *layout, slru_error *error)

@@ -25,7 +25,6 @@ _Static_assert(offsetof(slru_region, id) == 96 && offsetof(slru_region, inode) =
 typedef struct offsets {
     uint64_t hint_count;
     uint64_t hints;
-    uint64_t write_counts;
     uint64_t banks;
     uint64_t records;
     uint64_t slots;
@@ -50,7 +49,6 @@ static offsets lay_out(const slru_layout *layout, slru_kind kind)
     while (found.hint_count < (uint64_t)layout->buffers * HINTS_PER_BUFFER)
         found.hint_count *= 2;
     found.hints = place(&found, found.hint_count, sizeof(uint32_t));
-    found.write_counts = place(&found, found.hint_count, sizeof(uint32_t));
     found.banks = place(&found, layout->banks, sizeof(slru_bank_state));
     found.records =
         place(&found, SLRU_RECORD_FIRST_USER + layout->max_clients, sizeof(slru_record));
@@ -58,18 +56,13 @@ static offsets lay_out(const slru_layout *layout, slru_kind kind)
     found.reservers = place(&found, kind == SLRU_KIND_CLOG ? layout->buffers : 0,
                             slru_reserver_words(layout) * sizeof(uint64_t));
     found.undos = place(&found, kind == SLRU_KIND_PAGES ? layout->banks : 0, sizeof(slru_undo));
-    found.summary = place(&found, layout->summary_bytes, 1);
+    found.summary = place(&found, slru_summary_room_bytes(layout->summary_bytes), 1);
     return found;
 }
 
 uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind)
 {
     return lay_out(layout, kind).end;
-}
-
-uint64_t slru_summary_pages(uint64_t summary_bytes, uint32_t banks)
-{
-    return summary_bytes / SLRU_SUMMARY_PAGE_BYTES / banks * banks;
 }
 
 void slru_region_locate(slru_parts *parts, slru_region *region)
@@ -82,14 +75,12 @@ void slru_region_locate(slru_parts *parts, slru_region *region)
         .region = region,
         .hints = (void *)(base + found.hints),
         .hint_mask = found.hint_count - 1,
-        .write_counts = (void *)(base + found.write_counts),
         .banks = (void *)(base + found.banks),
         .records = (void *)(base + found.records),
         .slots = (void *)(base + found.slots),
         .reservers = kind == SLRU_KIND_CLOG ? (void *)(base + found.reservers) : NULL,
         .undos = kind == SLRU_KIND_PAGES ? (void *)(base + found.undos) : NULL,
-        .summary = base + found.summary,
-        .summary_pages = slru_summary_pages(region->layout.summary_bytes, region->layout.banks),
+        .summary = slru_summary_locate(base + found.summary, region->layout.summary_bytes),
         .layout = region->layout};
 }
 
@@ -110,6 +101,8 @@ static int init_locks(const slru_parts *parts)
 
     if (failure == 0)
         failure = slru_lock_init(&parts->region->doubts.lock);
+    if (failure == 0)
+        failure = slru_lock_init(&parts->region->summary.lock);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.banks; i++)
         failure = slru_lock_init(&parts->banks[i].lock.robust);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.buffers; i++)

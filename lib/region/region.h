@@ -13,6 +13,7 @@
 #include "os/host.h"
 #include "os/lock.h"
 #include "os/shared.h"
+#include "region/summary_room.h"
 #include "store/store.h"
 
 #define SLRU_REGION_VERSION 2u
@@ -22,7 +23,6 @@
 #define SLRU_PAGE_WORDS (SLRU_PAGE_BYTES / 8)
 #define SLRU_LSN_GROUPS 32u
 #define SLRU_LSN_GROUP_BYTES (SLRU_PAGE_BYTES / SLRU_LSN_GROUPS)
-#define SLRU_SUMMARY_PAGE_BYTES 72u /* what the summary spends on a page */
 #define SLRU_SAMPLES 2048u
 
 /* A slot is dirty, and so keeps its page, while it has SLRU_CHANGED or SLRU_WRITING. */
@@ -102,6 +102,7 @@ typedef struct slru_record {
     _Atomic uint32_t pid;             /* for statistics and messages; 0 if free */
     _Atomic uint32_t thread_id;       /* 0 if the client is movable */
     _Atomic bool read_only;
+    _Atomic uint64_t watched; /* a page plus one, or 0; writers clear it. See cache/watch.h */
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
     uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
@@ -195,6 +196,7 @@ typedef struct slru_region {
     SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
     SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
     SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
+    slru_summary_state summary;
     slru_writer_state writer;
     slru_doubts doubts;
     slru_groups groups;
@@ -206,16 +208,12 @@ typedef struct slru_parts {
     slru_region *region;
     _Atomic uint32_t *hints; /* by page: the region offset of the slot that may hold it */
     uint64_t hint_mask;
-    _Atomic uint32_t *write_counts; /* by page, like hints: writes begun (I6) */
+    slru_summary_parts summary;
     slru_bank_state *banks;
     slru_record *records;
     slru_slot *slots;
     _Atomic uint64_t *reservers; /* by slot: a bit for each record; NULL but in a commit log */
     slru_undo *undos;            /* one a bank in a log of plain pages, and otherwise NULL */
-    void *summary;               /* zeroed room for the layer above */
-
-    /* A multiple of the number of banks, so that the pages that share a place share a bank lock. */
-    uint64_t summary_pages;
     slru_layout layout;
 } slru_parts;
 
@@ -237,9 +235,6 @@ static inline uint32_t slru_slot_offset(const slru_parts *parts, const slru_slot
 
 /* The bytes of a region with the other sizes in `layout`. */
 uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind);
-
-/* How many pages a summary of that size covers. */
-uint64_t slru_summary_pages(uint64_t summary_bytes, uint32_t banks);
 
 /* Makes a region in zeroed `memory`, and locates its parts. Fails with SLRU_EREGION or SLRU_EIO. */
 int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,

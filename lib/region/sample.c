@@ -5,7 +5,10 @@
 #define SUMMARISABLE (UINT64_C(1) << 62)
 #define PRESENT (UINT64_C(1) << 63)
 
-/* Uneven intervals, so that no rhythm in the lookups can hide from the samples. */
+/*
+ * The intervals are random, because with a fixed one a workload that repeats itself could have the
+ * same lookup sampled every time.
+ */
 static int32_t next_interval(slru_client *client)
 {
     client->random ^= client->random << 13;
@@ -14,8 +17,11 @@ static int32_t next_interval(slru_client *client)
     return (int32_t)(SLRU_LOOKUPS_PER_SAMPLE / 2 + client->random % SLRU_LOOKUPS_PER_SAMPLE);
 }
 
-/* One plain store is all that other processors see: a shared position would cost more than the
- * rest. */
+/*
+ * Each client goes round the ring of samples from a position of its own, and they may overwrite
+ * each other. A shared position would need an atomic increment, which would cost more than all the
+ * rest.
+ */
 void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
 {
     slru_region *region = client->parts.region;
@@ -24,7 +30,10 @@ void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
     client->countdown[client->log->config.kind] = next_interval(client);
     client->sampling = true;
 
-    /* A client's first lookup comes here only to start the count, and would bias the samples. */
+    /*
+     * A client's first lookup comes here only because its countdown starts at zero. Sampling it
+     * would give short-lived clients far too much weight.
+     */
     if (first) {
         client->sample_position = client->random;
         return;

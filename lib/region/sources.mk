@@ -10,6 +10,7 @@ slru_sources += \
 	lib/region/plan.h \
 	lib/region/process.c \
 	lib/region/process.h \
+	lib/region/reader.h \
 	lib/region/record.c \
 	lib/region/record.h \
 	lib/region/region.c \
@@ -19,4 +20,5 @@ slru_sources += \
 	lib/region/roster.c \
 	lib/region/roster.h \
 	lib/region/sample.c \
-	lib/region/sample.h
+	lib/region/sample.h \
+	lib/region/summary_room.h

@@ -8,7 +8,9 @@
 
 int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)
 {
-    static const slru_hooks hooks = {.page_stored = slru_summary_add,
+    static const slru_hooks hooks = {.page_missed = slru_summary_wants,
+                                     .page_uncached = slru_summary_add,
+                                     .summary_bytes_for = slru_summary_bytes_for,
                                      .settle_doubts = slru_clog_settle_doubts};
 
     return slru_log_open(config, SLRU_KIND_CLOG, &hooks, log, error);

@@ -1,201 +1,242 @@
-/* Looking up a status: in the hinted slot, then in the summary, then wherever the cache finds it.
+/*
+ * Looking up one status: in the slot that the page's hint names, then in the summary, then in the
+ * other places in memory, and last in the file.
+ *
+ * Each step is a function of its own that ends in a jump to the next, so that the quick steps need
+ * no stack frame. They all take the same arguments. `lsn` may be NULL; if it is not, *lsn is 0 from
+ * the second step on, which is right for every answer that does not come from a slot.
  */
 #include "xact/lookup.h"
 
 #include <inttypes.h>
 
-#include "cache/read.h"
+#include "cache/watch.h"
 #include "os/error.h"
 #include "region/sample.h"
+#include "xact/demand.h"
 #include "xact/summary.h"
-
-/* What a lookup learned besides the status. */
-typedef struct finding {
-    uint64_t lsn;
-    bool summarisable;
-} finding;
 
 int slru_fail_invalid_xid(slru_client *client, uint64_t xid)
 {
     return slru_fail(&client->error, SLRU_EINVAL, "xid %" PRIu64 " is never assigned", xid);
 }
 
-static slru_status status_in_group(const slru_read *read)
+/* Relaxed: an older value of flushed_lsn only makes the engine flush what is already flushed. */
+SLRU_FAST_PATH uint64_t lsn_if_unflushed(const slru_parts *parts, uint64_t lsn)
 {
-    const uint64_t *words = read->buffer;
+    if (lsn == 0)
+        return 0;
+    return lsn > atomic_load_explicit(&parts->region->flushed_lsn, memory_order_relaxed) ? lsn : 0;
+}
 
-    return slru_status_in_word(le64toh(words[slru_clog_word(read->entry) % 2]), read->entry);
+/* Returns false unless the slot has the xid's page. */
+SLRU_FAST_PATH bool peek_status(slru_client *client, slru_slot *slot, uint64_t xid, uint64_t *lsn,
+                                int *status)
+{
+    uint64_t word;
+    uint64_t group_lsn = 0;
+
+    if (!slru_slot_peek_in(slot, slru_clog_page(xid), slru_clog_word(xid), &word,
+                           lsn != NULL ? &group_lsn : NULL))
+        return false;
+    if (lsn != NULL)
+        *lsn = lsn_if_unflushed(&client->parts, group_lsn);
+    SLRU_COUNT(client, hits, 1);
+    *status = (int)slru_status_in_word(le64toh(word), xid);
+    return true;
+}
+
+static slru_status status_in_read(const slru_read *read)
+{
+    return slru_status_in_word(le64toh(*(const uint64_t *)read->buffer), read->entry);
 }
 
 static bool shows_final_status(const slru_read *read)
 {
-    return slru_status_is_final(status_in_group(read));
+    return slru_status_is_final(status_in_read(read));
 }
 
-/* Reads the xid's whole group, which tells whether the summary could have answered. */
-static int read_group(slru_client *client, uint64_t xid, finding *found)
+SLRU_SLOW_PATH int ask_cache(slru_client *client, uint64_t xid, uint64_t *lsn, slru_on_miss on_miss)
 {
     const uint64_t page = slru_clog_page(xid);
-    const uint32_t offset = (uint32_t)(xid / SLRU_GROUP_XIDS % SLRU_PAGE_GROUPS) * SLRU_GROUP_BYTES;
-    uint64_t words[2] = {0};
+    uint64_t word = 0;
     slru_read read = {.entry = xid,
-                      .slice = {page, offset, sizeof words},
-                      .buffer = words,
+                      .slice = {page, (uint32_t)(slru_clog_word(xid) * sizeof word), sizeof word},
+                      .buffer = &word,
+                      .on_miss = on_miss,
                       .is_final = shows_final_status};
-    const int result = slru_cache_read(client, &read);
-
-    if (result < 0)
-        return result;
-    *found = (finding){.lsn = read.lsn, .summarisable = slru_group_is_committed(words)};
-    if (read.cold && found->summarisable && slru_summary_has_room(&client->parts, page))
-        slru_cache_show_page(client, page);
-    return (int)status_in_group(&read);
-}
-
-static int find(slru_client *client, uint64_t xid, finding *found)
-{
-    const slru_parts *parts = &client->parts;
-    const uint64_t page = slru_clog_page(xid);
-
-    *found = (finding){0};
-    if (slru_xid_is_special(client, xid))
-        return (uint32_t)xid == 0 ? slru_fail_invalid_xid(client, xid) : SLRU_COMMITTED;
-
-    const int result = slru_client_check_entry(client, xid, page);
-
-    if (result < 0)
-        return result;
-    if (atomic_load(&slru_slot_hinted(parts, page)->page) != page &&
-        slru_summary_says_committed(parts, xid)) {
-        SLRU_COUNT(client, summary_hits, 1);
-        found->summarisable = true;
-        return SLRU_COMMITTED;
-    }
-    return read_group(client, xid, found);
-}
-
-SLRU_SLOW_PATH int find_status(slru_client *client, uint64_t xid)
-{
-    finding found;
-
-    return slru_thread_is_in_hook() ? slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ)
-                                    : find(client, xid, &found);
-}
-
-/* The whole of a lookup, with every check. */
-static int find_checked(slru_client *client, uint64_t xid, bool sampled, finding *found)
-{
-    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ);
+    int result = slru_client_check_entry(client, xid, page);
 
     if (result == 0)
-        result = find(client, xid, found);
-    if (result >= 0 && sampled && !slru_xid_is_special(client, xid))
-        slru_sample_take(client, slru_clog_page(xid), found->summarisable);
-    return result;
+        result = slru_cache_read(client, &read);
+    if (result < 0)
+        return result;
+    if (lsn != NULL)
+        *lsn = lsn_if_unflushed(&client->parts, read.lsn);
+    return (int)status_in_read(&read);
 }
 
-SLRU_SLOW_PATH int find_sampled(slru_client *client, uint64_t xid)
+/* A cached page whose hint another page has taken, or the page that this client keeps. */
+SLRU_SLOW_PATH int ask_own_memory(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                  slru_on_miss on_miss)
 {
-    finding found = {0};
+    const uint32_t spare = *slru_spare_hint(&client->reader, slru_clog_page(xid));
+    int status;
 
-    return find_checked(client, xid, true, &found);
+    if (spare != 0 && peek_status(client, slru_slot_at(&client->parts, spare), xid, lsn, &status))
+        return status;
+    if (slru_kept_is_of(client, slru_clog_page(xid))) {
+        const slru_status kept =
+            slru_status_in_word(le64toh(client->reader.kept.words[slru_clog_word(xid)]), xid);
+
+        if (slru_status_is_final(kept)) {
+            SLRU_COUNT(client, hits, 1);
+            return (int)kept;
+        }
+    }
+    return ask_cache(client, xid, lsn, on_miss);
 }
 
-/* The summary holds nothing past the end, so the horizon is the only bound to check first. */
-SLRU_SLOW_PATH int find_unhinted(slru_client *client, uint64_t xid)
+SLRU_FAST_PATH int ask_any_digest(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                  slru_on_miss on_miss, slru_search search)
 {
-    if (!slru_summary_says_committed(&client->parts, xid))
-        return find_status(client, xid);
-    SLRU_COUNT(client, summary_hits, 1);
+    const slru_status status = slru_summary_status(&client->parts, xid, search);
+
+    if (status == SLRU_IN_PROGRESS)
+        return ask_own_memory(client, xid, lsn, on_miss);
+    slru_summary_count_hit(client, xid);
+    return (int)status;
+}
+
+SLRU_SLOW_PATH int ask_summary_plainly(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                       slru_on_miss on_miss)
+{
+    return ask_any_digest(client, xid, lsn, on_miss, SLRU_PLAIN_SEARCH);
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_with_vectors(slru_client *client, uint64_t xid,
+                                                             uint64_t *lsn, slru_on_miss on_miss)
+{
+    return ask_any_digest(client, xid, lsn, on_miss, SLRU_VECTOR_SEARCH);
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_list_with_vectors(slru_client *client, uint64_t xid,
+                                                          uint64_t *lsn, slru_on_miss on_miss)
+{
+    const slru_glance glance = slru_summary_glance(&client->parts, xid, SLRU_VECTOR_SEARCH);
+
+    if (glance == SLRU_GLANCE_ABSENT)
+        return ask_own_memory(client, xid, lsn, on_miss);
+    if (glance == SLRU_GLANCE_UNSURE)
+        return ask_summary_with_vectors(client, xid, lsn, on_miss);
+    slru_summary_count_hit(client, xid);
     return SLRU_COMMITTED;
 }
 
-SLRU_FAST_PATH int look_up(slru_client *client, uint64_t xid)
+SLRU_FAST_PATH int look_up_ordinary(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                    slru_on_miss on_miss)
 {
-    uint64_t word;
+    slru_slot *slot = slru_slot_hinted(&client->parts, slru_clog_page(xid));
+    int status;
 
+    if (peek_status(client, slot, xid, lsn, &status))
+        return status;
+    if (lsn != NULL)
+        *lsn = 0;
+    return SLRU_LIKELY(slru_vectors_work()) ? ask_list_with_vectors(client, xid, lsn, on_miss)
+                                            : ask_summary_plainly(client, xid, lsn, on_miss);
+}
+
+/* An xid below the horizon, or one of the first three of a lap. */
+SLRU_SLOW_PATH int look_up_unusual(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                   slru_on_miss on_miss)
+{
+    if (lsn != NULL)
+        *lsn = 0;
+    if (slru_xid_is_special(client, xid))
+        return (uint32_t)xid == 0 ? slru_fail_invalid_xid(client, xid) : SLRU_COMMITTED;
+
+    const int result = slru_client_check_entry(client, xid, slru_clog_page(xid));
+
+    return result < 0 ? result : look_up_ordinary(client, xid, lsn, on_miss);
+}
+
+SLRU_FAST_PATH int look_up(slru_client *client, uint64_t xid, uint64_t *lsn, slru_on_miss on_miss)
+{
     if (!slru_xid_is_ordinary(&client->parts, xid))
-        return find_status(client, xid);
-    if (!slru_slot_peek(&client->parts, slru_clog_page(xid), slru_clog_word(xid), &word))
-        return find_unhinted(client, xid);
-    SLRU_COUNT(client, hits, 1);
-    return (int)slru_status_in_word(le64toh(word), xid);
+        return look_up_unusual(client, xid, lsn, on_miss);
+    return look_up_ordinary(client, xid, lsn, on_miss);
 }
 
 int slru_clog_look_up(slru_client *client, uint64_t xid)
 {
-    return look_up(client, xid);
+    return look_up(client, xid, NULL, SLRU_READ_AS_EARNED);
+}
+
+int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_miss)
+{
+    return look_up(client, xid, NULL, on_miss);
+}
+
+void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status)
+{
+    if (slru_xid_is_special(client, xid))
+        return;
+    slru_sample_take(client, slru_clog_page(xid), slru_status_is_final(status));
+    slru_demand_credit_hits(client);
+}
+
+/* A lookup that is to be sampled, or whose client may not be used: see struct slru_client. */
+SLRU_SLOW_PATH int look_up_checked(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                   slru_on_miss on_miss)
+{
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ);
+
+    if (lsn != NULL)
+        *lsn = 0;
+    if (result == 0)
+        result = look_up(client, xid, lsn, on_miss);
+    if (result >= 0)
+        slru_clog_take_sample(client, xid, (slru_status)result);
+    return result;
+}
+
+SLRU_FAST_PATH int get_status(slru_client *client, uint64_t xid, uint64_t *lsn,
+                              slru_on_miss on_miss)
+{
+    if (slru_sample_is_due(client, SLRU_KIND_CLOG))
+        return look_up_checked(client, xid, lsn, on_miss);
+    return look_up(client, xid, lsn, on_miss);
 }
 
 int slru_clog_get(slru_client *client, uint64_t xid)
 {
-    if (slru_sample_is_due(client, SLRU_KIND_CLOG))
-        return find_sampled(client, xid);
-    return look_up(client, xid);
+    return get_status(client, xid, NULL, SLRU_READ_AS_EARNED);
+}
+
+SLRU_SLOW_PATH int fail_no_lsn(slru_client *client)
+{
+    return slru_fail(client != NULL ? &client->error : NULL, SLRU_EINVAL, "lsn is NULL");
 }
 
 int slru_clog_get_lsn(slru_client *client, uint64_t xid, uint64_t *lsn)
 {
-    finding found = {0};
-
-    if (lsn == NULL)
-        return slru_fail(client != NULL ? &client->error : NULL, SLRU_EINVAL, "lsn is NULL");
-
-    const int result =
-        find_checked(client, xid, slru_sample_is_due(client, SLRU_KIND_CLOG), &found);
-
-    *lsn = found.lsn;
-    return result;
+    if (SLRU_UNLIKELY(lsn == NULL))
+        return fail_no_lsn(client);
+    return get_status(client, xid, lsn, SLRU_READ_AS_EARNED);
 }
 
-/* Answers xids from their hinted slots until one needs more. Returns how many it answered. */
-static size_t peek_run(slru_client *client, const uint64_t *xids, size_t count, int8_t *statuses)
+int slru_clog_try_get(slru_client *client, uint64_t xid, uint64_t *lsn)
 {
-    /* A copy that the stores to `statuses` cannot alias, so that it stays in registers. */
-    const slru_parts parts = {.region = client->parts.region,
-                              .hints = client->parts.hints,
-                              .hint_mask = client->parts.hint_mask};
-    const size_t limit = (size_t)slru_min(count, (uint64_t)client->countdown[SLRU_KIND_CLOG]);
-    size_t done = 0;
+    const int result = get_status(client, xid, lsn, SLRU_READ_NOTHING);
 
-    for (uint64_t word; done < limit; done++) {
-        const uint64_t xid = xids[done];
-
-        if (!slru_xid_is_ordinary(&parts, xid) ||
-            !slru_slot_peek(&parts, slru_clog_page(xid), slru_clog_word(xid), &word))
-            break;
-        statuses[done] = (int8_t)slru_status_in_word(le64toh(word), xid);
-    }
-    client->countdown[SLRU_KIND_CLOG] -= (int32_t)done;
-    SLRU_COUNT(client, hits, done);
-    return done;
+    if (SLRU_LIKELY(result != SLRU_EUNCACHED))
+        return result;
+    return slru_fail(&client->error, SLRU_EUNCACHED,
+                     "the status of xid %" PRIu64 " is not in memory; call slru_clog_load", xid);
 }
 
-int slru_clog_get_many(slru_client *client, const uint64_t *xids, size_t count, int8_t *statuses)
+int slru_clog_load(slru_client *client, uint64_t xid)
 {
-    const int refusal = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ);
-    slru_error first_error;
-    int result = 0;
-
-    if (count > 0 && (xids == NULL || statuses == NULL))
-        return refusal < 0 ? refusal
-                           : slru_fail(&client->error, SLRU_EINVAL, "xids or statuses is NULL");
-    if (refusal < 0) {
-        for (size_t i = 0; i < count; i++)
-            statuses[i] = (int8_t)refusal;
-        return refusal;
-    }
-    for (size_t i = 0; i < count; i++) {
-        i += peek_run(client, xids + i, count - i, statuses + i);
-        if (i == count)
-            break;
-        statuses[i] = (int8_t)slru_clog_get(client, xids[i]);
-        if (statuses[i] < 0 && result == 0) {
-            first_error = client->error;
-            result = first_error.code;
-        }
-    }
-    if (result < 0)
-        client->error = first_error;
-    return result;
+    return get_status(client, xid, NULL, SLRU_READ_AND_CACHE);
 }

@@ -1,11 +1,18 @@
-/* Looking up a status. The caller has entered the client. */
+/* Looking up one status. The caller has entered the client, and these lookups are not sampled. */
 #ifndef SLRU_XACT_LOOKUP_H
 #define SLRU_XACT_LOOKUP_H
 
+#include "cache/read.h"
 #include "xact/xid.h"
 
-/* The status of any xid, without being sampled. */
+/* The status of any xid. */
 int slru_clog_look_up(slru_client *client, uint64_t xid);
+
+/* The same, with a choice of what to do if it is not in memory. */
+int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_miss);
+
+/* Records a successful lookup as a sample, and starts the countdown to the next. */
+void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status);
 
 /* Fails with SLRU_EINVAL. */
 int slru_fail_invalid_xid(slru_client *client, uint64_t xid);

@@ -1,70 +1,130 @@
 /*
- * The summary: for each recent page that is in its file, a bit for every 64 xids that have all
- * committed. It answers most old lookups in a hundredth of the room that their pages would take.
+ * The summary: the digests of pages that have no slot. It answers old lookups from memory, in a
+ * hundredth of the room of their pages if 0.1% of transactions abort, and in half of it at worst.
  *
- * A page has one place, which only a newer page can take from it. So a tag never returns to an
- * earlier value, and serves as its own sequence count (I11).
+ * Digests differ in size, so they lie end to end in a ring, and a direct-mapped index leads from a
+ * page to its digest. New ones are added at the ring's head, and room is made at its tail.
+ *
+ * A reader takes no lock. The danger is that it follows the index to a digest, and that the digest
+ * is dropped and overwritten before it has been read. So a digest leaves the index first, then the
+ * tail moves past it, and only then may its words be reused. The tail never returns to an earlier
+ * value, and a reader that finds it the same before and after has read an intact digest (I11).
  */
 #ifndef SLRU_XACT_SUMMARY_H
 #define SLRU_XACT_SUMMARY_H
 
 #include "os/pause.h"
-#include "region/region.h"
-#include "xact/status.h"
+#include "region/client.h"
+#include "xact/digest.h"
 
-#define SLRU_GROUP_XIDS 64u
-#define SLRU_GROUP_BYTES 16u
-#define SLRU_PAGE_GROUPS (SLRU_CLOG_XIDS_PER_PAGE / SLRU_GROUP_XIDS)
+/* A reader's view of the place that a page's index entry leads to. */
+typedef struct slru_sighting {
+    uint64_t tail;
+    uint32_t at;     /* in the ring */
+    uint64_t header; /* of this page's digest, of another's, 0, or garbage if the tail has moved */
+} slru_sighting;
 
-/* Guard: the bank lock of its pages, for writing. */
-typedef struct slru_summary_place {
-    _Atomic uint64_t tag; /* 0 if unused; one less than its page's tag while that page moves in */
-    _Atomic uint64_t groups[SLRU_PAGE_GROUPS / 64];
-} slru_summary_place;
-
-static inline uint64_t slru_summary_tag(uint64_t page)
+/* The acquire loads pair with the stores of the tail and of the index in summary.c. */
+SLRU_FAST_PATH slru_sighting slru_summary_sight(const slru_parts *parts, uint64_t page)
 {
-    return 2 * page + 2;
+    const slru_summary_parts *summary = &parts->summary;
+    slru_sighting seen;
+
+    seen.tail = atomic_load_explicit(&parts->region->summary.tail, memory_order_acquire);
+    seen.at =
+        atomic_load_explicit(&summary->index[page & summary->index_mask], memory_order_acquire);
+    SLRU_PAUSE("summary.indexed");
+    seen.header = slru_digest_word(summary->ring, seen.at);
+    return seen;
 }
 
-/* The summary must be on. */
-static inline slru_summary_place *slru_summary_place_of(const slru_parts *parts, uint64_t page)
+/* Whether the header is of that page's digest, and has a size that the ring's padding allows for.
+ */
+SLRU_FAST_PATH bool slru_sighting_is_of(const slru_sighting *seen, uint64_t page)
 {
-    return (slru_summary_place *)parts->summary + page % parts->summary_pages;
+    return slru_header_page(seen->header) == page && seen->at != 0 &&
+           slru_header_size(seen->header) <= SLRU_DIGEST_WORDS_MAX;
 }
 
-static inline bool slru_group_is_committed(const uint64_t words[2])
+/* Whether what was read since the sighting is intact. The fence pairs with the one in `append`. */
+SLRU_FAST_PATH bool slru_sighting_holds(const slru_parts *parts, const slru_sighting *seen)
 {
-    return words[0] == SLRU_WORD_ALL_COMMITTED && words[1] == SLRU_WORD_ALL_COMMITTED;
+    SLRU_PAUSE("summary.searched");
+    atomic_thread_fence(memory_order_acquire);
+    return SLRU_LIKELY(atomic_load_explicit(&parts->region->summary.tail, memory_order_relaxed) ==
+                       seen->tail);
 }
 
-/* The acquire loads keep their order, and pair with the stores in slru_summary_add. */
-SLRU_FAST_PATH bool slru_summary_says_committed(const slru_parts *parts, uint64_t xid)
-{
-    if (parts->summary_pages == 0)
-        return false;
+typedef enum slru_glance {
+    SLRU_GLANCE_COMMITTED,
+    SLRU_GLANCE_ABSENT, /* the page has no digest */
+    SLRU_GLANCE_UNSURE  /* slru_summary_status has to be asked */
+} slru_glance;
 
+/* Settles the usual case in few instructions: a committed xid on a page with few aborts. */
+SLRU_FAST_PATH slru_glance slru_summary_glance(const slru_parts *parts, uint64_t xid,
+                                               slru_search search)
+{
+    const slru_sighting seen = slru_summary_sight(parts, xid / SLRU_CLOG_XIDS_PER_PAGE);
+
+    if (SLRU_UNLIKELY((seen.header ^ xid) >= SLRU_CLOG_XIDS_PER_PAGE))
+        return SLRU_GLANCE_ABSENT;
+    return SLRU_LIKELY((seen.header & SLRU_DIGEST_ENCODING) == SLRU_AS_LIST &&
+                       !search.list_has(parts->summary.ring + seen.at + 1,
+                                        (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE)) &&
+                       slru_sighting_holds(parts, &seen))
+               ? SLRU_GLANCE_COMMITTED
+               : SLRU_GLANCE_UNSURE;
+}
+
+/*
+ * Returns SLRU_COMMITTED or SLRU_ABORTED, or SLRU_IN_PROGRESS if the summary has no answer. It
+ * knows nothing past the log's end, so the horizon is the only bound that the caller has to check.
+ * It goes round again only if someone else has moved the tail, and so waits for nobody.
+ */
+SLRU_FAST_PATH slru_status slru_summary_status(const slru_parts *parts, uint64_t xid,
+                                               slru_search search)
+{
     const uint64_t page = xid / SLRU_CLOG_XIDS_PER_PAGE;
-    const uint64_t group = xid / SLRU_GROUP_XIDS % SLRU_PAGE_GROUPS;
-    const slru_summary_place *place = slru_summary_place_of(parts, page);
 
-    if (atomic_load_explicit(&place->tag, memory_order_acquire) != slru_summary_tag(page))
-        return false;
-    SLRU_PAUSE("summary.found");
+    for (;;) {
+        const slru_sighting seen = slru_summary_sight(parts, page);
 
-    const uint64_t bits = atomic_load_explicit(&place->groups[group / 64], memory_order_acquire);
+        if (!slru_sighting_is_of(&seen, page))
+            return SLRU_IN_PROGRESS;
+        SLRU_PAUSE("summary.found");
 
-    return (bits >> group % 64 & 1) != 0 &&
-           atomic_load_explicit(&place->tag, memory_order_relaxed) == slru_summary_tag(page);
+        const slru_status status =
+            slru_digest_status(parts->summary.ring + seen.at, seen.header,
+                               (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), search);
+
+        if (slru_sighting_holds(parts, &seen))
+            return status;
+    }
 }
 
-/* Whether slru_summary_add would keep this page. */
-bool slru_summary_has_room(const slru_parts *parts, uint64_t page);
+/* Counts a lookup that the summary has answered. */
+SLRU_FAST_PATH void slru_summary_count_hit(slru_client *client, uint64_t xid)
+{
+    client->reader.last_summary_xid = xid;
+    SLRU_COUNT(client, summary_hits, 1);
+}
 
-/* Summarises a page as its file has it. The caller holds the page's bank lock. */
-void slru_summary_add(const slru_parts *parts, uint64_t page, const uint64_t *words);
+/* Returns the header of the page's digest, or 0 if it has none. */
+uint64_t slru_summary_header(const slru_parts *parts, uint64_t page);
 
-/* Forgets the pages from that of `xid` on, which no file or write in flight has an old copy of. */
+/* Rebuilds a page from its digest. Returns false if it has none, or one that is partial. */
+bool slru_summary_read_page(const slru_parts *parts, uint64_t page, uint64_t *words);
+
+/* The commit log's hooks: see slru_hooks. */
+bool slru_summary_wants(slru_client *client, uint64_t page);
+void slru_summary_add(slru_client *client, uint64_t page, const uint64_t *words);
+uint32_t slru_summary_bytes_for(const slru_parts *parts, uint64_t page);
+
+/*
+ * Forgets the pages from that of `xid` on, and makes every client forget its kept page. No file or
+ * write in flight may still have an old copy of them. Fails with SLRU_EBUSY.
+ */
 int slru_summary_forget_from(slru_client *client, uint64_t xid);
 
 #endif

@@ -4,20 +4,27 @@
 
 /* ---- Lookups ------------------------------------------------------------------------------ */
 
-/* A client's first lookup takes the slow path, and its second the fast one. */
-static void look_up_twice(slru_client *client)
+static void look_up_singly(slru_client *client)
 {
-    expect_status(client, mark_of(NEXT_EVICTED_PAGE), SLRU_COMMITTED);
     expect_status(client, mark_of(NEXT_EVICTED_PAGE), SLRU_COMMITTED);
 }
 
-static const char *const lookup_points[] = {"read.found", "lookup.found"};
+static void look_up_as_range(slru_client *client)
+{
+    int8_t status;
+
+    expect_ok(client, slru_clog_get_range(client, mark_of(NEXT_EVICTED_PAGE), 1, &status));
+    expect_equal(status, SLRU_COMMITTED);
+}
+
+static const halt_plan lookups[] = {{"read.found", look_up_as_range},
+                                    {"lookup.found", look_up_singly}};
 
 START_TEST(lookup_notices_that_its_slot_was_reused)
 {
     const slru_config config = small_config(SLRU_FORMAT_NATIVE);
     const test_log opened = marked_open(&config);
-    victim *reader = victim_halted_at(lookup_points[_i], opened.log, look_up_twice);
+    victim *reader = victim_halted_at(lookups[_i].point, opened.log, lookups[_i].work);
 
     crowd_out(opened.client);
     expect(!is_cached(opened.log, NEXT_EVICTED_PAGE));
@@ -79,36 +86,49 @@ START_TEST(outdated_copy_is_not_installed)
 END_TEST
 
 enum {
-    GROUP_START = 1024,
-    GROUP_XIDS = 64,
-    SUMMARY_BYTES_FOR_ONE_PAGE = 72
+    ABORTS = 32,
+    ROOM_FOR_ONE_DIGEST = 7 + 10 * 8 /* an index entry, the zero word, and nine words */
 };
 
-static void look_up_unfinished(slru_client *client)
+/* The xids that abort differ from page to page. */
+static void fill_page(slru_client *client, uint64_t page)
 {
-    expect_status(client, GROUP_START, SLRU_IN_PROGRESS);
+    must_extend(client, page * PAGE_XIDS + 3);
+    for (uint64_t at = 3; at < PAGE_XIDS; at++) {
+        if (at % 100 == page && at / 100 - 1 < ABORTS)
+            must_abort(client, page * PAGE_XIDS + at);
+        else
+            must_commit(client, page * PAGE_XIDS + at);
+    }
+    if (page > 0)
+        finish_xids(client, page * PAGE_XIDS, page * PAGE_XIDS + 3, UINT64_MAX);
 }
 
-/* Page 0 has the summary's only place. In the pages that take it, the same group has committed. */
-START_TEST(lookup_notices_that_its_summary_was_replaced)
+static void look_up_aborted(slru_client *client)
 {
-    const bool midway = _i == 1;
+    expect_status(client, PAGE_XIDS + 101, SLRU_ABORTED);
+}
+
+/* Every word of the ring is overwritten under the reader, by digests in which its xid committed. */
+START_TEST(lookup_notices_that_its_digest_was_overwritten)
+{
     slru_config config = small_config(SLRU_FORMAT_NATIVE);
 
-    config.summary_bytes = SUMMARY_BYTES_FOR_ONE_PAGE;
+    config.summary_bytes = ROOM_FOR_ONE_DIGEST;
 
     const test_log opened = test_log_open(&config);
 
-    for (uint64_t page = 1; page <= SLRU_BUFFERS_MIN; page++)
-        finish_xids(opened.client, page * PAGE_XIDS + GROUP_START,
-                    page * PAGE_XIDS + GROUP_START + GROUP_XIDS, UINT64_MAX);
+    for (uint64_t page = 0; page <= 1 + SLRU_BUFFERS_MIN; page++)
+        fill_page(opened.client, page);
+    look_up_aborted(opened.client);
+    expect_equal(stats_of(opened.log).counters.summary_hits, 1);
 
-    victim *reader = victim_halted_at("summary.found", opened.log, look_up_unfinished);
-    victim *writer = victim_halted_at(midway ? "summary.word-written" : "checkpoint.written",
-                                      opened.log, take_checkpoint);
+    victim *reader =
+        victim_halted_at(_i ? "summary.found" : "summary.indexed", opened.log, look_up_aborted);
 
+    for (uint64_t page = 2 + SLRU_BUFFERS_MIN; page < 12; page++)
+        fill_page(opened.client, page);
     victim_finish(reader);
-    victim_finish(writer);
     test_log_close(opened);
 }
 END_TEST
@@ -251,10 +271,10 @@ END_TEST
 
 void add_tests(Suite *suite)
 {
-    add_loop_test(suite, lookup_notices_that_its_slot_was_reused, COUNT_OF(lookup_points));
+    add_loop_test(suite, lookup_notices_that_its_slot_was_reused, COUNT_OF(lookups));
     add_loop_test(suite, cold_read_that_tears_is_repeated, FORMATS);
     add_loop_test(suite, outdated_copy_is_not_installed, COUNT_OF(loaders));
-    add_loop_test(suite, lookup_notices_that_its_summary_was_replaced, 2);
+    add_loop_test(suite, lookup_notices_that_its_digest_was_overwritten, 2);
     add_test(suite, read_notices_a_write_that_began_under_it);
     add_loop_test(suite, commit_lands_on_its_page_despite_eviction, COUNT_OF(commit_points));
     add_test(suite, eviction_notices_a_commit_that_came_and_went);

@@ -24,11 +24,25 @@ static void dirty_both_segments(actor *self)
 
 static const uint64_t summarised_xid = OLD_PAGE * PAGE_XIDS + 1024;
 
+/* Loading the other pages evicts OLD_PAGE, which is when it enters the summary. */
 static void summarise_a_group(actor *self)
 {
     finish_xids(self->client, summarised_xid, summarised_xid + 64, UINT64_MAX);
     expect_done(self, actor_checkpoint(self));
     dirty_every_buffer(self);
+}
+
+/* Fills a summary with room for two digests, so that each eviction has to move its tail. */
+static void crowd_the_summary(actor *self)
+{
+    stage *on = self->stage;
+
+    on->config.summary_bytes = 104;
+    expect_equal(actor_close(self), SLRU_OK);
+    *self = actor_open(on);
+    for (uint64_t page = FIRST_PAGE; page < END_PAGE; page++)
+        set(self, page, CELL_OF_PREPARATION);
+    expect_done(self, actor_checkpoint(self));
 }
 
 /* Leaves a page that the end of recovery must erase, both cached and in its file. */
@@ -178,6 +192,7 @@ const scenario scenarios[] = {
     {"lookup", COMMITS, .act = look_up},
     {"lookup", RANGES, .act = look_up},
     {"summary", COMMITS, .act = look_up_summarised, .prepare = summarise_a_group},
+    {"upkeep of the summary", COMMITS, .act = extend, .prepare = crowd_the_summary},
     {"extension", COMMITS, .act = extend, .prepare = dirty_every_buffer},
     {"checkpoint", COMMITS, .act = checkpoint, .prepare = dirty_both_segments},
     {"truncation", COMMITS, .act = truncate_segment, .prepare = dirty_both_segments},

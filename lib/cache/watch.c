@@ -1,0 +1,44 @@
+/* Watching an uncached page while it is read, and the copy of it that a client keeps. */
+#include "cache/watch.h"
+
+#include "store/durable.h"
+
+/* A watch that begins after we have looked at its record finds the page cached, and is not used. */
+void slru_watches_end(const slru_parts *parts, uint64_t page)
+{
+    const uint64_t used = atomic_load(&parts->region->records_used);
+
+    for (uint64_t i = 0; i < used; i++) {
+        _Atomic uint64_t *watched = &parts->records[i].watched;
+        uint64_t expected = page + 1;
+
+        if (atomic_load(watched) == expected)
+            (void)atomic_compare_exchange_strong(watched, &expected, 0);
+    }
+}
+
+int slru_cache_check_not_lost(const slru_client *client, uint64_t page, slru_error *error)
+{
+    const slru_store *store = &client->log->store;
+
+    return slru_store_may_have_lost(store, page) ? slru_store_check_syncs(store, error) : 0;
+}
+
+int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
+{
+    slru_kept_page *kept = &client->reader.kept;
+
+    kept->tag = 0;
+    kept->erasures = atomic_load(&client->parts.region->ledger.erasures);
+
+    int result =
+        slru_store_read(&client->log->store, page, 0, kept->words, SLRU_PAGE_BYTES, false, error);
+
+    if (result < 0)
+        return result;
+    SLRU_COUNT(client, pages_read, 1);
+    result = slru_cache_check_not_lost(client, page, error);
+    kept->tag = page + 1;
+    kept->watched = result == 0;
+    return result;
+}

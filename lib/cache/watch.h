@@ -1,0 +1,57 @@
+/*
+ * Reading an uncached page from its file, with no lock and no slot.
+ *
+ * A page that is not cached is current in its file (I6). But while a client is reading it, another
+ * may load the page, change it and write it, and the reader would then have an old or a torn copy.
+ * So the reader first names the page in its record, which we call watching it, and then checks that
+ * the page is not cached. Whoever begins to write a page ends every watch on it. If the reader's
+ * watch is intact after the read, what it read is the file's current contents.
+ *
+ * A client watches one page at a time, and a slow or dead one is in nobody's way.
+ */
+#ifndef SLRU_CACHE_WATCH_H
+#define SLRU_CACHE_WATCH_H
+
+#include "region/client.h"
+
+static inline void slru_watch_begin(slru_client *client, uint64_t page)
+{
+    client->reader.kept.watched = false;
+    atomic_store(&client->record->watched, page + 1);
+}
+
+static inline bool slru_watch_is_intact(const slru_client *client, uint64_t page)
+{
+    return atomic_load(&client->record->watched) == page + 1;
+}
+
+/* Called before a page is written, and while it is cached. */
+void slru_watches_end(const slru_parts *parts, uint64_t page);
+
+/*
+ * Reads the page that the client watches into its kept page. Fails with SLRU_ECORRUPT or SLRU_EIO,
+ * the latter also if a failed sync may have left the file with an older version.
+ */
+int slru_kept_read(slru_client *client, uint64_t page, slru_error *error);
+
+/* Whether the client keeps some version of the page. The final values in any version are right. */
+SLRU_FAST_PATH bool slru_kept_is_of(const slru_client *client, uint64_t page)
+{
+    const slru_kept_page *kept = &client->reader.kept;
+
+    return kept->tag == page + 1 &&
+           kept->erasures == atomic_load(&client->parts.region->ledger.erasures);
+}
+
+/* Whether it is also the current version, given that the caller has just found the page uncached.
+ */
+static inline bool slru_kept_is_current(const slru_client *client, uint64_t page)
+{
+    return client->reader.kept.watched && slru_kept_is_of(client, page) &&
+           slru_watch_is_intact(client, page);
+}
+
+/* Fails with SLRU_EIO if a failed sync may have left the file with an older version of the page. */
+int slru_cache_check_not_lost(const slru_client *client, uint64_t page, slru_error *error);
+
+#endif

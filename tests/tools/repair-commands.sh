@@ -167,6 +167,25 @@ run 0 "$repair" set crashed aborted 1000 --force --apply
 check "a crashed log is repaired, with a warning" contains "$stderr" "not shut down cleanly"
 check "and still needs recovery" contains "$("$dump" info crashed)" "needs recovery"
 
+# Orphaned regions. Those of the tests that run beside this one are only listed, never removed.
+engine_start doomed
+engine_do checkpoint
+region=$(find doomed -maxdepth 0 -printf '/dev/shm/slru-%D-%i-%U')
+use_of_region() {
+    "$repair" orphans --json 2>/dev/null | jq -r --arg path "$region" '.regions[] | select(.path == $path).use'
+}
+check "a running engine's region is in use" equal "$(use_of_region)" in-use
+engine_stop crash
+check "a crashed one's is an orphan" equal "$(use_of_region)" orphaned
+check "which stays without --apply" test -e "$region"
+
+# An undo record that slru-repair 1.0 wrote, for a file of one page that it had filled out.
+mkdir old-log old-log.undo
+head -c 8192 /dev/zero | tr '\0' U >old-log/0001
+gzip -d <"$top_srcdir/tests/tools/undo-1.0.gz" >old-log.undo/000001.undo
+run 0 "$repair" undo old-log --apply
+check "a record of 1.0 is undone" equal "$(cat old-log/*)" UUUU
+
 # Output.
 odd=$'odd\e[31m"\xff'
 cp -a postgres "$odd"
@@ -196,6 +215,7 @@ complete_line() {
 # shellcheck source=tools/repair/completion/slru-repair
 . "$top_srcdir/tools/repair/completion/slru-repair"
 check "completes commands" equal "$(complete_line re)" "restore rebuild-control"
+check "and the one without a path" equal "$(complete_line or)" orphans
 check "completes a command's options" equal "$(complete_line merge log --f)" "--from --fill"
 check "completes statuses" equal "$(complete_line set log --force a)" aborted
 finish

@@ -16,6 +16,7 @@ tools_repair_librepair_la_SOURCES = \
 	tools/repair/lineage.c tools/repair/lineage.h \
 	tools/repair/main.c \
 	tools/repair/merge.c \
+	tools/repair/orphans.c \
 	tools/repair/plan.c tools/repair/plan.h \
 	tools/repair/prepared.c tools/repair/prepared.h \
 	tools/repair/rebuild.c \

@@ -74,6 +74,11 @@ static const tool_command commands[] = {
      EVERY_COMMAND | RANGE_OPTIONS | OPTION_BIT(OPTION_FORCE) | OPTION_BIT(OPTION_TO) |
          OPTION_BIT(OPTION_UUID),
      command_convert},
+    {"orphans", "", "remove the caches that crashed engines left behind",
+     "Lists libslru's regions in /dev/shm, and with --apply removes those that no\n"
+     "process has mapped. That loses nothing, and is safe while engines run.\n\n"
+     "  slru-repair orphans --apply\n",
+     0, 0, EVERY_COMMAND, command_orphans},
 };
 
 static const tool program = {

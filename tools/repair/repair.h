@@ -37,5 +37,6 @@ tool_status command_set(const invocation *call);
 tool_status command_rebuild_control(const invocation *call);
 tool_status command_undo(const invocation *call);
 tool_status command_convert(const invocation *call);
+tool_status command_orphans(const invocation *call);
 
 #endif

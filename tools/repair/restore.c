@@ -122,6 +122,11 @@ static bool restore_xid(restore_job *job, page_edit *page, uint32_t index, bool 
 
     if (ruled.status == SLRU_IN_PROGRESS)
         return !lost || leave_open(job, page, index);
+
+    /* A sound log keeps the xids that a crash cut off in progress, and their rows say aborted. */
+    if (!lost && page->before[index] == SLRU_IN_PROGRESS &&
+        (evidence_marks(&found->facts, xid) & ~MARK_NEEDED) == mark_of(WITNESS_HINTS, SLRU_ABORTED))
+        return true;
     page->after[index] = (uint8_t)ruled.status;
     if (ruled.contested && found->conflict_count < CONFLICTS_LISTED_MAX)
         found->conflicts[found->conflict_count++] = xid;

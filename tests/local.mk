@@ -13,6 +13,7 @@ check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = \
 	tests/support/all.h \
 	tests/support/child.c tests/support/child.h \
+	tests/support/container.c tests/support/container.h \
 	tests/support/expect.c tests/support/expect.h \
 	tests/support/files.c tests/support/files.h \
 	tests/support/fixture.c tests/support/fixture.h \
@@ -117,3 +118,5 @@ soak-functional: tests/api/api$(EXEEXT) tests/concurrent/concurrent$(EXEEXT)
 	for round in $$(seq 30); do tests/concurrent/concurrent$(EXEEXT) || exit; done
 
 SOAK_TARGETS += soak-functional
+
+include tests/life/local.mk

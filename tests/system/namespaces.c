@@ -1,39 +1,11 @@
 /* What a container can do to a log: a full /dev/shm, a private one, and another PID namespace. */
 #include "support/all.h"
+#include "support/container.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-static bool map_own_id(const char *path, unsigned id)
-{
-    FILE *map = fopen(path, "w");
-    if (!map)
-        return false;
-    const bool written = fprintf(map, "%u %u 1\n", id, id) > 0;
-    return fclose(map) == 0 && written;
-}
-
-/* Mounts made after this are private, and the next child is the first of a new PID namespace. */
-static bool enter_namespaces(void)
-{
-    const uid_t user = geteuid();
-    const gid_t group = getegid();
-    if (unshare(CLONE_NEWNS | CLONE_NEWPID | (user == 0 ? 0 : CLONE_NEWUSER)) != 0)
-        return false;
-    if (user != 0) {
-        const int setgroups = open("/proc/self/setgroups", O_WRONLY);
-        if (write(setgroups, "deny", 4) != 4 || close(setgroups) != 0 ||
-            !map_own_id("/proc/self/uid_map", user) || !map_own_id("/proc/self/gid_map", group))
-            return false;
-    }
-    return mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
-}
 
 /* The scratch directory may be under /dev/shm, so the log is reached by a relative path. */
 static slru_config hide_shared_memory(const char *options)
@@ -108,15 +80,6 @@ START_TEST(an_opener_in_other_namespaces_is_refused)
     test_log_close(test);
 }
 END_TEST
-
-static bool may_use_namespaces(void)
-{
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(enter_namespaces() ? EXIT_SUCCESS : EXIT_FAILURE);
-    int status;
-    return waitpid(child, &status, 0) == child && status == 0;
-}
 
 void add_tests(Suite *suite)
 {

@@ -1,0 +1,24 @@
+# The life cycle of handles, clients and regions.
+life_tests = tests/life/life tests/life/containers tests/life/sequences tests/life/everything
+check_PROGRAMS += $(life_tests)
+TESTS += $(life_tests)
+
+tests_life_life_SOURCES = \
+	tests/life/closing.c \
+	tests/life/flags.c \
+	tests/life/stale.c \
+	tests/life/tests.c \
+	tests/life/tests.h
+tests_life_life_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_life_life_LDADD = $(TEST_LIBS) libslru.la
+tests_life_containers_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_life_containers_LDADD = $(TEST_LIBS) libslru-internal.la
+tests_life_sequences_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_life_sequences_LDADD = $(TEST_LIBS) libslru.la
+tests_life_everything_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_life_everything_LDADD = $(TEST_LIBS) libslru.la
+
+SOAK_TARGETS += soak-life
+soak-life: tests/life/sequences$(EXEEXT) tests/life/everything$(EXEEXT)
+	SLRU_TEST_ROUNDS=50 tests/life/sequences$(EXEEXT)
+	SLRU_TEST_ROUNDS=50 tests/life/everything$(EXEEXT)

@@ -8,7 +8,7 @@ source_directory=$(cd "$1" && pwd)
 seconds=$2
 targets=(control sector names xid cluster)
 parsers=(lib/store/{control,sector,geometry,listing}.c lib/os/{clock,directory,error,io_posix}.c
-    tools/cli/{progress,report,text,xid}.c tools/source/{cluster,packed,path,tar}.c)
+    tools/cli/{progress,report,text,xid}.c tools/source/{backup,cluster,frozen,packed,path,tar}.c)
 
 read -ra libraries <<<"$(pkg-config --cflags --libs libxxhash libarchive)"
 compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument

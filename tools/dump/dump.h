@@ -27,6 +27,7 @@ tool_status run_status(const invocation *call);
 tool_status run_list(const invocation *call);
 tool_status run_page(const invocation *call);
 tool_status run_verify(const invocation *call);
+tool_status run_diagnose(const invocation *call);
 tool_status run_diff(const invocation *call);
 tool_status run_map(const invocation *call);
 tool_status run_live(const invocation *call);

@@ -38,6 +38,10 @@ static const char *describe_state(const source *log)
         [SOURCE_LIVE] = "live: in use now",
     };
 
+    if (is_backup(log))
+        return "backup: a base backup, which its WAL completes";
+    if (is_standby(log))
+        return "standby: shut down in order, during recovery";
     if (log->control.temporary)
         return log->state == SOURCE_LIVE ? "live: in use now, and temporary" : "temporary";
     return phrases[log->state];

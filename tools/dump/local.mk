@@ -4,12 +4,11 @@ slru_dump_LDADD = tools/source/libsource.la
 slru_dump_SOURCES = \
 	tools/dump/chart.c \
 	tools/dump/chart.h \
+	tools/dump/diagnose.c \
 	tools/dump/diff.c \
 	tools/dump/dump.h \
 	tools/dump/entry.c \
 	tools/dump/entry.h \
-	tools/dump/findings.c \
-	tools/dump/findings.h \
 	tools/dump/info.c \
 	tools/dump/list.c \
 	tools/dump/lookup.c \
@@ -18,6 +17,8 @@ slru_dump_SOURCES = \
 	tools/dump/map.c \
 	tools/dump/map.h \
 	tools/dump/map_svg.c \
+	tools/dump/message.c \
+	tools/dump/message.h \
 	tools/dump/multixact.c \
 	tools/dump/multixact.h \
 	tools/dump/page.c \
@@ -29,7 +30,6 @@ slru_dump_SOURCES = \
 	tools/dump/status.c \
 	tools/dump/tally.c \
 	tools/dump/tally.h \
-	tools/dump/verify.c \
 	tools/dump/live/advise.c \
 	tools/dump/live/attach.c \
 	tools/dump/live/attach.h \
@@ -38,7 +38,18 @@ slru_dump_SOURCES = \
 	tools/dump/live/prometheus.c \
 	tools/dump/live/snapshot.c \
 	tools/dump/live/snapshot.h \
-	tools/dump/live/text.c
+	tools/dump/live/text.c \
+	tools/dump/verify/findings.c \
+	tools/dump/verify/findings.h \
+	tools/dump/verify/log.c \
+	tools/dump/verify/log.h \
+	tools/dump/verify/reset.c \
+	tools/dump/verify/reset.h \
+	tools/dump/verify/server.c \
+	tools/dump/verify/server.h \
+	tools/dump/verify/suspect.c \
+	tools/dump/verify/suspect.h \
+	tools/dump/verify/verify.c
 
 dist_man_MANS += tools/dump/slru-dump.1
 dist_bashcompletion_DATA += tools/dump/completion/slru-dump

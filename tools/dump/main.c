@@ -46,8 +46,16 @@ static const tool_command commands[] = {
      1, 2, READING | OPTION_BIT(OPTION_XID), run_page},
     {"verify", "PATH", "check everything, and say what to do about damage",
      "Reads the whole log. Reports damage as ranges of xids, with what to do next.\n"
-     "\n  slru-dump verify data/xact\n",
+     "Of a PostgreSQL data directory or base backup, it checks every log against\n"
+     "pg_control, and all else about these files that would stop the server.\n"
+     "\n  slru-dump verify data/xact\n"
+     "  slru-dump verify backup/base.tar.gz\n",
      1, 1, READING, run_verify},
+    {"diagnose", "DATA [MESSAGE]...", "from a PostgreSQL error to the next command",
+     "Takes the server's error and its DETAIL line, from standard input if there is no\n"
+     "MESSAGE. Says which log and id it is about, what is wrong, and what to do next.\n"
+     "\n  tail -n 3 postgresql.log | slru-dump diagnose \"$PGDATA\"\n",
+     1, SIZE_MAX, OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_PAGE_SIZE), run_diagnose},
     {"diff", "A B", "compare two logs, telling lag from contradiction",
      "Compares two logs of one kind, in either format. One is behind where only the\n"
      "other has an outcome; they contradict each other where their outcomes differ.\n"
@@ -76,9 +84,11 @@ static const tool program = {
     .introduction =
         "Reads a transaction-status log, and never changes it. PATH is a libslru log, a\n"
         "PostgreSQL data directory, its pg_xact, pg_subtrans, pg_commit_ts or\n"
-        "pg_multixact, or one segment file. An xid is decimal, 0x hex or epoch:xid.\n",
+        "pg_multixact, or one segment file. Files may be compressed, or in a tar archive.\n"
+        "An xid is decimal, 0x hex or epoch:xid.\n",
     .epilogue = "Examples:\n"
                 "  slru-dump verify \"$PGDATA\"                  is anything lost?\n"
+                "  slru-dump diagnose \"$PGDATA\" < error.txt    what does this error mean?\n"
                 "  slru-dump status \"$PGDATA\" 400328315        did it commit?\n"
                 "  slru-dump status \"$PGDATA/pg_multixact\" 12  who held the lock?\n"
                 "  slru-dump diff \"$PGDATA\" /backup/pg_xact    does the backup agree?\n"

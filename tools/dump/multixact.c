@@ -81,3 +81,18 @@ void multixact_drop_unborn(reader *input)
     if (follows_members && member_at(input, start).state != ENTRY_RECORDED)
         log->range.next = last;
 }
+
+void multixact_bound_members(reader *input)
+{
+    source *log = &input->log;
+
+    if (!input->has_members || !input->members.has_cluster)
+        return;
+
+    const uint32_t next = (uint32_t)slru_max(log->cluster.next_member, 1);
+    const uint32_t start = log->range.oldest < source_checkpointed_end(log)
+                               ? multixact_start(log, log->range.oldest)
+                               : next;
+    if (start != 0)
+        source_adopt_range(&input->members, (slru_range){start, (uint64_t)start + (next - start)});
+}

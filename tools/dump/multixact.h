@@ -22,4 +22,7 @@ const char *member_mode_word(uint32_t mode);
  */
 void multixact_drop_unborn(reader *input);
 
+/* Gives a cluster's members their true range, which begins at the oldest multixact's offset. */
+void multixact_bound_members(reader *input);
+
 #endif

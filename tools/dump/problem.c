@@ -4,6 +4,7 @@
 static const struct {
     const char *name;
     const char *description;
+    bool is_suspicion;
 } problems[PROBLEM_COUNT] = {
     [PROBLEM_NONE] = {"none", "nothing is wrong"},
     [PROBLEM_CONTROL] = {"control-file", "the control file is missing or damaged"},
@@ -11,13 +12,22 @@ static const struct {
     [PROBLEM_SHORT] = {"short-file", "the file is too short"},
     [PROBLEM_CHECKSUM] = {"checksum", "the checksum is wrong"},
     [PROBLEM_UNREADABLE] = {"unreadable", "the file cannot be read"},
-    [PROBLEM_OVERSIZED] = {"oversized-file", "the file is oversized, longer than 32 pages"},
-    [PROBLEM_ZERO_PAGE] = {"zero-page", "the page is all zeroes"},
+    [PROBLEM_OVERSIZED] = {"oversized-file", "the file is oversized, longer than 32 pages", true},
+    [PROBLEM_ZERO_PAGE] = {"zero-page", "the page is all zeroes", true},
     [PROBLEM_BAD_PARENT] = {"bad-parent", "the parent is not older than its child"},
     [PROBLEM_BAD_VALUE] = {"bad-value", "the value is impossible"},
-    [PROBLEM_NO_OFFSET] = {"no-offset", "the offset of the members is not set"},
-    [PROBLEM_END_UNKNOWN] = {"end-unknown", "the end is unknown, as the next offset is not set"},
+    [PROBLEM_NO_OFFSET] = {"no-offset", "the offset of the members is not set", true},
+    [PROBLEM_END_UNKNOWN] = {"end-unknown", "the end is unknown, as the next offset is not set",
+                             true},
     [PROBLEM_BAD_MEMBERS] = {"bad-members", "the members are missing or invalid"},
+    [PROBLEM_ZERO_BLOCK] = {"zero-block", "a block of the page is all zeroes", true},
+    [PROBLEM_IMPLAUSIBLE] = {"implausible", "the bytes look like some other file's", true},
+    [PROBLEM_MAYBE_TRUNCATED] = {"missing-file", "the file is missing, or was just truncated",
+                                 true},
+    [PROBLEM_PAST_END] = {"past-end", "it is in use past the counter in pg_control"},
+    [PROBLEM_NO_DIRECTORY] = {"missing-directory", "the directory is missing"},
+    [PROBLEM_NO_ACCESS] = {"no-access", "the server's user may not read and write it"},
+    [PROBLEM_COMPRESSED] = {"compressed-file", "it is compressed, so the server cannot read it"},
 };
 
 problem problem_of_fault(source_fault fault)
@@ -46,8 +56,20 @@ const char *problem_description(problem cause)
     return problems[cause].description;
 }
 
+bool problem_is_suspicion(problem cause)
+{
+    return problems[cause].is_suspicion;
+}
+
 static const char *advice_on_loss(const source *log)
 {
+    if (log->kind == KIND_XACT && log->has_cluster)
+        return "Stop the server, then find the lost outcomes in the WAL, the tables and any copy:\n"
+               "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]";
+    if (log->kind != KIND_SUBTRANS && log->has_cluster)
+        return "Stop the server, then take multixacts and commit times from a backup or a replica\n"
+               "of the whole data directory:\n"
+               "    slru-repair merge DATA --from COPY";
     if (log->kind == KIND_XACT)
         return "Stop the engine, then restore the lost xids from a backup or a replica:\n"
                "    slru-repair merge PATH --from COPY\n"
@@ -63,7 +85,25 @@ const char *problem_advice(problem cause, const source *log)
 {
     switch (cause) {
     case PROBLEM_CONTROL:
-        return "Make a new control file from the segments: slru-repair rebuild-control PATH";
+        return log == NULL ? NULL
+                           : "Make a new control file from the segments: slru-repair "
+                             "rebuild-control PATH";
+    case PROBLEM_PAST_END:
+        return "Do not start the server, which would erase what lies past its counters. Run\n"
+               "slru-dump verify on the data directory, for safe values to give pg_resetwal.";
+    case PROBLEM_NO_DIRECTORY:
+        return "Make each missing directory, as the server's user and with mode 700. Then verify\n"
+               "again, to see whether anything in it is needed.";
+    case PROBLEM_NO_ACCESS:
+        return "Give it the owner and the permissions that the rest of the data directory has.";
+    case PROBLEM_COMPRESSED:
+        return "Expand each such file under its plain name, as the server's user.";
+    case PROBLEM_MAYBE_TRUNCATED:
+        return "VACUUM may have removed the oldest files since the last checkpoint, which only "
+               "the\n"
+               "WAL would show. Let the server, or a copy, recover and make a checkpoint, and "
+               "then\n"
+               "verify again.";
     case PROBLEM_UNREADABLE:
         return "Check the files' permissions, and the kernel's log for errors of the device.";
     case PROBLEM_OVERSIZED:
@@ -71,14 +111,24 @@ const char *problem_advice(problem cause, const source *log)
                    ? "Nothing reads past a file's 32nd page, but find out what wrote there."
                    : "If the server was built with larger pages, run this again with --page-size.";
     case PROBLEM_ZERO_PAGE:
-        return "A page of zeroes has most likely been lost, and the server takes its transactions\n"
-               "for aborted. (pg_resetwal leaves such pages too.) Compare it with a backup or a\n"
-               "replica: slru-dump diff PATH COPY, then slru-repair merge PATH --from COPY";
+    case PROBLEM_ZERO_BLOCK:
+    case PROBLEM_IMPLAUSIBLE:
+        if (log->kind != KIND_XACT)
+            return advice_on_loss(log);
+        return "Such bytes have most likely replaced real statuses, and the server takes zeroes "
+               "for\n"
+               "aborts. (Zeroes are also left by pg_resetwal, by a crash among many savepoints, "
+               "and\n"
+               "by slru-repair restore where no row needs an outcome.) Compare them with a backup "
+               "or\n"
+               "a replica: slru-dump diff PATH COPY, then slru-repair merge PATH --from COPY. In "
+               "a\n"
+               "data directory, slru-repair restore DATA also uses the WAL and the tables.";
     case PROBLEM_NO_OFFSET:
     case PROBLEM_END_UNKNOWN:
         return "A crash can leave a multixact without an offset, and so the one before it without\n"
-               "an end. That does harm only to rows that name them. For many in a row, restore\n"
-               "pg_multixact from a backup or a replica.";
+               "an end. That does harm only to rows that name them. For many in a row, take\n"
+               "them from a backup or a replica: slru-repair merge DATA --from COPY";
     default:
         return advice_on_loss(log);
     }

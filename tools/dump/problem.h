@@ -18,6 +18,13 @@ typedef enum problem {
     PROBLEM_NO_OFFSET,
     PROBLEM_END_UNKNOWN,
     PROBLEM_BAD_MEMBERS,
+    PROBLEM_ZERO_BLOCK,
+    PROBLEM_IMPLAUSIBLE,
+    PROBLEM_MAYBE_TRUNCATED,
+    PROBLEM_PAST_END,
+    PROBLEM_NO_DIRECTORY,
+    PROBLEM_NO_ACCESS,
+    PROBLEM_COMPRESSED,
     PROBLEM_COUNT
 } problem;
 
@@ -26,7 +33,13 @@ problem problem_of_fault(source_fault fault);
 const char *problem_name(problem cause);        /* "missing-file" */
 const char *problem_description(problem cause); /* "the file is missing" */
 
-/* What to do next, in lines. Several problems may share one text, at one address. */
+/* Whether a healthy log may have it too. */
+bool problem_is_suspicion(problem cause);
+
+/*
+ * What to do next, in lines, or NULL. Several problems may share one text, at one address. `log` is
+ * NULL for a part of a data directory that is no log's.
+ */
 const char *problem_advice(problem cause, const source *log);
 
 #endif

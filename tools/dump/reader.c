@@ -30,15 +30,19 @@ static bool warn_of_page_size(const source *log)
 }
 
 /* The members are beside the offsets. Without them, every multixact reads as damaged. */
-static void open_members(reader *input)
+static void open_members(reader *input, bool without_pg_control)
 {
     const short_text page_size = text_format("%" PRIu32, input->log.page_bytes);
     const source_options options = {.kind = kind_facts_of(KIND_MEMBERS)->name,
-                                    .page_size = page_size.text};
-    char path[PATH_MAX + sizeof "/../members"];
+                                    .page_size = page_size.text,
+                                    .without_pg_control = without_pg_control};
+    const source *log = &input->log;
+    const long_text path =
+        log->place.cluster[0] != '\0'
+            ? path_join(log->place.cluster, kind_facts_of(KIND_MEMBERS)->directory)
+            : path_join(log->place.directory, "../members");
 
-    snprintf(path, sizeof path, "%s/../members", input->log.place.directory);
-    input->has_members = source_open(&input->members, path, &options);
+    input->has_members = source_open(&input->members, path.text, &options);
     if (input->has_members)
         multixact_drop_unborn(input);
     else
@@ -51,17 +55,23 @@ reader *reader_open(const invocation *call, size_t operand)
                                     .page_size = call->values[OPTION_PAGE_SIZE],
                                     .oldest_xid = call->values[OPTION_OLDEST_XID],
                                     .next_xid = call->values[OPTION_NEXT_XID]};
+
+    return reader_open_path(call->operands[operand], &options);
+}
+
+reader *reader_open_path(const char *path, const source_options *options)
+{
     reader *input = allocated(calloc(1, sizeof *input));
     const source *log = &input->log;
 
-    input->path = call->operands[operand];
-    if (!source_open(&input->log, input->path, &options)) {
+    input->path = path;
+    if (!source_open(&input->log, path, options)) {
         free(input);
         return NULL;
     }
     attach_for_range(&input->log);
     if ((log->has_control || log->origin == RANGE_FROM_ENGINE) &&
-        (options.oldest_xid != NULL || options.next_xid != NULL))
+        (options->oldest_xid != NULL || options->next_xid != NULL))
         report_note("%s knows its own range, so the one given is not used for it", input->path);
     if (log->control_error.code != 0 && !log->control.temporary) {
         report_note("%s; the live range is a guess from the segments", log->control_error.message);
@@ -70,7 +80,7 @@ reader *reader_open(const invocation *call, size_t operand)
     if (warn_of_page_size(log))
         input->suspect = true;
     if (log->kind == KIND_MULTIXACT)
-        open_members(input);
+        open_members(input, options->without_pg_control || !log->has_cluster);
     return input;
 }
 
@@ -95,6 +105,17 @@ tool_status with_reader(const invocation *call,
     return input != NULL ? reader_close(input, work(input, call)) : TOOL_FAILED;
 }
 
+bool is_backup(const source *log)
+{
+    return log->state == SOURCE_CRASHED && log->has_cluster && log->cluster.is_backup;
+}
+
+bool is_standby(const source *log)
+{
+    return log->state == SOURCE_CRASHED && log->has_cluster &&
+           log->cluster.state == CLUSTER_SHUT_DOWN_IN_RECOVERY;
+}
+
 void reader_note_state(const reader *input)
 {
     const source *log = &input->log;
@@ -106,9 +127,15 @@ void reader_note_state(const reader *input)
         report_note("%s is temporary: it was never synced, and is emptied when next opened",
                     input->path);
     else if (log->state == SOURCE_CRASHED)
-        report_note("%s was not closed cleanly: %s until the WAL is replayed", input->path,
+        report_note("%s %s: %s until the WAL is replayed", input->path,
+                    is_backup(log)    ? "is a base backup"
+                    : is_standby(log) ? "is a standby that was shut down in order"
+                                      : "was not closed cleanly",
                     log->kind == KIND_XACT ? "\"in progress\" is no verdict"
                                            : "recent entries may be absent");
+    if (is_backup(log) && log->cluster.ahead_of_logs)
+        report_note("a checkpoint ran during the backup, and the WAL that it began with is not in "
+                    "it, so a loss of the newest files would not show");
 }
 
 void reader_note_zeroes(reader *input, const source_piece *piece)
@@ -155,7 +182,7 @@ const char *state_word(const source *log)
                                         [SOURCE_CRASHED] = "crashed",
                                         [SOURCE_LIVE] = "live"};
 
-    return words[log->state];
+    return is_backup(log) ? "backup" : is_standby(log) ? "standby" : words[log->state];
 }
 
 short_text describe_log(const source *log)
@@ -230,7 +257,7 @@ bool walk_next(walk *path)
         return false;
     }
     if (!source_is_native(path->log))
-        end = slru_min(end, number - (uint32_t)number + XID_LAP);
+        end = number + slru_min(end - number, XID_LAP - (uint32_t)number);
     progress_update(number - path->range.oldest);
     path->piece = source_read(path->log, number, end);
     return true;

@@ -18,6 +18,7 @@ typedef struct reader {
 
 /* Opens one of the command's operands. Returns NULL after reporting a failure. */
 reader *reader_open(const invocation *call, size_t operand);
+reader *reader_open_path(const char *path, const source_options *options);
 
 /* Frees the reader. Returns `status`, or a graver one if reading has met cause for it. */
 tool_status reader_close(reader *input, tool_status status);
@@ -25,6 +26,10 @@ tool_status reader_close(reader *input, tool_status status);
 /* Opens the first operand for `work`, and closes it after. */
 tool_status with_reader(const invocation *call,
                         tool_status (*work)(reader *input, const invocation *call));
+
+/* Two kinds of cluster that need their WAL as a crashed one does, though nothing went wrong. */
+bool is_backup(const source *log);
+bool is_standby(const source *log);
 
 /* Notes why the files may not have the last word: the log has crashed, or is in use. */
 void reader_note_state(const reader *input);

@@ -98,6 +98,8 @@ static void note_answers(const reader *input, const xid_list *list, const entry 
         log->state != SOURCE_LIVE)
         report_note("%s holds %s%s", input->path, describe_range(log, log->range).text,
                     source_is_lone(log) ? "; other segments may have the rest" : "");
+    if ((states & STATE_BIT(ENTRY_TRUNCATED)) != 0 && log->origin == RANGE_FROM_CLUSTER)
+        report_note("that start is pg_control's; --oldest-xid reads what the files have before it");
     if ((states & STATE_BIT(ENTRY_UNASSIGNED)) != 0 && log->state == SOURCE_CRASHED)
         report_note("\"unassigned\" is no verdict either: the WAL may go further than the files");
     if ((states & STATE_BIT(ENTRY_UNASSIGNED)) != 0 && log->state == SOURCE_LIVE &&

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "source/backup.h"
 #include "source/path.h"
+#include "source/words.h"
 
 /* Byte positions at the start of the file, the same in every layout. */
 enum {
@@ -20,6 +22,7 @@ enum {
     READ_ATTEMPTS = 3, /* a running server rewrites the file in place, which can tear a read */
     VERSION_PLAUSIBLE_MAX = 9999,
     FULL_XID_VERSION = 1201, /* from here on, the epoch and the next xid are one 64-bit number */
+    USED_BYTES_MAX = 512,
     FILE_BYTES_MAX = 65536
 };
 
@@ -42,22 +45,6 @@ static const control_layout layouts[] = {
     {1800, 1800, 40, 76, 112, 136, 216, 292},
 };
 
-static uint32_t word_at(const uint8_t *stored, size_t offset)
-{
-    uint32_t word;
-
-    memcpy(&word, stored + offset, sizeof word);
-    return word;
-}
-
-static uint64_t long_word_at(const uint8_t *stored, size_t offset)
-{
-    uint64_t word;
-
-    memcpy(&word, stored + offset, sizeof word);
-    return word;
-}
-
 static const control_layout *layout_of(uint32_t version)
 {
     for (size_t i = 0; i < sizeof layouts / sizeof layouts[0]; i++) {
@@ -65,18 +52,6 @@ static const control_layout *layout_of(uint32_t version)
             return &layouts[i];
     }
     return NULL;
-}
-
-static uint32_t crc32c(const uint8_t *data, size_t bytes)
-{
-    uint32_t remainder = UINT32_MAX;
-
-    for (size_t i = 0; i < bytes; i++) {
-        remainder ^= data[i];
-        for (int bit = 0; bit < 8; bit++)
-            remainder = remainder >> 1 ^ ((remainder & 1) != 0 ? UINT32_C(0x82F63B78) : 0);
-    }
-    return ~remainder;
 }
 
 static void decode_checkpoint(const uint8_t *stored, const control_layout *at,
@@ -98,6 +73,28 @@ static void decode_checkpoint(const uint8_t *stored, const control_layout *at,
     control->oldest_active_xid = word_at(stored, at->times + 8);
 }
 
+bool cluster_checkpoint_decode(const uint8_t *record, size_t bytes, cluster_control *control)
+{
+    const control_layout *at = layout_of(control->version);
+    uint8_t stored[USED_BYTES_MAX];
+
+    if (at == NULL || bytes < at->times + 12 - at->redo || bytes > sizeof stored - at->redo)
+        return false;
+    memcpy(stored + at->redo, record, bytes);
+    decode_checkpoint(stored, at, control);
+    return true;
+}
+
+/* A 32-bit machine or a fork of the server has a sound checksum, but in another place. */
+static bool has_checksum_elsewhere(const uint8_t *stored, size_t bytes)
+{
+    for (size_t at = 128; at + sizeof(uint32_t) <= slru_min(bytes, USED_BYTES_MAX); at += 4) {
+        if (crc32c(stored, at) == word_at(stored, at))
+            return true;
+    }
+    return false;
+}
+
 const char *cluster_control_decode(const uint8_t *stored, size_t bytes, cluster_control *control)
 {
     if (bytes < AT_STATE)
@@ -107,12 +104,15 @@ const char *cluster_control_decode(const uint8_t *stored, size_t bytes, cluster_
     const control_layout *at = layout_of(version);
 
     control->version = version <= VERSION_PLAUSIBLE_MAX ? version : 0;
-    if (at == NULL)
-        return "it is not from PostgreSQL 9.6 to 18 on a machine of this byte order";
-    if (bytes < at->checksum + sizeof(uint32_t))
+    if (at != NULL && bytes < at->checksum + sizeof(uint32_t))
         return "it is too short";
-    if (crc32c(stored, at->checksum) != word_at(stored, at->checksum))
-        return "its checksum is wrong, or it is from a 32-bit machine";
+    if (at == NULL || crc32c(stored, at->checksum) != word_at(stored, at->checksum)) {
+        control->is_foreign =
+            has_checksum_elsewhere(stored, bytes) || layout_of(__builtin_bswap32(version)) != NULL;
+        return control->is_foreign ? "it is not from PostgreSQL 9.6 to 18 on a 64-bit machine of "
+                                     "this byte order"
+                                   : "its checksum is wrong";
+    }
     if (word_at(stored, AT_STATE) > CLUSTER_IN_PRODUCTION)
         return "its state is none that PostgreSQL has";
     control->major = control->major != 0 ? control->major : at->first_major;
@@ -152,27 +152,6 @@ static uint32_t load_major(const char *data_directory)
     return first < 100 && second < 100 ? (uint32_t)(first * 100 + second) : 0;
 }
 
-static void load_backup_label(const char *data_directory, cluster_control *control)
-{
-    static const char key[] = "CHECKPOINT LOCATION: ";
-    file_bytes loaded;
-    char *rest;
-
-    if (load_file(data_directory, "backup_label", &loaded) < 0)
-        return;
-
-    const char *line = strstr((const char *)loaded.data, key);
-    if (line != NULL) {
-        const uint64_t high = strtoul(line + strlen(key), &rest, 16);
-        const uint64_t low = *rest == '/' ? strtoul(rest + 1, NULL, 16) : 0;
-
-        control->is_backup = true;
-        control->shut_down = false;
-        control->ahead_of_logs = control->checkpoint_lsn > (high << 32 | low);
-    }
-    free(loaded.data);
-}
-
 bool cluster_control_load(const char *data_directory, cluster_control *control)
 {
     *control = (cluster_control){.major = load_major(data_directory)};
@@ -189,7 +168,7 @@ bool cluster_control_load(const char *data_directory, cluster_control *control)
         control->problem = text_format("%s", problem != NULL ? problem : "");
         free(loaded.data);
         if (problem == NULL) {
-            load_backup_label(data_directory, control);
+            backup_adjust(data_directory, control);
             return true;
         }
     }
@@ -198,9 +177,8 @@ bool cluster_control_load(const char *data_directory, cluster_control *control)
 
 bool cluster_is_unsupported(const cluster_control *control)
 {
-    if (control->major != 0)
-        return control->major < CLUSTER_MAJOR_OLDEST || control->major > CLUSTER_MAJOR_NEWEST;
-    return control->version != 0 && layout_of(control->version) == NULL;
+    return control->is_foreign || (control->major != 0 && (control->major < CLUSTER_MAJOR_OLDEST ||
+                                                           control->major > CLUSTER_MAJOR_NEWEST));
 }
 
 short_text cluster_major_text(uint32_t major)

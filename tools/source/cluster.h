@@ -22,6 +22,7 @@ typedef enum cluster_state {
 typedef struct cluster_control {
     uint32_t major;     /* from PG_VERSION, else the first with this layout, else 0 */
     short_text problem; /* why pg_control is of no use, if there is one */
+    bool is_foreign;    /* it is sound, but of a layout that is not known */
 
     uint64_t system_identifier; /* the same in every backup and replica of a cluster */
     uint32_t version;           /* of the file's layout */
@@ -49,12 +50,8 @@ typedef struct cluster_control {
     uint32_t oldest_multixact;
     uint32_t next_member;
 
-    /*
-     * A base backup has a backup_label, and its pg_control is copied last. If a checkpoint ran
-     * meanwhile, the counters above are newer than the copied logs, and the WAL has the rest.
-     */
-    bool is_backup;
-    bool ahead_of_logs;
+    bool is_backup;     /* see backup.h */
+    bool ahead_of_logs; /* these counters may be newer than the backup's logs */
 } cluster_control;
 
 /*
@@ -62,6 +59,9 @@ typedef struct cluster_control {
  * why the file is of no use; `version` is then still set if it is plausible.
  */
 const char *cluster_control_decode(const uint8_t *stored, size_t bytes, cluster_control *control);
+
+/* Takes the values of a checkpoint record of the same `version`. Returns false if it is none. */
+bool cluster_checkpoint_decode(const uint8_t *record, size_t bytes, cluster_control *control);
 
 /*
  * Reads PG_VERSION, pg_control and backup_label, which may be compressed or in an archive. Returns

@@ -7,10 +7,14 @@ tools_source_libsource_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tools_source_libsource_la_LIBADD = tools/cli/libcli.la libslru-internal.la $(ARCHIVE_LIBS)
 tools_source_libsource_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_source_libsource_la_SOURCES = \
+	tools/source/backup.c \
+	tools/source/backup.h \
 	tools/source/cluster.c \
 	tools/source/cluster.h \
 	tools/source/directory.c \
 	tools/source/directory.h \
+	tools/source/frozen.c \
+	tools/source/frozen.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
 	tools/source/location.c \
@@ -28,4 +32,5 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/source.c \
 	tools/source/source.h \
 	tools/source/tar.c \
-	tools/source/tar.h
+	tools/source/tar.h \
+	tools/source/words.h

@@ -24,7 +24,10 @@ uint64_t source_first_entry(const source *log, uint64_t page)
 
     if (source_is_native(log))
         return slru_min(page, log->geometry.last_entry / entries + 1) * entries;
-    return page / lap_pages(log) * XID_LAP + slru_min(page % lap_pages(log) * entries, XID_LAP);
+
+    const uint64_t lap = page / lap_pages(log);
+    return lap < XID_LAP ? lap * XID_LAP + slru_min(page % lap_pages(log) * entries, XID_LAP)
+                         : UINT64_MAX;
 }
 
 uint64_t source_page_end(const source *log, uint64_t entry)
@@ -66,10 +69,12 @@ void source_align(source *one, source *other)
     if (moved->epoch_known)
         return;
     moved->epoch_known = fixed->epoch_known;
-    if (fixed->range.next <= moved->range.next || fixed->range.next > SLRU_XID_MAX - 2 * XID_LAP)
+    if (fixed->range.next <= moved->range.next)
         return;
 
-    const uint64_t laps = (fixed->range.next - moved->range.next + XID_LAP / 2) / XID_LAP;
+    const uint64_t distance = fixed->range.next - moved->range.next;
+    const uint64_t laps = slru_min(distance / XID_LAP + (distance % XID_LAP >= XID_LAP / 2),
+                                   (UINT64_MAX - moved->range.next) / XID_LAP);
     moved->range.oldest += laps * XID_LAP;
     moved->range.next += laps * XID_LAP;
     moved->durable_end += laps * lap_pages(moved);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/report.h"
+#include "source/frozen.h"
 #include "store/written.h"
 #include "xact/status.h"
 
@@ -143,6 +144,24 @@ static given_range recorded_range(const source *log)
     }
 }
 
+/* Where the file of pg_control's oldest entry is gone, the databases say whether that is a loss. */
+static uint64_t oldest_needed(const source *log, given_range recorded)
+{
+    const uint32_t oldest = (uint32_t)recorded.oldest.value;
+    const uint32_t next = (uint32_t)recorded.next.value;
+    const long_text name =
+        source_stored_name(log, source_page_of(log, oldest) / SLRU_SEGMENT_PAGES);
+    frozen_limits limits;
+
+    if (oldest == 0 || source_is_lone(log) ||
+        path_type(path_join(log->place.directory, name.text).text) != 0 ||
+        !frozen_load(log->place.cluster, &log->cluster, &limits))
+        return oldest;
+
+    const uint32_t frozen = log->kind == KIND_MULTIXACT ? limits.multixact : limits.xid;
+    return frozen != 0 && next - frozen < next - oldest ? frozen : oldest;
+}
+
 /* Puts both ends in one numbering, taking the epoch from whichever has one. */
 static slru_range join_ends(typed_xid oldest, typed_xid next)
 {
@@ -174,6 +193,24 @@ static uint64_t used_end(const source *log, const source_page *page)
     return slru_min(page->first + entries, page->end);
 }
 
+uint64_t source_used_end(source *log, uint64_t lowest_page, uint64_t segment)
+{
+    for (size_t i = log->listing.count; i-- > 0;) {
+        const uint64_t listed = log->listing.segments[i];
+        const uint64_t lowest = slru_max(lowest_page, listed * SLRU_SEGMENT_PAGES);
+
+        if (listed > segment || lowest >= (listed + 1) * SLRU_SEGMENT_PAGES)
+            continue;
+        for (uint64_t end = source_file_end(log, listed); end > lowest; end--) {
+            const uint64_t used = used_end(log, source_read_page(log, end - 1, end));
+
+            if (used != 0)
+                return used;
+        }
+    }
+    return 0;
+}
+
 /* Moves the end of the range past all that is recorded in the unbroken run of files from there. */
 static void extend_over_files(source *log)
 {
@@ -184,13 +221,26 @@ static void extend_over_files(source *log)
         if (log->listing.segments[i] == segment + 1)
             segment++;
     }
-    for (uint64_t end = source_file_end(log, segment); end > lowest; end--) {
-        const uint64_t used = used_end(log, source_read_page(log, end - 1, end));
+    log->range.next = slru_max(log->range.next, source_used_end(log, lowest, segment));
+}
 
-        log->range.next = slru_max(log->range.next, used);
-        if (used != 0)
-            return;
-    }
+/* A backup whose pg_control is too new ends where its files do. */
+static void cut_back_to_files(source *log)
+{
+    const uint64_t last = source_page_of(log, log->range.next) / SLRU_SEGMENT_PAGES;
+    const uint64_t used = source_used_end(log, source_page_of(log, log->range.oldest), last);
+
+    log->range.next = slru_max(log->range.oldest, slru_min(log->range.next, used));
+}
+
+uint64_t source_checkpointed_end(const source *log)
+{
+    const slru_range range = log->range;
+
+    if (log->origin != RANGE_FROM_CLUSTER || source_is_lone(log))
+        return range.next;
+    return slru_min(range.next,
+                    range.oldest + (uint32_t)(recorded_range(log).next.value - range.oldest));
 }
 
 /* An unused multixact entry is zero, so the files tell the end more closely than by the page. */
@@ -218,6 +268,8 @@ static bool settle_ends(source *log, const given_range *given, slru_range inferr
 
     if (given->oldest.value != 0)
         ends.oldest = given->oldest;
+    else
+        ends.oldest.value = oldest_needed(log, ends);
     if (given->next.value != 0 && !given->next.has_epoch && ends.next.has_epoch)
         ends.next.value += (uint64_t)(int64_t)(int32_t)(given->next.value - ends.next.value);
     else if (given->next.value != 0)
@@ -254,6 +306,8 @@ bool range_of_postgres(source *log, const given_range *given)
     if (log->origin != RANGE_FROM_FILES && !settle_ends(log, given, log->range))
         return false;
     range_renumber(log);
+    if (log->has_cluster && log->cluster.ahead_of_logs && given->next.value == 0)
+        cut_back_to_files(log);
 
     /* PostgreSQL never syncs pg_subtrans, and starts it afresh after a crash. */
     const bool disposable = log->kind == KIND_SUBTRANS && log->state == SOURCE_CRASHED;

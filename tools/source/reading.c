@@ -14,9 +14,6 @@
 #define REREAD_PAUSES_MAX 256u
 #define REREAD_PAUSE_NS 5000000L
 
-/* This many transactions, on the newest page, may all have been cut off by one crash. */
-#define UNFINISHED_PLAUSIBLE_MAX 256u
-
 bool all_zero(const uint8_t *data, size_t bytes)
 {
     return bytes == 0 || (data[0] == 0 && memcmp(data, data + 1, bytes - 1) == 0);
@@ -254,5 +251,6 @@ bool source_page_is_zeroed(const source *log, const source_page *page)
     if (page->number + 1 < log->durable_end)
         return true;
     return log->origin != RANGE_FROM_FILES && !log->has_writer &&
-           log->range.next - slru_max(page->first, log->range.oldest) > UNFINISHED_PLAUSIBLE_MAX;
+           log->range.next - slru_max(page->first, log->range.oldest) >
+               SOURCE_UNFINISHED_PLAUSIBLE_MAX;
 }

@@ -33,6 +33,9 @@ typedef struct source_options {
     bool without_pg_control; /* takes the range from the files even in a data directory */
 } source_options;
 
+/* This many transactions in a row may all have been cut off by one crash. */
+#define SOURCE_UNFINISHED_PLAUSIBLE_MAX 256u
+
 typedef enum source_state {
     SOURCE_UNKNOWN, /* there is no control file to say */
     SOURCE_CLEAN,
@@ -164,6 +167,14 @@ void source_adopt_range(source *log, slru_range range);
 
 /* The name of the file that holds a page; for a lone segment, the name that it really has. */
 const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NAME_BYTES]);
+
+/* ---- Ends (range.c) ----------------------------------------------------------------------- */
+
+/* The end of what a cluster's last checkpoint covers, and the WAL will not write again. */
+uint64_t source_checkpointed_end(const source *log);
+
+/* The end of the last entry that is not zero, from `lowest_page` through `segment`; or 0. */
+uint64_t source_used_end(source *log, uint64_t lowest_page, uint64_t segment);
 
 /* ---- Files (directory.c) ------------------------------------------------------------------ */
 

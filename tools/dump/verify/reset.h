@@ -1,0 +1,15 @@
+/* Values for pg_resetwal that reuse no xid, multixact or member that the files know of. */
+#ifndef TOOLS_DUMP_VERIFY_RESET_H
+#define TOOLS_DUMP_VERIFY_RESET_H
+
+#include "dump/reader.h"
+
+/* Whether a directory of a cluster has any. Without pg_control, a log that has none has no range.
+ */
+bool has_segments(const char *data_directory, const char *name);
+
+/* Advice with the whole command. `options` may give a page size. */
+long_text reset_advice(const char *data_directory, const char *xact_name, uint32_t major,
+                       source_options options);
+
+#endif

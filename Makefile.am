@@ -38,6 +38,7 @@ endif
 # These are read even without Check, since Automake leaves a disabled part's files out of the tarball.
 include tests/local.mk
 include tests/death/local.mk
+include tests/lookup/local.mk
 include tests/disk/local.mk
 if ENABLE_TOOLS
 include tests/tools/local.mk

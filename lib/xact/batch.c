@@ -48,13 +48,15 @@ SLRU_FAST_PATH int8_t answer_from_memory(slru_client *client, uint64_t xid, pass
                                          slru_search search)
 {
     const slru_parts *parts = &client->parts;
-    slru_status status = SLRU_IN_PROGRESS;
+    int status = SLRU_IN_PROGRESS;
     uint64_t word;
 
     if (slru_xid_is_ordinary(parts, xid)) {
         if (slru_slot_peek(parts, slru_clog_page(xid), slru_clog_word(xid), &word))
             return (int8_t)slru_status_in_word(le64toh(word), xid);
-        status = slru_summary_status(parts, xid, search);
+        status = slru_summary_glance(parts, xid, search);
+        if (SLRU_UNLIKELY(status == SLRU_GLANCE_UNSURE))
+            status = (int)slru_summary_status(parts, xid, search);
     }
     counts->not_in_slots++;
     if (SLRU_UNLIKELY(status == SLRU_IN_PROGRESS)) {

@@ -44,7 +44,7 @@ typedef enum slru_encoding {
 #define SLRU_UNFINISHED_RUNS_MAX 64u
 #define SLRU_DIGEST_WORDS_MAX (1 + SLRU_BITMAP_WORDS + SLRU_UNFINISHED_RUNS_MAX / 2 + 1)
 
-/* How many words past a digest's end a lookup may read, even if the digest is garbage. */
+/* How far past the largest digest's end a lookup may read, even if the digest is garbage. */
 #define SLRU_DIGEST_OVERREAD_WORDS 32u
 
 /* A private copy of a digest. */
@@ -72,7 +72,7 @@ void slru_digest_decode(const slru_digest *digest, uint64_t *page_words);
 /*
  * The rest reads a digest in the summary, which another process may be overwriting. Its header is
  * read once and passed in, and the caller has checked that the size in it is possible. Every
- * index that comes from another word is limited to that size, so garbage gives a wrong answer,
+ * index that comes from another word is limited as well, so garbage gives a wrong answer,
  * which the caller discards, but never a wild read.
  */
 
@@ -94,8 +94,8 @@ SLRU_FAST_PATH bool slru_runs_have(const _Atomic uint64_t *runs, uint32_t words,
     return position - (uint16_t)run <= (run >> 16) - (uint16_t)run;
 }
 
-SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t words,
-                                      uint32_t count_bits, uint32_t position, slru_search search)
+SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t count_bits,
+                                      uint32_t position, slru_search search)
 {
     const uint64_t low_nibbles = UINT64_C(0x0F0F0F0F0F0F0F0F);
     const uint32_t count_words = SLRU_BUCKETS * count_bits / 64;
@@ -113,8 +113,13 @@ SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t word
     const uint32_t count = (uint32_t)(counts >> shift) & (count_bits == 4 ? 15 : SLRU_BUCKET_MAX);
 
     return search.bucket_has(set + count_words / 4 + count_words,
-                             (uint32_t)slru_min(first, (uint64_t)words * 8), count,
+                             (uint32_t)slru_min(first, SLRU_BITMAP_WORDS * 8), count,
                              (uint8_t)position);
+}
+
+SLRU_FAST_PATH bool slru_bitmap_has(const _Atomic uint64_t *set, uint32_t position)
+{
+    return (slru_digest_word(set, position / 64) >> position % 64 & 1) != 0;
 }
 
 /* The quick search also sees whatever follows the list, so a match has to be confirmed. */
@@ -138,11 +143,11 @@ SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, ui
     if (encoding == SLRU_AS_LIST)
         return slru_list_has(set, words, position, search);
     if (encoding == SLRU_AS_SMALL_BUCKETS)
-        return slru_buckets_have(set, words, 4, position, search);
+        return slru_buckets_have(set, 4, position, search);
     if (encoding == SLRU_AS_BITMAP)
-        return slru_digest_word(set, (size_t)slru_min(position / 64, words)) >> position % 64 & 1;
+        return slru_bitmap_has(set, position);
     if (encoding == SLRU_AS_LARGE_BUCKETS)
-        return slru_buckets_have(set, words, 8, position, search);
+        return slru_buckets_have(set, 8, position, search);
     return slru_runs_have(set, words, position);
 }
 

@@ -120,17 +120,17 @@ SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_with_vectors(slru_client *client
     return ask_any_digest(client, xid, lsn, on_miss, SLRU_VECTOR_SEARCH);
 }
 
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_list_with_vectors(slru_client *client, uint64_t xid,
-                                                          uint64_t *lsn, slru_on_miss on_miss)
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int glance_with_vectors(slru_client *client, uint64_t xid,
+                                                        uint64_t *lsn, slru_on_miss on_miss)
 {
-    const slru_glance glance = slru_summary_glance(&client->parts, xid, SLRU_VECTOR_SEARCH);
+    const int glance = slru_summary_glance(&client->parts, xid, SLRU_VECTOR_SEARCH);
 
     if (glance == SLRU_GLANCE_ABSENT)
         return ask_own_memory(client, xid, lsn, on_miss);
     if (glance == SLRU_GLANCE_UNSURE)
         return ask_summary_with_vectors(client, xid, lsn, on_miss);
     slru_summary_count_hit(client, xid);
-    return SLRU_COMMITTED;
+    return glance;
 }
 
 SLRU_FAST_PATH int look_up_ordinary(slru_client *client, uint64_t xid, uint64_t *lsn,
@@ -143,7 +143,7 @@ SLRU_FAST_PATH int look_up_ordinary(slru_client *client, uint64_t xid, uint64_t 
         return status;
     if (lsn != NULL)
         *lsn = 0;
-    return SLRU_LIKELY(slru_vectors_work()) ? ask_list_with_vectors(client, xid, lsn, on_miss)
+    return SLRU_LIKELY(slru_vectors_work()) ? glance_with_vectors(client, xid, lsn, on_miss)
                                             : ask_summary_plainly(client, xid, lsn, on_miss);
 }
 

@@ -55,26 +55,37 @@ SLRU_FAST_PATH bool slru_sighting_holds(const slru_parts *parts, const slru_sigh
                        seen->tail);
 }
 
-typedef enum slru_glance {
-    SLRU_GLANCE_COMMITTED,
-    SLRU_GLANCE_ABSENT, /* the page has no digest */
-    SLRU_GLANCE_UNSURE  /* slru_summary_status has to be asked */
-} slru_glance;
+/* What slru_summary_glance returns besides SLRU_COMMITTED and SLRU_ABORTED. */
+enum {
+    SLRU_GLANCE_ABSENT = SLRU_IN_PROGRESS,  /* the page has no digest */
+    SLRU_GLANCE_UNSURE = SLRU_SUB_COMMITTED /* slru_summary_status has to be asked */
+};
 
-/* Settles the usual case in few instructions: a committed xid on a page with few aborts. */
-SLRU_FAST_PATH slru_glance slru_summary_glance(const slru_parts *parts, uint64_t xid,
-                                               slru_search search)
+/*
+ * Settles the usual cases, on pages with no unfinished xid, in few instructions and with no loop.
+ * Whether the xid aborted decides no branch where that is common, since it cannot be predicted.
+ */
+SLRU_FAST_PATH int slru_summary_glance(const slru_parts *parts, uint64_t xid, slru_search search)
 {
     const slru_sighting seen = slru_summary_sight(parts, xid / SLRU_CLOG_XIDS_PER_PAGE);
+    const _Atomic uint64_t *set = parts->summary.ring + seen.at + 1;
+    const uint32_t position = (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
+    const uint64_t form = seen.header & (SLRU_DIGEST_ENCODING | SLRU_DIGEST_PARTIAL);
+    int status = SLRU_GLANCE_UNSURE;
 
     if (SLRU_UNLIKELY((seen.header ^ xid) >= SLRU_CLOG_XIDS_PER_PAGE))
         return SLRU_GLANCE_ABSENT;
-    return SLRU_LIKELY((seen.header & SLRU_DIGEST_ENCODING) == SLRU_AS_LIST &&
-                       !search.list_has(parts->summary.ring + seen.at + 1,
-                                        (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE)) &&
-                       slru_sighting_holds(parts, &seen))
-               ? SLRU_GLANCE_COMMITTED
-               : SLRU_GLANCE_UNSURE;
+    if (SLRU_LIKELY(form == SLRU_AS_LIST)) {
+        if (SLRU_LIKELY(!search.list_has(set, (uint16_t)position)))
+            status = SLRU_COMMITTED;
+    } else if (form == SLRU_AS_BITMAP) {
+        status = SLRU_COMMITTED + slru_bitmap_has(set, position);
+    } else if (form == SLRU_AS_SMALL_BUCKETS) {
+        status = SLRU_COMMITTED + slru_buckets_have(set, 4, position, search);
+    } else if (form == SLRU_NO_DIGEST) {
+        return SLRU_GLANCE_ABSENT;
+    }
+    return slru_sighting_holds(parts, &seen) ? status : SLRU_GLANCE_UNSURE;
 }
 
 /*

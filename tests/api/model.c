@@ -13,7 +13,7 @@
 enum {
     STEPS = 4000,
     TREE_MAX = 12,
-    GROUP_XIDS = 64 /* what one bit of the summary stands for */
+    GROUP_XIDS = 64 /* neighbours that are often finished together */
 };
 
 typedef struct model {
@@ -170,6 +170,60 @@ static void step_get_many(model *self)
         expect_equal(statuses[i], model_get(self, xids[i]));
 }
 
+static void step_try_get(model *self)
+{
+    slru_client *client = self->test.client;
+    const uint64_t xid = pick_xid(self);
+    const int wanted = model_get(self, xid);
+    if (slru_clog_try_get(client, xid, NULL) == SLRU_EUNCACHED)
+        expect_call(client, slru_clog_load(client, xid), wanted);
+    expect_call(client, slru_clog_try_get(client, xid, NULL), wanted);
+}
+
+static void step_scan(model *self)
+{
+    static int8_t statuses[2 * PAGE_XIDS];
+    const uint64_t first = pick_xid(self);
+    const size_t count = (size_t)below(self, below(self, 8) ? 200 : COUNT_OF(statuses));
+    const unsigned set = 1 + (unsigned)below(self, 15);
+    slru_client *client = self->test.client;
+    const int result = slru_clog_get_range(client, first, count, statuses);
+    int first_error = SLRU_OK;
+    int to_find = 0;
+    uint64_t due = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int wanted = model_get(self, first + i);
+        expect_equal(statuses[i], wanted);
+        if (first_error == SLRU_OK && wanted < 0)
+            first_error = wanted;
+        if (to_find == 0 && wanted != SLRU_EINVAL && (wanted < 0 || (set >> wanted & 1))) {
+            to_find = wanted < 0 ? wanted : 1;
+            due = wanted < 0 ? 0 : first + i;
+        }
+    }
+    expect_call(client, result, first_error);
+    uint64_t found = 0;
+    expect_call(client, slru_clog_find(client, first, first + count, set, &found), to_find);
+    expect_equal(found, due);
+}
+
+/* Finishes a whole page, with a share of aborts that calls for any of the summary's encodings. */
+static void step_finish_page(model *self)
+{
+    const uint64_t first = pick_xid(self) / PAGE_XIDS * PAGE_XIDS;
+    const uint64_t odds = UINT64_C(4) << below(self, 11);
+    for (uint64_t xid = first; xid < first + PAGE_XIDS; xid++) {
+        const slru_status status = below(self, odds) ? SLRU_COMMITTED : SLRU_ABORTED;
+        if (model_get(self, xid) != SLRU_IN_PROGRESS)
+            continue;
+        if (status == SLRU_COMMITTED)
+            must_commit(self->test.client, xid);
+        else
+            must_abort(self->test.client, xid);
+        model_set(self, xid, status, 0);
+    }
+}
+
 static void step_extend(model *self)
 {
     const uint64_t xid = self->next + below(self, (below(self, 10) ? 1 : 6) * PAGE_XIDS);
@@ -225,9 +279,10 @@ static void take_step(model *self)
     static const struct {
         void (*run)(model *self);
         uint64_t per_thousand;
-    } steps[] = {{step_get, 400},    {step_get_many, 100},     {step_set, 250},
-                 {step_tree, 70},    {step_commit_group, 130}, {step_extend, 36},
-                 {step_truncate, 3}, {step_checkpoint, 7},     {step_reopen, 2},
+    } steps[] = {{step_get, 315},       {step_try_get, 50},       {step_scan, 32},
+                 {step_finish_page, 3}, {step_get_many, 100},     {step_set, 250},
+                 {step_tree, 70},       {step_commit_group, 130}, {step_extend, 36},
+                 {step_truncate, 3},    {step_checkpoint, 7},     {step_reopen, 2},
                  {step_recover, 2}};
     size_t chosen = 0;
     for (uint64_t draw = below(self, 1000); draw >= steps[chosen].per_thousand; chosen++)

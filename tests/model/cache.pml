@@ -8,8 +8,9 @@
  * checkpoints or evicts, and client 2 evicts. Any of them may be killed, between any two steps.
  *
  * Memory is sequentially consistent here, so the model says nothing about the weaker orders in the
- * code. It leaves out the hints (any slot may be tried), pins, the summary, range writes, trees,
- * the WAL, syncs and truncation. Defining a NO_ macro removes one safeguard; check.sh tries each.
+ * code. It leaves out the hints (any slot may be tried), pins, slice writes, trees, the WAL,
+ * syncs and truncation; summary.pml has the summary.
+ * Defining a NO_ macro removes one safeguard; check.sh tries each.
  */
 #define SLOTS 2
 #define CLIENTS 3
@@ -27,10 +28,10 @@ byte page[SLOTS] = NO_PAGE;
 byte sequence[SLOTS];
 byte flags[SLOTS];
 bool word[SLOTS];
-byte write_count[2];
 byte held = NO_SLOT;
 bool begun;
 bool in_doubt;
+byte watched[CLIENTS] = NO_PAGE;
 
 /* Robust mutexes: each names its owner, and can be taken from a dead one. */
 byte bank_lock = NOBODY;
@@ -59,10 +60,10 @@ bool committed; /* the status has been set, so that any lookup may have seen it 
 #define slot_is_unchanged (sequence[slot] == count)
 #endif
 
-#ifdef NO_WRITE_COUNT
+#ifdef NO_WATCH
 #define no_write_began(wanted) true
 #else
-#define no_write_began(wanted) (write_count[wanted] == count)
+#define no_write_began(wanted) (watched[me] == wanted)
 #endif
 
 #ifdef NO_SEAL
@@ -80,7 +81,7 @@ bool committed; /* the status has been set, so that any lookup may have seen it 
 /* Clearing what is no longer needed saves states. */
 inline forget()
 {
-    slot = 0; count = 0; copy = 0; written = 0; due = false
+    watched[me] = NO_PAGE; slot = 0; count = 0; copy = 0; written = 0; due = false
 }
 
 inline pick_slot()
@@ -143,7 +144,7 @@ inline offer(wanted)
     atomic {
         lock_bank();
         if
-        :: slot_of(wanted) == NO_SLOT && no_write_began(wanted) -> pick_slot()
+        :: slot_of(wanted) == NO_SLOT && (wanted == 1 || no_write_began(wanted)) -> pick_slot()
         :: else -> slot = NO_SLOT
         fi
     };
@@ -154,6 +155,12 @@ inline offer(wanted)
 }
 
 /* ---- Writing and reaping ------------------------------------------------------------------ */
+
+/* Page 1 never changes, so only page 0 is watched, and only by clients 0 and 1. */
+inline end_watch(client)
+{
+    watched[client] = (watched[client] == written -> NO_PAGE : watched[client])
+}
 
 inline write_slot()
 {
@@ -168,7 +175,8 @@ inline write_slot()
 #else
         flags[slot] = WRITING;
 #endif
-        atomic { written = page[slot]; write_count[written]++ };
+        atomic { written = page[slot]; end_watch(0) };
+        atomic { end_watch(1) };
         atomic { copy = word[slot]; bank_lock = NOBODY };
         torn[written] = true;
         atomic { file[written] = copy; torn[written] = false; copy = 0; written = 0 };
@@ -213,7 +221,7 @@ inline slot_peek(wanted)
 
 inline read_file()
 {
-    atomic { due = committed; count = write_count[0] };
+    atomic { due = committed; watched[me] = 0 };
     if
     :: page[0] != 0 ->
         if
@@ -250,8 +258,8 @@ inline cache_hold()
 {
     atomic { lock_bank(); slot = slot_of(0) };
     do
-    :: atomic { slot != NO_SLOT -> held = slot; bank_lock = NOBODY; count = 0; copy = 0 }; break
-    :: atomic { slot == NO_SLOT -> count = write_count[0]; bank_lock = NOBODY };
+    :: atomic { slot != NO_SLOT -> held = slot; bank_lock = NOBODY; watched[me] = NO_PAGE; copy = 0 }; break
+    :: atomic { slot == NO_SLOT -> watched[me] = 0; bank_lock = NOBODY };
         copy = read_page(0);
         offer(0);
         slot = slot_of(0)

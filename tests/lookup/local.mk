@@ -1,0 +1,16 @@
+# The summary, the calls for many xids, and what lookups cost in reads and locks.
+check_PROGRAMS += tests/lookup/lookup
+TESTS += tests/lookup/lookup
+tests_lookup_lookup_SOURCES = \
+	tests/lookup/calls.c \
+	tests/lookup/cliffs.c \
+	tests/lookup/digests.c \
+	tests/lookup/summary.c \
+	tests/lookup/tests.c \
+	tests/lookup/tests.h \
+	tests/unit/wrappers.c
+tests_lookup_lookup_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_lookup_lookup_LDADD = $(TEST_LIBS) libslru-internal.la
+tests_lookup_lookup_LDFLAGS = $(tests_unit_unit_LDFLAGS)
+
+EXTRA_DIST += tests/model/summary.pml

@@ -31,13 +31,9 @@ static size_t cleanup_count;
 
 static struct path scratch;
 
-static NO_RETURN __attribute__((format(printf, 2, 0))) void
-exit_failed(const char *cause, const char *format, va_list arguments)
+static NO_RETURN void exit_failed(const char *message, const char *cause)
 {
-    long_text message;
-
-    vsnprintf(message.text, sizeof message.text, format, arguments);
-    report_failure("%s%s%s", message.text, *cause ? ": " : "", cause);
+    report_failure("%s%s%s", message, *cause ? ": " : "", cause);
     while (cleanup_count > 0)
         cleanup_run(cleanups[cleanup_count - 1].subject);
     _exit(EXIT_FAILURE);
@@ -45,19 +41,25 @@ exit_failed(const char *cause, const char *format, va_list arguments)
 
 void fail(const char *format, ...)
 {
+    long_text message;
     va_list arguments;
 
     va_start(arguments, format);
-    exit_failed("", format, arguments);
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    va_end(arguments);
+    exit_failed(message.text, "");
 }
 
 void fail_errno(const char *format, ...)
 {
-    const char *cause = strerror(errno);
+    const int cause = errno;
+    long_text message;
     va_list arguments;
 
     va_start(arguments, format);
-    exit_failed(cause, format, arguments);
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    va_end(arguments);
+    exit_failed(message.text, strerror(cause));
 }
 
 static void note_interrupt(int signal_number)

@@ -21,6 +21,7 @@ slru_bench_SOURCES = \
 	tools/bench/dump.c \
 	tools/bench/entrant.c \
 	tools/bench/entrant.h \
+	tools/bench/find.c \
 	tools/bench/flat.c \
 	tools/bench/growth.c \
 	tools/bench/host.c \

@@ -18,9 +18,10 @@
 
 static void scenario_published(void);
 
-static void run_those_above(void (*end)(void))
+static void run_those_above(const char *name)
 {
-    for (const struct scenario *scenario = scenarios; scenario->run != end; scenario++) {
+    for (const struct scenario *scenario = scenarios; strcmp(scenario->name, name) != 0;
+         scenario++) {
         if (scenario->run == scenario_baseline && !options.baseline)
             report_note("the baseline scenario is left out, since --baseline is not given");
         else if (scenario->run != scenario_published)
@@ -30,12 +31,12 @@ static void run_those_above(void (*end)(void))
 
 static void scenario_published(void)
 {
-    run_those_above(scenario_published);
+    run_those_above("published");
 }
 
 static void scenario_all(void)
 {
-    run_those_above(scenario_all);
+    run_those_above("all");
 }
 
 /* Those that keep the disk busy come after those that its interrupts would disturb. */
@@ -44,6 +45,7 @@ const struct scenario scenarios[] = {
     {"old", "old lookups, by share and shape of aborts, at two sizes", scenario_old},
     {"sizes", "libslru against itself, from 16 to 4,096 buffers", scenario_sizes},
     {"parents", "parent lookups in the subtransaction log", scenario_parents},
+    {"find", "the rate of slru_clog_find and slru_clog_get_range", scenario_find},
     {"refill", "how soon lookups stop reading files after a restart", scenario_refill},
     {"instructions", "instructions in a cached lookup (needs valgrind)", scenario_instructions},
     {"history", "opening and looking up with ten times the history", scenario_history},

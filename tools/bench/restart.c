@@ -16,9 +16,9 @@
 
 #define COMMITS 10000u /* before the checkpoint, and again before the crash */
 #define BUILD_BUFFERS_MAX 16384u
-#define BASELINE_ROUNDS_MAX                                                                        \
-    3u /* 1.0 syncs every segment to end a recovery, which takes seconds                           \
-        */
+
+/* Release 1.0 syncs every segment to end a recovery, which takes seconds. */
+#define BASELINE_ROUNDS_MAX 3u
 
 /* These times are mostly syncs, which vary. A cost that followed the history would grow tenfold. */
 #define GROWTH_MAX 1.5

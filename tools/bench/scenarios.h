@@ -52,6 +52,9 @@ void scenario_idle(void);
 /* The reads, writes and syncs of a committer beside the writer and regular checkpoints. */
 uint64_t count_committer_io(const struct release *release);
 
+/* find.c */
+void scenario_find(void);
+
 /* refill.c */
 void scenario_refill(void);
 

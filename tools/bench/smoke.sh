@@ -87,7 +87,9 @@ check "applies the sizes" between 75 100 "$(cells custom miss_percent workload u
 # ---- The library alone ----
 
 run 0 "${quick[@]}" --output "$results" history replacement levers writer stalls idle \
-    refill
+    find refill
+measured find find_rate
+measured find get_range_rate
 measured refill misses
 measured history at_tenfold
 measured levers mops

@@ -101,7 +101,7 @@ measured idle seconds
 
 run 0 "${quick[@]}" --output "$results" --duration 10 --workload decay advice
 check "predicts misses" between -1 100 "$(cells advice predicted_percent)"
-measured advice measured_percent buffers 8
+measured advice measured_percent buffers 16
 run 0 "${quick[@]}" --output "$results" --processes 2,4 locks
 measured locks spin_mops
 measured locks-cpu growth

@@ -7,7 +7,7 @@ has_no_region() {
     ! compgen -G "/dev/shm/slru-$(stat -c %d-%i "$1")-*"
 }
 
-engine_start log
+engine_start log no-summary
 engine_do 'fill 3 1200000' checkpoint 'commit 1199999' 'truncate 1000'
 run 1 slru-dump status log 1199999 17 999 5000000
 says 'the cache has what the files lack' '1199999 committed' '17 truncated' '999 truncated' \
@@ -39,7 +39,7 @@ shows 'slru_buffers{log="log"} 8' 'slru_truncations_total{log="log"} 1' \
 check 'every line is a comment or a sample' equal \
     "$(grep -Ev '^# (HELP|TYPE) slru_[a-z_]+ .|^slru_[a-z_]+\{[^}]+\} [0-9.]+$' <<<"$stdout")" ''
 
-# The lookups went evenly over 37 pages, and with this many aborts the summary answers none.
+# The lookups went evenly over 37 pages, and there is no summary to answer them.
 run 0 slru-dump advise log --json
 json '[.current.buffers, .current.miss_ratio > 0.5, .advised.buffers > 32, .advised.miss_ratio < 0.1]' \
     '[8,true,true,true]'

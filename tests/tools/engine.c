@@ -142,6 +142,8 @@ static int open_log(char **words, slru_log **log, slru_error *error)
             open = slru_pages_open;
         } else if (strcmp(*words, "temporary") == 0) {
             config.flags |= SLRU_TEMPORARY;
+        } else if (strcmp(*words, "no-summary") == 0) {
+            config.summary_bytes = SLRU_NONE;
         } else if (strcmp(*words, "own-memory") == 0) {
             config.memory = own_memory;
             config.memory_size = sizeof own_memory;

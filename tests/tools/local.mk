@@ -12,11 +12,15 @@ tests_tools_source_LDADD = $(TEST_LIBS) tools/source/libsource.la
 
 tool_scripts = \
 	tests/tools/demo.sh \
+	tests/tools/dump-archives.sh \
+	tests/tools/dump-cluster.sh \
 	tests/tools/dump-damage.sh \
 	tests/tools/dump-live.sh \
 	tests/tools/dump-manners.sh \
 	tests/tools/dump-postgres.sh \
 	tests/tools/dump-reading.sh \
+	tests/tools/dump-verdict.sh \
+	tests/tools/dump-versions.sh \
 	tests/tools/repair-cluster.sh \
 	tests/tools/repair-commands.sh \
 	tests/tools/repair-kill.sh \
@@ -25,3 +29,9 @@ tool_scripts = \
 	tests/tools/repair-runbook.sh
 TESTS += $(tool_scripts)
 EXTRA_DIST += $(tool_scripts) tests/tools/dump.sh tests/tools/failover.sh tests/tools/undo-1.0.gz tests/tools/logs.sh tests/tools/repair.sh
+EXTRA_DIST += tests/tools/cluster.sh
+
+soak-verdict:
+	SLRU_VERDICT_ROUNDS=900 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/tools/dump-verdict.sh
+
+SOAK_TARGETS += soak-verdict

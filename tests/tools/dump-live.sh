@@ -41,8 +41,8 @@ check 'every line is a comment or a sample' equal \
 
 # The lookups went evenly over 37 pages, and there is no summary to answer them.
 run 0 slru-dump advise log --json
-json '[.current.buffers, .current.miss_ratio > 0.5, .advised.buffers > 32, .advised.miss_ratio < 0.1]' \
-    '[8,true,true,true]'
+json '[.current.buffers, .current.miss_ratio > 0.5, .advised.summary_bytes != "0",
+    .advised.miss_ratio < 0.1]' '[8,true,true,true]'
 buffers=$(jq .advised.buffers <<<"$stdout")
 margin=$(jq '100 / (.samples | sqrt) | ceil' <<<"$stdout")
 run 0 slru-dump advise log

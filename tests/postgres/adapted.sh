@@ -98,7 +98,7 @@ stock_agrees() {
 make_template() {
     postgres_create "$work/adapted/bin"
     start adapted
-    sql <<'END'
+    sql <<'SQL'
 ALTER DATABASE template0 ALLOW_CONNECTIONS true;
 CREATE TABLE rows (id int, fate text);
 CREATE PROCEDURE work(transactions int) LANGUAGE plpgsql AS $$
@@ -111,7 +111,7 @@ BEGIN
         IF i % 5 = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
     END LOOP;
 END $$;
-END
+SQL
     freeze_everything
     postgres_stop
     save_cluster template
@@ -294,9 +294,9 @@ case_storm() {
         -c 'ALTER TABLE accounts ADD PRIMARY KEY (id)' -c 'CREATE TABLE moves (id int, amount int)'
     for ((round = 0; round < ${SLRU_TEST_ROUNDS:-10}; round++)); do
         moves=$(sql -c 'SELECT count(*) FROM moves')
-        env -u PGHOSTADDR -u PGSERVICE "$postgres_bin/pgbench" -n -c 4 -T 600 --random-seed=$RANDOM \
-            -f "$top_srcdir/tests/postgres/transfer.sql" -h "$postgres_home" -p 5432 -U test postgres \
-            >"$scratch/pgbench" 2>&1 &
+        env -u PGHOSTADDR -u PGSERVICE "$postgres_bin/pgbench" -n -c 4 -T 600 \
+            --random-seed="$RANDOM" -f "$top_srcdir/tests/postgres/transfer.sql" \
+            -h "$postgres_home" -p 5432 -U test postgres >"$scratch/pgbench" 2>&1 &
         load=$!
         becomes t "SELECT count(*) > $moves + 500 + $((RANDOM % 2000)) FROM moves" ||
             postgres_die "pgbench made no progress: $(<"$scratch/pgbench")"

@@ -10,11 +10,13 @@
 
 #include <slru/subtrans.h>
 
+#ifdef PG_VERSION_NUM /* from postgres.h, which comes first */
 #if PG_VERSION_NUM / 10000 != 15 && PG_VERSION_NUM / 10000 != 18
 #error "the adapter supports PostgreSQL 15 and 18"
 #endif
 #if defined(EXEC_BACKEND) || BLCKSZ != SLRU_PAGE_BYTES
 #error "the adapter needs a server that forks, with pages of 8 KiB"
+#endif
 #endif
 
 #define ADAPTER_SEGMENT_PAGES UINT64_C(32)

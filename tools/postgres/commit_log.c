@@ -132,12 +132,17 @@ int clogsyncfiletag(const FileTag *ftag, char *path)
 
 /* ---- Growing and shrinking ---- */
 
+static wal_page page_of(TransactionId xid)
+{
+    return (wal_page)(xid / PAGE_XIDS);
+}
+
 static uint64_t last_xid_of(wal_page page)
 {
     return adapter_widen((TransactionId)page * PAGE_XIDS + (PAGE_XIDS - 1));
 }
 
-static XLogRecPtr write_record(uint8 type, void *data, size_t bytes)
+static XLogRecPtr write_record(uint8 type, void *data, uint16 bytes)
 {
     XLogBeginInsert();
     XLogRegisterData(data, bytes);
@@ -155,7 +160,7 @@ static void add_page(wal_page page)
 /* Called for each xid before it is assigned, one at a time. */
 void ExtendCLOG(TransactionId newestXact)
 {
-    wal_page page = newestXact / PAGE_XIDS;
+    wal_page page = page_of(newestXact);
 
     /* A failure to join is an error here. In the commit it would end the server. */
     (void)client();
@@ -180,9 +185,8 @@ static void apply_truncation(const xl_clog_truncate *record)
 
 void TruncateCLOG(TransactionId oldestXact, Oid oldestxid_datoid)
 {
-    xl_clog_truncate record = {.pageno = oldestXact / PAGE_XIDS,
-                               .oldestXact = oldestXact,
-                               .oldestXactDb = oldestxid_datoid};
+    xl_clog_truncate record = {
+        .pageno = page_of(oldestXact), .oldestXact = oldestXact, .oldestXactDb = oldestxid_datoid};
 
     if (horizon_for(&record) <= adapter_stats(&adapter_commit_log).oldest_xid)
         return;

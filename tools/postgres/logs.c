@@ -51,7 +51,6 @@ static bool check_buffers(int buffers)
 }
 
 /* The server expects these two from whoever implements the logs. */
-// NOLINTBEGIN(readability-non-const-parameter)
 bool check_transaction_buffers(int *newval, void **extra, GucSource source)
 {
     (void)extra;
@@ -63,7 +62,6 @@ bool check_subtrans_buffers(int *newval, void **extra, GucSource source)
 {
     return check_transaction_buffers(newval, extra, source);
 }
-// NOLINTEND(readability-non-const-parameter)
 
 #else
 

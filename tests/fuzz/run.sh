@@ -6,9 +6,10 @@ set -euo pipefail
 
 source_directory=$(cd "$1" && pwd)
 seconds=$2
-targets=(control sector names xid cluster)
+targets=(control sector names xid cluster heap timeline twophase waldump)
 parsers=(lib/store/{control,sector,geometry,listing}.c lib/os/{clock,directory,error,io_posix}.c
-    tools/cli/{progress,report,text,xid}.c tools/source/{backup,cluster,frozen,packed,path,tar}.c)
+    tools/cli/{progress,report,text,xid}.c tools/source/{backup,cluster,frozen,packed,path,tar}.c
+    tools/repair/evidence/{heap,timeline,twophase,wal_line}.c)
 
 read -ra libraries <<<"$(pkg-config --cflags --libs libxxhash libarchive)"
 compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument

@@ -103,6 +103,9 @@ keep sound
 outcomes sound >sound.outcomes
 postgres_start
 rows >sound.rows
+check "the history has commits, aborts, multixacts and rows" test "$(grep -c committed sound.outcomes)" -gt 5000 \
+    -a "$(grep -c aborted sound.outcomes)" -gt 1000 -a "$(wc -l <sound.rows)" -gt 10000 \
+    -a "$(sql -c 'SELECT next_multixact_id FROM pg_control_checkpoint()')" -gt 3000
 postgres_stop
 
 # ---- The loss: the segment, and the older two thirds of the WAL, which go to an archive ----
@@ -228,4 +231,19 @@ run 2 "$repair" restore "$postgres_data" --pg-waldump ./other-waldump
 check "another version's pg_waldump is refused" contains "$stderr" "another version"
 run 2 restore --wal sound/base
 run 2 "$repair" restore sound/pg_subtrans
+
+# ---- An archive that goes back to an earlier epoch, where the same xid ended otherwise ----
+
+postgres_create
+postgres_start
+reused=$(sql -c 'SELECT pg_current_xact_id()')
+postgres_stop
+keep earlier
+postgres_tool pg_resetwal --epoch=1 -x "$reused" -D "$postgres_data" >/dev/null || die "pg_resetwal failed"
+postgres_start
+sql -c BEGIN -c 'CREATE TABLE never ()' -c ROLLBACK
+postgres_stop
+rm "$postgres_data/pg_xact/0000"
+restore --wal earlier/pg_wal --apply >/dev/null 2>&1
+check "the WAL of an earlier epoch is not this one's" equal "$(statuses "$postgres_data" "$reused")" aborted
 finish

@@ -35,21 +35,23 @@ echo 'wal_keep_size = 64MB' >>"$postgres_data/postgresql.conf"
 postgres_start
 postgres_sql -c 'CREATE TABLE ledger (n int)'
 work 10
-first_wal=$(postgres_sql -c 'SELECT pg_walfile_name(pg_current_wal_lsn())')
-postgres_stop
-mkdir backup
-cp -a "$postgres_data/global" "$postgres_data/pg_xact" backup
-
-postgres_start
+"$postgres_bin/pg_basebackup" -h "$postgres_home" -p 5432 -U test -D backup --format=tar \
+    --wal-method=none --checkpoint=fast --no-sync --no-manifest 2>/dev/null || postgres_die "no backup"
 work 20
+archived=$(postgres_sql -c 'SELECT pg_walfile_name(pg_switch_wal())')
 xid=$(postgres_sql -c 'INSERT INTO ledger VALUES (30) RETURNING pg_current_xact_id()')
-last_wal=$(postgres_sql -c 'SELECT pg_walfile_name(pg_current_wal_lsn())')
+postgres_sql -c "SELECT pg_switch_wal()" >/dev/null
 run 2 "$repair" set "$postgres_data" aborted "$xid" --force --apply
 check "a running server's log is refused" contains "$stderr" "running PostgreSQL server"
 postgres_stop
 
-export PATH=$top_builddir:$postgres_bin:$PATH DATA=$postgres_data COPY=$scratch/backup XID=$xid
-export FIRST=$DATA/pg_wal/$first_wal LAST=$DATA/pg_wal/$last_wal
+export PATH=$top_builddir:$postgres_bin:$PATH DATA=$postgres_data COPY=$scratch/backup/base.tar
+export ARCHIVE=$scratch/archive
+
+# The older WAL is in the archive, and the segment with the last commit is nowhere.
+mkdir archive
+gzip <"$DATA/pg_wal/$archived" >"archive/$archived.gz"
+printf '%s\n' "$DATA"/pg_wal/0* | sed "/$archived/{n;q}" | xargs rm
 ownership=$(stat -c '%u:%g %a' "$DATA/pg_xact/0000")
 rm "$DATA/pg_xact/0000"
 run 1 postgres_tool postgres --single -D "$DATA" postgres </dev/null
@@ -57,17 +59,15 @@ check "the server no longer starts" contains "$stderr" "could not access status 
 
 run 0 follow 'cp -a'
 run 1 follow 'verify'
-run 1 follow 'status'
-check "the transaction's status is lost" equal "$stdout" "$xid"$'\tdamaged'
 run 1 follow 'merge'
 check "the old backup alone writes nothing" test ! -e "$DATA/pg_xact/0000"
-run 0 follow '--fill in-progress'
+run 1 follow 'restore'
+check "the last transaction is undecided" contains "$stdout" "xid $xid, in base/"
 run 0 follow 'undo'
 check "undo gives back the broken log" same "$DATA/pg_xact" "$DATA.broken/pg_xact"
-run 0 follow '--fill in-progress'
-check "the backup does not have the transaction" equal "$(statuses "$DATA" "$xid")" in-progress
-run 0 follow 'pg_waldump'
-check "the WAL does" equal "$(statuses "$DATA" "$xid")" committed
+run 1 follow 'restore'
+echo "$xid" >commits
+run 0 follow 'commits'
 run 0 follow 'verify'
 check "pg_xact holds its one file, with its owner and mode" \
     equal "$(cd "$DATA/pg_xact" && stat -c '%n %u:%g %a' -- *)" "0000 $ownership"
@@ -80,8 +80,4 @@ check "the round trip is exact" same "$DATA/pg_xact" original
 
 postgres_start
 check "every committed row is back, and no other" equal "$(rows)" "11 13 15 21 23 25 30"
-
-postgres_create
-run 2 "$repair" merge "$postgres_data" --from backup
-check "a backup of another cluster is refused" contains "$stderr" "another cluster"
 finish

@@ -31,6 +31,8 @@ static inline unsigned marks_by(uint8_t marks, witness who)
     return (unsigned)(marks >> who * SLRU_STATUS_BITS & SLRU_STATUS_MASK);
 }
 
+#define GROUP_XIDS 64u
+
 typedef struct evidence {
     slru_range range;
     uint64_t first; /* the xid at index 0 of the arrays, which begins a page */
@@ -38,6 +40,9 @@ typedef struct evidence {
     uint8_t *statuses; /* the log's final ones, packed as on a page */
     uint8_t *marks;
     bool *page_is_marked;
+
+    /* A bit for each group of xids. It fits in the processor's cache, as `statuses` does not. */
+    uint8_t *all_committed;
 
     /* A witness that only agrees with the log leaves no mark, unless it may have to outvote one. */
     bool keeps_agreement;

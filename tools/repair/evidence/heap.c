@@ -47,17 +47,10 @@ enum {
 
 static inline heap_claim_kind xmin_claim(uint16_t mask)
 {
-    switch (mask & (XMIN_COMMITTED | XMIN_INVALID)) {
-    case XMIN_COMMITTED:
-        return CLAIM_COMMITTED;
-    case XMIN_INVALID:
-        return CLAIM_ABORTED;
-    case 0:
-        return CLAIM_NEEDED;
-    default:
-        /* Both bits mean frozen. Such a row keeps its xmin, which may be from an earlier lap. */
-        return CLAIM_NONE;
-    }
+    /* Both bits mean frozen. Such a row keeps its xmin, which may be from an earlier lap. */
+    static const uint8_t claims[] = {CLAIM_NEEDED, CLAIM_COMMITTED, CLAIM_ABORTED, CLAIM_NONE};
+
+    return (heap_claim_kind)claims[(mask & (XMIN_COMMITTED | XMIN_INVALID)) / XMIN_COMMITTED];
 }
 
 static inline heap_claim_kind xmax_claim(uint16_t mask)
@@ -87,11 +80,12 @@ static inline heap_claim_kind xmax_claim(uint16_t mask)
 static inline heap_claim *add_claims(heap_claim *claim, uint32_t xmin, uint32_t xmax, uint16_t mask)
 {
     /* The hints of a row that VACUUM FULL moved, before PostgreSQL 9.0, are about the vacuum. */
-    const heap_claim_kind inserted = (mask & MOVED) == 0 ? xmin_claim(mask) : CLAIM_NONE;
+    const heap_claim_kind inserted =
+        SLRU_LIKELY((mask & MOVED) == 0) ? xmin_claim(mask) : CLAIM_NONE;
 
     *claim = (heap_claim){xmin, inserted};
     claim += inserted != CLAIM_NONE;
-    if (xmax == 0)
+    if (SLRU_LIKELY(xmax == 0))
         return claim;
 
     /* Nobody asks who deleted a row that was never there. */
@@ -115,7 +109,7 @@ static heap_verdict read_rows(const uint8_t *page, const page_header *header, he
         uint16_t mask;
 
         memcpy(&pointer, page + at, sizeof pointer);
-        if (pointer.state != POINTER_TO_ROW)
+        if (SLRU_UNLIKELY(pointer.state != POINTER_TO_ROW))
             continue;
 
         const size_t offset = pointer.offset;

@@ -60,7 +60,7 @@ static void skip_page(const table_scan *scan, const char *reason)
                      (skipped_pages){current_relation(scan), scan->block, scan->block, reason});
 }
 
-SLRU_SLOW_PATH void note_outsider(const table_scan *scan, uint32_t xid)
+static void note_outsider(const table_scan *scan, uint32_t xid)
 {
     table_report *report = scan->report;
     const uint32_t before = (uint32_t)scan->facts->range.oldest - xid;
@@ -72,7 +72,7 @@ SLRU_SLOW_PATH void note_outsider(const table_scan *scan, uint32_t xid)
         report->needed_after = (uint32_t)slru_max(report->needed_after, after);
 }
 
-SLRU_SLOW_PATH void add_mark(const table_scan *scan, uint64_t xid, uint8_t mark)
+static void add_mark(const table_scan *scan, uint64_t xid, uint8_t mark)
 {
     evidence *facts = scan->facts;
     table_report *report = scan->report;
@@ -87,14 +87,14 @@ SLRU_SLOW_PATH void add_mark(const table_scan *scan, uint64_t xid, uint8_t mark)
                      (row_place){(uint32_t)xid, current_relation(scan), scan->block});
 }
 
-/* Nearly every claim agrees with the log or has been heard before, and ends here. */
-SLRU_FAST_PATH void hear_claim(const table_scan *scan, const evidence *facts, heap_claim claim)
+static void hear_claim(const table_scan *scan, heap_claim claim)
 {
+    const evidence *facts = scan->facts;
     const uint64_t xid = evidence_widen(facts, claim.id);
 
-    if (SLRU_UNLIKELY(slru_xid_is_reserved(claim.id)))
+    if (slru_xid_is_reserved(claim.id))
         return;
-    if (SLRU_UNLIKELY(xid >= facts->range.next)) {
+    if (xid >= facts->range.next) {
         if (claim.kind == CLAIM_NEEDED)
             note_outsider(scan, claim.id);
         return;
@@ -110,22 +110,46 @@ SLRU_FAST_PATH void hear_claim(const table_scan *scan, const evidence *facts, he
         add_mark(scan, xid, mark);
 }
 
+/* Nearly every claim only repeats what the log has. This drops most, and returns how many are left.
+ */
+static size_t keep_news(const evidence *facts, heap_claims *claims)
+{
+    const uint32_t first = (uint32_t)facts->first;
+    const uint64_t end = facts->pages * PAGE_XIDS;
+    const uint8_t *all_committed = facts->all_committed;
+    const size_t count = claims->count;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const heap_claim claim = claims->items[i];
+        const uint64_t index = slru_min(claim.id - first, end);
+        const unsigned committed = all_committed[index / GROUP_XIDS / 8] >> index / GROUP_XIDS % 8;
+        const unsigned agrees = (1u << CLAIM_COMMITTED | 1u << CLAIM_NEEDED) >> claim.kind;
+
+        claims->items[kept] = claim;
+        kept += ~(committed & agrees) & 1;
+    }
+    for (size_t i = 0; i < kept; i++)
+        __builtin_prefetch(facts->statuses +
+                           slru_min(claims->items[i].id - first, end) / XIDS_PER_BYTE);
+    return kept;
+}
+
 static void hear_claims(table_scan *scan)
 {
-    const evidence facts = *scan->facts; /* a copy, which the compiler can keep in registers */
-    const size_t count = scan->claims.count;
+    const size_t count = keep_news(scan->facts, &scan->claims);
     bool complete = true;
 
     for (size_t i = 0; i < count; i++) {
         heap_claim claim = scan->claims.items[i];
 
-        if (SLRU_UNLIKELY(claim.kind == CLAIM_NEEDED_MULTIXACT)) {
+        if (claim.kind == CLAIM_NEEDED_MULTIXACT) {
             uint32_t updater = 0;
 
             complete &= updaters_find(&scan->multixacts, claim.id, &updater);
             claim = (heap_claim){updater, CLAIM_NEEDED};
         }
-        hear_claim(scan, &facts, claim);
+        hear_claim(scan, claim);
     }
     if (!complete)
         skip_page(scan, "a row was updated in a multixact whose members cannot be read");

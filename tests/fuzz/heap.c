@@ -1,0 +1,73 @@
+/*
+ * A table's page: nothing outside it is read, a page that is refused claims nothing, and a row that
+ * was only locked, or is frozen, is never taken for evidence.
+ */
+#include "repair/evidence/heap.h"
+#include "fuzz/fuzz.h"
+
+#include <stdlib.h>
+
+enum {
+    POINTERS_END_AT = 12,
+    POINTERS_AT = 24,
+    ROW_BYTES = 24,
+    MASK_AT = 20,
+    DATA_OFFSET_AT = 22,
+    FROZEN_AND_LOCKED = 0x380
+};
+
+/* A sound page, which libFuzzer would hardly find, with the input as its rows' headers. */
+static size_t build(uint8_t *page, fuzz_input *input, uint16_t forced_bits)
+{
+    const size_t rows = take_below(input, HEAP_ROWS_MAX + 1);
+    const uint16_t header[] = {(uint16_t)(POINTERS_AT + 4 * rows),
+                               (uint16_t)(HEAP_PAGE_BYTES - ROW_BYTES * rows), HEAP_PAGE_BYTES,
+                               HEAP_PAGE_BYTES | 4};
+
+    memset(page, 0, HEAP_PAGE_BYTES);
+    memcpy(page + POINTERS_END_AT, header, sizeof header);
+    for (size_t i = 0; i < rows; i++) {
+        const unsigned offset = (unsigned)(header[1] + ROW_BYTES * i);
+        const struct {
+            unsigned offset : 15, state : 2, length : 15;
+        } pointer = {offset & 0x7FFF, 1, ROW_BYTES};
+        const uint16_t mask = take_below(input, 65536) | forced_bits;
+
+        memcpy(page + POINTERS_AT + 4 * i, &pointer, sizeof pointer);
+        take_bytes(input, page + offset, 8);
+        page[offset] ^= (uint8_t)i;
+        page[offset + 4] |= 1;
+        memcpy(page + offset + MASK_AT, &mask, sizeof mask);
+        page[offset + DATA_OFFSET_AT] = ROW_BYTES;
+    }
+    return rows;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    uint8_t *page = malloc(HEAP_PAGE_BYTES);
+    heap_claims *claims = malloc(sizeof *claims);
+    fuzz_input input = {data, bytes};
+
+    require(page != NULL && claims != NULL);
+    build(page, &(fuzz_input){data, bytes}, FROZEN_AND_LOCKED);
+    require(heap_page_read(page, claims) == HEAP_ROWS && claims->count == 0);
+
+    /* The second half of the input then damages the page. */
+    input.bytes /= 2;
+
+    const size_t rows = build(page, &input, 0);
+    require(heap_page_read(page, claims) == HEAP_ROWS && claims->count <= 2 * rows);
+    for (input = (fuzz_input){data + bytes / 2, bytes - bytes / 2}; input.bytes > 0;) {
+        const uint16_t at = take_below(&input, HEAP_PAGE_BYTES);
+
+        take_bytes(&input, page + at, 1);
+    }
+    require(heap_page_read(page, claims) == HEAP_ROWS || claims->count == 0);
+    for (size_t i = 0; i < claims->count; i++)
+        require(claims->items[i].kind != CLAIM_NONE);
+    require(!heap_page_checksum_holds(page, 0) || !heap_page_checksum_holds(page, 1));
+    free(claims);
+    free(page);
+    return 0;
+}

@@ -6,6 +6,7 @@ function_pages = \
 	lib/man/slru_clog_commit.3 \
 	lib/man/slru_clog_end_recovery.3 \
 	lib/man/slru_clog_extend.3 \
+	lib/man/slru_clog_find.3 \
 	lib/man/slru_clog_get.3 \
 	lib/man/slru_clog_open.3 \
 	lib/man/slru_clog_reserve.3 \

@@ -29,6 +29,7 @@ db=# select xmin from t limit 2;\n xmin \n------\n   16\n   17\n(2 rows)\n\nTime
 Zeitmessung ist an.\n id2020 \n--------\n 16\n 17\n(2 Zeilen)\n\nZeit: 0,512 ms\n
 xmin\n16\n（1 行）\nxmax\n17\n(1개 행)\n時間: 1200.512 ミリ秒 (00:01.201)\n
 -[ RECORD 1 ]\nxmin | 16\n-[ RECORD 2 ]\nxmin | 17\n
+Timing is on.\n+----+\n| id |\n+----+\n| 16 |\n| 17 |\n+----+\n(2 rows)\n
 Report\nmade on Monday\nxid\n16\n17\n
 \xff\xfea\x00\n\x00\x00\x25\x00\x25\n\x001\x006\x00\n\x00\x02\x251\x007\x00
 END
@@ -57,6 +58,7 @@ NaN \n\nNaN\n900
 gone xid\n\ngone\n900
 gone xid\n\ngone\n(1 row)
 gone xid\n---\ngone\n---\n900
+gone | xid |\n+-----+\n| gone |\n+-----+
 (900) xid\n16\n(900)
 second -[ RECORD 1 ]\nxmin | 16\nxmax | 17
 END

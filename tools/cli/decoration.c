@@ -125,6 +125,15 @@ decoration decoration_of(slice part)
                : DECORATION_NONE;
 }
 
+bool decoration_is_boxed(const char *line)
+{
+    const char *edge = line + strspn(line, " ");
+    const bool is_level =
+        *edge == '-' || *edge == '=' || begins_with(edge, "\u2500") || begins_with(edge, "\u2550");
+
+    return !is_level && rule_length((slice){edge, strlen(edge)}) > 0;
+}
+
 slice decoration_record_value(slice part)
 {
     size_t start = part.length;

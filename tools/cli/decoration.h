@@ -25,6 +25,9 @@ slice decoration_unwrap(slice line);
 /* What an unwrapped line is. */
 decoration decoration_of(slice part);
 
+/* Whether a line begins with the side or the corner of a box. */
+bool decoration_is_boxed(const char *line);
+
 /* The value of a line that follows DECORATION_RECORD. */
 slice decoration_record_value(slice part);
 

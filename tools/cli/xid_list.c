@@ -17,6 +17,7 @@
 typedef struct preamble {
     size_t lines;
     size_t last_line;
+    bool last_is_boxed;
     size_t doubted_line; /* the first that cannot be accepted so far, or 0 */
     bool doubt_is_final; /* not even a later line that names xids would excuse it */
     long_text complaint; /* about that line */
@@ -69,11 +70,13 @@ static bool settle(preamble *held)
     return true;
 }
 
-static bool take_decoration(table *seen, decoration kind)
+static bool take_decoration(table *seen, decoration kind, slice part)
 {
     if ((kind == DECORATION_RULE && seen->held.lines > 0) || kind == DECORATION_RECORD) {
+        /* Under a title, the first rule of a box is its top, and the header is still to come. */
+        seen->in_body = kind == DECORATION_RECORD || seen->held.last_is_boxed ||
+                        !decoration_is_boxed(part.text);
         seen->held = (preamble){0};
-        seen->in_body = true;
     }
     if (kind == DECORATION_RECORD)
         seen->expanded = seen->in_record = true;
@@ -100,13 +103,14 @@ static bool take_line(xid_list *list, table *seen, const line_reader *lines)
 
     const decoration kind = decoration_of(part);
     if (kind != DECORATION_NONE)
-        return take_decoration(seen, kind);
+        return take_decoration(seen, kind, part);
     if (seen->expanded && !seen->in_record)
         problem = "is a second column: select only the xids";
     if (seen->in_body)
         return report_failure("line %zu: '%.*s' %s", lines->number,
                               part.length < 80 ? (int)part.length : 80, part.text, problem);
     hold(&seen->held, lines->number, part, problem);
+    seen->held.last_is_boxed = decoration_is_boxed(lines->text);
     return true;
 }
 

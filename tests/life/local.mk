@@ -22,3 +22,18 @@ SOAK_TARGETS += soak-life
 soak-life: tests/life/sequences$(EXEEXT) tests/life/everything$(EXEEXT)
 	SLRU_TEST_ROUNDS=50 tests/life/sequences$(EXEEXT)
 	SLRU_TEST_ROUNDS=50 tests/life/everything$(EXEEXT)
+
+# The model is searched by check-model. The Go engine needs Go, so it is not part of `make check`.
+EXTRA_DIST += tests/model/life.pml \
+	tests/life/go/engine.go \
+	tests/life/go/go.mod \
+	tests/life/go/main.go \
+	tests/life/go/run.sh \
+	tests/life/go/wal.go
+
+check-go: libslru.la
+	$(srcdir)/tests/life/go/run.sh . 20
+
+SOAK_TARGETS += soak-go
+soak-go: libslru.la
+	$(srcdir)/tests/life/go/run.sh . 100

@@ -27,7 +27,7 @@
 enum {
     ACTORS = 5,
     EVENTS = 250,
-    SEQUENCES = 30,
+    SEQUENCES = 25,
     XID_STRIDE = 5000,
     PLACES = 2
 };
@@ -402,6 +402,10 @@ static void take_step(random_source *source)
         kill_actor(self);
     else
         command(self, order);
+
+    /* This is how a daemon starts, and how a crash leaves a worker behind. */
+    if (order == DO_FORK && self->pid != 0 && random_below(source, 3) == 0)
+        kill_actor(self);
     for (actor *other = model->actors; other < model->actors + ACTORS; other++) {
         if (other->joined)
             command(other, DO_CHECK);

@@ -95,7 +95,7 @@ static int posix_list(void *context, int directory, void (*visit)(void *state, c
 {
     (void)context;
 
-    /* A description of its own, since the position in `directory` is shared. */
+    /* Threads and forked children share the read position of `directory`, so open it afresh. */
     const int descriptor = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (descriptor < 0)

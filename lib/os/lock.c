@@ -16,7 +16,10 @@
 #endif
 
 enum {
-    /* A wake-up is lost if the waiter that got it is killed, so no sleep is longer than this. */
+    /*
+     * An unlock wakes one waiter. If that one is killed before it takes the mutex, the others may
+     * never be woken, so each wakes by itself this often and tries again.
+     */
     SLEEP_SLICE_MS = 100,
     EAGER_POLLS = 256, /* between looks at the clock */
     PAUSES_BETWEEN_POLLS = 32,
@@ -88,7 +91,11 @@ int slru_lock_init(slru_lock *lock)
     return result;
 }
 
-/* Marking the mutex consistent before the repair is safe, and it can never become unrecoverable. */
+/*
+ * A mutex that is unlocked before it is marked consistent becomes unusable for good, so it is
+ * marked at once. That is safe although the repair is still to come: if we die during the repair,
+ * we die holding the mutex, and the next taker is told in turn.
+ */
 static slru_grant grant_of(slru_lock *lock, int result)
 {
     if (result != 0 && result != EOWNERDEAD)
@@ -204,8 +211,10 @@ slru_grant slru_adaptive_lock_try(slru_adaptive_lock *lock)
     return grant;
 }
 
-/* Looks `polls` times, `pauses` apart. It ends with a try whatever the hint says, as the holder may
- * be dead. */
+/*
+ * Looks at the `held` hint `polls` times, `pauses` apart. A holder that died leaves the hint set,
+ * so the last step is to try the mutex whatever the hint says.
+ */
 static slru_grant spin(slru_adaptive_lock *lock, uint32_t polls, uint32_t pauses)
 {
     for (uint32_t poll = 0; poll < polls; poll++) {

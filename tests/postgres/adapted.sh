@@ -207,8 +207,10 @@ SELECT count(*) FROM rows;
 END
     )" $'1\n1'
     sql -c "ROLLBACK PREPARED 'dropped'"
+    check "$name: a new snapshot sees the one that committed" \
+        equal "$(sql -c "$fates")" 'kept 100, plain 1'
     crash_and_start
-    check "$name: their outcomes survive another" equal "$(sql -c "$fates")" 'kept 100, plain 1'
+    check "$name: their outcomes survive another crash" equal "$(sql -c "$fates")" 'kept 100, plain 1'
     stock_agrees "$(statuses "$first" "$(next_xid)")"
 }
 

@@ -34,7 +34,7 @@ SLRU_FAST_PATH slru_status set_in_slot(slru_slot *slot, uint64_t xid, slru_statu
     for (;;) {
         const slru_status old = slru_status_in_word(le64toh(stored), xid);
 
-        if (SLRU_UNLIKELY(slru_status_is_final(old)))
+        if (SLRU_UNLIKELY(old != SLRU_IN_PROGRESS) && slru_status_is_final(old))
             return old;
         if (atomic_compare_exchange_weak(word, &stored,
                                          stored ^ htole64((uint64_t)(old ^ status) << shift)))

@@ -193,7 +193,7 @@ int slru_subtrans_get_topmost(slru_client *client, uint64_t xid, uint64_t *topmo
     return slru_subtrans_get_topmost_since(client, xid, 0, topmost);
 }
 
-static int get_status(slru_client *client, slru_client *clog, uint64_t xid)
+static int get_member_status(slru_client *client, slru_client *clog, uint64_t xid)
 {
     const int status = slru_clog_get(clog, xid);
 
@@ -221,7 +221,7 @@ static int ask_ancestors(slru_client *client, slru_client *clog, uint64_t xid)
                              "xid %" PRIu64 " is sub-committed, and %s has no parent for it", xid,
                              client->log->store.directory.label);
         xid = parent;
-        status = get_status(client, clog, xid);
+        status = get_member_status(client, clog, xid);
     }
     return status;
 }
@@ -231,7 +231,7 @@ int slru_subtrans_get_outcome(slru_client *client, slru_client *clog, uint64_t x
     int status = enter(client, SLRU_TO_READ, xid);
 
     if (status == 0)
-        status = get_status(client, clog, xid);
+        status = get_member_status(client, clog, xid);
     if (status != SLRU_SUB_COMMITTED)
         return status;
     status = ask_ancestors(client, clog, xid);

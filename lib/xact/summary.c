@@ -66,7 +66,7 @@ static bool has_room(const slru_parts *parts, uint32_t size)
 }
 
 /* A digest is never split: one that passes the ring's end goes on into the padding there. */
-static void append(const slru_parts *parts, const slru_digest *digest)
+static void append_digest(const slru_parts *parts, const slru_digest *digest)
 {
     _Atomic uint64_t *head = &parts->region->summary.head;
     const uint32_t at = ring_place(parts, atomic_load(head));
@@ -120,7 +120,7 @@ static uint32_t advance_tail(const slru_client *client, uint64_t page)
     atomic_fetch_add(&state->tail, size);
     SLRU_PAUSE("summary.passed");
     if (stays)
-        append(parts, &moving);
+        append_digest(parts, &moving);
     return stays ? size : 0;
 }
 
@@ -226,7 +226,7 @@ static void encode_and_add(const slru_client *client, uint64_t page, const uint6
 
     if (added) {
         vacate(parts, page);
-        append(parts, &digest);
+        append_digest(parts, &digest);
     }
     slru_demand_settle(parts, page, added);
 }

@@ -11,22 +11,26 @@
 #include "region/group.h"
 
 /*
- * Works out the count and the reach from the entries. A doubt enters or leaves the table by a
- * single store, so these two are all that a process can leave wrong by dying with the lock.
+ * Works out the count, the reach and the suspects from the entries. A doubt enters or leaves the
+ * table by a single store, so these are all that a process can leave wrong by dying with the lock.
  */
 static void recount_doubts(slru_region *region)
 {
     uint32_t count = 0;
     uint64_t reach = 0;
+    uint8_t suspects[SLRU_SUSPECTS] = {0};
 
     for (uint32_t i = 0; i < SLRU_IN_DOUBT_MAX; i++) {
         const uint64_t entry = atomic_load(&region->doubts.entries[i]);
 
         if (entry != 0) {
             count++;
+            suspects[entry % SLRU_SUSPECTS] = 1;
             reach = slru_max(reach, (i - entry) % SLRU_IN_DOUBT_MAX + 1);
         }
     }
+    for (uint32_t i = 0; i < SLRU_SUSPECTS; i++)
+        atomic_store_explicit(&region->doubts.suspects[i], suspects[i], memory_order_relaxed);
     atomic_store(&region->doubts.reach, (uint32_t)reach);
     atomic_store(&region->doubt_count, count);
 }

@@ -41,6 +41,16 @@ static inline uint32_t slru_doubt_find(const slru_doubts *doubts, uint64_t entry
     return SLRU_IN_DOUBT_MAX;
 }
 
+/*
+ * Returns 0 for nearly every xid that is not in doubt, in one load. It may also do so for a doubt
+ * that is only just being added, so no guarantee may rest on it.
+ */
+SLRU_FAST_PATH uint32_t slru_is_suspect(const slru_region *region, uint64_t entry)
+{
+    return atomic_load_explicit(&region->doubts.suspects[entry % SLRU_SUSPECTS],
+                                memory_order_relaxed);
+}
+
 static inline bool slru_is_in_doubt(const slru_region *region, uint64_t entry)
 {
     return slru_doubt_find(&region->doubts, entry) < SLRU_IN_DOUBT_MAX;

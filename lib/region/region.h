@@ -133,11 +133,15 @@ static inline uint64_t slru_record_lookups(const slru_record *record)
     return lookups;
 }
 
+#define SLRU_SUSPECTS 256u
+
 /* The commits in doubt: see doubt.c. Guard: `lock`, for writing. */
 typedef struct slru_doubts {
     SLRU_LINE slru_lock lock;
     _Atomic bool overflowed;
     _Atomic uint32_t reach; /* how many positions a search for an xid must try */
+    _Atomic uint8_t
+        suspects[SLRU_SUSPECTS]; /* by xid modulo its size: 1 if a doubt has that place */
     _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
     _Atomic bool trees[SLRU_IN_DOUBT_MAX];
 } slru_doubts;

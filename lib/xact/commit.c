@@ -31,10 +31,15 @@ SLRU_FAST_PATH slru_status set_in_slot(slru_slot *slot, uint64_t xid, slru_statu
 
     uint64_t stored = atomic_load(word);
 
+    /* The loop would do this too, but the usual case is a few instructions shorter without it. */
+    if (SLRU_LIKELY(slru_status_in_word(le64toh(stored), xid) == SLRU_IN_PROGRESS &&
+                    atomic_compare_exchange_weak(word, &stored,
+                                                 stored | htole64((uint64_t)status << shift))))
+        return status;
     for (;;) {
         const slru_status old = slru_status_in_word(le64toh(stored), xid);
 
-        if (SLRU_UNLIKELY(old != SLRU_IN_PROGRESS) && slru_status_is_final(old))
+        if (slru_status_is_final(old))
             return old;
         if (atomic_compare_exchange_weak(word, &stored,
                                          stored ^ htole64((uint64_t)(old ^ status) << shift)))
@@ -208,16 +213,14 @@ SLRU_SLOW_PATH int tie_loose_ends(slru_client *client, uint64_t xid, slru_status
     return 0;
 }
 
-/* One test covers the usual case: no group, no reservation, and no commit in doubt anywhere. */
+/* One test covers the usual case: no group, no reservation, and no doubt about this xid. */
 SLRU_FAST_PATH int conclude_success(slru_client *client, uint64_t xid, slru_status status)
 {
     slru_record *record = client->record;
     const slru_region *region = client->parts.region;
 
     end_begun(record, xid);
-    if (SLRU_UNLIKELY(atomic_load_explicit(&region->doubt_count, memory_order_relaxed) |
-                      record->duties) &&
-        (record->duties != 0 || slru_is_in_doubt(region, xid)))
+    if (SLRU_UNLIKELY(slru_is_suspect(region, xid) | record->duties))
         return tie_loose_ends(client, xid, status);
     return 0;
 }

@@ -144,7 +144,7 @@ START_TEST(checkpoint_does_not_pass_a_tree_that_is_being_repeated)
 {
     const slru_config config = small_config(SLRU_FORMAT_POSTGRES);
     const test_log opened = marked_open(&config);
-    victim *repeater = victim_halted_at("read.found", opened.log, look_then_commit_tree);
+    victim *repeater = victim_halted_at("lookup.found", opened.log, look_then_commit_tree);
 
     kill_at("commit.begun", opened.log, begin_top);
 

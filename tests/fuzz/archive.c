@@ -1,0 +1,78 @@
+/*
+ * Compressed files and tar archives. libFuzzer would not guess a tar header's checksum, so the
+ * input is also taken for a list of names, of which an archive is made and read back.
+ */
+#include "fuzz/fuzz.h"
+#include "source/tar.h"
+
+#include <archive_entry.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    LIMIT_BYTES = 4096
+};
+
+static void check_listed(void *archive, const char *name)
+{
+    require(strchr(name, '/') == NULL && tar_find(archive, name) != NULL);
+}
+
+static void read_as_archive(int file)
+{
+    tar_archive archive;
+
+    require(lseek(file, 0, SEEK_SET) == 0);
+    if (!tar_load(&archive, file, "input"))
+        return;
+    for (size_t i = 0; i < archive.count; i++) {
+        const tar_member *found = tar_find(&archive, archive.members[i].name);
+
+        require(found != NULL && strcmp(found->name, archive.members[i].name) == 0);
+        require(found->position >= archive.members[i].position);
+    }
+    tar_list(&archive, "", check_listed, &archive);
+    tar_free(&archive);
+}
+
+static void write_archive(int file, char *names)
+{
+    struct archive *writer = archive_write_new();
+    char *rest = NULL;
+
+    require(ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0);
+    archive_write_set_format_gnutar(writer);
+    require(archive_write_open_fd(writer, file) == ARCHIVE_OK);
+    for (char *name = strtok_r(names, ":", &rest); name; name = strtok_r(NULL, ":", &rest)) {
+        struct archive_entry *entry = archive_entry_new();
+
+        archive_entry_set_pathname(entry, name);
+        archive_entry_set_filetype(entry, strlen(name) % 3 == 0 ? AE_IFDIR : AE_IFREG);
+        archive_entry_set_size(entry, 1);
+        archive_write_header(writer, entry);
+        archive_entry_free(entry);
+    }
+    archive_write_free(writer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    const int file = memfd_create("input", MFD_CLOEXEC);
+    char *names = strndup((const char *)data, bytes);
+    file_bytes loaded;
+
+    require(file >= 0 && names != NULL && pwrite(file, data, bytes, 0) == (ssize_t)bytes);
+    if (packed_load(file, LIMIT_BYTES, &loaded) == 0) {
+        require(loaded.bytes <= LIMIT_BYTES && loaded.data[loaded.bytes] == 0);
+        require(loaded.was_compressed ||
+                (loaded.bytes == bytes && memcmp(loaded.data, data, bytes) == 0));
+    }
+    free(loaded.data);
+    read_as_archive(file);
+    write_archive(file, names);
+    read_as_archive(file);
+    free(names);
+    require(close(file) == 0);
+    return 0;
+}

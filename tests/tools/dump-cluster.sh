@@ -45,6 +45,11 @@ yes 'a page of plain text' | head -c 8192 | dd of="$postgres_data/pg_xact/0000" 
 finds suspect implausible:0000
 
 cluster_restore
+yes 'text past the end' | head -c 8192 | tee -a "$postgres_data/pg_xact/0001" \
+    >>"$postgres_data/pg_multixact/offsets/0001"
+finds suspect 'implausible:0001 implausible:pg_multixact/offsets/0001'
+
+cluster_restore
 rm "$postgres_data/pg_xact/0000"
 finds damaged missing-file:0000
 diagnoses 1 'xact xid 1040000 missing-file' \

@@ -20,7 +20,7 @@ typedef enum decoration {
 } decoration;
 
 /* Removes padding, quotes and a table's borders from both ends. */
-slice decoration_unwrap(slice line);
+slice decoration_unwrap(slice part);
 
 /* What an unwrapped line is. */
 decoration decoration_of(slice part);

@@ -3,7 +3,6 @@
 
 #include "source/multixact.h"
 
-#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
 #define MODE_BITS 8u
 #define DIGEST_MULTIPLIER UINT64_C(0x9E3779B97F4A7C15)
 

@@ -4,6 +4,8 @@
 
 #include "dump/entry.h"
 
+#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
+
 /* Reads a multixact and checks all its members. The page that holds it is the latest again after.
  */
 entry multixact_read(reader *input, uint64_t id);

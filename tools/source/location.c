@@ -209,7 +209,7 @@ bool location_find(location *place, const char *path, const char *kind_name)
     const log_kind asked = place->kind;
     if (!reach(place, path) || (place->lone_name[0] == '\0' && !enter(place)))
         return false;
-    strcpy(resolved, place->directory);
+    memcpy(resolved, place->directory, sizeof resolved);
     if (place->in_archive ? path_type(resolved) == 0 : realpath(place->directory, resolved) == NULL)
         return report_failure("cannot read %s: %s", place->directory, strerror(errno));
 

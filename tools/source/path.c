@@ -144,7 +144,9 @@ int path_open_stored(const char *path)
     if (archive == NULL) {
         const int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-        return file >= 0 ? file : -errno;
+        if (file < 0)
+            return -errno;
+        return file;
     }
 
     const tar_member *member = tar_find(archive, name.text);

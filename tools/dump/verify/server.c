@@ -133,7 +133,7 @@ static void check_past_end(findings *report, reader *input)
         return;
 
     const slru_range past = {next, end};
-    const bool is_junk = log->kind == KIND_XACT && suspect_ends_implausibly(input, past);
+    const bool is_junk = suspect_ends_implausibly(input, past);
     findings_add(report, (finding){.cause = is_junk ? PROBLEM_IMPLAUSIBLE : PROBLEM_PAST_END,
                                    .log = log,
                                    .range = past});

@@ -1,7 +1,9 @@
 /* Finding blocks that have probably been zeroed or overwritten. */
 #include "dump/verify/suspect.h"
 
+#include "dump/multixact.h"
 #include "dump/tally.h"
+#include "source/multixact.h"
 
 #define BLOCK_BYTES 4096u
 #define BLOCK_STATUSES (BLOCK_BYTES * 4)
@@ -71,6 +73,13 @@ void suspect_statuses(findings *report, reader *input, const source_piece *piece
 bool suspect_ends_implausibly(reader *input, slru_range range)
 {
     const uint64_t last = range.next - 1;
+
+    if (input->log.kind == KIND_MULTIXACT) {
+        const uint32_t before = multixact_start(&input->log, last - 1);
+
+        return before != 0 && multixact_start(&input->log, last) - before - 1 >= MEMBERS_MAX;
+    }
+
     const uint64_t page_first = source_first_entry(&input->log, source_page_of(&input->log, last));
     const uint64_t first =
         slru_max(slru_max(range.oldest, page_first), last - last % BLOCK_STATUSES);

@@ -11,7 +11,8 @@
 /* Checks the blocks of a readable piece of a cluster's commit log. */
 void suspect_statuses(findings *report, reader *input, const source_piece *piece);
 
-/* Whether the last block of a range of the commit log, which is readable, is some other file's. */
+/* Whether a readable range of statuses or of multixacts' offsets ends in some other file's bytes.
+ */
 bool suspect_ends_implausibly(reader *input, slru_range range);
 
 /* Looks for blocks of zeroes among the commit times of xids that have committed. */

@@ -24,6 +24,7 @@ typedef struct cluster_check {
     reader *logs[LOG_COUNT]; /* NULL where the directory is missing, or the log is not kept */
     long_text paths[LOG_COUNT];
     short_text parents_name;
+    long_text reset_advice;
     findings report;
 } cluster_check;
 
@@ -154,7 +155,6 @@ static void check_logs(cluster_check *check)
 static tool_status judge(cluster_check *check, const char *path)
 {
     findings *report = &check->report;
-    long_text reset;
 
     report->first = check->logs[LOG_STATUSES];
     if (report->first != NULL) {
@@ -168,10 +168,10 @@ static tool_status judge(cluster_check *check, const char *path)
     check_logs(check);
     findings_begin_ignored(report);
     if (!check->has_control || (report->causes & 1U << PROBLEM_PAST_END) != 0) {
-        reset =
+        check->reset_advice =
             reset_advice(check->directory, check->xact_name, check->control.major, check->options);
         report->advice_count = 0; /* with the right counters, the other findings may be gone */
-        findings_advise(report, reset.text);
+        findings_advise(report, check->reset_advice.text);
     }
     for (size_t i = 0; i < LOG_COUNT; i++) {
         if (check->logs[i] != NULL)

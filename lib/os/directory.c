@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/cancel.h"
@@ -19,6 +20,8 @@
 enum {
     INTERRUPTIONS_MAX = 1000
 };
+
+#define EXCHANGE_NAMES 2 /* RENAME_EXCHANGE, which musl does not define */
 
 #define CALL_IO(result, directory, member, ...)                                                    \
     do {                                                                                           \
@@ -89,6 +92,12 @@ static int sync_parent(int descriptor)
  */
 static int make_path(char *path, bool no_sync)
 {
+    /* Usually only the last part is missing. */
+    if (mkdir(path, S_IRWXU) == 0) {
+        const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        return descriptor >= 0 ? descriptor : -errno;
+    }
     for (char *end = path + strspn(path, "/");; end++) {
         const char kept = *end;
 
@@ -195,11 +204,25 @@ int slru_directory_list(const slru_directory *directory,
     return check(directory, result, "list", "", error);
 }
 
+/*
+ * When a rename replaces a file, ext4 at once starts writing the new one to the disk, to protect
+ * programs that forget to sync. That doubles the time that an unsynced log takes to open and close.
+ * Swapping the two names is just as atomic, and writes nothing.
+ */
+static bool swap_names(const slru_directory *directory, const char *from, const char *to)
+{
+    return directory->no_sync && directory->io.rename == slru_io_default()->rename &&
+           syscall(SYS_renameat2, directory->descriptor, from, directory->descriptor, to,
+                   EXCHANGE_NAMES) == 0;
+}
+
 int slru_directory_rename(const slru_directory *directory, const char *from, const char *to,
                           slru_error *error)
 {
     int result;
 
+    if (swap_names(directory, from, to))
+        return slru_directory_remove(directory, from, error);
     CALL_IO(result, directory, rename, directory->descriptor, from, to);
     return check(directory, result, "replace", to, error);
 }

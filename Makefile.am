@@ -40,6 +40,7 @@ include tests/local.mk
 include tests/death/local.mk
 include tests/lookup/local.mk
 include tests/disk/local.mk
+include tests/life/local.mk
 if ENABLE_TOOLS
 include tests/tools/local.mk
 endif
@@ -56,7 +57,7 @@ endif
 soak: $(SOAK_TARGETS)
 
 # Automake allows no .PHONY in a conditional part.
-.PHONY: bench-server check-postgres
+.PHONY: check-go bench-server check-postgres
 .PHONY: bench bench-docs bench-dump bench-library check-fuzz check-model check-threads check-wait demo soak \
 	$(SOAK_TARGETS)
 

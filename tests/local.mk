@@ -118,5 +118,3 @@ soak-functional: tests/api/api$(EXEEXT) tests/concurrent/concurrent$(EXEEXT)
 	for round in $$(seq 30); do tests/concurrent/concurrent$(EXEEXT) || exit; done
 
 SOAK_TARGETS += soak-functional
-
-include tests/life/local.mk

@@ -94,3 +94,27 @@ int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slo
     slru_bank_unlock(&bank);
     return 0;
 }
+
+/*
+ * Left clean and without a history, the page would be the first victim in its bank, and the next
+ * page that the same caller loads would evict it. So it is marked dirty and as much used as can be,
+ * and the bank is aged first, since other pages may be rated that highly too.
+ */
+bool slru_cache_expect_change(slru_client *client, uint64_t entry, uint64_t page)
+{
+    const slru_bank bank = slru_bank_of(&client->parts, page);
+    const slru_error earlier = client->error;
+    slru_slot *slot;
+
+    slru_replace_end_period(&bank);
+    if (slru_cache_hold(client, entry, page, &slot) < 0) {
+        client->error = earlier;
+        return false;
+    }
+    atomic_store_explicit(&slot->history, SLRU_HISTORY_FULL, memory_order_relaxed);
+    slru_slot_touch(slot);
+    atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+    slru_slot_let_go(client);
+    slru_wake_writer_for(&client->parts, page);
+    return true;
+}

@@ -14,4 +14,10 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
  */
 int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slot **slot);
 
+/*
+ * Loads the page of `entry` for a change that is about to come, and makes it likely to stay until
+ * then. Returns false if that fails, and leaves the client's error as it was.
+ */
+bool slru_cache_expect_change(slru_client *client, uint64_t entry, uint64_t page);
+
 #endif

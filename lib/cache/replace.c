@@ -82,20 +82,24 @@ slru_slot *slru_replace_choose(const slru_client *client, const slru_bank *bank,
     return choose(client, bank, among).slot;
 }
 
-/* A bank's period ends after as many repeated misses as it has slots. */
-static void note_repeated_miss(const slru_bank *bank)
+void slru_replace_end_period(const slru_bank *bank)
 {
-    const uint32_t misses =
-        atomic_fetch_add_explicit(&bank->state->repeat_misses, 1, memory_order_relaxed) + 1;
-
-    if (misses % (uint32_t)(bank->end - bank->first) != 0)
-        return;
     for (slru_slot *slot = bank->first; slot < bank->end; slot++) {
         const uint8_t history = (uint8_t)(peek(&slot->history) << 1 | peek(&slot->referenced));
 
         atomic_store_explicit(&slot->history, history, memory_order_relaxed);
         atomic_store_explicit(&slot->referenced, 0, memory_order_relaxed);
     }
+}
+
+/* A bank's period ends after as many repeated misses as it has slots. */
+static void note_repeated_miss(const slru_bank *bank)
+{
+    const uint32_t misses =
+        atomic_fetch_add_explicit(&bank->state->repeat_misses, 1, memory_order_relaxed) + 1;
+
+    if (misses % (uint32_t)(bank->end - bank->first) == 0)
+        slru_replace_end_period(bank);
 }
 
 /* Returns how many lookups ago this client last missed the page, or 0 if it does not remember. */

@@ -19,6 +19,9 @@ typedef enum slru_among {
 /* The least valuable such slot that is not pinned, or NULL. An empty one counts as clean. */
 slru_slot *slru_replace_choose(const slru_client *client, const slru_bank *bank, slru_among among);
 
+/* Ages every slot of the bank by one period. */
+void slru_replace_end_period(const slru_bank *bank);
+
 typedef enum slru_verdict {
     SLRU_DESERVES_NOTHING,
     SLRU_DESERVES_KEEPING, /* it is wanted again and again, but no slot is clean */

@@ -19,8 +19,8 @@ enum {
     BUFFERS_PER_BANK = 8,
     AUTOMATIC_PINS_MAX = 16,
     SUMMARY_BYTES_PER_BUFFER = 8 << 10,
-    SUMMARY_BYTES_PER_AUTOMATIC_BUFFER = 11 << 10, /* keeps the region within 768 KiB */
-    SHARED_BYTES_PER_SUMMARY_BYTE = 1024,          /* in a large pool */
+    SUMMARY_BYTES_PER_AUTOMATIC_BUFFER = 23 << 9, /* keeps the region within 768 KiB */
+    SHARED_BYTES_PER_SUMMARY_BYTE = 1024,         /* in a large pool */
     MAX_CLIENTS_DEFAULT = 128,
     TIMEOUT_DEFAULT_MS = 10000,
     CACHED_FILES_DEFAULT = 128, /* reopening a segment more than doubles the cost of a cold read */

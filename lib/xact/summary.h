@@ -82,6 +82,8 @@ SLRU_FAST_PATH int slru_summary_glance(const slru_parts *parts, uint64_t xid, sl
         status = SLRU_COMMITTED + slru_bitmap_has(set, position);
     } else if (form == SLRU_AS_SMALL_BUCKETS) {
         status = SLRU_COMMITTED + slru_buckets_have(set, 4, position, search);
+    } else if (form == SLRU_AS_LARGE_BUCKETS) {
+        status = SLRU_COMMITTED + slru_buckets_have(set, 8, position, search);
     } else if (form == SLRU_NO_DIGEST) {
         return SLRU_GLANCE_ABSENT;
     }

@@ -5,6 +5,7 @@
  * sub-committed, which sends a reader to their top for the answer. Then the top commits, and that
  * is the moment of commit for them all (I2). Last, the children become committed.
  */
+#include "cache/load.h"
 #include "os/error.h"
 #include "region/doubt.h"
 #include "region/group.h"
@@ -55,14 +56,29 @@ static int set_children(slru_client *client, const xid_tree *tree, slru_status s
     return result;
 }
 
-static int check_member(slru_client *client, uint64_t xid, slru_status wanted)
+/*
+ * A member's page is about to change, so one that is not in memory is loaded now, and read only
+ * once. If that fails, *loading is cleared and plain lookups do the checking; the change reports
+ * the cause.
+ */
+static int look_up_member(slru_client *client, uint64_t xid, bool *loading)
+{
+    const int status = slru_clog_look_up_with(client, xid, SLRU_READ_NOTHING);
+
+    if (SLRU_LIKELY(status != SLRU_EUNCACHED))
+        return status;
+    *loading = *loading && slru_cache_expect_change(client, xid, slru_clog_page(xid));
+    return slru_clog_look_up(client, xid);
+}
+
+static int check_member(slru_client *client, uint64_t xid, slru_status wanted, bool *loading)
 {
     const slru_status opposite = wanted == SLRU_COMMITTED ? SLRU_ABORTED : SLRU_COMMITTED;
 
     if (xid != 0 && slru_client_redo_is_moot(client, xid))
         return 0;
 
-    const int status = slru_clog_look_up(client, xid);
+    const int status = look_up_member(client, xid, loading);
 
     if (status == (int)opposite)
         return slru_clog_fail_conflict(client, xid, wanted);
@@ -73,16 +89,17 @@ static int check_member(slru_client *client, uint64_t xid, slru_status wanted)
 static int check_tree(slru_client *client, const xid_tree *tree, slru_status wanted, uint64_t lsn)
 {
     child_batch batch;
+    bool loading = true;
     int result = slru_client_check_lsn(client, lsn);
 
     if (result == 0 && tree->count > 0 && tree->array == NULL && tree->source == NULL)
         return slru_fail(&client->error, SLRU_EINVAL, "subxids is NULL");
     if (result == 0)
-        result = check_member(client, tree->top, wanted);
+        result = check_member(client, tree->top, wanted, &loading);
     for (size_t first = 0; result == 0 && first < tree->count; first += batch.count) {
         fetch_children(tree, first, &batch);
         for (size_t i = 0; result == 0 && i < batch.count; i++)
-            result = check_member(client, batch.xids[i], wanted);
+            result = check_member(client, batch.xids[i], wanted, &loading);
     }
     return result;
 }

@@ -25,7 +25,7 @@ START_TEST(a_scan_behind_dirty_buffers_reads_each_page_once)
 }
 END_TEST
 
-START_TEST(a_tree_on_evicted_pages_reads_by_the_page)
+START_TEST(a_tree_on_evicted_pages_reads_each_once)
 {
     static uint64_t members[300000];
     const uint64_t pages = COUNT_OF(members) / PAGE_XIDS + 1;
@@ -37,10 +37,8 @@ START_TEST(a_tree_on_evicted_pages_reads_by_the_page)
     const uint64_t reads = history_spy.calls[SPY_READ];
     locks = 0;
     expect_ok(test.client, slru_clog_commit_tree(test.client, 1, members, COUNT_OF(members), 0));
-
-    /* The check of the members and the two passes that set them each need every page. */
-    expect_at_most(history_spy.calls[SPY_READ] - reads, 6 * pages);
-    expect_at_most(locks, 30 * pages);
+    expect_equal(history_spy.calls[SPY_READ] - reads, pages);
+    expect_at_most(locks, 10 * pages);
     test_log_close(test);
 }
 END_TEST
@@ -132,7 +130,7 @@ END_TEST
 void add_cliff_tests(Suite *suite)
 {
     add_loop_test(suite, a_scan_behind_dirty_buffers_reads_each_page_once, 2);
-    add_test(suite, a_tree_on_evicted_pages_reads_by_the_page);
+    add_test(suite, a_tree_on_evicted_pages_reads_each_once);
     add_test(suite, writes_of_another_page_do_not_disturb_a_read);
     add_loop_test(suite, a_kept_page_does_not_hide_a_later_commit, FORMATS);
     add_test(suite, a_kept_page_does_not_outlive_the_end_of_recovery);

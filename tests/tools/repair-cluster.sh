@@ -51,10 +51,9 @@ check "and nothing is written" test ! -e running/pg_xact.undo
 
 bring_back base
 postgres_start
-read -ra children <<<"$(ps -o pid= --ppid "$postgres_pid" | xargs)"
+read -ra children <<<"$(grep -slx "PPid:.$postgres_pid" /proc/[0-9]*/status | cut -d / -f 3 | xargs)"
 kill -STOP "${children[@]}"
-kill -KILL "$postgres_pid"
-postgres_stop 2>/dev/null
+{ kill -KILL "$postgres_pid" && postgres_stop; } 2>/dev/null
 run 2 "$repair" set "$data" aborted "$early" --force --apply
 check "processes that outlive the postmaster count" contains "$stderr" "running PostgreSQL server"
 kill -KILL "${children[@]}"
@@ -111,6 +110,7 @@ for copy in broken sound; do
     run 0 "$repair" merge "$data" --from ahead --apply
     check "nor does a copy in which it has ended" equal "$(statuses "$data" "$prepared")" in-progress
 done
+check "nor does it get a commit time" same "$data/pg_commit_ts" sound/pg_commit_ts
 truncate -s 60 "$data"/pg_twophase/*
 run 2 "$repair" fill "$data" aborted
 
@@ -152,7 +152,7 @@ bring_back broken
 rm "$data"/pg_multixact/*/0000
 truncate -s 100 "$data/pg_commit_ts/0000"
 run 0 "$repair" merge "$data" --from sound --apply
-check "the members come back exactly" same "$data/pg_multixact/members" sound/pg_multixact/members
+check "the multixacts come back exactly" same "$data/pg_multixact" sound/pg_multixact
 check "and the commit times" same "$data/pg_commit_ts" sound/pg_commit_ts
 run 0 "$repair" undo "$data" --apply
 check "one undo takes all back" equal "$(state "$data/pg_multixact" && state "$data/pg_commit_ts")" "$damaged"
@@ -165,9 +165,23 @@ run 1 "$repair" merge "$data" --from sound --apply
 check "different offsets stop the whole merge" test ! -e "$data/pg_xact/0000"
 run 2 "$repair" merge "$data" --kind multixact --from sound/pg_xact
 
+# The last segment of a lap of members has only six pages.
+postgres_create
+keep new
+postgres_tool pg_resetwal -O 4294967290 -D "$data" >/dev/null || die "pg_resetwal failed"
+(umask 077 && truncate -s $((6 * 8192)) "$data/pg_multixact/members/14078")
+postgres_start
+sql -c 'CREATE TABLE locked AS SELECT 0 AS n'
+for _ in {1..5}; do transaction COMMIT >/dev/null; done
+postgres_stop
+keep wrapped
+rm "$data/pg_multixact/members/14078"
+run 0 "$repair" merge "$data" --kind members --from wrapped --apply
+check "members come back across the wrap" same "$data/pg_multixact" wrapped/pg_multixact
+
 # ---- pg_upgrade, which gives a new cluster the old one's commit log, once with a wrong oldest xid ----
 
-postgres_create
+bring_back new
 postgres_tool pg_resetwal -x 1048676 -u 1048576 -D "$data" >/dev/null || die "pg_resetwal failed"
 make_settled before postgres 3 1048676
 cp before/0001 "$data/pg_xact"
@@ -179,12 +193,10 @@ check "xids before the oldest are pointed out" contains "$stderr" "--oldest-xid 
 run 0 "$repair" merge "$data" --from same-cluster --oldest-xid 3 --apply
 check "and then merged" cmp "$data/pg_xact/0000" before/0000
 
-postgres_create
-cp -a "$data" before-upgrade
-postgres_create
+bring_back new
 rm "$data/pg_xact/0000"
-run 2 "$repair" merge "$data" --from before-upgrade --apply
+run 2 "$repair" merge "$data" --from base --apply
 check "another cluster is refused, with a way on" contains "$stderr" "--trust-copy"
-run 0 "$repair" merge "$data" --from before-upgrade --trust-copy --apply
-check "which works" same "$data/pg_xact" before-upgrade/pg_xact
+run 0 "$repair" merge "$data" --from base --trust-copy --apply
+check "which works" same "$data/pg_xact" new/pg_xact
 finish

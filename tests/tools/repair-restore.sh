@@ -10,8 +10,9 @@ echo "# seed $seed"
 
 # work ROUNDS: that many transactions, and two prepared ones.
 work() {
+    seed=$((seed + 7))
     sql >/dev/null <<END
-SELECT setseed(($((seed += 7)) % 1000) / 1000.0);
+SELECT setseed(($seed % 1000) / 1000.0);
 CALL work($1);
 BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('prepared'); PREPARE TRANSACTION 'yes';
 BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('not so'); PREPARE TRANSACTION 'no';
@@ -41,7 +42,7 @@ postgres_tool pg_resetwal --epoch=3 -D "$postgres_data" >/dev/null || die "pg_re
 echo 'wal_keep_size = 1GB' >>"$postgres_data/postgresql.conf"
 postgres_start
 first_xid=$(sql -c 'SELECT pg_current_xact_id()')
-sql <<'END'
+sql <<'SQL'
 CREATE EXTENSION amcheck;
 CREATE TABLE ledger (id serial PRIMARY KEY, what text);
 CREATE TABLE account (id int PRIMARY KEY, balance int);
@@ -64,7 +65,7 @@ BEGIN
         IF random() < 0.2 THEN ROLLBACK; ELSE COMMIT; END IF;
     END LOOP;
 END $$;
-END
+SQL
 work 3000
 sql -c 'VACUUM FREEZE frozen, account' -c VACUUM
 rows >/dev/null
@@ -188,6 +189,31 @@ for guess in aborted committed; do
     postgres_stop
 done
 
+# ---- A crash, with commits and a prepared transaction that only the WAL knows of ----
+
+bring_back sound
+postgres_start
+work 100
+sql -c BEGIN -c "INSERT INTO ledger(what) VALUES ('late')" -c CHECKPOINT -c "PREPARE TRANSACTION 'late'"
+work 100
+postgres_stop immediate
+keep crashed
+postgres_start
+rows >crashed.rows
+postgres_stop
+rm crashed/pg_xact/0000
+bring_back crashed
+run 0 restore --wal archive --apply
+postgres_start
+check "recovery after a restore gives the same rows" diff <(rows) crashed.rows
+postgres_stop
+bring_back crashed
+run 0 "$repair" fill "$postgres_data" aborted --apply
+postgres_start
+check "and after a fill, the prepared transactions" \
+    equal "$(sql -c 'SELECT gid FROM pg_prepared_xacts ORDER BY 1' | xargs)" "late waits"
+postgres_stop
+
 # ---- Contradictions and damage ----
 
 bring_back broken
@@ -223,6 +249,8 @@ check "a sound cluster needs nothing" contains "$stdout" "Nothing to change"
 erase "$postgres_data/pg_xact/0000" 0 4096
 run 0 restore --wal archive --apply
 check "a block of zeroes is restored" diff <(outcomes "$postgres_data") sound.outcomes
+run 1 restore --oldest-xid $((last_xid - 10))
+check "rows older than the log's range are pointed out" contains "$stderr" "add --oldest-xid"
 
 run 2 "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/psql-missing"
 printf '#!/bin/sh\necho "pg_waldump (PostgreSQL) 8.4"\n' >other-waldump

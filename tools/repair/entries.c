@@ -6,6 +6,7 @@
 
 #include "cli/progress.h"
 #include "repair/copy.h"
+#include "repair/prepared.h"
 #include "source/multixact.h"
 
 #define ENTRY_BYTES_MAX 10u
@@ -14,6 +15,7 @@ typedef struct entry_merge {
     repair_target *target;
     source *log;
     log_copy copy;
+    prepared_xids prepared; /* a copy that has gone further may have commit times for these */
     journal_entry file;
     bool loaded;
     bool behind_gap; /* a live page of this file is missing, and stays so */
@@ -78,11 +80,12 @@ static plan_action merge_entry(entry_merge *merge, uint64_t entry, size_t index)
 
     if (entry >= log->range.next || (!live && (merge->we_have_page || !covered)))
         return ACTION_NONE;
-    if (!covered || !is_written(log->kind, merge->theirs, &bytes))
-        return !live || we_have || merge->we_have_page ||
-                       (covered && absence_is_final(merge, entry))
-                   ? ACTION_NONE
-                   : ACTION_LEAVE_LOST;
+    if (!covered || !is_written(log->kind, merge->theirs, &bytes) ||
+        prepared_has(&merge->prepared, entry)) {
+        if (!live || we_have || merge->we_have_page)
+            return ACTION_NONE;
+        return covered && absence_is_final(merge, entry) ? ACTION_RESTORE : ACTION_LEAVE_LOST;
+    }
     for (size_t i = 0; i < bytes.count; i++) {
         differs |= merge->ours[bytes.at[i]] != merge->theirs[bytes.at[i]];
         merge->ours[bytes.at[i]] = merge->theirs[bytes.at[i]];
@@ -118,6 +121,18 @@ static bool store_page(entry_merge *merge, uint64_t number)
     return merge->loaded;
 }
 
+/* Newer servers store where the next multixact will begin, which is where the last one ends. */
+static void keep_end_of_last(entry_merge *merge, uint64_t first, size_t count)
+{
+    const source *log = merge->log;
+    const uint64_t index = log->range.next - first;
+    const uint32_t end = log->cluster.next_member;
+
+    if (log->kind == KIND_MULTIXACT && log->has_cluster && merge->they_have_page && index < count &&
+        memcmp(merge->theirs + index * sizeof end, &end, sizeof end) == 0)
+        memcpy(merge->ours + index * sizeof end, &end, sizeof end);
+}
+
 /* As with statuses, a page is written only when it is complete, and never beyond a gap. */
 static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
 {
@@ -129,6 +144,8 @@ static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
     bool complete = !merge->behind_gap;
     bool changed = false;
 
+    if (count == 0) /* the last segment of a lap has fewer pages */
+        return true;
     merge->we_have_page = load_page(log, number, merge->ours) || number >= log->durable_end;
     merge->they_have_page =
         copy_has_page(&merge->copy, number) && load_page(&merge->copy.log, number, merge->theirs);
@@ -151,6 +168,7 @@ static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
     if (!complete || (merge->we_have_page && !changed))
         return true;
     *matters |= live;
+    keep_end_of_last(merge, first, count);
     return store_page(merge, number);
 }
 
@@ -250,7 +268,10 @@ static bool merge_log(repair_target *target, source *log, const char *copy_path)
     merge->target = target;
     merge->log = log;
     if (going) {
-        going = copy_is_usable(&merge->copy, log, "use an older copy") && merge_pages(merge);
+        going = copy_is_usable(&merge->copy, log, "use an older copy") &&
+                (log->kind != KIND_COMMIT_TS || prepared_load(&merge->prepared, log)) &&
+                merge_pages(merge);
+        free(merge->prepared.xids);
         copy_close(&merge->copy);
     }
     free(merge);
@@ -268,8 +289,13 @@ static bool merge_fellow(repair_target *target, log_kind kind, const char *copy_
     const source_options options = {.kind = kind_facts_of(kind)->name, .plain_only = true};
     source log;
 
-    if (!cluster_has_log(cluster, kind) || !cluster_has_log(copy_cluster, kind))
+    if (!cluster_has_log(copy_cluster, kind))
         return true;
+    if (!cluster_has_log(cluster, kind)) {
+        plan_warn(&target->plan, "the directory %s is missing; make an empty one, and merge again",
+                  kind_facts_of(kind)->directory);
+        return true;
+    }
     if (!source_open(&log, cluster, &options))
         return false;
 

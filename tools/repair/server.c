@@ -110,7 +110,7 @@ static bool process_exists(long process)
     return process > 0 && process <= INT_MAX && (kill((pid_t)process, 0) == 0 || errno == EPERM);
 }
 
-bool server_check_gone(const char *data_directory, bool will_write)
+static bool check_gone(const char *data_directory, bool will_write)
 {
     static const char advice[] = "Remove that file only when you know that no postgres process "
                                  "uses this directory, on any host or in any container: after a "
@@ -148,4 +148,12 @@ bool server_check_gone(const char *data_directory, bool will_write)
     report_warning("%s names a server that may be running elsewhere, so --apply will refuse. %s",
                    path, advice);
     return true;
+}
+
+bool server_check_gone(const char *data_directory, bool will_write)
+{
+    char resolved[PATH_MAX];
+
+    return check_gone(realpath(data_directory, resolved) != NULL ? resolved : data_directory,
+                      will_write);
 }

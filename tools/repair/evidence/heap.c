@@ -4,15 +4,13 @@
 
 #include <string.h>
 
+/* The middle of a page's header. */
 typedef struct page_header {
-    uint32_t lsn[2];
-    uint16_t checksum;
     uint16_t flags;
     uint16_t pointers_end;
     uint16_t rows_start;
     uint16_t rows_end; /* only indexes and sequences keep anything after it */
     uint16_t size_and_version;
-    uint32_t prune_xid;
 } page_header;
 
 typedef struct line_pointer {
@@ -22,6 +20,10 @@ typedef struct line_pointer {
 } line_pointer;
 
 enum {
+    CHECKSUM_AT = 8,
+    HEADER_AT = 10,
+    POINTERS_AT = 24,
+
     PAGE_VERSION = 4,
     PAGE_FLAGS_KNOWN = 7,
     POINTER_TO_ROW = 1,
@@ -102,7 +104,7 @@ static heap_verdict read_rows(const uint8_t *page, const page_header *header, he
     uint64_t last_xids = 0;
     uint16_t last_mask = 0;
 
-    for (size_t at = sizeof *header; at < pointers_end; at += sizeof(line_pointer)) {
+    for (size_t at = POINTERS_AT; at < pointers_end; at += sizeof(line_pointer)) {
         line_pointer pointer;
         uint32_t xids[2];
         uint64_t both;
@@ -139,18 +141,18 @@ heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *cl
     page_header header;
 
     claims->count = 0;
-    memcpy(&header, page, sizeof header);
+    memcpy(&header, page + HEADER_AT, sizeof header);
     if (page[0] == 0 && header.rows_start == 0 && memcmp(page, page + 1, HEAP_PAGE_BYTES - 1) == 0)
         return HEAP_NEW;
     if (header.size_and_version != (HEAP_PAGE_BYTES | PAGE_VERSION) ||
-        header.pointers_end < sizeof header || header.pointers_end > header.rows_start ||
+        header.pointers_end < POINTERS_AT || header.pointers_end > header.rows_start ||
         header.rows_start > header.rows_end || header.rows_end > HEAP_PAGE_BYTES ||
         header.rows_end % 4 != 0 || header.flags > PAGE_FLAGS_KNOWN)
         return HEAP_BAD_HEADER;
     if (header.rows_end < HEAP_PAGE_BYTES)
         return HEAP_FOREIGN;
     if (header.pointers_end % sizeof(line_pointer) != 0 ||
-        header.pointers_end > sizeof header + HEAP_ROWS_MAX * sizeof(line_pointer))
+        header.pointers_end > POINTERS_AT + HEAP_ROWS_MAX * sizeof(line_pointer))
         return HEAP_BAD_HEADER;
     return read_rows(page, &header, claims);
 }
@@ -168,7 +170,7 @@ static const uint32_t seeds[COLUMNS] = {
 
 typedef uint32_t word_vector __attribute__((vector_size(32)));
 
-#define ROW_VECTORS (sizeof seeds / sizeof(word_vector))
+#define ROW_VECTORS 4u
 
 SLRU_FAST_PATH void absorb(word_vector state[ROW_VECTORS], const uint8_t *row)
 {
@@ -192,7 +194,7 @@ SLRU_FAST_PATH uint32_t hash_page(const uint8_t *page)
 
     memcpy(state, seeds, sizeof seeds);
     memcpy(first, page, sizeof first);
-    memset(first + offsetof(page_header, checksum), 0, sizeof(uint16_t));
+    memset(first + CHECKSUM_AT, 0, sizeof(uint16_t));
     absorb(state, first);
     for (size_t at = sizeof first; at < HEAP_PAGE_BYTES; at += sizeof first)
         absorb(state, page + at);
@@ -226,6 +228,6 @@ bool heap_page_checksum_holds(const uint8_t page[HEAP_PAGE_BYTES], uint32_t bloc
 {
     uint16_t stored;
 
-    memcpy(&stored, page + offsetof(page_header, checksum), sizeof stored);
+    memcpy(&stored, page + CHECKSUM_AT, sizeof stored);
     return stored == (hash_page_fastest(page) ^ block) % UINT16_MAX + 1;
 }

@@ -92,13 +92,10 @@ static int sync_parent(int descriptor)
  */
 static int make_path(char *path, bool no_sync)
 {
-    /* Usually only the last part is missing. */
-    if (mkdir(path, S_IRWXU) == 0) {
-        const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Usually only the last part is missing, and the walk can start there. */
+    const bool made_last = mkdir(path, S_IRWXU) == 0;
 
-        return descriptor >= 0 ? descriptor : -errno;
-    }
-    for (char *end = path + strspn(path, "/");; end++) {
+    for (char *end = path + (made_last ? strlen(path) : strspn(path, "/"));; end++) {
         const char kept = *end;
 
         if (kept != '/' && kept != '\0')

@@ -199,10 +199,13 @@ int slru_shared_create(slru_mapping *mapping, const slru_directory *directory, u
 int slru_shared_create_private(slru_mapping *mapping, const slru_directory *directory,
                                uint64_t bytes, slru_error *error)
 {
-    void *base = bytes > SIZE_MAX ? MAP_FAILED
-                                  : mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE,
-                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *base = MAP_FAILED;
 
+    if (bytes <= SIZE_MAX) {
+        /* cppcheck-suppress invalidFunctionArg ; an anonymous mapping takes -1 as its descriptor */
+        base =
+            mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
     if (base == MAP_FAILED)
         return slru_fail(error, SLRU_ENOMEM, "no memory for the cache of %s, %" PRIu64 " bytes",
                          directory->label, bytes);

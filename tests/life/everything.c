@@ -301,7 +301,7 @@ static void strike(slru_client *client, pid_t *players)
     players[victim] = child_start(play, &victim);
 }
 
-static slru_status decided_status(uint32_t number)
+static int decided_status(uint32_t number)
 {
     return shared->decided[shared->top_of[number]] == SLRU_COMMITTED ? SLRU_COMMITTED
                                                                      : SLRU_ABORTED;

@@ -82,7 +82,7 @@ static uint64_t xid_of(uint64_t transaction)
     return 10 + transaction * XID_STRIDE;
 }
 
-static slru_status outcome_of(uint64_t transaction)
+static int outcome_of(uint64_t transaction)
 {
     return transaction % 5 == 3 ? SLRU_ABORTED : SLRU_COMMITTED;
 }
@@ -381,10 +381,10 @@ static void take_step(random_source *source)
 {
     static const uint32_t flags[] = {
         0, 0, 0, SLRU_EXCLUSIVE, SLRU_PRIVATE, SLRU_READ_ONLY, SLRU_READ_ONLY};
-    static const event events[] = {DO_FORK,   DO_FORK,   DO_FORK,    DO_JOIN,   DO_JOIN,
-                                   DO_COMMIT, DO_COMMIT, DO_COMMIT,  DO_COMMIT, DO_CHECKPOINT,
-                                   DO_CLOSE,  DO_CLOSE,  DO_ABANDON, DO_EXEC,   DO_CHROOT,
-                                   DO_KILL,   DO_KILL,   DO_UNLINK};
+    static const event events[] = {DO_FORK,   DO_FORK,       DO_FORK,   DO_JOIN,   DO_JOIN,
+                                   DO_JOIN,   DO_JOIN,       DO_COMMIT, DO_COMMIT, DO_COMMIT,
+                                   DO_COMMIT, DO_CHECKPOINT, DO_CLOSE,  DO_CLOSE,  DO_ABANDON,
+                                   DO_EXEC,   DO_CHROOT,     DO_KILL,   DO_KILL,   DO_UNLINK};
     actor *self = &model->actors[random_below(source, ACTORS)];
     const event order = events[random_below(source, COUNT_OF(events))];
 
@@ -402,6 +402,9 @@ static void take_step(random_source *source)
         kill_actor(self);
     else
         command(self, order);
+
+    if (order == DO_JOIN && self->pid != 0 && !self->joined && count_actors(true) == 0)
+        command(self, DO_CLOSE);
 
     /* This is how a daemon starts, and how a crash leaves a worker behind. */
     if (order == DO_FORK && self->pid != 0 && random_below(source, 3) == 0)

@@ -36,7 +36,6 @@ values = 'file using (larger(column(label_key), larger(column(key), 1))):0:(time
 
 unset key
 set ytics scale 0
-set xtics (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) format "%gx"
 set grid xtics linestyle 7
 
 set terminal svg size 860,480 @look
@@ -48,6 +47,7 @@ name(unused) = sprintf("%s, %d process%s", strcol("workload"), column("processes
     column("processes") > 1 ? "es" : "")
 @prepare
 set margins at screen 0.25, at screen 0.66, at screen 0.08, at screen 0.91
+set xtics (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000) format "%gx"
 set title "Throughput over PostgreSQL's"
 plot @bars, @values, file using "lower_quartile":0:( \
     column("upper_quartile") - column("lower_quartile")):(0) with vectors nohead linestyle 6
@@ -55,6 +55,7 @@ key = label_key = "over_flat"
 name(unused) = ""
 @prepare
 set margins at screen 0.70, at screen 0.98, at screen 0.08, at screen 0.91
+set xtics (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500)
 set title "Over the flat array's"
 plot @bars, @values
 unset multiplot

@@ -65,6 +65,32 @@ static struct timing look_up_with_lsn(bool awkward)
     return timing;
 }
 
+static int flush_no_wal(void *context, uint64_t lsn)
+{
+    (void)context;
+    (void)lsn;
+    return 0;
+}
+
+/* Lookups of asynchronous commits whose WAL is not flushed yet. Usually it is. */
+static struct timing look_up_unflushed(bool awkward)
+{
+    const struct history all_committed = {0};
+    const uint64_t end_xid = FIRST_XID + OPERATIONS;
+    struct scratch_log log;
+
+    log_create(&log, (slru_config){.io = watched_io(), .wal_flush = flush_no_wal}, NULL);
+    log_check(&log, slru_clog_extend(log.client, end_xid));
+    for (uint64_t xid = FIRST_XID; xid < end_xid; xid++)
+        log_check(&log, slru_clog_commit(log.client, xid, xid));
+    if (!awkward)
+        slru_wal_flushed(log.log, end_xid);
+
+    const struct timing timing = look_up_run(&log, &all_committed, FIRST_XID, true);
+    log_close(&log);
+    return timing;
+}
+
 /* Consecutive old xids, while no buffer can be had without a write. Usually they are cached. */
 static struct timing scan_old_xids(bool awkward, uint64_t summary_bytes)
 {
@@ -261,6 +287,7 @@ static const struct cliff {
     bool same_bytes; /* both states read files, so the target holds for the bytes read as well */
 } cliffs[] = {
     {"Lookup with the LSN", look_up_with_lsn, false},
+    {"The same before the WAL is flushed", look_up_unflushed, false},
     {"Old xids in order, all buffers dirty", scan_past_dirty_buffers, false},
     {"The same with no summary", scan_without_summary, false},
     {"Large tree on evicted pages", commit_evicted_tree, false},

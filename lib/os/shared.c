@@ -202,9 +202,10 @@ int slru_shared_create_private(slru_mapping *mapping, const slru_directory *dire
     void *base = MAP_FAILED;
 
     if (bytes <= SIZE_MAX) {
+        const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+
         /* cppcheck-suppress invalidFunctionArg ; an anonymous mapping takes -1 as its descriptor */
-        base =
-            mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        base = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
     }
     if (base == MAP_FAILED)
         return slru_fail(error, SLRU_ENOMEM, "no memory for the cache of %s, %" PRIu64 " bytes",

@@ -38,7 +38,9 @@ int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
         return result;
     SLRU_COUNT(client, pages_read, 1);
     result = slru_cache_check_not_lost(client, page, error);
-    kept->tag = page + 1;
+
+    /* A copy that is out of date already would answer for a hot page, and keep it from a slot. */
+    kept->tag = slru_watch_is_intact(client, page) ? page + 1 : 0;
     kept->watched = result == 0;
     return result;
 }

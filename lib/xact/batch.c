@@ -100,6 +100,7 @@ static size_t first_pass(const batch *work)
 {
     size_t pending = 0;
 
+    /* cppcheck-suppress knownConditionTrueFalse ; it depends on the processor */
     if (!slru_vectors_work())
         return answer_singly_in_plain_c(work);
     for (size_t at = 0, stride = SLRU_WINDOW_XIDS; at < work->count;) {

@@ -203,7 +203,7 @@ bool slru_summary_wants(slru_client *client, uint64_t page)
 
 static bool is_present(const slru_parts *parts, uint64_t page, const slru_digest *digest)
 {
-    const _Atomic uint64_t *present = &parts->summary.ring[atomic_load(index_entry(parts, page))];
+    const _Atomic uint64_t *present = parts->summary.ring + atomic_load(index_entry(parts, page));
 
     /* The header has the size, so this stops within the digest that is there. */
     for (uint32_t i = 0; i < digest->size; i++) {

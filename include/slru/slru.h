@@ -347,6 +347,15 @@ SLRU_API int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t n
 SLRU_API int slru_checkpoint(slru_client *client);
 
 /*
+ * Checkpoints, and makes a verified, durable copy of the log in `directory`, which is empty or
+ * absent. The copy has all that was set before the call, and opens with SLRU_RECOVER. Truncation,
+ * the end of recovery and other backups wait until the call returns or its caller dies.
+ * Errors: those of slru_checkpoint, SLRU_ECORRUPT (a live page is damaged), SLRU_EINVAL (the
+ * directory is not empty, or the log is temporary), SLRU_ENOTFOUND, SLRU_ENOMEM.
+ */
+SLRU_API int slru_backup(slru_client *client, const char *directory);
+
+/*
  * Tells every process that the WAL is durable up to `lsn`, which saves calls of the hook and lets a
  * process without one write those pages. Never blocks; may be called from the hook.
  */
@@ -505,7 +514,14 @@ typedef struct slru_stats {
     uint32_t cached_pages;
     uint32_t dirty_pages;
     uint64_t durable_end_xid; /* like end_xid, for the pages that must be in the files by now */
-    uint64_t reserved[31];
+
+    /*
+     * Of a durable native log, and otherwise 0. It grows with each checkpoint that had anything to
+     * write. Keep it in the engine's checkpoint record: if it is lower after opening than the
+     * record says, the whole directory has been rolled back.
+     */
+    uint64_t checkpoint_number;
+    uint64_t reserved[30];
 } slru_stats;
 
 SLRU_API int slru_stats_get(const slru_log *log, slru_stats *stats);

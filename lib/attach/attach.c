@@ -16,8 +16,8 @@
 #include "os/pause.h"
 #include "region/plan.h"
 #include "region/process.h"
+#include "store/activate.h"
 #include "store/durable.h"
-#include "store/startup.h"
 
 /* Takes the locks that show others that this handle lives, and which region it uses. */
 static int announce_handle(slru_log *log, slru_error *error)
@@ -225,14 +225,14 @@ static int claim_memory(slru_log *log, const slru_layout *layout, void **memory,
     return result;
 }
 
-static int start_writing(slru_log *log, bool is_new, slru_error *error)
+static int start_writing(slru_log *log, const slru_origin *origin, slru_error *error)
 {
     slru_region *region = log->parts.region;
-    const int result = slru_store_activate(&log->store, is_new, error);
+    const int result = slru_store_activate(&log->store, origin, error);
 
     /*
      * The crashed processes may have written pages that they never synced, and the record of which
-     * segments those were is gone. So the first checkpoint syncs them all.
+     * segments those were is gone. So the first checkpoint syncs all that are suspect.
      */
     if (result == 0 && slru_log_has(log, SLRU_RECOVER)) {
         atomic_store(&region->recovering, true);
@@ -265,11 +265,11 @@ static int build_region(slru_log *log, const slru_layout *layout, slru_error *er
     result = slru_region_build(&log->parts, memory, layout, &origin.ledger, error);
     SLRU_PAUSE("open.region-built");
     if (result == 0) {
-        describe_builder(log, memory);
+        describe_builder(log, log->parts.region);
         result = adopt_region(log, error);
     }
     if (result == 0 && !slru_log_is_read_only(log))
-        result = start_writing(log, origin.is_new, error);
+        result = start_writing(log, &origin, error);
     if (result < 0 && log->mapping.inode != 0)
         slru_shared_remove(&log->store.directory);
     return result;

@@ -5,8 +5,12 @@
 #include "cache/writeback.h"
 #include "region/record.h"
 #include "store/durable.h"
+#include "store/write.h"
 
-/* A dead holder leaves nothing to repair, except a sync whose outcome nobody knows (I10). */
+/*
+ * A holder that died leaves nothing to repair, since each step under this lock can be repeated. But
+ * if it died inside a sync, nobody knows the outcome, and nothing may build on it (I10).
+ */
 int slru_cache_lock_maintenance(slru_client *client)
 {
     slru_lock *lock = &client->parts.region->maintenance;
@@ -27,17 +31,101 @@ int slru_cache_unlock_maintenance(const slru_client *client, int result)
     return result;
 }
 
-static int write_dirty_slots(slru_client *client)
+/* The dirty slots with the lowest pages of some range, in the order of their pages. */
+typedef struct save_round {
+    uint32_t count;
+    uint64_t pages[SLRU_SAVES_PER_ROUND];
+    slru_slot *slots[SLRU_SAVES_PER_ROUND];
+} save_round;
+
+/* Taking pages in order keeps a round within few segments, each of which it may have to sync. */
+static void choose_round(const slru_client *client, uint64_t first_page, uint64_t end_page,
+                         save_round *round)
 {
     const slru_parts *parts = &client->parts;
+
+    round->count = 0;
+    for (slru_slot *slot = parts->slots; slot < parts->slots + parts->layout.buffers; slot++) {
+        const uint64_t page = slru_slot_is_dirty(slot) ? atomic_load(&slot->page) : SLRU_NO_PAGE;
+        const bool is_full = round->count == SLRU_SAVES_PER_ROUND;
+
+        if (page < first_page || page >= end_page ||
+            (is_full && page > round->pages[round->count - 1]))
+            continue;
+
+        uint32_t at = is_full ? round->count - 1 : round->count++;
+
+        for (; at > 0 && round->pages[at - 1] > page; at--) {
+            round->pages[at] = round->pages[at - 1];
+            round->slots[at] = round->slots[at - 1];
+        }
+        round->pages[at] = page;
+        round->slots[at] = slot;
+    }
+}
+
+/* A slot that has another page by now was written by whoever evicted the page that it had. */
+static int write_round(slru_client *client, const save_round *round,
+                       const slru_checkpoint_plan *plan)
+{
+    slru_store *store = &client->log->store;
+    int result = slru_store_begin_saves(store, round->count, &client->error);
+
+    for (uint32_t i = 0; result == 0 && i < round->count; i++)
+        result = slru_save_slot(client, round->slots[i], round->pages[i]);
+    if (result == 0)
+        result =
+            slru_store_end_saves(store, plan, round->count < SLRU_SAVES_PER_ROUND, &client->error);
+    for (uint32_t i = 0; result == 0 && i < round->count; i++) {
+        const slru_bank bank = slru_bank_of(&client->parts, round->pages[i]);
+
+        result = slru_write_slot(client, &bank, round->slots[i], SLRU_FOR_CHECKPOINT);
+    }
+    return result;
+}
+
+/*
+ * Other processes go on writing pages while we sync, and a power cut just after we return may find
+ * such a write half done. So all pages that we vouch for are guarded before we sync any. A write
+ * that began unguarded has its slot marked as being written, and we wait for it like any other.
+ *
+ * Pages are saved in rounds, so that one sync of the journal serves many of them.
+ */
+static int write_guarded_slots(slru_client *client, slru_checkpoint_plan *plan)
+{
+    save_round round = {.count = SLRU_SAVES_PER_ROUND};
     int result = 0;
 
-    slru_mark_held_slots(parts);
+    slru_store_guard(&client->log->store, plan->end_page);
+    for (uint64_t first_page = 0; result == 0 && round.count == SLRU_SAVES_PER_ROUND;
+         first_page = round.pages[SLRU_SAVES_PER_ROUND - 1] + 1) {
+        choose_round(client, first_page, plan->end_page, &round);
+        plan->saved_pages += round.count;
+        result = write_round(client, &round, plan);
+    }
+    return result;
+}
+
+/*
+ * A page that no checkpoint has vouched for needs no journal. The newest goes through it all the
+ * same: it will surely be written again, and its image then spares that write a sync.
+ */
+static int write_unguarded_slots(slru_client *client, uint64_t end_page)
+{
+    const slru_parts *parts = &client->parts;
+    const slru_store *store = &client->log->store;
+    int result = 0;
+
     for (uint32_t index = 0; result == 0 && index < parts->layout.banks; index++) {
         const slru_bank bank = slru_bank_at(parts, index);
 
         for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
-            if (slru_slot_is_dirty(slot))
+            const uint64_t page = atomic_load(&slot->page);
+            const bool waits_for_journal =
+                store->ledger->journaled && page < end_page &&
+                (slru_store_is_guarded(store, page) || page == end_page - 1);
+
+            if (!waits_for_journal && slru_slot_is_dirty(slot))
                 result = slru_write_slot(client, &bank, slot, SLRU_FOR_CHECKPOINT);
         }
     }
@@ -46,6 +134,7 @@ static int write_dirty_slots(slru_client *client)
 
 int slru_cache_checkpoint(slru_client *client)
 {
+    slru_store *store = &client->log->store;
     int result = slru_doubt_clear_way(client);
 
     SLRU_PAUSE("checkpoint.cleared");
@@ -55,13 +144,16 @@ int slru_cache_checkpoint(slru_client *client)
         return result;
 
     /* Pages before this end were born dirty, so each is in its file when the writing is done. */
-    const uint64_t end_page = atomic_load(&client->parts.region->ledger.end_page);
+    slru_checkpoint_plan plan = {.end_page = atomic_load(&store->ledger->end_page)};
 
     SLRU_PAUSE("checkpoint.locked");
-    result = write_dirty_slots(client);
+    slru_mark_held_slots(&client->parts);
+    result = write_unguarded_slots(client, plan.end_page);
+    if (result == 0 && store->ledger->journaled)
+        result = write_guarded_slots(client, &plan);
     SLRU_PAUSE("checkpoint.written");
     if (result == 0)
-        result = slru_store_make_durable(&client->log->store, end_page, &client->error);
+        result = slru_store_make_durable(store, &plan, &client->error);
     if (result == 0)
         SLRU_COUNT(client, checkpoints, 1);
     return slru_cache_unlock_maintenance(client, result);

@@ -13,6 +13,7 @@
 #include "region/record.h"
 #include "store/durable.h"
 #include "store/removal.h"
+#include "store/segment.h"
 
 int slru_recovery_check(slru_client *client, uint64_t next_entry)
 {
@@ -38,9 +39,10 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
 
     const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end),
                                       slru_divide_up(next_entry, store->geometry.page_entries));
+    const uint64_t first = slru_max(slru_ledger_first_suspect_segment(store->ledger),
+                                    store->ledger->first_whole_segment);
 
-    for (uint64_t segment = slru_max(slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES,
-                                     store->ledger->first_whole_segment);
+    for (uint64_t segment = slru_max(slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES, first);
          result == 0 && slru_store_segment_is_due(store, segment, due_end); segment++) {
         SLRU_COUNT(client, existence_checks, 1);
         result = slru_store_check_length(store, segment, due_end, &client->error);
@@ -87,7 +89,10 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
     int result = next_entry > 0 ? slru_cache_extend(client, next_entry - 1) : 0;
 
     if (result == 0)
-        result = erase_pages(client, slru_divide_up(next_entry, page_entries));
+        result = slru_cache_lock_range(client);
+    if (result == 0)
+        result = slru_cache_unlock_range(
+            client, erase_pages(client, slru_divide_up(next_entry, page_entries)));
     SLRU_PAUSE("recovery.erased");
     if (result == 0 && next_entry % page_entries != 0)
         result = slru_recovery_erase_entries(client, next_entry);

@@ -1,4 +1,6 @@
-/* Giving up old pages: the horizon moves, then the cache lets go of them, and then the files (I9).
+/*
+ * Giving up old pages. The horizon moves first, then the cache lets go of them, and only then are
+ * their files removed. In any other order, a write in flight could create a file again (I9).
  */
 #include "cache/truncate.h"
 
@@ -15,7 +17,11 @@ static bool is_outside(const slru_client *client, const slru_slot *slot)
                                     page >= atomic_load(&client->parts.region->ledger.end_page));
 }
 
-/* Waits out a write in flight. A dead page that is held stays, and no write of it will begin. */
+/*
+ * Taking the I/O lock waits out a write in flight. If a client holds the slot, it cannot be
+ * emptied. That is harmless for a dead page, since no write of one begins. But a page past the end
+ * of recovery would be written, so its holder is an error.
+ */
 static int discard_slot(slru_client *client, const slru_bank *bank, slru_slot *slot)
 {
     if (slru_lock_take(&slot->io, client->log->config.timeout_ms) == SLRU_REFUSED)
@@ -44,7 +50,10 @@ int slru_cache_discard_outside(slru_client *client)
     for (uint32_t index = 0; result == 0 && index < client->parts.layout.banks; index++) {
         const slru_bank bank = slru_bank_at(&client->parts, index);
 
-        /* Whoever installs a page after this has seen the new bounds. */
+        /*
+         * A client that checked its page against the old bounds may be installing it right now. It
+         * holds the bank lock for both, so once we have had that lock, its page is there to see.
+         */
         if (slru_bank_lock(client, &bank) < 0)
             return SLRU_EBUSY;
         slru_bank_unlock(&bank);
@@ -56,7 +65,21 @@ int slru_cache_discard_outside(slru_client *client)
     return result;
 }
 
-int slru_cache_truncate(slru_client *client, uint64_t entry)
+int slru_cache_lock_range(slru_client *client)
+{
+    if (slru_lock_take(&client->log->store.ledger->range_lock, client->log->config.timeout_ms) ==
+        SLRU_REFUSED)
+        return slru_client_fail_busy(client, "a backup or a truncation");
+    return 0;
+}
+
+int slru_cache_unlock_range(const slru_client *client, int result)
+{
+    slru_lock_release(&client->log->store.ledger->range_lock);
+    return result;
+}
+
+static int truncate_locked(slru_client *client, uint64_t entry)
 {
     slru_store *store = &client->log->store;
     int result = slru_cache_lock_maintenance(client);
@@ -81,4 +104,11 @@ int slru_cache_truncate(slru_client *client, uint64_t entry)
     if (result == 0)
         SLRU_COUNT(client, truncations, 1);
     return slru_cache_unlock_maintenance(client, result);
+}
+
+int slru_cache_truncate(slru_client *client, uint64_t entry)
+{
+    const int result = slru_cache_lock_range(client);
+
+    return result < 0 ? result : slru_cache_unlock_range(client, truncate_locked(client, entry));
 }

@@ -4,6 +4,13 @@
 
 #include "region/client.h"
 
+/*
+ * Keeps others from giving pages up. It comes before the maintenance lock, and a dead holder leaves
+ * nothing to repair. The first fails with SLRU_EBUSY, and the second returns `result`.
+ */
+int slru_cache_lock_range(slru_client *client);
+int slru_cache_unlock_range(const slru_client *client, int result);
+
 /* Raises the horizon to `entry`, and removes what is then dead. */
 int slru_cache_truncate(slru_client *client, uint64_t entry);
 

@@ -9,6 +9,11 @@
 #include "os/error.h"
 #include "region/record.h"
 #include "region/reservation.h"
+#include "store/write.h"
+
+enum {
+    SLOTS_SAVED_AHEAD = 32
+};
 
 static void wake_writer(const slru_parts *parts)
 {
@@ -89,6 +94,86 @@ static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)
 }
 
 /*
+ * Under the bank lock. The first fence keeps the copy after any store to the slot's flags. The
+ * second keeps it before the caller's reading of the LSNs, which therefore cover every change in
+ * the copy (I7).
+ */
+static void copy_slot(const slru_slot *slot, uint64_t *words)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
+        words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
+    atomic_thread_fence(memory_order_acquire);
+}
+
+/*
+ * The caller has the slot's I/O lock, so a dirty slot stays dirty and keeps its page throughout.
+ * Unless it `may_flush` the WAL, a page that is ahead of the WAL is passed over.
+ */
+static int save_locked(slru_client *client, slru_slot *slot, uint64_t page, bool may_flush)
+{
+    slru_store *store = &client->log->store;
+    const slru_bank bank = slru_bank_of(&client->parts, page);
+    uint64_t words[SLRU_PAGE_WORDS];
+
+    if (slru_bank_lock(client, &bank) < 0)
+        return SLRU_EBUSY;
+
+    const bool wanted = atomic_load(&slot->page) == page && slru_slot_is_dirty(slot) &&
+                        !slru_store_is_dead(store, page);
+
+    if (wanted)
+        copy_slot(slot, words);
+    slru_bank_unlock(&bank);
+
+    const uint64_t lsn = slru_slot_highest_lsn(slot);
+
+    if (!wanted || (!may_flush && lsn > atomic_load(&client->parts.region->flushed_lsn)))
+        return 0;
+
+    const int result = flush_wal(client, page, lsn);
+
+    return result < 0 ? result : slru_store_save(store, page, words, &client->error);
+}
+
+int slru_save_slot(slru_client *client, slru_slot *slot, uint64_t page)
+{
+    if (slru_lock_take(&slot->io, client->log->config.timeout_ms) == SLRU_REFUSED)
+        return slru_client_fail_busy(client, "a page write");
+
+    const int result = save_locked(client, slot, page, true);
+
+    slru_lock_release(&slot->io);
+    return result;
+}
+
+/*
+ * The first write of an old page after a checkpoint has to sync the journal, which takes many times
+ * as long as the write. Other dirty pages will soon need the same, so they are saved beforehand and
+ * share that sync. If that fails, the write that follows meets the same failure and reports it.
+ */
+static void save_others_ahead(slru_client *client, const slru_slot *written)
+{
+    const slru_parts *parts = &client->parts;
+    slru_store *store = &client->log->store;
+    const slru_error earlier = client->error;
+    const size_t start = (size_t)(written - parts->slots);
+    int result = 0;
+
+    for (size_t i = 1; result == 0 && i < slru_min(parts->layout.buffers, SLOTS_SAVED_AHEAD); i++) {
+        slru_slot *slot = &parts->slots[(start + i) % parts->layout.buffers];
+        const uint64_t page = atomic_load(&slot->page);
+
+        if (page == SLRU_NO_PAGE || !slru_slot_is_dirty(slot) ||
+            !slru_store_write_would_sync(store, page) || slru_lock_try(&slot->io) == SLRU_REFUSED)
+            continue;
+        result = save_locked(client, slot, page, false);
+        slru_lock_release(&slot->io);
+    }
+    client->error = earlier;
+}
+
+/*
  * Under the bank lock: starts a write and copies the page. Returns its number, or SLRU_NO_PAGE if
  * there is nothing to write.
  *
@@ -110,15 +195,7 @@ static uint64_t begin_write(const slru_client *client, slru_slot *slot, uint64_t
     atomic_store(&slot->flags, SLRU_WRITING);
     slru_watches_end(&client->parts, page);
     SLRU_PAUSE("write.begun");
-
-    /*
-     * The first fence keeps the copy after the store of the flags. The second keeps it before the
-     * caller's reading of the LSNs, which therefore cover every change in the copy (I7).
-     */
-    atomic_thread_fence(memory_order_seq_cst);
-    for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
-        words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
-    atomic_thread_fence(memory_order_acquire);
+    copy_slot(slot, words);
     return page;
 }
 
@@ -168,6 +245,8 @@ static int write_locked(slru_client *client, const slru_bank *bank, slru_slot *s
 int slru_write_slot(slru_client *client, const slru_bank *bank, slru_slot *slot, slru_cause cause)
 {
     if (cause != SLRU_FOR_CHECKPOINT) {
+        if (slru_store_write_would_sync(&client->log->store, atomic_load(&slot->page)))
+            save_others_ahead(client, slot);
         if (slru_lock_try(&slot->io) == SLRU_REFUSED)
             return SLRU_WRITE_IN_FLIGHT;
     } else if (slru_lock_take(&slot->io, client->log->config.timeout_ms) == SLRU_REFUSED) {

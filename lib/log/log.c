@@ -76,6 +76,7 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
     store->directory.spare_descriptors = shed_all_open_files;
     config->directory = NULL;
     config->io = NULL;
+    store->timeout_ms = config->timeout_ms;
     store->geometry = slru_geometry_of(config->format, config->kind);
     if (result == SLRU_ENOTFOUND && create && !fits)
         return slru_config_check_memory(config, layout, error);

@@ -1,5 +1,6 @@
 slru_sources += \
 	lib/log/advice.c \
+	lib/log/backup.c \
 	lib/log/fork.c \
 	lib/log/fork.h \
 	lib/log/log.c \

@@ -100,6 +100,7 @@ int slru_stats_get(const slru_log *log, slru_stats *stats)
                           .in_doubt = atomic_load(&region->doubt_count)};
     stats->durable_end_xid =
         atomic_load(&region->ledger.durable_end) * log->store.geometry.page_entries;
+    stats->checkpoint_number = atomic_load(&region->ledger.checkpoint);
     stats->state = get_state(region, stats->writer_pid);
     get_counters(parts, stats);
     count_parts(parts, stats);

@@ -1,6 +1,7 @@
 # Each section 3 page covers a group of functions, and is linked under the name of each.
 function_pages = \
 	lib/man/slru_advise.3 \
+	lib/man/slru_backup.3 \
 	lib/man/slru_checkpoint.3 \
 	lib/man/slru_client_open.3 \
 	lib/man/slru_clog_commit.3 \

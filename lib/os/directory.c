@@ -245,7 +245,8 @@ static int sync_on_record(const slru_directory *directory, const slru_file *file
         return 0;
     (void)snprintf(record->name, sizeof record->name, "%s", file != NULL ? file->name : "");
     atomic_store(&record->state, SLRU_SYNC_RUNNING);
-    SLRU_PAUSE("sync.running");
+    if (directory->sync_record != NULL)
+        SLRU_PAUSE("sync.running");
     if (file != NULL)
         CALL_IO(result, directory, sync, file->handle);
     else

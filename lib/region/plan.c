@@ -142,8 +142,9 @@ static int plan_pins(const slru_config *config, slru_layout *layout, slru_error 
 
 static uint64_t default_summary_bytes(const slru_config *config, const slru_layout *layout)
 {
-    const uint64_t each =
-        config->buffers != 0 ? SUMMARY_BYTES_PER_BUFFER : SUMMARY_BYTES_PER_AUTOMATIC_BUFFER;
+    /* The smallest region stays within 192 KiB. */
+    const bool is_modest = config->buffers != 0 || layout->buffers == SLRU_BUFFERS_MIN;
+    const uint64_t each = is_modest ? SUMMARY_BYTES_PER_BUFFER : SUMMARY_BYTES_PER_AUTOMATIC_BUFFER;
     const uint64_t pool = config->shared_buffers > LARGE_POOL_BYTES ? config->shared_buffers : 0;
 
     return slru_max(layout->buffers * each,

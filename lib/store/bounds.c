@@ -2,6 +2,7 @@
 #include "store/bounds.h"
 
 #include "os/error.h"
+#include "store/segment.h"
 
 slru_range slru_range_of_new_log(const slru_geometry *geometry, slru_range given)
 {

@@ -6,6 +6,7 @@
 #include "os/error.h"
 #include "os/pause.h"
 #include "store/bytes.h"
+#include "store/failure.h"
 #include "store/geometry.h"
 
 /* Every version keeps the magic, the version and the checksum where they are. */
@@ -17,7 +18,10 @@ enum {
     HORIZON_AT = 32,
     DURABLE_END_AT = 40,
     FLAGS_AT = 48,
-    CHECKSUM_AT = 504
+    WIDEST_GAP_AT = 52,
+    FIRST_GENERATION_AT = 56,
+    CHECKPOINT_AT = 64,
+    CONTROL_CHECKSUM_AT = 504
 };
 
 enum {
@@ -31,14 +35,17 @@ void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTRO
 {
     memset(stored, 0, SLRU_CONTROL_BYTES);
     memcpy(stored + MAGIC_AT, magic, sizeof magic);
-    slru_put32(stored + VERSION_AT, SLRU_FORMAT_VERSION);
+    slru_put32(stored + VERSION_AT, control->version);
     slru_put32(stored + KIND_AT, (uint32_t)control->identity.kind);
     memcpy(stored + UUID_AT, control->identity.uuid, SLRU_UUID_BYTES);
     slru_put64(stored + HORIZON_AT, control->horizon);
     slru_put64(stored + DURABLE_END_AT, control->durable_end);
     slru_put32(stored + FLAGS_AT,
                (control->clean ? FLAG_CLEAN : 0U) | (control->temporary ? FLAG_TEMPORARY : 0U));
-    slru_put64(stored + CHECKSUM_AT, slru_checksum(stored, CHECKSUM_AT));
+    slru_put32(stored + WIDEST_GAP_AT, control->widest_gap);
+    slru_put64(stored + FIRST_GENERATION_AT, control->first_generation);
+    slru_put64(stored + CHECKPOINT_AT, control->checkpoint);
+    slru_put64(stored + CONTROL_CHECKSUM_AT, slru_checksum(stored, CONTROL_CHECKSUM_AT));
 }
 
 static bool range_is_possible(const slru_control *control)
@@ -47,7 +54,9 @@ static bool range_is_possible(const slru_control *control)
 
     return control->horizon >= geometry.first_entry &&
            control->horizon / geometry.page_entries <= control->durable_end &&
-           control->durable_end <= geometry.last_entry / geometry.page_entries + 1;
+           control->durable_end <= geometry.last_entry / geometry.page_entries + 1 &&
+           control->first_generation < SLRU_GENERATION_MAX &&
+           control->widest_gap <= SLRU_BUFFERS_MAX;
 }
 
 int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *control,
@@ -57,17 +66,17 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
         return slru_fail(error, SLRU_ECORRUPT, "is cut short");
     if (memcmp(stored + MAGIC_AT, magic, sizeof magic) != 0)
         return slru_fail(error, SLRU_ECORRUPT, "is damaged, or is no control file");
-    if (slru_get64(stored + CHECKSUM_AT) != slru_checksum(stored, CHECKSUM_AT))
+    if (slru_get64(stored + CONTROL_CHECKSUM_AT) != slru_checksum(stored, CONTROL_CHECKSUM_AT))
         return slru_fail(error, SLRU_ECORRUPT, "is damaged");
 
     const uint32_t version = slru_get32(stored + VERSION_AT);
     const uint32_t kind = slru_get32(stored + KIND_AT);
     const uint32_t flags = slru_get32(stored + FLAGS_AT);
 
-    if (version != SLRU_FORMAT_VERSION)
+    if (version == 0 || version > SLRU_FORMAT_VERSION)
         return slru_fail(error, SLRU_EFORMAT,
                          "has format version %" PRIu32 ", and needs a newer library than this one, "
-                         "which reads version %u",
+                         "which reads versions up to %u",
                          version, SLRU_FORMAT_VERSION);
     if (kind > SLRU_KIND_PAGES || (flags & ~(uint32_t)(FLAG_CLEAN | FLAG_TEMPORARY)) != 0)
         return slru_fail(error, SLRU_EFORMAT, "has a kind or a flag that needs a newer library");
@@ -75,7 +84,11 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
                               .horizon = slru_get64(stored + HORIZON_AT),
                               .durable_end = slru_get64(stored + DURABLE_END_AT),
                               .clean = (flags & FLAG_CLEAN) != 0,
-                              .temporary = (flags & FLAG_TEMPORARY) != 0};
+                              .temporary = (flags & FLAG_TEMPORARY) != 0,
+                              .version = version,
+                              .checkpoint = slru_get64(stored + CHECKPOINT_AT),
+                              .first_generation = slru_get64(stored + FIRST_GENERATION_AT),
+                              .widest_gap = slru_get32(stored + WIDEST_GAP_AT)};
     memcpy(control->identity.uuid, stored + UUID_AT, SLRU_UUID_BYTES);
     if (bytes > SLRU_CONTROL_BYTES)
         return slru_fail(error, SLRU_ECORRUPT, "is too long");
@@ -116,6 +129,11 @@ int slru_control_load(const slru_directory *directory, slru_control *control, sl
 
     if (result == SLRU_ENOTFOUND)
         result = load_named(directory, SLRU_CONTROL_TEMPORARY_NAME, control, error);
+
+    /* A save on a full disk was cut short between its renames: see swap_with_spare. */
+    if (result == SLRU_ENOTFOUND &&
+        load_named(directory, SLRU_CONTROL_SPARE_NAME, control, NULL) == 0)
+        return 0;
     if (result == SLRU_ENOTFOUND) {
         slru_error_set(error, SLRU_ENOTFOUND, 0, "%s has no control file", directory->label);
         slru_error_locate(error, SLRU_CONTROL_NAME, 0);
@@ -123,41 +141,137 @@ int slru_control_load(const slru_directory *directory, slru_control *control, sl
     return result;
 }
 
-int slru_control_draft(const slru_directory *directory, const slru_control *control,
-                       slru_error *error)
+static const uint8_t blank_control[SLRU_CONTROL_BYTES];
+
+static const char *control_name(const slru_control *control)
 {
-    uint8_t stored[SLRU_CONTROL_BYTES];
-    slru_file file = {.handle = -1};
-
-    /* An old draft may be too long, or after a power cut be a second name of the control file. */
-    int result = slru_directory_remove(directory, SLRU_CONTROL_DRAFT_NAME, error);
-
-    slru_control_encode(control, stored);
-    if (result == 0)
-        result = slru_file_open(&file, directory, SLRU_CONTROL_DRAFT_NAME, SLRU_IO_CREATE, error);
-    if (result == 0)
-        result = slru_file_write(&file, stored, sizeof stored, 0, error);
-    if (result == 0)
-        result = slru_file_sync(&file, error);
-    return slru_file_finish(&file, result, error);
+    return control->temporary ? SLRU_CONTROL_TEMPORARY_NAME : SLRU_CONTROL_NAME;
 }
 
-int slru_control_adopt(const slru_directory *directory, const slru_control *control,
-                       slru_error *error)
+/* Writes a control file's worth of bytes under `name`, and leaves the file open. */
+static int write_named(slru_file *file, const slru_directory *directory, const char *name,
+                       slru_io_mode mode, const uint8_t *stored, slru_error *error)
 {
-    const char *name = control->temporary ? SLRU_CONTROL_TEMPORARY_NAME : SLRU_CONTROL_NAME;
+    /*
+     * A file that is to be made anew is removed first. It may be too long, or a power cut in the
+     * middle of a rename may have left it as a second name of the control file itself.
+     */
+    int result = mode == SLRU_IO_CREATE ? slru_directory_remove(directory, name, error) : 0;
 
-    return slru_directory_rename(directory, SLRU_CONTROL_DRAFT_NAME, name, error);
+    if (result == 0)
+        result = slru_file_open(file, directory, name, mode, error);
+    return result < 0 ? result : slru_file_write(file, stored, SLRU_CONTROL_BYTES, 0, error);
+}
+
+static bool spare_is_blank(const slru_directory *directory)
+{
+    uint8_t stored[SLRU_CONTROL_BYTES + 1];
+    slru_file file;
+    const bool is_blank =
+        slru_file_open(&file, directory, SLRU_CONTROL_SPARE_NAME, SLRU_IO_READ, NULL) == 0 &&
+        slru_file_read(&file, stored, sizeof stored, 0, NULL) == sizeof blank_control &&
+        memcmp(stored, blank_control, sizeof blank_control) == 0;
+
+    (void)slru_file_finish(&file, 0, NULL);
+    return is_blank;
+}
+
+/* If the spare is standing in for the control file, gives it that name. Returns whether it is free.
+ */
+static bool relieve_spare(const slru_directory *directory)
+{
+    slru_control spare;
+    slru_control current;
+    int result = load_named(directory, SLRU_CONTROL_SPARE_NAME, &spare, NULL);
+
+    if (result < 0)
+        return result != SLRU_EIO;
+    result = load_named(directory, control_name(&spare), &current, NULL);
+    if (result == SLRU_ENOTFOUND)
+        result =
+            slru_directory_rename(directory, SLRU_CONTROL_SPARE_NAME, control_name(&spare), NULL);
+    return result == 0 && slru_directory_sync(directory, NULL) == 0;
+}
+
+bool slru_control_keep_spare(const slru_directory *directory)
+{
+    slru_file file = {.handle = -1};
+
+    if (spare_is_blank(directory))
+        return true;
+    if (!relieve_spare(directory) ||
+        slru_directory_remove(directory, SLRU_CONTROL_DRAFT_NAME, NULL) < 0)
+        return false;
+    return slru_file_finish(&file,
+                            write_named(&file, directory, SLRU_CONTROL_SPARE_NAME, SLRU_IO_CREATE,
+                                        blank_control, NULL),
+                            NULL) == 0;
+}
+
+/*
+ * Replaces the control file without needing any room, and without giving any up, since a full file
+ * system may not hand a freed block back. The spare becomes the control file, and the old control
+ * file the next spare. In between there is a moment without a control file, in which the spare is
+ * complete and durable, and readers take it instead.
+ */
+static int swap_with_spare(const slru_directory *directory, const char *name, const uint8_t *stored,
+                           slru_error *error)
+{
+    slru_file file = {.handle = -1};
+    int result =
+        write_named(&file, directory, SLRU_CONTROL_SPARE_NAME, SLRU_IO_WRITE, stored, error);
+
+    if (result == 0)
+        result = slru_file_sync(&file, error);
+    result = slru_file_finish(&file, result, error);
+    if (result == 0)
+        result = slru_directory_sync(directory, error);
+    if (result == 0)
+        result = slru_directory_rename(directory, name, SLRU_CONTROL_DRAFT_NAME, error);
+    if (result == 0)
+        result = slru_directory_rename(directory, SLRU_CONTROL_SPARE_NAME, name, error);
+    if (result == 0)
+        result = slru_directory_sync(directory, error);
+    if (result == 0 && slru_file_finish(&file,
+                                        write_named(&file, directory, SLRU_CONTROL_DRAFT_NAME,
+                                                    SLRU_IO_WRITE, blank_control, NULL),
+                                        NULL) == 0)
+        (void)slru_directory_rename(directory, SLRU_CONTROL_DRAFT_NAME, SLRU_CONTROL_SPARE_NAME,
+                                    NULL);
+    return result;
+}
+
+static bool has_control_file(const slru_directory *directory, const char *name)
+{
+    slru_control current;
+
+    return load_named(directory, name, &current, NULL) == 0;
 }
 
 int slru_control_save(const slru_directory *directory, const slru_control *control,
                       slru_error *error)
 {
-    int result = slru_control_draft(directory, control, error);
+    const char *name = control_name(control);
+    uint8_t stored[SLRU_CONTROL_BYTES];
+    slru_file draft = {.handle = -1};
+    slru_error failure;
 
+    slru_control_encode(control, stored);
+
+    int result =
+        write_named(&draft, directory, SLRU_CONTROL_DRAFT_NAME, SLRU_IO_CREATE, stored, &failure);
+    const bool has_no_room = slru_is_disk_full(result, &failure);
+
+    if (result == 0)
+        result = slru_file_sync(&draft, &failure);
+    result = slru_file_finish(&draft, result, &failure);
+    if (has_no_room && slru_control_keep_spare(directory) && has_control_file(directory, name))
+        return swap_with_spare(directory, name, stored, error);
     SLRU_PAUSE("control.drafted");
     if (result == 0)
-        result = slru_control_adopt(directory, control, error);
+        result = slru_directory_rename(directory, SLRU_CONTROL_DRAFT_NAME, name, &failure);
     SLRU_PAUSE("control.renamed");
-    return result < 0 ? result : slru_directory_sync(directory, error);
+    if (result == 0)
+        result = slru_directory_sync(directory, &failure);
+    return slru_pass_on(result, &failure, error);
 }

@@ -8,16 +8,27 @@
 #define SLRU_CONTROL_BYTES 512u
 #define SLRU_CONTROL_NAME "control"
 #define SLRU_CONTROL_DRAFT_NAME "control.new"
+#define SLRU_CONTROL_SPARE_NAME "control.spare"
 
-/* A temporary log's goes by another name, so that it can be told even when a power cut ate it. */
+/*
+ * A temporary log's control file is never synced, so a power cut can leave it empty. It has a name
+ * of its own, which still shows that the segments beside it may be discarded.
+ */
 #define SLRU_CONTROL_TEMPORARY_NAME "temporary"
 
 typedef struct slru_control {
     slru_identity identity;
+    uint32_t version;     /* of the format */
     uint64_t horizon;     /* the oldest live entry */
     uint64_t durable_end; /* the live pages before this one were written and synced */
     bool clean;           /* closed in order: the log ends exactly at durable_end */
     bool temporary;
+
+    /* All zero in format 1. */
+    uint64_t checkpoint;       /* the number of a checkpoint that the files hold */
+    uint64_t first_generation; /* images older than this, in the journal or past durable_end, are
+                                  leftovers */
+    uint32_t widest_gap; /* the most segments in a row that can be unwritten before a written one */
 } slru_control;
 
 void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTROL_BYTES]);
@@ -30,16 +41,11 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
 /* Reads it under either name. Fails as decoding does, or with SLRU_ENOTFOUND or SLRU_EIO. */
 int slru_control_load(const slru_directory *directory, slru_control *control, slru_error *error);
 
-/* Writes and syncs the draft. A failure changes nothing, and can be retried. */
-int slru_control_draft(const slru_directory *directory, const slru_control *control,
-                       slru_error *error);
-
-/* Renames the draft into place. It lasts once the caller has synced the directory. */
-int slru_control_adopt(const slru_directory *directory, const slru_control *control,
-                       slru_error *error);
-
-/* All three steps. */
+/* Replaces the file atomically and durably. On a full disk, it uses the spare. */
 int slru_control_save(const slru_directory *directory, const slru_control *control,
                       slru_error *error);
+
+/* Sets the room for one control file aside, and returns whether that is now so. It may sync. */
+bool slru_control_keep_spare(const slru_directory *directory);
 
 #endif

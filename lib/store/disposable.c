@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "os/error.h"
+#include "store/segment.h"
 
 /* Whether the directory is the one at `path`, which is relative to it. */
 static bool directory_is(const slru_directory *directory, const char *path)

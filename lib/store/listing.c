@@ -7,6 +7,8 @@
 
 #include "os/error.h"
 #include "store/control.h"
+#include "store/journal.h"
+#include "store/receipts.h"
 
 typedef struct collector {
     slru_listing *listing;
@@ -33,6 +35,21 @@ static void add_segment(collector *state, uint64_t number)
     listing->segments[listing->count++] = number;
 }
 
+static void add_receipts(slru_listing *listing, uint64_t first_page)
+{
+    if (listing->receipt_files++ == 0 || first_page < listing->first_receipt_page)
+        listing->first_receipt_page = first_page;
+}
+
+bool slru_is_side_file(const char *name)
+{
+    uint64_t first_page;
+
+    return strcmp(name, SLRU_CONTROL_DRAFT_NAME) == 0 ||
+           strcmp(name, SLRU_CONTROL_SPARE_NAME) == 0 || strcmp(name, SLRU_JOURNAL_NAME) == 0 ||
+           slru_receipts_parse(name, &first_page);
+}
+
 static void visit(void *context, const char *name)
 {
     collector *state = context;
@@ -41,11 +58,13 @@ static void visit(void *context, const char *name)
 
     if (slru_geometry_parse(state->geometry, name, &number))
         add_segment(state, number);
+    else if (slru_receipts_parse(name, &number))
+        add_receipts(listing, number);
     else if (strcmp(name, SLRU_CONTROL_NAME) == 0)
         listing->has_control = true;
     else if (strcmp(name, SLRU_CONTROL_TEMPORARY_NAME) == 0)
         listing->has_temporary = true;
-    else if (strcmp(name, SLRU_CONTROL_DRAFT_NAME) != 0 && strcmp(name, "lost+found") != 0)
+    else if (!slru_is_side_file(name) && strcmp(name, "lost+found") != 0)
         (void)snprintf(listing->stray, sizeof listing->stray, "%s", name);
 }
 

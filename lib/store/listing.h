@@ -7,9 +7,11 @@
 typedef struct slru_listing {
     uint64_t *segments; /* ascending, so oldest first */
     size_t count;
-    bool has_control;   /* of a durable native log */
-    bool has_temporary; /* of a temporary one */
-    char stray[64];     /* one name that is no part of a log of this geometry, or empty */
+    bool has_control;            /* of a durable native log */
+    bool has_temporary;          /* of a temporary one */
+    uint64_t receipt_files;      /* how many there are, */
+    uint64_t first_receipt_page; /* and where the oldest begins */
+    char stray[64];              /* one name that is no part of a log of this geometry, or empty */
 } slru_listing;
 
 /*
@@ -21,6 +23,9 @@ int slru_listing_take(slru_listing *listing, const slru_directory *directory,
 
 /* Where names wrap, renumbers the segments into the lap that starts at segment `base`. */
 void slru_listing_rebase(slru_listing *listing, const slru_geometry *geometry, uint64_t base);
+
+/* Whether a native log keeps a file of that name besides its control file and its segments. */
+bool slru_is_side_file(const char *name);
 
 void slru_listing_free(slru_listing *listing);
 

@@ -1,5 +1,7 @@
-/* A bounded set of segments kept open for reading. */
+/* A bounded set of files kept open for reading. */
 #include "store/open_files.h"
+
+#define RECEIPTS_FLAG (UINT64_C(1) << 63) /* in the number of a file; no segment has it */
 
 bool slru_open_files_init(slru_open_files *files, uint32_t count)
 {
@@ -28,17 +30,28 @@ void slru_open_files_return(slru_open_file *place)
     atomic_store_explicit(&place->borrowed, false, memory_order_release);
 }
 
-slru_open_file *slru_open_files_borrow(slru_open_files *files, uint64_t segment, uint64_t epoch)
+static slru_open_file *borrow_for(slru_open_file *place, uint64_t number, uint64_t epoch)
 {
-    slru_open_file *place = &files->places[segment % files->count];
-
     if (!try_borrow(place))
         return NULL;
-    if (place->segment != segment || place->epoch != epoch)
+    if (place->number != number || place->epoch != epoch)
         (void)slru_file_finish(&place->file, 0, NULL);
-    place->segment = segment;
+    if (place->file.handle < 0)
+        place->length = 0;
+    place->number = number;
     place->epoch = epoch;
     return place;
+}
+
+slru_open_file *slru_open_files_borrow(slru_open_files *files, uint64_t segment, uint64_t epoch)
+{
+    return borrow_for(&files->places[segment % files->count], segment, epoch);
+}
+
+slru_open_file *slru_open_files_borrow_receipts(slru_open_files *files, uint64_t number)
+{
+    return borrow_for(&files->places[files->count - 1 - number % files->count],
+                      number | RECEIPTS_FLAG, 0);
 }
 
 bool slru_open_files_shed(slru_open_files *files)
@@ -57,7 +70,10 @@ bool slru_open_files_shed(slru_open_files *files)
     return shed;
 }
 
-/* Such a file may be half opened or half closed, so it is forgotten rather than closed. */
+/*
+ * A thread of the parent may have been in the middle of opening or closing the file that it had
+ * borrowed. Its handle may then be another file's by now, so it is forgotten rather than closed.
+ */
 void slru_open_files_after_fork(slru_open_files *files)
 {
     for (uint32_t i = 0; i < files->count; i++) {

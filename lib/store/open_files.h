@@ -1,8 +1,9 @@
 /*
- * A bounded set of segments kept open for reading, since opening one costs more than the read.
+ * A bounded set of files kept open for reading. Opening one costs more than reading a sector: cold
+ * lookups that opened the segment each time had 0.4 of the throughput.
  *
- * A segment has one place in it, which a thread borrows while it reads. Nobody waits: a thread that
- * finds the place taken opens a file of its own.
+ * A file has one place in the set, which a thread borrows while it reads. Nobody waits: a thread
+ * that finds the place taken opens the file for itself.
  */
 #ifndef SLRU_STORE_OPEN_FILES_H
 #define SLRU_STORE_OPEN_FILES_H
@@ -11,8 +12,9 @@
 
 typedef struct slru_open_file {
     atomic_bool borrowed; /* guards the rest */
-    uint64_t segment;
+    uint64_t number;
     uint64_t epoch;
+    uint64_t length; /* the file is known to be at least this long */
     slru_file file;
 } slru_open_file;
 
@@ -30,6 +32,10 @@ void slru_open_files_free(slru_open_files *files);
  * this segment in this epoch.
  */
 slru_open_file *slru_open_files_borrow(slru_open_files *files, uint64_t segment, uint64_t epoch);
+
+/* The same for file number `number` of receipts. */
+slru_open_file *slru_open_files_borrow_receipts(slru_open_files *files, uint64_t number);
+
 void slru_open_files_return(slru_open_file *place);
 
 /* Closes the files that are not in use. Returns whether there were any. */

@@ -2,8 +2,29 @@
 #include "store/removal.h"
 
 #include "os/pause.h"
+#include "store/control.h"
 #include "store/durable.h"
 #include "store/listing.h"
+#include "store/receipts.h"
+#include "store/retire.h"
+
+/* Removes the files of receipts that hold none for `end_page` or a later one. */
+static int remove_receipts(const slru_store *store, const slru_listing *listing, uint64_t end_page,
+                           slru_error *error)
+{
+    uint64_t page = listing->first_receipt_page;
+    int result = 0;
+
+    for (uint64_t i = 0;
+         result == 0 && i < listing->receipt_files && page + SLRU_RECEIPTS_PER_FILE <= end_page;
+         i++, page += SLRU_RECEIPTS_PER_FILE) {
+        char name[SLRU_NAME_BYTES];
+
+        slru_receipts_name(page, name);
+        result = slru_directory_remove(&store->directory, name, error);
+    }
+    return result;
+}
 
 int slru_store_remove_segments(slru_store *store, uint64_t first, uint64_t end, slru_error *error)
 {
@@ -22,9 +43,11 @@ int slru_store_remove_segments(slru_store *store, uint64_t first, uint64_t end, 
         SLRU_PAUSE("truncate.removing");
         result = slru_directory_remove(&store->directory, name, error);
     }
+    if (result == 0 && store->ledger->journaled)
+        result = remove_receipts(store, &listing, slru_store_horizon_page(store), error);
     slru_listing_free(&listing);
     (void)slru_open_files_shed(&store->open_files);
-    return result < 0 ? result : slru_directory_sync(&store->directory, error);
+    return result < 0 ? result : slru_store_sync_directory(store, error);
 }
 
 int slru_store_remove_dead(slru_store *store, slru_error *error)
@@ -34,12 +57,28 @@ int slru_store_remove_dead(slru_store *store, slru_error *error)
     if (atomic_load(&store->ledger->kept_segment) >= oldest)
         return 0;
 
-    const int result = slru_store_remove_segments(store, 0, oldest, error);
+    /*
+     * A process that began to retire the journal before the horizon moved may still write to a dead
+     * segment, and so create it again (I9). Whoever takes the lock after us sees the new horizon.
+     */
+    int result = slru_store_lock_journal(store, error);
 
-    /* Only now may extension reuse their names. */
     if (result == 0)
-        atomic_store(&store->ledger->kept_segment, oldest);
-    return result;
+        result = slru_store_unlock_journal(store, 0);
+    if (result == 0)
+        result = slru_store_remove_segments(store, 0, oldest, error);
+    if (result < 0)
+        return result;
+
+    /* In PostgreSQL's format, extension may reuse the names of these segments from now on. */
+    atomic_store(&store->ledger->kept_segment, oldest);
+
+    /* A log that was opened on a full disk may have had no room for a spare until now. */
+    if (store->geometry.format == SLRU_FORMAT_NATIVE && slru_store_begin_syncs(store, NULL) == 0) {
+        (void)slru_control_keep_spare(&store->directory);
+        (void)slru_store_end_syncs(store, 0);
+    }
+    return 0;
 }
 
 /* Shortens the segment of `end_page` to the pages before it. */
@@ -71,17 +110,23 @@ int slru_store_erase_past_end(slru_store *store, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
     const uint64_t end_page = atomic_load(&ledger->end_page);
+    const uint64_t end_segment = slru_divide_up(end_page, SLRU_SEGMENT_PAGES);
+
+    /* An image of an erased page must not be taken for one of the page that replaces it. */
+    int result =
+        atomic_load(&ledger->guarded_end) > end_page ? slru_store_lock_and_retire(store, error) : 0;
+
+    if (result < 0)
+        return result;
 
     /* The control file stops vouching for pages before they go. */
+    atomic_store(&ledger->guarded_end, slru_min(atomic_load(&ledger->guarded_end), end_page));
     atomic_store(&ledger->durable_end, slru_min(atomic_load(&ledger->durable_end), end_page));
-
-    int result = slru_store_set_clean(store, false, error);
-
+    result = slru_store_set_clean(store, false, error);
     if (result == 0 && end_page % SLRU_SEGMENT_PAGES != 0)
         result = cut_segment(store, end_page, error);
-    if (result == 0)
-        result = slru_store_remove_segments(store, slru_divide_up(end_page, SLRU_SEGMENT_PAGES),
-                                            UINT64_MAX, error);
+    if (result == 0 && (!ledger->journaled || atomic_load(&ledger->files_end) > end_segment))
+        result = slru_store_remove_segments(store, end_segment, UINT64_MAX, error);
     atomic_fetch_add(&ledger->erasures, 1);
     return result;
 }

@@ -1,15 +1,24 @@
 slru_sources += \
+	lib/store/activate.c \
+	lib/store/activate.h \
 	lib/store/bounds.c \
 	lib/store/bounds.h \
 	lib/store/bytes.h \
 	lib/store/control.c \
 	lib/store/control.h \
+	lib/store/copy.c \
+	lib/store/copy.h \
 	lib/store/disposable.c \
 	lib/store/disposable.h \
 	lib/store/durable.c \
 	lib/store/durable.h \
+	lib/store/equip.c \
+	lib/store/equip.h \
+	lib/store/failure.h \
 	lib/store/geometry.c \
 	lib/store/geometry.h \
+	lib/store/journal.c \
+	lib/store/journal.h \
 	lib/store/ledger.c \
 	lib/store/ledger.h \
 	lib/store/listing.c \
@@ -18,13 +27,23 @@ slru_sources += \
 	lib/store/open_files.h \
 	lib/store/postgres.c \
 	lib/store/postgres.h \
+	lib/store/receipts.c \
+	lib/store/receipts.h \
 	lib/store/removal.c \
 	lib/store/removal.h \
+	lib/store/retire.c \
+	lib/store/retire.h \
 	lib/store/sector.c \
 	lib/store/sector.h \
+	lib/store/segment.c \
+	lib/store/segment.h \
 	lib/store/startup.c \
 	lib/store/startup.h \
 	lib/store/store.c \
 	lib/store/store.h \
-	lib/store/written.c \
-	lib/store/written.h
+	lib/store/sync.c \
+	lib/store/sync.h \
+	lib/store/tail.c \
+	lib/store/tail.h \
+	lib/store/write.c \
+	lib/store/write.h

@@ -1,17 +1,16 @@
-/* The first process in: what the directory holds, and readying it for writing. */
+/* The first process in: working out what the directory holds, without changing it. */
 #include "store/startup.h"
 
 #include <inttypes.h>
 
 #include "os/error.h"
 #include "os/host.h"
-#include "os/pause.h"
 #include "store/bounds.h"
 #include "store/control.h"
 #include "store/disposable.h"
 #include "store/durable.h"
-#include "store/removal.h"
-#include "store/written.h"
+#include "store/failure.h"
+#include "store/tail.h"
 
 static void set_bounds(const slru_store *store, uint64_t horizon, uint64_t durable_end,
                        uint64_t end_page)
@@ -84,20 +83,29 @@ static int examine_absent(slru_store *store, const slru_config *config, const sl
     return result < 0 ? result : plan_new(store, config, origin, error);
 }
 
-static int find_crashed_end(slru_store *store, slru_error *error)
+static int examine_tail(slru_store *store, const slru_control *control, slru_origin *origin,
+                        slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
-    uint64_t end_page = atomic_load(&ledger->end_page);
-    slru_listing listing;
-    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
+    slru_tail tail;
+    const int result =
+        slru_tail_find(&store->directory, control, false, &tail, &ledger->journal, error);
 
-    if (result == 0)
-        result = slru_find_written_end(&store->directory, &store->geometry, &ledger->identity,
-                                       &listing, &end_page, error);
-    ledger->unsure_page = atomic_load(&ledger->durable_end);
-    atomic_store(&ledger->end_page, end_page);
-    slru_listing_free(&listing);
-    return result;
+    if (result < 0)
+        return result;
+    origin->has_journal = tail.has_journal;
+    origin->was_clean = control->clean;
+    ledger->journaled = control->version > 1;
+    ledger->first_generation = control->first_generation;
+    atomic_store(&ledger->end_page, tail.end_page);
+    atomic_store(&ledger->files_end, tail.files_end);
+    atomic_store(&ledger->checkpoint, tail.checkpoint);
+    atomic_store(&ledger->generation, tail.generation);
+    if (!control->clean) {
+        ledger->unsure_page = control->durable_end;
+        ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
+    }
+    return 0;
 }
 
 static int check_kind(const slru_store *store, const slru_control *control, slru_error *error)
@@ -110,7 +118,7 @@ static int check_kind(const slru_store *store, const slru_control *control, slru
 }
 
 static int examine_control(slru_store *store, const slru_config *config,
-                           const slru_control *control, slru_error *error)
+                           const slru_control *control, slru_origin *origin, slru_error *error)
 {
     if (control->temporary && (config->flags & SLRU_READ_ONLY) == 0)
         return slru_fail(error, SLRU_EINVAL,
@@ -123,7 +131,7 @@ static int examine_control(slru_store *store, const slru_config *config,
     set_bounds(store, control->horizon, control->durable_end, control->durable_end);
     if ((config->flags & SLRU_ALLOW_GAPS) != 0 && control->durable_end > 0)
         store->ledger->first_whole_segment = (control->durable_end - 1) / SLRU_SEGMENT_PAGES;
-    if (control->clean)
+    if (control->temporary && control->clean)
         return 0;
     if (control->temporary) {
         const uint64_t first_page = slru_store_horizon_page(store);
@@ -131,14 +139,14 @@ static int examine_control(slru_store *store, const slru_config *config,
         set_bounds(store, control->horizon, first_page, first_page);
         return 0;
     }
-    if ((config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
+    if (!control->clean && (config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
         return slru_fail(error, SLRU_ENEEDRECOVERY,
                          "%s was not closed cleanly; open it with SLRU_RECOVER and replay WAL",
                          store->directory.label);
-    return find_crashed_end(store, error);
+    return examine_tail(store, control, origin, error);
 }
 
-/* Its files will be discarded, so they must be known not to be a durable log's or a stranger's. */
+/* Opening a temporary log removes its segments, so they must be known not to be another log's. */
 static int examine_temporary(slru_store *store, const slru_config *config,
                              const slru_listing *listing, slru_origin *origin, slru_error *error)
 {
@@ -236,6 +244,7 @@ int slru_store_examine(slru_store *store, const slru_config *config, slru_origin
                                        .format = store->geometry.format,
                                        .temporary = emptied,
                                        .awaits_range = deferred,
+                                       .widest_gap = slru_tail_widest_gap(config->buffers),
                                        .opening_flags = config->flags}};
     store->ledger = &origin->ledger;
     if (deferred && check_deferral(store, config, error) < 0)
@@ -246,52 +255,10 @@ int slru_store_examine(slru_store *store, const slru_config *config, slru_origin
     const int result = slru_control_load(&store->directory, &control, &failure);
 
     if (result == 0)
-        return examine_control(store, config, &control, error);
+        return examine_control(store, config, &control, origin, error);
     if (result == SLRU_ENOTFOUND)
         return examine_names(store, config, origin, error);
-    if (error != NULL)
-        *error = failure;
-    return result;
-}
-
-/*
- * Writes every page past the durable end, with zeroes for what the files lack. Valid ones too:
- * after a failed sync they may exist in the kernel's cache only.
- */
-static int write_tail(slru_store *store, bool is_new, slru_error *error)
-{
-    const uint64_t end_page = atomic_load(&store->ledger->end_page);
-    uint8_t data[SLRU_PAGE_BYTES] = {0};
-    int result = 0;
-
-    for (uint64_t page = atomic_load(&store->ledger->durable_end); result == 0 && page < end_page;
-         page++) {
-        if (!is_new)
-            result = slru_store_read(store, page, 0, data, sizeof data, false, error);
-        if (result == 0)
-            result = slru_store_write(store, page, data, error);
-    }
-    store->ledger->unsure_page = UINT64_MAX;
-    return result;
-}
-
-int slru_store_activate(slru_store *store, bool is_new, slru_error *error)
-{
-    const uint64_t end_page = atomic_load(&store->ledger->end_page);
-
-    /* Whoever made the directory, it may not be on the disk yet. */
-    int result = is_new ? slru_directory_sync_name(&store->directory, error) : 0;
-
-    if (result == 0)
-        result = slru_store_set_clean(store, false, error);
-    SLRU_PAUSE("open.marked");
-    if (result == 0 && store->ledger->temporary)
-        result = slru_store_remove_segments(store, 0, UINT64_MAX, error);
-    if (result == 0)
-        result = write_tail(store, is_new, error);
-    if (result == 0 && end_page > atomic_load(&store->ledger->durable_end))
-        result = slru_store_make_durable(store, end_page, error);
-    return result;
+    return slru_pass_on(result, &failure, error);
 }
 
 static int find_deferred_bounds(slru_store *store, slru_range range, slru_bounds *bounds,

@@ -9,14 +9,13 @@
 typedef struct slru_origin {
     slru_ledger ledger;
     bool is_new;
+    bool was_clean;
+    bool has_journal;
 } slru_origin;
 
 /* Changes nothing. Leaves store->ledger pointing into `origin`. */
 int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
                        slru_error *error);
-
-/* Readies the files for writing: creates the log or mends its tail, and marks it not clean. */
-int slru_store_activate(slru_store *store, bool is_new, slru_error *error);
 
 /*
  * Gives a log that awaits its range the bounds that opening with `range` would have, except that a

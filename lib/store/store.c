@@ -1,238 +1,217 @@
-/* Reading and writing pages in either format, and reporting damage as a range of entries. */
+/* Reading pages in either format, and telling sound sectors from damaged and outdated ones. */
 #include "store/store.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
-#include "os/error.h"
-#include "os/pause.h"
+#include "store/receipts.h"
+#include "store/segment.h"
 
-/* Where something is wrong: from a byte of one page up to a byte of the same or a later one. */
-typedef struct damage {
-    const char *predicate;
-    uint64_t file_offset;
+/* Which bytes of which page are wanted, and where they go. */
+typedef struct wanted_bytes {
     uint64_t page;
-    uint32_t from_byte;
-    uint64_t to_byte; /* counted from the start of `page` */
-} damage;
+    uint32_t offset;
+    uint32_t bytes;
+    uint8_t *buffer;
+} wanted_bytes;
 
-static int fail_damaged(const slru_store *store, const damage *found, slru_error *error)
+/*
+ * Without checksums, a file that ends inside a page is the only sign of damage, so the whole page
+ * must be there however little of it is wanted. `known_length` saves asking each time.
+ */
+static int read_raw(const slru_store *store, const slru_file *file, const wanted_bytes *wanted,
+                    uint64_t *known_length, slru_error *error)
 {
-    const slru_geometry *geometry = &store->geometry;
-    const uint64_t entries = geometry->page_entries;
-    const uint64_t base = found->page * entries;
-    const uint64_t last = base + slru_divide_up(found->to_byte * entries, SLRU_PAGE_BYTES) - 1;
-    uint64_t first = base + found->from_byte * entries / SLRU_PAGE_BYTES;
-    char name[SLRU_NAME_BYTES];
+    const uint64_t page_at = slru_geometry_offset(&store->geometry, wanted->page);
+    const uint64_t page_end = page_at + SLRU_PAGE_BYTES;
+    const bool reads_to_end = wanted->offset + wanted->bytes == SLRU_PAGE_BYTES;
 
-    if (error == NULL)
-        return SLRU_ECORRUPT;
-    first = slru_min(slru_max(first, atomic_load(&store->ledger->horizon)), last);
-    slru_geometry_name(geometry, found->page / SLRU_SEGMENT_PAGES, name);
-    slru_error_set(error, SLRU_ECORRUPT, 0,
-                   "%s/%s %s at offset %" PRIu64 ": %ss %" PRIu64 " to %" PRIu64
-                   " cannot be read; restore the file, or see slru-dump verify",
-                   store->directory.label, name, found->predicate, found->file_offset,
-                   geometry->entry_noun, first, last);
-    slru_error_locate(error, name, found->file_offset);
-    error->first = first;
-    error->last = last;
-    return SLRU_ECORRUPT;
-}
+    if (!reads_to_end && *known_length < page_end) {
+        const int64_t length = slru_file_length(file, error);
 
-/* The file lacks everything from `from_byte` of `page` to the end of its segment or of the log. */
-static int fail_absent(const slru_store *store, const char *predicate, uint64_t page,
-                       uint32_t from_byte, uint64_t file_offset, slru_error *error)
-{
-    const uint64_t segment_end = (page / SLRU_SEGMENT_PAGES + 1) * SLRU_SEGMENT_PAGES;
-    const uint64_t log_end = slru_max(atomic_load(&store->ledger->end_page), page + 1);
-    const damage found = {.predicate = predicate,
-                          .file_offset = file_offset,
-                          .page = page,
-                          .from_byte = from_byte,
-                          .to_byte = (slru_min(segment_end, log_end) - page) * SLRU_PAGE_BYTES};
-
-    return fail_damaged(store, &found, error);
-}
-
-int slru_store_open_segment(slru_store *store, slru_file *file, uint64_t segment, slru_io_mode mode,
-                            slru_error *error)
-{
-    char name[SLRU_NAME_BYTES];
-    slru_error failure;
-
-    slru_geometry_name(&store->geometry, segment, name);
-
-    int result = slru_file_open(file, &store->directory, name, mode, &failure);
-
-    if (result < 0 && (failure.system_errno == EMFILE || failure.system_errno == ENFILE) &&
-        slru_open_files_shed(&store->open_files))
-        result = slru_file_open(file, &store->directory, name, mode, &failure);
-    if (result == SLRU_ENOTFOUND) {
-        result = fail_absent(store, "is missing", segment * SLRU_SEGMENT_PAGES, 0, 0, &failure);
-        failure.system_errno = ENOENT;
+        if (length < 0)
+            return (int)length;
+        *known_length = (uint64_t)length;
     }
-    if (result < 0 && error != NULL)
-        *error = failure;
+
+    const int64_t got =
+        reads_to_end || *known_length >= page_end
+            ? slru_file_read(file, wanted->buffer, wanted->bytes, page_at + wanted->offset, error)
+            : 0;
+
+    if (got < 0)
+        return (int)got;
+    return got == wanted->bytes ? 0
+                                : slru_store_fail_absent(store, "is cut short in the page",
+                                                         wanted->page, 0, page_at, error);
+}
+
+static int read_receipt(slru_store *store, uint64_t page, uint64_t *receipt, slru_error *error)
+{
+    const slru_identity *identity = &store->ledger->identity;
+    slru_open_file *place =
+        slru_open_files_borrow_receipts(&store->open_files, page / SLRU_RECEIPTS_PER_FILE);
+
+    if (place == NULL)
+        return slru_receipts_read(&store->directory, identity, page, 1, receipt, error);
+
+    const int result = slru_receipts_read_through(&place->file, &store->directory, identity, page,
+                                                  1, receipt, error);
+
+    slru_open_files_return(place);
     return result;
 }
 
-static int read_raw(const slru_store *store, const slru_file *file, uint64_t page, uint32_t offset,
-                    void *buffer, uint32_t bytes, slru_error *error)
+static uint32_t first_sector_of(const wanted_bytes *wanted)
 {
-    const uint64_t page_at = slru_geometry_offset(&store->geometry, page);
+    return wanted->offset / SLRU_SECTOR_PAYLOAD_BYTES;
+}
 
-    /* Up to the end of the page, since without checksums a cut page is the only sign of damage. */
-    uint8_t rest[SLRU_PAGE_BYTES];
-    const int64_t got =
-        slru_file_read(file, rest, SLRU_PAGE_BYTES - offset, page_at + offset, error);
+static uint32_t sector_count_of(const wanted_bytes *wanted)
+{
+    return (wanted->offset + wanted->bytes - 1) / SLRU_SECTOR_PAYLOAD_BYTES + 1 -
+           first_sector_of(wanted);
+}
+
+/* The thorough way: reads the whole page, mends it from the journal, and judges it by `receipt`. */
+static int read_judged(slru_store *store, const slru_file *file, const wanted_bytes *wanted,
+                       uint64_t receipt, slru_error *error)
+{
+    const slru_ledger *ledger = store->ledger;
+    const uint32_t sectors = ((UINT32_C(1) << sector_count_of(wanted)) - 1)
+                             << first_sector_of(wanted);
+    slru_stored_page stored = {.page = wanted->page, .receipt = receipt};
+    uint8_t data[SLRU_PAGE_BYTES];
+    const int64_t got = slru_file_read(file, stored.image, sizeof stored.image,
+                                       slru_geometry_offset(&store->geometry, wanted->page), error);
 
     if (got < 0)
         return (int)got;
-    if (got < SLRU_PAGE_BYTES - offset)
-        return fail_absent(store, "is cut short in the page", page, 0, page_at, error);
-    memcpy(buffer, rest, bytes);
+    stored.bytes = (size_t)got;
+    if (slru_journal_mend(&ledger->journal, &store->directory, &ledger->identity, &stored, error) <
+        0)
+        return SLRU_EIO;
+
+    /* If the page was retired just now, the journal has forgotten it and its receipt is newer. */
+    if (ledger->journaled && read_receipt(store, wanted->page, &receipt, error) < 0)
+        return SLRU_EIO;
+    if (slru_receipt_generation(receipt) > slru_receipt_generation(stored.receipt))
+        stored.receipt = receipt;
+
+    const uint32_t invalid =
+        slru_image_decode(&ledger->identity, wanted->page, stored.image, stored.bytes, data);
+    const uint32_t outdated =
+        slru_image_outdated(ledger->identity.kind, stored.image, invalid, data, stored.receipt);
+
+    if ((invalid & sectors) != 0) {
+        const bool cut = sectors >> stored.bytes / SLRU_SECTOR_BYTES != 0;
+
+        return slru_store_fail_sectors(store, wanted->page, invalid & sectors,
+                                       cut ? SLRU_SECTORS_CUT_OFF : SLRU_SECTORS_INVALID, error);
+    }
+    if ((outdated & sectors) != 0)
+        return slru_store_fail_sectors(store, wanted->page, outdated, SLRU_SECTORS_OUTDATED, error);
+    memcpy(wanted->buffer, data + wanted->offset, wanted->bytes);
     return 0;
 }
 
-/* Reports from the first to the last of the `bad` sectors, or if the file is `cut` to its end. */
-static int fail_sectors(const slru_store *store, uint64_t page, uint32_t bad, bool cut,
-                        slru_error *error)
+/*
+ * Copies what is wanted out of its sectors, with zeroes for those that are absent, invalid or of a
+ * generation before `earliest`. Stores their oldest generation, and returns how many were zeroed.
+ */
+static int copy_sectors(const slru_store *store, const slru_file *file, const wanted_bytes *wanted,
+                        uint64_t earliest, uint64_t *oldest, slru_error *error)
 {
-    const uint32_t first = (uint32_t)__builtin_ctz(bad);
-    const uint32_t end = 32 - (uint32_t)__builtin_clz(bad);
-    const damage found = {.predicate = "fails its checksum",
-                          .file_offset = slru_geometry_offset(&store->geometry, page) +
-                                         first * SLRU_SECTOR_BYTES,
-                          .page = page,
-                          .from_byte = first * SLRU_SECTOR_PAYLOAD_BYTES,
-                          .to_byte = slru_min(end * SLRU_SECTOR_PAYLOAD_BYTES, SLRU_PAGE_BYTES)};
-
-    return cut ? fail_absent(store, "is cut short", page, found.from_byte, found.file_offset, error)
-               : fail_damaged(store, &found, error);
-}
-
-static int read_sectors(const slru_store *store, const slru_file *file, uint64_t page,
-                        uint32_t offset, uint8_t *buffer, uint32_t bytes, slru_error *error)
-{
-    const uint32_t end = offset + bytes;
-    const uint32_t first = offset / SLRU_SECTOR_PAYLOAD_BYTES;
-    const uint32_t count = (end - 1) / SLRU_SECTOR_PAYLOAD_BYTES + 1 - first;
-    const uint64_t at = slru_geometry_offset(&store->geometry, page) + first * SLRU_SECTOR_BYTES;
-    uint32_t bad = 0;
+    const uint32_t first = first_sector_of(wanted);
+    const uint32_t count = sector_count_of(wanted);
+    const uint64_t at =
+        slru_geometry_offset(&store->geometry, wanted->page) + first * SLRU_SECTOR_BYTES;
     uint8_t image[SLRU_IMAGE_BYTES];
     const int64_t got = slru_file_read(file, image, count * SLRU_SECTOR_BYTES, at, error);
+    int zeroed = 0;
 
-    if (got < 0)
-        return (int)got;
-    for (uint32_t i = 0; i < count; i++) {
+    *oldest = UINT64_MAX;
+    for (uint32_t i = 0; got >= 0 && i < count; i++) {
         const uint8_t *stored = image + i * SLRU_SECTOR_BYTES;
         const uint32_t start = (first + i) * SLRU_SECTOR_PAYLOAD_BYTES;
-        const uint32_t from = (uint32_t)slru_max(start, offset);
-        const uint32_t to = (uint32_t)slru_min(start + SLRU_SECTOR_PAYLOAD_BYTES, end);
-        const bool present = got >= (i + 1) * SLRU_SECTOR_BYTES;
+        const uint32_t from = (uint32_t)slru_max(start, wanted->offset);
+        const uint32_t to =
+            (uint32_t)slru_min(start + SLRU_SECTOR_PAYLOAD_BYTES, wanted->offset + wanted->bytes);
 
-        if (present && slru_sector_valid(&store->ledger->identity, page, first + i, stored))
-            memcpy(buffer + (from - offset), stored + (from - start), to - from);
-        else if (page >= store->ledger->unsure_page)
-            memset(buffer + (from - offset), 0, to - from);
-        else
-            bad |= UINT32_C(1) << (first + i);
+        if (got >= (i + 1) * SLRU_SECTOR_BYTES && slru_sector_generation(stored) >= earliest &&
+            slru_sector_valid(&store->ledger->identity, wanted->page, first + i, stored)) {
+            memcpy(wanted->buffer + (from - wanted->offset), stored + (from - start), to - from);
+            *oldest = slru_min(*oldest, slru_sector_generation(stored));
+        } else {
+            memset(wanted->buffer + (from - wanted->offset), 0, to - from);
+            zeroed++;
+        }
     }
-    return bad == 0 ? 0 : fail_sectors(store, page, bad, got < count * SLRU_SECTOR_BYTES, error);
+    return got < 0 ? (int)got : zeroed;
 }
 
-/* Leaves `file` open if it could be opened. */
-static int read_through(slru_store *store, slru_file *file, uint64_t page, uint32_t offset,
-                        void *buffer, uint32_t bytes, slru_error *error)
+/*
+ * A final status never changes, so it is right however old its sector is, and most lookups end with
+ * one read. Anything else is believed only if its sector is as new as the page's latest write.
+ */
+static int read_sectors(slru_store *store, const slru_file *file, const wanted_bytes *wanted,
+                        slru_error *error)
 {
-    int result = 0;
+    const slru_ledger *ledger = store->ledger;
+    const bool unsure = wanted->page >= ledger->unsure_page;
+    uint64_t receipt = SLRU_NO_RECEIPT;
+    uint64_t journaled = 0;
+    uint64_t oldest;
+    const int zeroed =
+        copy_sectors(store, file, wanted, unsure ? ledger->first_generation : 0, &oldest, error);
 
-    if (file->handle < 0)
-        result =
-            slru_store_open_segment(store, file, page / SLRU_SEGMENT_PAGES, SLRU_IO_READ, error);
-    if (result == SLRU_ECORRUPT && page >= store->ledger->unsure_page) {
-        memset(buffer, 0, bytes);
+    if (zeroed < 0 || unsure)
+        return zeroed < 0 ? zeroed : 0;
+    if (zeroed == 0 && !(ledger->journaled && slru_may_have_changed(ledger->identity.kind,
+                                                                    wanted->buffer, wanted->bytes)))
         return 0;
-    }
-    if (result < 0)
-        return result;
-    return store->geometry.format == SLRU_FORMAT_NATIVE
-               ? read_sectors(store, file, page, offset, buffer, bytes, error)
-               : read_raw(store, file, page, offset, buffer, bytes, error);
+
+    /* The journal first: an image leaves it only after its receipt has been written. */
+    (void)slru_journal_find(&ledger->journal, wanted->page, &journaled);
+    if (ledger->journaled && read_receipt(store, wanted->page, &receipt, error) < 0)
+        return SLRU_EIO;
+
+    const bool by_hash = (receipt & SLRU_RECEIPT_IS_HASH) != 0 && oldest == 0;
+
+    if (zeroed == 0 && !by_hash && oldest >= slru_max(journaled, slru_receipt_generation(receipt)))
+        return 0;
+
+    return read_judged(store, file, wanted, receipt, error);
 }
 
 int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,
                     bool kept_open, slru_error *error)
 {
-    slru_open_file *place =
+    const wanted_bytes wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
+    slru_open_file own = {.file.handle = -1};
+    slru_open_file *kept =
         kept_open ? slru_open_files_borrow(&store->open_files, page / SLRU_SEGMENT_PAGES,
                                            atomic_load(&store->ledger->erasures))
                   : NULL;
-    slru_file own = {.handle = -1};
-    slru_file *file = place != NULL ? &place->file : &own;
-    const int result = read_through(store, file, page, offset, buffer, bytes, error);
+    slru_open_file *place = kept != NULL ? kept : &own;
+    int result = 0;
 
-    /* Failing to close a file that was only read loses nothing. */
-    if (result < 0 || place == NULL)
-        (void)slru_file_finish(file, 0, NULL);
-    if (place != NULL)
-        slru_open_files_return(place);
-    return result;
-}
-
-bool slru_store_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end_page)
-{
-    return slru_max(segment * SLRU_SEGMENT_PAGES, slru_store_horizon_page(store)) < end_page;
-}
-
-int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_error *error)
-{
-    const uint64_t segment = page / SLRU_SEGMENT_PAGES;
-
-    /* Making a lost segment anew would hide the loss behind holes. */
-    const bool due =
-        slru_store_segment_is_due(store, segment, atomic_load(&store->ledger->durable_end));
-    uint8_t image[SLRU_IMAGE_BYTES];
-    slru_file file;
-
-    if (store->geometry.format == SLRU_FORMAT_NATIVE) {
-        slru_image_encode(&store->ledger->identity, page, data, image);
-        data = image;
+    SLRU_ASSERT(slru_thread_may_wait());
+    if (place->file.handle < 0)
+        result = slru_store_open_segment(store, &place->file, page / SLRU_SEGMENT_PAGES,
+                                         SLRU_IO_READ, error);
+    if (result == SLRU_ECORRUPT && page >= store->ledger->unsure_page) {
+        memset(buffer, 0, bytes);
+        result = 0;
+    } else if (result == 0) {
+        result = store->geometry.format == SLRU_FORMAT_NATIVE
+                     ? read_sectors(store, &place->file, &wanted, error)
+                     : read_raw(store, &place->file, &wanted, &place->length, error);
     }
 
-    int result =
-        slru_store_open_segment(store, &file, segment, due ? SLRU_IO_WRITE : SLRU_IO_CREATE, error);
-
-    SLRU_PAUSE("write.opened");
-    if (result == 0)
-        result = slru_file_write(&file, data, store->geometry.stored_page_bytes,
-                                 slru_geometry_offset(&store->geometry, page), error);
-    result = slru_file_finish(&file, result, error);
-    SLRU_PAUSE("write.written");
-    if (result == 0)
-        slru_ledger_note_written(store->ledger, segment);
+    /* Failing to close a file that was only read loses nothing. */
+    if (result < 0 || kept == NULL)
+        (void)slru_file_finish(&place->file, 0, NULL);
+    if (kept != NULL)
+        slru_open_files_return(kept);
     return result;
-}
-
-int slru_store_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
-                            slru_error *error)
-{
-    const uint64_t first_page = segment * SLRU_SEGMENT_PAGES;
-    const uint64_t page_bytes = store->geometry.stored_page_bytes;
-    slru_file file;
-    const int result = slru_store_open_segment(store, &file, segment, SLRU_IO_READ, error);
-    const int64_t length = result < 0 ? result : slru_file_length(&file, error);
-
-    (void)slru_file_finish(&file, 0, NULL);
-    if (length < 0)
-        return (int)length;
-
-    const uint64_t pages = (uint64_t)length / page_bytes;
-
-    if (pages >= slru_min(end_page - first_page, SLRU_SEGMENT_PAGES))
-        return 0;
-    return fail_absent(store, "is cut short in the page", first_page + pages, 0, pages * page_bytes,
-                       error);
 }

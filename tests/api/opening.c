@@ -216,7 +216,9 @@ START_TEST(descriptors_are_bounded_and_nothing_is_left)
     test_log_close(test);
     expect_equal(open_descriptors(), before);
     expect(!file_exists(scratch_region_path(config.directory)));
-    expect_equal(directory_entries(config.directory), 12 + (_i == SLRU_FORMAT_NATIVE));
+
+    /* A native log has a control file, a spare, a journal and receipts besides its segments. */
+    expect_equal(directory_entries(config.directory), _i == SLRU_FORMAT_NATIVE ? 16 : 12);
 }
 END_TEST
 

@@ -46,6 +46,13 @@ static void fail_a_commit(slru_client *client)
     expect_equal(try_listing(client), 0);
 }
 
+/* A checkpoint that has nothing to write syncs nothing. */
+static void change_and_checkpoint(slru_client *client)
+{
+    mark_pages(client, PINNED_PAGE, PINNED_PAGE + 1);
+    must_checkpoint(client);
+}
+
 static const struct {
     halt_plan holder;
     attempt *call;
@@ -56,7 +63,7 @@ static const struct {
     {{"write.begun", write_for_room}, try_load, "a bank lock"},
     {{"write.copied", write_for_room}, slru_checkpoint, "a page write"},
     {{"checkpoint.locked", take_checkpoint}, slru_checkpoint, "a checkpoint or truncation"},
-    {{"sync.running", take_checkpoint}, try_truncation, "a checkpoint or truncation"},
+    {{"sync.running", change_and_checkpoint}, try_truncation, "a checkpoint or truncation"},
     {{"commit.begun", begin_and_commit}, slru_checkpoint, "begun commit"},
     {{"doubt.removed", fail_a_commit}, try_listing, "the commits in doubt"},
 };

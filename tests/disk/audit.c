@@ -4,6 +4,7 @@
 #include "disk/arena.h"
 #include "disk/story.h"
 #include "store/control.h"
+#include "store/journal.h"
 #include "support/fixture.h"
 #include "support/suite.h"
 #include "xact/status.h"
@@ -174,29 +175,63 @@ static bool holds_write(const uint8_t *page, const wal_record *record, uint32_t 
     return true;
 }
 
-static bool has_reached_file(const sim_engine *engine, const wal_record *record)
+/* Whether a version of a page shows any part of the record's change. */
+static bool shows_change(const slru_geometry *geometry, uint64_t page, const uint8_t *data,
+                         const wal_record *record)
 {
-    const slru_geometry *geometry = &engine->geometry;
-    uint8_t data[SLRU_PAGE_BYTES];
-    if (record->type == RECORD_WRITE) {
-        disk_read_payload(engine->disk, geometry, record->entry, data);
-        return holds_write(data, record, 0) ||
-               holds_write(data, record, record->bytes - (uint32_t)sizeof record->value);
-    }
-    if (record->type != RECORD_COMMIT && record->type != RECORD_COMMIT_TREE)
-        return false;
-
-    uint64_t loaded = UINT64_MAX;
+    if (record->type == RECORD_WRITE)
+        return page == record->entry &&
+               (holds_write(data, record, 0) ||
+                holds_write(data, record, record->bytes - (uint32_t)sizeof record->value));
     for (uint32_t i = 0; i < record->count; i++) {
         const uint64_t xid = record_member(record, i);
-        if (xid / geometry->page_entries != loaded) {
-            loaded = xid / geometry->page_entries;
-            disk_read_payload(engine->disk, geometry, loaded, data);
-        }
-        if (slru_status_in_page(data, xid % geometry->page_entries) == SLRU_COMMITTED)
+        if (xid / geometry->page_entries == page &&
+            slru_status_in_page(data, xid % geometry->page_entries) == SLRU_COMMITTED)
             return true;
     }
     return false;
+}
+
+static bool has_reached_segment(const sim_engine *engine, const wal_record *record)
+{
+    const slru_geometry *geometry = &engine->geometry;
+    uint64_t loaded = UINT64_MAX;
+    for (uint32_t i = 0; i < slru_max(record->count, 1); i++) {
+        const uint64_t page = record_member(record, i) / geometry->page_entries;
+        uint8_t data[SLRU_PAGE_BYTES];
+        if (page == loaded)
+            continue;
+        loaded = page;
+        disk_read_payload(engine->disk, geometry, page, data);
+        if (shows_change(geometry, page, data, record))
+            return true;
+    }
+    return false;
+}
+
+static bool has_reached_journal(const sim_engine *engine, const wal_record *record)
+{
+    const sim_file *journal = disk_find(engine->disk, SLRU_JOURNAL_NAME);
+    uint8_t image[SLRU_IMAGE_BYTES];
+    for (uint64_t at = 2 * SLRU_SECTOR_BYTES;
+         journal && sim_file_read(journal, image, sizeof image, at) == sizeof image;
+         at += sizeof image) {
+        slru_identity identity;
+        uint64_t page;
+        uint8_t data[SLRU_PAGE_BYTES];
+        if (slru_image_identify(image, &identity, &page) &&
+            slru_image_decode(&identity, page, image, sizeof image, data) == 0 &&
+            shows_change(&engine->geometry, page, data, record))
+            return true;
+    }
+    return false;
+}
+
+static bool has_reached_file(const sim_engine *engine, const wal_record *record)
+{
+    return (record->type == RECORD_WRITE || record->type == RECORD_COMMIT ||
+            record->type == RECORD_COMMIT_TREE) &&
+           (has_reached_segment(engine, record) || has_reached_journal(engine, record));
 }
 
 void audit_write_ahead(const sim_engine *engine)

@@ -119,18 +119,28 @@ void disk_sync_names(sim_disk *disk)
     disk->first_change = disk->last_change = NULL;
 }
 
-uint64_t disk_hash(const sim_disk *disk)
+static uint64_t hash_files(const sim_disk *disk, const char *name_part)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < DISK_NAMES_MAX; i++) {
         const disk_entry *entry = &disk->cached.entries[i];
-        if (entry->file) {
+        if (entry->file && strstr(entry->name, name_part)) {
             const uint64_t pair[] = {slru_checksum(entry->name, strlen(entry->name)),
                                      sim_file_hash(entry->file)};
             sum += slru_checksum(pair, sizeof pair);
         }
     }
     return sum;
+}
+
+uint64_t disk_hash(const sim_disk *disk)
+{
+    return hash_files(disk, "");
+}
+
+uint64_t disk_hash_segments(const sim_disk *disk)
+{
+    return hash_files(disk, ".slru");
 }
 
 void disk_materialise(const sim_disk *disk, const char *path)

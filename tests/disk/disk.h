@@ -12,7 +12,7 @@
 #include "disk/file.h"
 
 enum {
-    DISK_NAMES_MAX = 12,
+    DISK_NAMES_MAX = 14,
     DISK_HANDLES_MAX = 32
 };
 
@@ -84,6 +84,9 @@ void disk_sync_names(sim_disk *disk);
 
 /* Of the names, lengths and contents that a reader sees. */
 uint64_t disk_hash(const sim_disk *disk);
+
+/* The same, of a native log's segments alone. */
+uint64_t disk_hash_segments(const sim_disk *disk);
 
 /* Makes a real directory with the same files. */
 void disk_materialise(const sim_disk *disk, const char *path);

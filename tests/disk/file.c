@@ -24,6 +24,8 @@ static const sector_version *revise(const sector_version *older, size_t at, cons
 {
     sector_version *version = arena_take(sizeof *version);
     version->older = older;
+    version->from = (uint16_t)at;
+    version->to = (uint16_t)(at + bytes);
     if (bytes < SLRU_SECTOR_BYTES)
         memcpy(version->bytes, bytes_of(older), SLRU_SECTOR_BYTES);
     memcpy(version->bytes + at, data, bytes);
@@ -118,6 +120,23 @@ static uint64_t surviving_length(const sim_file *file, const cut_fate *fate, ran
     return slru_min(slru_max(file->shortest, length - length % SLRU_SECTOR_BYTES), file->longest);
 }
 
+/* One of the unsynced writes is in the sector only up to some byte, and then old bytes or noise. */
+static const sector_version *tear(const sector_version *version, const sector_version *synced,
+                                  random_source *random)
+{
+    while (version->older != synced && random_below(random, 2) == 0)
+        version = version->older;
+
+    const size_t at =
+        version->from + (size_t)random_below(random, (uint64_t)(version->to - version->from));
+    uint8_t rest[SLRU_SECTOR_BYTES];
+
+    memcpy(rest, bytes_of(version->older), sizeof rest);
+    if (random_below(random, 2) == 0)
+        memset(rest, (int)random_below(random, UINT8_MAX) + 1, sizeof rest);
+    return revise(version, at, rest + at, version->to - at);
+}
+
 static const sector_version *surviving_version(const sim_file *file, size_t sector,
                                                const cut_fate *fate, random_source *random)
 {
@@ -125,11 +144,8 @@ static const sector_version *surviving_version(const sim_file *file, size_t sect
     const sector_version *synced = file->synced[sector];
     if (version == synced || random_below(random, 100) < fate->sector_percent)
         return version;
-    if (fate->shows_junk && !synced && random_below(random, 8) == 0) {
-        uint8_t junk[SLRU_SECTOR_BYTES];
-        memset(junk, (int)random_below(random, UINT8_MAX) + 1, sizeof junk);
-        return revise(NULL, 0, junk, sizeof junk);
-    }
+    if (fate->tears && random_below(random, 3) == 0)
+        return tear(version, synced, random);
     if (!fate->keeps_between)
         return synced;
     do

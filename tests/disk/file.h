@@ -15,6 +15,8 @@
 typedef struct sector_version {
     const struct sector_version *older;
     uint64_t hash; /* 0 if the bytes are all zero */
+    uint16_t from; /* the write that made it covered the bytes [from, to) */
+    uint16_t to;
     uint8_t bytes[SLRU_SECTOR_BYTES];
 } sector_version;
 
@@ -35,7 +37,7 @@ typedef struct cut_fate {
     uint32_t length_percent;
     uint32_t name_percent;
     bool keeps_between; /* an older state may be one between the synced and the newest */
-    bool shows_junk;    /* a sector that was written but never synced may hold noise */
+    bool tears;         /* each byte written since the last sync may be old, new or noise */
 } cut_fate;
 
 sim_file *sim_file_create(void);

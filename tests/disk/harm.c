@@ -61,11 +61,18 @@ uint32_t specimen_damage(const specimen *self, uint64_t page)
                   offset);
     const size_t bytes = file ? sim_file_read(file, after, sizeof after, offset) : 0;
 
+    slru_identity identity;
+    uint64_t labelled_page;
+    expect(slru_image_identify(before, &identity, &labelled_page));
+
     uint32_t mask = 0;
     for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
         const size_t at = sector * SLRU_SECTOR_BYTES;
+
+        /* A page that the library has written again differs in its generation and checksums. */
         if (at + SLRU_SECTOR_BYTES > bytes ||
-            memcmp(before + at, after + at, SLRU_SECTOR_BYTES) != 0)
+            memcmp(before + at, after + at, slru_sector_payload_bytes(sector)) != 0 ||
+            !slru_sector_valid(&identity, page, (uint32_t)sector, after + at))
             mask |= UINT32_C(1) << sector;
     }
     return mask;

@@ -17,7 +17,7 @@ tests_disk_libsimulator_la_SOURCES = \
 
 disk_libs = tests/disk/libsimulator.la $(TEST_LIBS) libslru-internal.la
 disk_tests = tests/disk/simulator tests/disk/cases tests/disk/damage tests/disk/faults \
-	tests/disk/power
+	tests/disk/power tests/disk/outdated tests/disk/upgrade tests/disk/backup tests/disk/ext4
 check_PROGRAMS += $(disk_tests)
 TESTS += $(disk_tests)
 
@@ -43,6 +43,22 @@ tests_disk_damage_SOURCES = tests/disk/test_damage.c tests/disk/harm.c tests/dis
 tests_disk_damage_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_disk_damage_LDADD = $(disk_libs)
 
+tests_disk_outdated_SOURCES = tests/disk/test_outdated.c
+tests_disk_outdated_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_outdated_LDADD = $(disk_libs)
+
+tests_disk_upgrade_SOURCES = tests/disk/test_upgrade.c
+tests_disk_upgrade_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_upgrade_LDADD = $(disk_libs)
+
+tests_disk_backup_SOURCES = tests/disk/test_backup.c
+tests_disk_backup_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_backup_LDADD = $(TEST_LIBS) libslru.la
+
+tests_disk_ext4_SOURCES = tests/disk/test_ext4.c tests/disk/loop.c tests/disk/loop.h
+tests_disk_ext4_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_ext4_LDADD = $(TEST_LIBS) libslru.la
+
 include tests/fuzz/local.mk
 
 if ENABLE_TOOLS
@@ -54,4 +70,7 @@ endif
 soak-power: tests/disk/power$(EXEEXT) $(disk_verifier)
 	$(disk_environment) SLRU_CRASH_STATES=1000000 tests/disk/power
 
-SOAK_TARGETS += soak-power
+soak-ext4: tests/disk/ext4$(EXEEXT)
+	SLRU_CHECKPOINTS=5000 tests/disk/ext4
+
+SOAK_TARGETS += soak-power soak-ext4

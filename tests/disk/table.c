@@ -86,6 +86,8 @@ static int64_t table_write(void *context, int handle, const void *buffer, size_t
     const int failure = enter(context, CALL_WRITE, &bytes);
     if (failure)
         return failure;
+    if (offset + bytes > FILE_SECTORS_MAX * SLRU_SECTOR_BYTES)
+        return -ENOSPC; /* only a journal gets this long, and it must then make do */
     sim_file_write(file, buffer, bytes, offset);
     return (int64_t)bytes;
 }

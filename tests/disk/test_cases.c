@@ -127,7 +127,7 @@ START_TEST(a_full_disk_is_reported_as_one_and_can_be_retried)
     bench self = set_up(_i % FORMATS);
     mark_pages(self.client, 0, 2);
     must_checkpoint(self.client);
-    mark_pages(self.client, 2, 3);
+    mark_pages(self.client, 2, 4);
 
     fault_arm(&failure, 0, FAULT_FOR_EVER);
     expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
@@ -138,11 +138,11 @@ START_TEST(a_full_disk_is_reported_as_one_and_can_be_retried)
     expect_contains(error->message, error->file);
     expect_at_least(error->offset, page_offset + failure.short_bytes);
     expect_at_most(error->offset, page_offset + self.geometry.stored_page_bytes - 1);
-    expect_marks(self.client, 0, 3);
+    expect_marks(self.client, 0, 4);
     expect(slot_of(self.log, 2).state & SLRU_SLOT_DIRTY);
 
     fault_disarm();
-    expect_checkpointed_marks(&self, 3);
+    expect_checkpointed_marks(&self, 4);
 }
 END_TEST
 
@@ -193,13 +193,14 @@ START_TEST(a_page_that_a_failed_sync_dropped_is_not_believed)
     must_extend(self.client, mark_of(7));
     must_checkpoint(self.client);
     mark_pages(self.client, 0, 8);
-    fault_arm(&failure, 0, 1);
+    fault_arm(&failure, _i == SLRU_FORMAT_NATIVE, 1); /* there, the first sync is the journal's */
     expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
 
-    /* The file has valid pages again, but from before the marks. */
+    /* The segment has valid pages again, but from before the marks. Only a journal has these. */
     for (uint64_t page = 0; page < 8; page++) {
         const bool cached = slot_of(self.log, page).state & SLRU_SLOT_USED;
-        expect_status(self.client, mark_of(page), cached ? SLRU_COMMITTED : SLRU_EIO);
+        expect_status(self.client, mark_of(page),
+                      cached || _i == SLRU_FORMAT_NATIVE ? SLRU_COMMITTED : SLRU_EIO);
         expect_call(self.client, slru_clog_abort(self.client, mark_of(page)),
                     cached ? SLRU_ECONFLICT : SLRU_EIO);
     }

@@ -144,6 +144,14 @@ static test_log open_for(const specimen *victim, const route *way)
     return test_log_open(&config);
 }
 
+static uint32_t damaged_sectors(const specimen *victim)
+{
+    uint32_t count = 0;
+    for (uint64_t page = FIRST_PAGE; page < END_PAGE; page++)
+        count += (uint32_t)__builtin_popcount(specimen_damage(victim, page));
+    return count;
+}
+
 START_TEST(damage_is_an_error_and_the_rest_stays_readable)
 {
     specimen victim = specimen_create();
@@ -152,8 +160,9 @@ START_TEST(damage_is_an_error_and_the_rest_stays_readable)
         const size_t story = story_add(", through %s", way->name);
         specimen_restore(&victim);
         harms[_i].inflict(&victim);
-        const uint64_t before = disk_hash(victim.damaged);
-        expect(before != disk_hash(victim.pristine));
+        const uint64_t before = disk_hash_segments(victim.damaged);
+        const uint32_t damaged = damaged_sectors(&victim);
+        expect(before != disk_hash_segments(victim.pristine));
 
         const test_log opened = open_for(&victim, way);
         check_log(&victim, opened.client, way->path);
@@ -164,7 +173,10 @@ START_TEST(damage_is_an_error_and_the_rest_stays_readable)
         expect(way != &routes[2] || (used.hits > 0 && used.evictions == 0));
         slru_client_close(opened.client);
         const int closed = slru_close(opened.log);
-        insist(closed == SLRU_OK && disk_hash(victim.damaged) == before,
+
+        /* Changes write the sound pages again, with a new generation. */
+        insist(closed == SLRU_OK && damaged_sectors(&victim) == damaged &&
+                   (way->path == by_change || disk_hash_segments(victim.damaged) == before),
                "closing gave %d, or the files have changed", closed);
         story_rewind(story);
     }
@@ -213,7 +225,7 @@ START_TEST(damage_under_an_open_log_is_never_a_wrong_status)
             errors += result == SLRU_ECORRUPT;
         }
     }
-    expect_at_least(errors, END_PAGE - FIRST_PAGE);
+    expect_at_least(errors, END_PAGE - FIRST_PAGE - routes[1].buffers);
     test_log_close(opened);
 }
 END_TEST

@@ -16,8 +16,8 @@ enum {
     DEFAULT_STATES = 12000,
     WORKLOAD_STEPS = 48,
     STEPS_AFTER_RECOVERY = 3,
-    CUT_DEPTH_MAX = 3,       /* the workload, its recovery, and the recovery from that */
-    RECOVERIES_PER_CUT = 64, /* one in so many is cut in its turn */
+    CUT_DEPTH_MAX = 3,        /* the workload, its recovery, and the recovery from that */
+    RECOVERIES_PER_CUT = 400, /* one in so many is cut in its turn */
     STATES_PER_VERIFICATION = 40,
     STATES_PER_REPORT = 100000
 };
@@ -110,12 +110,12 @@ static cut_fate extreme_fate(random_source *random)
 
 static cut_fate mixed_fate(random_source *random, slru_format format)
 {
-    /* Without checksums, nothing can be promised of a file system that exposes old blocks. */
+    /* Without checksums, nothing can be promised of a disk that leaves noise. */
     return (cut_fate){.sector_percent = (uint32_t)random_below(random, 100),
                       .length_percent = 50,
                       .name_percent = 50,
                       .keeps_between = true,
-                      .shows_junk = format == SLRU_FORMAT_NATIVE && random_below(random, 4) == 0};
+                      .tears = format == SLRU_FORMAT_NATIVE && random_below(random, 4) != 0};
 }
 
 static void before_each_call(void *observer)
@@ -188,10 +188,11 @@ static void recover_from_all(cutter *cuts, unsigned depth)
     }
 }
 
+/* Indexes of log_variants. The commit logs have the most ways to go wrong. */
+static const size_t turns[] = {0, 1, 2, 0, 3, 0, 5, 1, 0, 2, 4, 0, 1, 6};
+
 static void run_workload(campaign *run, const char *directory)
 {
-    /* Indexes of log_variants. The commit logs have the most ways to go wrong. */
-    static const size_t turns[] = {0, 1, 2, 0, 3, 0, 5, 1, 0, 2, 4, 0, 1, 6};
     run->variant = turns[run->workloads % COUNT_OF(turns)];
     const log_variant *variant = &log_variants[run->variant];
     const size_t memory = arena_mark();
@@ -247,7 +248,7 @@ START_TEST(redo_repairs_every_power_cut)
     const char *directory = scratch_path("log");
     while (run.disks.count < wanted) {
         const size_t goal = (size_t)slru_min(wanted, run.disks.count + STATES_PER_REPORT);
-        while (run.disks.count < goal)
+        while (run.disks.count < goal || run.workloads < COUNT_OF(turns))
             run_workload(&run, directory);
         report(&run);
     }

@@ -6,7 +6,7 @@
 
 enum {
     CHECKSUM_AT = SLRU_CONTROL_BYTES - sizeof(uint64_t),
-    FIELD_BYTES = 52 /* the rest is reserved */
+    FIELD_BYTES = 72 /* the rest is reserved */
 };
 
 static bool decodes(const uint8_t *stored, size_t bytes)
@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 
     /* As damage to a valid file, which must show unless the checksum is put right. */
     uint8_t stored[SLRU_CONTROL_BYTES];
-    slru_control_encode(&(slru_control){.horizon = 1}, stored);
+    slru_control_encode(&(slru_control){.version = SLRU_FORMAT_VERSION, .horizon = 1}, stored);
     bool damaged = false;
     for (size_t i = 0; i < bytes && i < sizeof stored; i++) {
         stored[i] ^= data[i];

@@ -8,7 +8,7 @@ source_directory=$(cd "$1" && pwd)
 seconds=$2
 targets=(control sector names xid cluster heap timeline twophase waldump
     archive limits list message)
-parsers=(lib/store/{control,sector,geometry,listing}.c lib/os/{clock,directory,error,io_posix}.c
+parsers=(lib/store/{control,sector,geometry,listing,receipts}.c lib/os/{clock,directory,error,io_posix}.c
     tools/dump/message.c tools/cli/{decoration,lines,xid_list}.c
     tools/cli/{progress,report,text,xid}.c tools/source/{backup,cluster,frozen,packed,path,tar}.c
     tools/repair/evidence/{heap,timeline,twophase,wal_line}.c)

@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     take_bytes(&input, &page.number, sizeof page.number);
     for (size_t at = 0; bytes > 0 && at < SLRU_PAGE_BYTES; at += bytes)
         memcpy(page.data + at, data, (size_t)slru_min(bytes, SLRU_PAGE_BYTES - at));
-    slru_image_encode(&page.identity, page.number, page.data, page.image);
+    slru_image_encode(&page.identity, page.number, 1, page.data, page.image);
 
     const size_t cut_length = take_below(&input, SLRU_IMAGE_BYTES + 1);
     uint8_t image[SLRU_IMAGE_BYTES];

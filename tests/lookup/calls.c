@@ -2,6 +2,8 @@
  */
 #include "lookup/tests.h"
 
+#include <string.h>
+
 #include "store/sector.h"
 #include "unit/wrappers.h"
 
@@ -16,6 +18,8 @@ static uint32_t sectors_read[PAGES];
 static int refuse_second_read(void *context, const spy_call *call)
 {
     (void)context;
+    if (strstr(call->name, ".receipts"))
+        return 0;
     for (uint64_t at = call->offset; call->operation == SPY_READ && at < call->offset + call->bytes;
          at += SLRU_SECTOR_BYTES) {
         const uint32_t sector = UINT32_C(1) << at % SLRU_IMAGE_BYTES / SLRU_SECTOR_BYTES;
@@ -124,7 +128,7 @@ START_TEST(a_scan_reads_each_page_once_and_displaces_nothing)
     slru_client *client = test.client;
     must_checkpoint(client);
     const slru_counters before = stats_of(test.log).counters;
-    const uint64_t reads = history_spy.calls[SPY_READ];
+    const uint64_t reads = history_spy.page_reads;
     uint64_t found = 0;
     expect_call(client,
                 slru_clog_find(client, 1, PAGES * PAGE_XIDS, 1U << SLRU_IN_PROGRESS, &found), 0);
@@ -134,7 +138,7 @@ START_TEST(a_scan_reads_each_page_once_and_displaces_nothing)
         for (size_t i = 0; i < COUNT_OF(statuses); i++)
             expect_equal(statuses[i], status_at_odds(first + i, ODDS));
     }
-    expect_equal(history_spy.calls[SPY_READ] - reads, 2 * (PAGES - SLRU_BUFFERS_MIN));
+    expect_equal(history_spy.page_reads - reads, 2 * (PAGES - SLRU_BUFFERS_MIN));
     expect_equal(stats_of(test.log).counters.evictions, before.evictions);
     test_log_close(test);
 }

@@ -1,6 +1,8 @@
 /* States in which an operation could cost far more than usual, told by its reads and locks. */
 #include "lookup/tests.h"
 
+#include <string.h>
+
 #include "cache/slot.h"
 #include "unit/wrappers.h"
 
@@ -11,14 +13,14 @@ START_TEST(a_scan_behind_dirty_buffers_reads_each_page_once)
     const test_log test = open_history(&config, 48, 20);
     const slru_stats before = stats_of(test.log);
     expect_equal(before.dirty_pages, before.layout.buffers);
-    const uint64_t reads = history_spy.calls[SPY_READ];
+    const uint64_t reads = history_spy.page_reads;
     const uint64_t writes = history_spy.calls[SPY_WRITE];
     locks = 0;
     for (uint64_t xid = 1; xid < 6 * PAGE_XIDS; xid++)
         expect_status(test.client, xid, (int)status_at_odds(xid, 20));
 
     /* The first lookup of a page cannot know that more will follow, and reads one sector. */
-    expect_equal(history_spy.calls[SPY_READ] - reads, _i ? 2 * 6 : 0);
+    expect_equal(history_spy.page_reads - reads, _i ? 2 * 6 : 0);
     expect_equal(history_spy.calls[SPY_WRITE], writes);
     expect_equal(locks, 0);
     test_log_close(test);
@@ -34,10 +36,10 @@ START_TEST(a_tree_on_evicted_pages_reads_each_once)
     mark_pages(test.client, pages, 60);
     for (size_t i = 0; i < COUNT_OF(members); i++)
         members[i] = 2 + i;
-    const uint64_t reads = history_spy.calls[SPY_READ];
+    const uint64_t reads = history_spy.page_reads;
     locks = 0;
     expect_ok(test.client, slru_clog_commit_tree(test.client, 1, members, COUNT_OF(members), 0));
-    expect_equal(history_spy.calls[SPY_READ] - reads, pages);
+    expect_equal(history_spy.page_reads - reads, pages);
     expect_at_most(locks, 10 * pages);
     test_log_close(test);
 }
@@ -49,7 +51,7 @@ static uint64_t busy_xid;
 static int write_during_read(void *context, const spy_call *call)
 {
     (void)context;
-    if (call->operation != SPY_READ)
+    if (call->operation != SPY_READ || strstr(call->name, ".receipts"))
         return 0;
     history_spy.intercept = NULL;
     must_commit(busy_client, busy_xid++);

@@ -4,6 +4,7 @@
 #include "support/expect.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     FILES_MAX = 8192
@@ -51,6 +52,7 @@ static int64_t spy_read(void *context, int file, void *buffer, size_t bytes, uin
 {
     int refusal = observe(context, (spy_call){SPY_READ, file_names[file], NULL, bytes, offset});
     int64_t result = refusal ? refusal : slru_io_default()->read(NULL, file, buffer, bytes, offset);
+    ((io_spy *)context)->page_reads += !strstr(file_names[file], ".receipts");
     if (result > 0)
         ((io_spy *)context)->bytes_read += (uint64_t)result;
     return result;

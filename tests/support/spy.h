@@ -33,6 +33,7 @@ typedef struct spy_call {
 typedef struct io_spy {
     slru_io io; /* for slru_config.io */
     _Atomic uint64_t calls[SPY_OPERATIONS];
+    _Atomic uint64_t page_reads; /* the reads that were not of receipts */
     _Atomic uint64_t bytes_read;
 
     /* If set, runs before each call. Returns 0 to let it through, or a negative errno for it. */

@@ -84,8 +84,12 @@ notes 'no verdict until the WAL is replayed'
 run 0 slru-dump info crashed
 shows 'state crashed'
 erase "$(segment crashed 0)" $((3 * 8704)) 512
+run 0 slru-dump verify crashed # the newest page of a checkpoint is in the journal too
+run 0 slru-dump status crashed 98307
+says 'a torn page is read from the journal' '98307 committed'
+erase "$(segment crashed 0)" $((2 * 8704)) 512
 run 1 slru-dump verify crashed --json
-json "$findings" 'checksum 98304 100287'
+json "$findings" 'checksum 65536 67519'
 
 # ---- PostgreSQL's format
 

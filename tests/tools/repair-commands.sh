@@ -89,7 +89,7 @@ rm "log/$(segment native 1)"
 printf x >log/control
 run 0 "$repair" rebuild-control log --oldest-xid 3 --clean --apply
 run 0 "$repair" merge log --from native --apply
-check "contents, owners and modes are as they were" same log kept
+check "contents, owners and modes are as they were" same_but_control log kept
 check "undo data is the owner's" equal "$(stat -c '%u %a' log.undo)" "$(stat -c '%u %a' log)"
 
 # A control file from the segments alone.
@@ -141,7 +141,12 @@ run 0 audit there native $((2 ** 32 - 100000)) $((2 ** 32 + 100000))
 rm -rf there back
 run 0 "$repair" convert late there --apply --json
 run 0 "$repair" convert there back --apply --oldest-xid 3309568 --uuid "$(jq -r .uuid <<<"$stdout")"
-check "so is that of a native log, given its UUID" same back late
+described() {
+    "$dump" info "$1" --json | jq -c '[.uuid, .oldest_xid, .next_xid, .counts]'
+}
+check "a native log comes back as the same log, given its UUID" \
+    equal "$(described back)" "$(described late)"
+run 0 "$dump" diff back late
 run 2 "$repair" convert late there --apply
 run 2 "$repair" convert late late/inside --apply
 run 2 "$repair" convert late other --to native

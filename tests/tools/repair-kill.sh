@@ -29,6 +29,10 @@ after_repair() {
         same log broken
 }
 
+after_rebuild() {
+    "$repair" "$@" >/dev/null && same_but_control log sound && undo_all && same log broken
+}
+
 # Or undo goes back at once.
 after_repair_undone() {
     undo_all && same log broken
@@ -106,5 +110,5 @@ check "convert: failing at every step" sweep FAIL_AT start_sound after_convert c
 rm -rf broken && cp -a sound broken
 erase broken/control 0 512
 check "rebuild-control: killed at every step" \
-    sweep KILL_AT start_broken after_repair rebuild-control log --oldest-xid 1000000 --clean --apply
+    sweep KILL_AT start_broken after_rebuild rebuild-control log --oldest-xid 1000000 --clean --apply
 finish

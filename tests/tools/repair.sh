@@ -32,6 +32,12 @@ state() {
     (cd "$1" && find . -type f -printf '%p %m %U:%G\n' -exec cksum {} + | sort)
 }
 
+# same_but_control ONE OTHER: a rebuilt control file has only the first 52 bytes of the lost one.
+same_but_control() {
+    equal "$(state "$1" | grep -v ' \./control$')" "$(state "$2" | grep -v ' \./control$')" &&
+        cmp -n 52 "$1/control" "$2/control"
+}
+
 # same ONE OTHER
 same() {
     equal "$(state "$1")" "$(state "$2")"

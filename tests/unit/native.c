@@ -20,7 +20,7 @@ static void encode_page(void)
     for (size_t i = 0; i < sizeof data; i++)
         data[i] = (uint8_t)(i % 251 + 1);
     memset(image, 0xA5, sizeof image);
-    slru_image_encode(&identity, PAGE, data, image);
+    slru_image_encode(&identity, PAGE, 0, data, image);
 }
 
 static uint32_t invalid_sectors(const slru_identity *log, uint64_t page, size_t bytes)
@@ -52,6 +52,34 @@ START_TEST(a_page_has_its_known_bytes)
                      slru_checksum(stored, CHECKSUM_AT) ^ slru_checksum(place, sizeof place));
     }
     expect_equal(slru_checksum(image, sizeof image), UINT64_C(0xCBEC134BC9A76B03));
+}
+END_TEST
+
+START_TEST(format_2_has_its_known_bytes)
+{
+    static const uint8_t number[] = {0x11, 0x22, 0x33, 0, 0, 0, 0, 0};
+    uint8_t covered[32] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 9};
+    uint8_t stored[SLRU_CONTROL_BYTES];
+
+    slru_image_encode(&identity, PAGE, 0x332211, data, image);
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++)
+        ck_assert_mem_eq(image + sector * 512 + 496, number, sizeof number);
+    expect_equal(slru_get32(image + 16 * 512 + 284), 2);
+
+    slru_number_encode(&identity, 9, 0x332211, stored);
+    memcpy(covered + 24, number, sizeof number);
+    ck_assert_mem_eq(stored, number, sizeof number);
+    expect_equal(slru_get64(stored + 8), slru_checksum(covered, sizeof covered));
+    expect_equal(slru_number_decode(&identity, 9, stored), 0x332211);
+    expect_equal(slru_number_decode(&identity, 10, stored), 0);
+
+    slru_control_encode(
+        &(slru_control){.version = 2, .widest_gap = 5, .first_generation = 6, .checkpoint = 7},
+        stored);
+    expect_equal(slru_get32(stored + 8), 2);
+    expect_equal(slru_get32(stored + 52), 5);
+    expect_equal(slru_get64(stored + 56), 6);
+    expect_equal(slru_get64(stored + 64), 7);
 }
 END_TEST
 
@@ -108,7 +136,8 @@ START_TEST(a_control_file_has_its_known_bytes)
                                                "\2\1\0\0\0\0\0\0"
                                                "\10\7\6\5\4\3\2\1"
                                                "\1";
-    const slru_control control = {identity, 0x0102, PAGE, true, false};
+    const slru_control control = {
+        .identity = identity, .version = 1, .horizon = 0x0102, .durable_end = PAGE, .clean = true};
     uint8_t stored[SLRU_CONTROL_BYTES + 1] = {0};
     slru_control_encode(&control, stored);
     ck_assert_mem_eq(stored, wanted, sizeof wanted);
@@ -135,7 +164,7 @@ static const struct {
     uint8_t value;
     slru_code code;
     const char *words;
-} forgeries[] = {{8, 2, SLRU_EFORMAT, "version 2"},
+} forgeries[] = {{8, 3, SLRU_EFORMAT, "version 3"},
                  {12, 3, SLRU_EFORMAT, "newer"},
                  {48, 0x81, SLRU_EFORMAT, "newer"},
                  {36, 1, SLRU_ECORRUPT, "range"},
@@ -162,6 +191,7 @@ END_TEST
 void add_native_tests(Suite *suite)
 {
     add_test(suite, a_page_has_its_known_bytes);
+    add_test(suite, format_2_has_its_known_bytes);
     add_test(suite, a_changed_byte_spoils_its_sector_and_no_other);
     add_test(suite, a_sector_is_valid_only_whole_and_in_its_place);
     add_test(suite, a_page_identifies_its_log);

@@ -79,6 +79,10 @@ static void print_info(const reader *input, footprint size, const tally *counts)
            source_is_lone(log) ? ", one segment" : "");
     if (source_is_native(log))
         printf("%-15s%s\n", "uuid", text_uuid(log->control.identity.uuid).text);
+    if (source_is_native(log) && log->has_control)
+        printf("%-15s%" PRIu32 "\n", "version", log->control.version);
+    if (log->control.checkpoint != 0)
+        printf("%-15s%" PRIu64 "\n", "checkpoint", log->control.checkpoint);
     printf("%-15s%s\n", "state", describe_state(log));
     printf("%-15s%s, %s\n", "live range", describe_range(log, log->range).text,
            origins[log->origin].phrase);
@@ -97,14 +101,16 @@ static void emit_info(const reader *input, footprint size, const tally *counts)
     const short_text uuid = text_uuid(log->control.identity.uuid);
 
     emit_begin(reader_json(input));
-    emit_end(json_pack("{s:s?, s:b, s:i, s:o, s:o, s:s, s:b, s:o, s:o, s:o}", "uuid",
-                       source_is_native(log) ? uuid.text : NULL, "temporary",
-                       log->control.temporary, "page_bytes", (int)log->page_bytes, "oldest_xid",
-                       emit_number(source_shown(log, log->range.oldest)), "next_xid",
-                       emit_number(source_shown(log, log->range.next)), "range_from",
-                       origins[log->origin].name, "epoch_known", log->epoch_known, "segments",
-                       emit_number(size.segments), "bytes", emit_number(size.bytes), "counts",
-                       tally_json(counts, log->kind)));
+    emit_end(json_pack(
+        "{s:s?, s:b, s:i, s:o, s:o, s:s, s:b, s:o, s:o, s:o, s:o?, s:o?}", "uuid",
+        source_is_native(log) ? uuid.text : NULL, "temporary", log->control.temporary, "page_bytes",
+        (int)log->page_bytes, "oldest_xid", emit_number(source_shown(log, log->range.oldest)),
+        "next_xid", emit_number(source_shown(log, log->range.next)), "range_from",
+        origins[log->origin].name, "epoch_known", log->epoch_known, "segments",
+        emit_number(size.segments), "bytes", emit_number(size.bytes), "counts",
+        tally_json(counts, log->kind), "format_version",
+        log->has_control ? emit_number(log->control.version) : NULL, "checkpoint_number",
+        source_is_native(log) ? emit_number(log->control.checkpoint) : NULL));
 }
 
 static tool_status describe(reader *input, const invocation *call)

@@ -128,7 +128,7 @@ static void print_rows(display *shown, uint32_t first_byte, uint32_t bytes, bool
 static const char *sector_word(const source_page *page, uint32_t sector)
 {
     if ((page->damaged >> sector & 1) != 0)
-        return "damaged";
+        return (page->outdated >> sector & 1) != 0 ? "outdated" : "damaged";
     return (page->unwritten >> sector & 1) != 0 ? "unwritten" : "valid";
 }
 

@@ -11,6 +11,7 @@ static const struct {
     [PROBLEM_MISSING] = {"missing-file", "the file is missing"},
     [PROBLEM_SHORT] = {"short-file", "the file is too short"},
     [PROBLEM_CHECKSUM] = {"checksum", "the checksum is wrong"},
+    [PROBLEM_OUTDATED] = {"outdated", "the data is outdated: an old copy, or a lost write"},
     [PROBLEM_UNREADABLE] = {"unreadable", "the file cannot be read"},
     [PROBLEM_OVERSIZED] = {"oversized-file", "the file is oversized, longer than 32 pages", true},
     [PROBLEM_ZERO_PAGE] = {"zero-page", "the page is all zeroes", true},
@@ -39,6 +40,8 @@ problem problem_of_fault(source_fault fault)
         return PROBLEM_SHORT;
     case FAULT_CHECKSUM:
         return PROBLEM_CHECKSUM;
+    case FAULT_OUTDATED:
+        return PROBLEM_OUTDATED;
     case FAULT_UNREADABLE:
         return PROBLEM_UNREADABLE;
     default:

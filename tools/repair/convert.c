@@ -133,7 +133,7 @@ static bool write_segment(convert_job *job, uint64_t segment, uint64_t end_page)
         if (job->geometry.format == SLRU_FORMAT_POSTGRES)
             memcpy(stored, page->data, SLRU_PAGE_BYTES);
         else if (number >= job->first_page || !all_zero(page->data, SLRU_PAGE_BYTES))
-            slru_image_encode(&job->control.identity, number, page->data, stored);
+            slru_image_encode(&job->control.identity, number, 1, page->data, stored);
     }
     slru_geometry_name(&job->log->geometry, segment, model);
     slru_geometry_name(&job->geometry, segment, name);
@@ -162,7 +162,7 @@ static void warn_of_losses(convert_job *job)
         listing->segments[listing->count - 1] >= slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES))
         plan_warn(plan, "the files that lie wholly past the end of the log are left out");
     if (source_is_native(log))
-        report_note("PostgreSQL's format keeps no range or UUID; to get these very files back, "
+        report_note("PostgreSQL's format keeps no range or UUID; to get the same log back, "
                     "convert with --oldest-xid %" PRIu64 " --next-xid %" PRIu64 " and --uuid",
                     log->range.oldest, log->range.next);
     else if (!log->epoch_known)
@@ -208,6 +208,7 @@ static bool prepare_native(convert_job *job, const char *uuid)
     slru_error error;
 
     job->control = (slru_control){.identity.kind = SLRU_KIND_CLOG,
+                                  .version = SLRU_FORMAT_VERSION,
                                   .horizon = log->range.oldest,
                                   .durable_end = job->end_page,
                                   .clean = log->state != SOURCE_CRASHED};

@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "repair/describe.h"
 #include "repair/target.h"
+#include "store/tail.h"
 
 /* More than this is a stray file or a mistyped xid rather than a loss. */
 #define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
@@ -54,6 +55,20 @@ static bool check_range(const source *log, const slru_control *control)
     return true;
 }
 
+/* The library would take a clean control file that ends before the files do for an outdated one. */
+static bool check_clean_end(const source *log, const slru_control *control)
+{
+    slru_journal *images = allocated(calloc(1, sizeof *images));
+    slru_tail tail;
+    const int result = slru_tail_find(&log->directory, control, false, &tail, images, NULL);
+
+    free(images);
+    return result != SLRU_ECORRUPT ||
+           report_failure("%s has pages past --next-xid; leave out --clean, so that recovery "
+                          "decides about them",
+                          log->place.directory);
+}
+
 static void warn_of_guesses(repair_target *target)
 {
     const invocation *call = target->call;
@@ -87,6 +102,8 @@ static tool_status rebuild(repair_target *target)
 {
     source *log = &target->log;
     const slru_control control = {.identity = log->control.identity,
+                                  .version = log->control.version,
+                                  .checkpoint = log->control.checkpoint,
                                   .horizon = log->range.oldest,
                                   .durable_end = source_page_end(log, log->range.next),
                                   .clean = has_option(target->call, OPTION_CLEAN)};
@@ -99,7 +116,8 @@ static tool_status rebuild(repair_target *target)
 
     /* The engine empties a temporary log when it next opens it, whatever state that is in. */
     const bool needed = !log->has_control && !log->control.temporary;
-    if (needed && !(check_one_identity(log) && check_range(log, &control)))
+    if (needed &&
+        !(check_one_identity(log) && check_range(log, &control) && check_clean_end(log, &control)))
         return TOOL_FAILED;
     target_begin_plan(target, "rebuild-control");
     return plan_end(&target->plan,

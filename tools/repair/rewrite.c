@@ -68,7 +68,7 @@ static bool load_segment(log_rewrite *rewrite)
     return rewrite->loaded;
 }
 
-static void store_page(log_rewrite *rewrite, uint32_t kept_sectors)
+static void store_page(log_rewrite *rewrite, uint64_t generation, uint32_t kept_sectors)
 {
     const source *log = &rewrite->target->log;
     const size_t offset = (size_t)slru_geometry_offset(&log->geometry, rewrite->page.number);
@@ -83,7 +83,7 @@ static void store_page(log_rewrite *rewrite, uint32_t kept_sectors)
         memcpy(file->bytes + offset, data, sizeof data);
         return;
     }
-    slru_image_encode(&log->control.identity, rewrite->page.number, data, image);
+    slru_image_encode(&log->control.identity, rewrite->page.number, generation, data, image);
     for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
         const size_t at = sector * SLRU_SECTOR_BYTES;
 
@@ -109,6 +109,7 @@ static bool edit_page(log_rewrite *rewrite, const source_page *stored, bool *mis
 {
     const source *log = &rewrite->target->log;
     const bool live = page_is_live(log, stored->number);
+    const uint64_t generation = source_generation_for(log, stored);
     page_edit *page = &rewrite->page;
 
     page->number = stored->number;
@@ -128,7 +129,7 @@ static bool edit_page(log_rewrite *rewrite, const source_page *stored, bool *mis
         return true;
     if (!load_segment(rewrite))
         return false;
-    store_page(rewrite, kept_sectors);
+    store_page(rewrite, generation, kept_sectors);
     rewrite->matters |= live;
     *missing = false;
     return true;

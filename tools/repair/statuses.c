@@ -39,8 +39,15 @@ void statuses_unpack(const source *log, const source_page *page, zero_page_rule 
     for (uint32_t sector = 0; native && sector < SLRU_PAGE_SECTORS; sector++) {
         const uint32_t first = sector * SECTOR_XIDS;
 
-        if ((page->damaged >> sector & 1) != 0)
-            memset(statuses + first, STATUS_LOST, (size_t)slru_min(SECTOR_XIDS, PAGE_XIDS - first));
+        const bool outdated = (page->outdated >> sector & 1) != 0;
+
+        /* A final status is right however old its sector is. */
+        for (uint32_t i = first;
+             (page->damaged >> sector & 1) != 0 && i < slru_min(first + SECTOR_XIDS, PAGE_XIDS);
+             i++) {
+            if (!outdated || !slru_status_is_final((slru_status)statuses[i]))
+                statuses[i] = STATUS_LOST;
+        }
     }
 }
 

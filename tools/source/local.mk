@@ -21,6 +21,8 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/location.h \
 	tools/source/multixact.c \
 	tools/source/multixact.h \
+	tools/source/native.c \
+	tools/source/native.h \
 	tools/source/numbering.c \
 	tools/source/packed.c \
 	tools/source/packed.h \

@@ -5,7 +5,6 @@
 
 #include "cli/report.h"
 #include "source/frozen.h"
-#include "store/written.h"
 #include "xact/status.h"
 
 uint64_t source_file_end(const source *log, uint64_t segment)
@@ -45,12 +44,9 @@ void range_renumber(source *log)
 /* A file that cannot be read is taken to be written, so that it shows as damage. */
 static uint64_t written_end(const source *log)
 {
-    uint64_t end = log->durable_end;
-
-    if (slru_find_written_end(&log->directory, &log->geometry, &log->control.identity,
-                              &log->listing, &end, NULL) < 0)
-        return slru_max(end, files_end(log));
-    return end;
+    if (log->written_end != UINT64_MAX)
+        return log->written_end;
+    return log->listing.count > 0 ? slru_max(log->durable_end, files_end(log)) : log->durable_end;
 }
 
 /* The pages before a log's first are holes. A file of nothing but zeroes is taken for damage. */

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "cli/report.h"
-#include "source/source.h"
+#include "source/native.h"
 
 /* Small enough that a page is still in the processor's cache when its turn comes. */
 #define READ_AHEAD_PAGES 16u
@@ -33,7 +33,7 @@ bool source_is_oversized(const source *log, uint64_t segment)
            (int64_t)SLRU_SEGMENT_PAGES * log->geometry.stored_page_bytes;
 }
 
-static void note_denial(source *log, int system_errno)
+void source_note_denial(source *log, int system_errno)
 {
     if (system_errno == EACCES || system_errno == EPERM)
         log->denied = true;
@@ -54,7 +54,7 @@ bool source_identify_file(source *log, const char *name, slru_identity *identity
     bool found = false;
 
     if (slru_file_open(&file, &log->directory, name, SLRU_IO_READ, &error) < 0) {
-        note_denial(log, error.system_errno);
+        source_note_denial(log, error.system_errno);
         return false;
     }
     for (uint64_t i = 0; i < SLRU_SEGMENT_PAGES && !found; i++) {
@@ -74,6 +74,8 @@ static void fetch(source *log, uint64_t first, uint64_t pages)
     slru_error error;
     int64_t result = 0;
 
+    if (source_is_native(log))
+        native_fetch_receipts(log, first, pages);
     if (buffer->file.handle < 0 || buffer->segment != segment) {
         slru_file_finish(&buffer->file, 0, NULL);
         buffer->segment = segment;
@@ -91,10 +93,10 @@ static void fetch(source *log, uint64_t first, uint64_t pages)
         buffer->fault = result == SLRU_ENOTFOUND ? FAULT_MISSING : FAULT_UNREADABLE;
     else
         buffer->fault = FAULT_SHORT;
-    note_denial(log, buffer->system_errno);
+    source_note_denial(log, buffer->system_errno);
 }
 
-/* Fills in the page's contents from the buffer. Returns the mask of what is absent or invalid. */
+/* Fills in the page's contents from the buffer. Returns the mask of what cannot be used. */
 static uint32_t decode(source *log, source_page *page)
 {
     source_buffer *buffer = &log->buffer;
@@ -108,8 +110,7 @@ static uint32_t decode(source *log, source_page *page)
     page->system_errno = buffer->system_errno;
     page->data = buffer->decoded;
     if (source_is_native(log))
-        return slru_image_decode(&log->control.identity, page->number, page->stored,
-                                 page->stored_bytes, buffer->decoded);
+        return native_decode(log, page);
     if (page->stored_bytes == whole) {
         page->data = page->stored;
         return 0;
@@ -181,7 +182,8 @@ const source_page *source_read_page(source *log, uint64_t number, uint64_t ahead
                           .end = source_first_entry(log, number + 1)};
 
     uint32_t invalid = decode(log, page);
-    if (invalid != 0 && log->state == SOURCE_LIVE && page->fault == FAULT_CHECKSUM &&
+    if (invalid != 0 && log->state == SOURCE_LIVE &&
+        (page->fault == FAULT_CHECKSUM || page->fault == FAULT_OUTDATED) &&
         (number < log->durable_end || !all_zero(page->stored, page->stored_bytes)))
         invalid = reread(log, page, invalid);
     if (number >= log->durable_end && page->fault != FAULT_UNREADABLE)

@@ -8,6 +8,7 @@
 #include "cli/report.h"
 #include "os/presence.h"
 #include "source/directory.h"
+#include "source/native.h"
 #include "source/range.h"
 
 /* ---- The directory ------------------------------------------------------------------------ */
@@ -111,12 +112,13 @@ static bool open_native(source *log, const source_options *options, const given_
     if (options->kind != NULL && log->place.kind != log->kind)
         return report_failure("%s is a %s, which is not what --kind says", log->place.directory,
                               kind_facts_of(log->kind)->description);
+    if (!take_listing(log))
+        return false;
+    native_examine(log);
     if (log->has_writer)
         log->state = SOURCE_LIVE;
     else if (log->has_control)
         log->state = log->control.clean ? SOURCE_CLEAN : SOURCE_CRASHED;
-    if (!take_listing(log))
-        return false;
     if (log->listing.count == 0 && !log->has_control)
         return report_failure("%s has no segment that a %s can have", log->place.directory,
                               kind_facts_of(log->kind)->description);
@@ -261,7 +263,9 @@ bool source_open(source *log, const char *path, const source_options *options)
     given_range given;
     bool native = false;
 
-    *log = (source){.plain_only = options->plain_only, .buffer.file.handle = -1};
+    *log = (source){.plain_only = options->plain_only,
+                    .buffer.file.handle = -1,
+                    .buffer.receipts_file.handle = -1};
     if (!parse_given(options, &given) || !location_find(&log->place, path, options->kind) ||
         !directory_open(log))
         return false;
@@ -283,6 +287,7 @@ bool source_open(source *log, const char *path, const source_options *options)
 void source_close(source *log)
 {
     slru_file_finish(&log->buffer.file, 0, NULL);
+    slru_file_finish(&log->buffer.receipts_file, 0, NULL);
     free(log->buffer.stored);
     free(log->buffer.decoded);
     slru_listing_free(&log->listing);

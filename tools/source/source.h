@@ -18,6 +18,7 @@
 #include "source/cluster.h"
 #include "source/location.h"
 #include "store/control.h"
+#include "store/journal.h"
 #include "store/postgres.h"
 
 #define SOURCE_PAGE_BYTES_MIN 1024u
@@ -57,6 +58,7 @@ typedef enum source_fault {
     FAULT_MISSING,    /* there is no such file */
     FAULT_SHORT,      /* the file ends too soon */
     FAULT_CHECKSUM,   /* native sectors that are invalid */
+    FAULT_OUTDATED,   /* native sectors that are valid, but older than their receipt */
     FAULT_UNREADABLE, /* see system_errno */
 } source_fault;
 
@@ -68,10 +70,12 @@ typedef struct source_page {
     uint64_t number;
     uint64_t first; /* it holds the entries [first, end), live or not */
     uint64_t end;
-    const uint8_t *data;   /* page_bytes of contents; zeroes where damaged or unwritten */
+    const uint8_t *data;   /* page_bytes of contents; zeroes where invalid or unwritten */
     const uint8_t *stored; /* what the file has for it, */
     size_t stored_bytes;   /* which may be less than a stored page */
     uint32_t damaged;
+    uint32_t outdated; /* those of the damaged whose final statuses are still right */
+    uint64_t receipt;
     uint32_t unwritten; /* absent or invalid too, but at or past durable_end, so no damage */
     source_fault fault; /* of the damaged part */
     int system_errno;
@@ -95,6 +99,9 @@ typedef struct source_buffer {
     uint64_t end_page;
     source_fault fault; /* why there are no more bytes */
     int system_errno;
+    slru_file receipts_file;
+    uint64_t receipts[SLRU_SEGMENT_PAGES]; /* of the same pages */
+    slru_stored_page mended;
     uint8_t *decoded;
     source_page page; /* the latest, if its data is set */
     uint32_t rereads;
@@ -118,9 +125,11 @@ typedef struct source {
     bool has_writer; /* it is live through this library, so there is a cache to attach to */
     bool denied;     /* some read has failed for want of permission, which is not damage */
 
-    /* Native format. Without a control file, only control.identity is set, from the segments. */
+    /* Native format. Without a control file, `control` has what the other files tell. */
     slru_control control;
     bool has_control;
+    uint64_t written_end;     /* of the tail, if it has; UINT64_MAX if that cannot be read */
+    slru_journal journal;     /* empty for a live log, whose segments are current */
     slru_error control_error; /* its code is 0 unless a whole log's control file is lost */
 
     /* PostgreSQL's format. */
@@ -205,6 +214,12 @@ bool source_is_oversized(const source *log, uint64_t segment);
 
 /* Looks in a file for a native page that says whose it is, in its right place or not. */
 bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page);
+
+/* The generation with which a repair must rewrite a native page, so that it is not outdated. */
+uint64_t source_generation_for(const source *log, const source_page *page);
+
+/* Remembers if a read failed for want of permission. */
+void source_note_denial(source *log, int system_errno);
 
 /* Whether no read so far has failed for want of permission. Reports a failure. */
 bool source_was_permitted(const source *log);

@@ -141,7 +141,9 @@ static bool belongs(const source *log, const char *name)
     uint64_t segment;
 
     return slru_geometry_parse(&log->geometry, name, &segment) ||
-           (source_is_native(log) && strcmp(name, control) == 0);
+           (source_is_native(log) &&
+            (strcmp(name, control) == 0 ||
+             (slru_is_side_file(name) && strcmp(name, SLRU_CONTROL_DRAFT_NAME) != 0)));
 }
 
 typedef struct strays {

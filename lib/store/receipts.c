@@ -1,0 +1,174 @@
+/* Receipts: their files, and judging a page by one. */
+#include "store/receipts.h"
+
+#include "store/bytes.h"
+#include "store/failure.h"
+
+#define RECEIPTS_SUFFIX ".receipts"
+
+enum {
+    RECEIPTS_NAME_DIGITS = 16
+};
+
+_Static_assert(SLRU_RECEIPTS_PER_FILE % SLRU_SEGMENT_PAGES == 0, "a segment's are in one file");
+
+static const char receipts_digits[] = "0123456789ABCDEF";
+
+void slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES])
+{
+    uint64_t number = page / SLRU_RECEIPTS_PER_FILE;
+
+    memcpy(name + RECEIPTS_NAME_DIGITS, RECEIPTS_SUFFIX, sizeof RECEIPTS_SUFFIX);
+    for (size_t digit = RECEIPTS_NAME_DIGITS; digit > 0; number /= 16)
+        name[--digit] = receipts_digits[number % 16];
+}
+
+bool slru_receipts_parse(const char *name, uint64_t *first_page)
+{
+    if (strspn(name, receipts_digits) != RECEIPTS_NAME_DIGITS ||
+        strcmp(name + RECEIPTS_NAME_DIGITS, RECEIPTS_SUFFIX) != 0)
+        return false;
+
+    const uint64_t number = strtoull(name, NULL, 16);
+
+    *first_page = number * SLRU_RECEIPTS_PER_FILE;
+    return number <= SLRU_PAGE_MAX / SLRU_RECEIPTS_PER_FILE;
+}
+
+static uint64_t receipt_offset(uint64_t page)
+{
+    return page % SLRU_RECEIPTS_PER_FILE * SLRU_NUMBER_BYTES;
+}
+
+int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
+                               const slru_identity *identity, uint64_t page, uint32_t count,
+                               uint64_t *receipts, slru_error *error)
+{
+    uint8_t stored[SLRU_SEGMENT_PAGES * SLRU_NUMBER_BYTES];
+    char name[SLRU_NAME_BYTES];
+    slru_error failure;
+    int64_t got = 0;
+
+    SLRU_ASSERT(page % SLRU_SEGMENT_PAGES + count <= SLRU_SEGMENT_PAGES);
+    if (file->handle < 0) {
+        slru_receipts_name(page, name);
+        got = slru_file_open(file, directory, name, SLRU_IO_READ, &failure);
+    }
+    if (got == 0)
+        got = slru_file_read(file, stored, (size_t)count * SLRU_NUMBER_BYTES, receipt_offset(page),
+                             &failure);
+    if (got < 0 && got != SLRU_ENOTFOUND)
+        return slru_pass_on((int)got, &failure, error);
+    for (uint32_t i = 0; i < count; i++) {
+        receipts[i] = got >= (i + 1) * SLRU_NUMBER_BYTES
+                          ? slru_number_decode(identity, page + i, stored + i * SLRU_NUMBER_BYTES)
+                          : SLRU_NO_RECEIPT;
+    }
+    return 0;
+}
+
+int slru_receipts_read(const slru_directory *directory, const slru_identity *identity,
+                       uint64_t page, uint32_t count, uint64_t *receipts, slru_error *error)
+{
+    slru_file file = {.handle = -1};
+    const int result =
+        slru_receipts_read_through(&file, directory, identity, page, count, receipts, error);
+
+    (void)slru_file_finish(&file, 0, NULL);
+    return result;
+}
+
+int slru_receipts_write(const slru_directory *directory, const slru_identity *identity,
+                        uint64_t page, uint32_t count, const uint64_t *receipts, slru_error *error)
+{
+    uint8_t stored[SLRU_SEGMENT_PAGES * SLRU_NUMBER_BYTES];
+    char name[SLRU_NAME_BYTES];
+    slru_file file;
+
+    SLRU_ASSERT(page % SLRU_SEGMENT_PAGES + count <= SLRU_SEGMENT_PAGES);
+    for (uint32_t i = 0; i < count; i++)
+        slru_number_encode(identity, page + i, receipts[i], stored + i * SLRU_NUMBER_BYTES);
+    slru_receipts_name(page, name);
+
+    int result = slru_file_open(&file, directory, name, SLRU_IO_CREATE, error);
+
+    if (result == 0)
+        result = slru_file_write(&file, stored, (size_t)count * SLRU_NUMBER_BYTES,
+                                 receipt_offset(page), error);
+    return slru_file_finish(&file, result, error);
+}
+
+static uint64_t generation_in(const uint8_t *image, size_t sector)
+{
+    return slru_sector_generation(image + sector * SLRU_SECTOR_BYTES);
+}
+
+static bool has_generations(const uint8_t *image, uint32_t invalid)
+{
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        if ((invalid >> sector & 1) == 0 && generation_in(image, sector) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* A hash speaks of a whole page, so it needs every sector valid and none written since format 1. */
+static bool is_hashable(const uint8_t *image, uint32_t invalid)
+{
+    return invalid == 0 && !has_generations(image, invalid);
+}
+
+static uint64_t hash_receipt(const uint8_t *data)
+{
+    return slru_checksum(data, SLRU_PAGE_BYTES) | SLRU_RECEIPT_IS_HASH;
+}
+
+uint64_t slru_receipt_for(const uint8_t *image, uint32_t invalid, const uint8_t *data)
+{
+    uint64_t oldest = UINT64_MAX;
+
+    if (is_hashable(image, invalid))
+        return hash_receipt(data);
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        if ((invalid >> sector & 1) == 0)
+            oldest = slru_min(oldest, generation_in(image, sector));
+    }
+    return oldest < SLRU_GENERATION_MAX ? oldest : SLRU_NO_RECEIPT;
+}
+
+bool slru_may_have_changed(slru_kind kind, const uint8_t *data, size_t bytes)
+{
+    uint32_t open = 0;
+
+    if (kind == SLRU_KIND_PAGES || bytes % sizeof(uint32_t) != 0)
+        return true;
+
+    /* A status is unfinished if its two bits are equal. */
+    for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
+        const uint32_t word = slru_get32(data + at);
+
+        open |= kind == SLRU_KIND_CLOG ? ~(word ^ word >> 1) & UINT32_C(0x55555555) : word == 0;
+    }
+    return open != 0;
+}
+
+uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t invalid,
+                             const uint8_t *data, uint64_t receipt)
+{
+    const bool by_hash = (receipt & SLRU_RECEIPT_IS_HASH) != 0;
+    const bool other_contents =
+        by_hash && is_hashable(image, invalid) && hash_receipt(data) != receipt;
+
+    /* If a repair has rewritten some sectors, the hash no longer speaks for those that it left. */
+    const uint64_t wanted = by_hash ? has_generations(image, invalid) : receipt;
+    uint32_t outdated = 0;
+
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        if ((invalid >> sector & 1) == 0 &&
+            (other_contents || generation_in(image, sector) < wanted) &&
+            slru_may_have_changed(kind, data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
+                                  slru_sector_payload_bytes(sector)))
+            outdated |= UINT32_C(1) << sector;
+    }
+    return outdated;
+}

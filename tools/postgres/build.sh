@@ -55,7 +55,8 @@ unpack_package() {
         sed -n 's/^Version: //p' | sort -ruV); do
         if (cd "$apt" && apt-get "${private[@]}" source --download-only "$origin=$version") \
             >>"$work/log" 2>&1; then
-            logged dpkg-source --skip-patches --extract "$apt/${origin}_${version#*:}.dsc" "$work/source"
+            logged dpkg-source --no-copy --skip-patches --extract \
+                "$apt/${origin}_${version#*:}.dsc" "$work/source"
             rm -rf "$apt"
             return
         fi

@@ -30,6 +30,12 @@ outcomes() {
     seq "$first_xid" "$last_xid" | "$dump" status "$1" - 2>/dev/null | cut -f 2
 }
 
+# A transaction that a crash cut off is in progress in the sound log, and aborted by its hints.
+wrong_outcomes() {
+    outcomes "$postgres_data" | paste - sound.outcomes |
+        awk '$1 != $2 && $1 != "in-progress" && !($1 == "aborted" && $2 == "in-progress")' | head
+}
+
 restore() {
     "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/pg_waldump" "$@"
 }
@@ -131,8 +137,7 @@ check "the WAL and the hints each give outcomes" plan_has '[.sources.wal, .sourc
 check "the prepared transaction and its savepoint are kept" plan_has '.totals["keep-prepared"]' 2
 check "the plan changes nothing" same "$postgres_data/pg_xact" broken/pg_xact
 run 0 restore --apply
-check "no outcome is wrong" equal "$(outcomes "$postgres_data" | paste - sound.outcomes |
-    awk '$1 != $2 && $1 != "in-progress"' | head)" ""
+check "no outcome is wrong" equal "$(wrong_outcomes)" ""
 run 0 "$repair" undo "$postgres_data" --apply
 check "undo takes it back" same "$postgres_data/pg_xact" broken/pg_xact
 run 0 restore --apply
@@ -149,6 +154,13 @@ bring_back broken
 run 0 restore --wal archive --wal old/pg_wal --apply
 check "with all the WAL, the old primary's too, every outcome is back" \
     diff <(outcomes "$postgres_data") sound.outcomes
+
+bring_back broken
+rm "$postgres_data"/pg_wal/00000002*[0-9A-F]
+run 1 restore --wal archive --wal old/pg_wal --json --apply
+check "without the new timeline's WAL, the old one's counts up to the fork" \
+    plan_has '[.outcome, .wal[-1].end]' "[\"applied\",\"$fork\"]"
+check "and no outcome is wrong" equal "$(wrong_outcomes)" ""
 
 bring_back broken
 cp -a sound/pg_wal spare

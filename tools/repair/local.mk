@@ -48,3 +48,7 @@ slru_repair_LDADD = tools/repair/librepair.la tools/source/libsource.la
 
 dist_man_MANS += tools/repair/slru-repair.1
 dist_bashcompletion_DATA += tools/repair/completion/slru-repair
+
+EXTRA_DIST += tools/repair/bench.sh
+bench-restore: slru-repair$(EXEEXT)
+	top_srcdir=$(abs_top_srcdir) $(top_srcdir)/tools/repair/bench.sh ./slru-repair

@@ -185,9 +185,10 @@ SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
  * without effect below the horizon). Aborts what is unfinished in [oldest_running, next_xid) except
  * the `prepared` xids, erases everything from next_xid up, and makes the whole log durable. No
  * other client may be changing the log. Blocks like a checkpoint, and can be repeated if it fails.
- * Errors: SLRU_EINDOUBT (a commit is begun or in doubt; nothing is changed), SLRU_ECORRUPT (a live
- * segment is missing or short, or the range is damaged; nothing is aborted), SLRU_EINVAL (not in
- * recovery), SLRU_ENOMEM, those of slru_checkpoint and of extension.
+ * Errors: SLRU_EINDOUBT (a commit is begun or in doubt; nothing is changed), SLRU_ECORRUPT (the
+ * range is damaged or outdated, or a segment is missing or short, of a native log's only the newest
+ * four; nothing is aborted), SLRU_EINVAL (not in recovery), SLRU_ENOMEM, those of slru_checkpoint
+ * and of extension.
  */
 SLRU_API int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
                                     const uint64_t *prepared, size_t count);

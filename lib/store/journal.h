@@ -3,7 +3,7 @@
  *
  * No write is atomic. The kernel may hand a sector to the device while we are changing it, and a
  * power cut may leave noise in whatever was not synced. So a page that a checkpoint has vouched for
- * is overwritten only while the journal holds a durable image of it (I14). Every version of such a
+ * is overwritten only while the journal holds a durable image of it (I15). Every version of such a
  * page goes into the journal before it goes into its segment, but only the first needs a sync.
  *
  * This file knows the journal's bytes and its index. write.c fills it, and retire.c empties it.

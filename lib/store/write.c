@@ -173,7 +173,7 @@ static int write_guarded(slru_store *store, uint64_t page, const void *data, slr
         result = slru_store_open_to_write(store, &file, page, error);
     if (result < 0)
         return result;
-    SLRU_ASSERT(has_durable_image(journal, page)); /* (I14) */
+    SLRU_ASSERT(has_durable_image(journal, page)); /* (I15) */
     atomic_store(&journal->states[frame], SLRU_FRAME_STARTED);
     result = slru_store_put_page(store, &file, page, image, error);
     if (result == 0)

@@ -240,6 +240,60 @@ START_TEST(a_dirty_page_does_not_remake_a_lost_segment)
 }
 END_TEST
 
+/* The calls and listings of opening, a checkpoint and a recovery, after so many segments. */
+static uint64_t calls_with_history(uint64_t segments)
+{
+    static const fault no_listing = {"a listing", CALL_LIST, .system_errno = EIO};
+    const uint64_t pages = segments * SEGMENT_PAGES + 3;
+    bench self = set_up(SLRU_FORMAT_NATIVE);
+    mark_pages(self.client, 0, pages);
+    tear_down(&self, SLRU_OK);
+
+    const uint64_t before = self.disk->calls;
+    fault_arm(&no_listing, 0, FAULT_FOR_EVER);
+    open_on(&self, self.disk);
+    mark_pages(self.client, pages - 1, pages + 1);
+    must_checkpoint(self.client);
+    crash(&self, false, pages + 1);
+    end_recovery(&self, pages + 1);
+    tear_down(&self, SLRU_OK);
+    fault_disarm();
+    return self.disk->calls - before;
+}
+
+START_TEST(history_that_nobody_touched_costs_no_call)
+{
+    expect_equal(calls_with_history(8), calls_with_history(4));
+}
+END_TEST
+
+static uint64_t syncs;
+
+static int count_sync(void *context, int file)
+{
+    syncs++;
+    return disk_table(context).sync(context, file);
+}
+
+START_TEST(old_pages_that_are_evicted_share_their_syncs)
+{
+    bench self = set_up(SLRU_FORMAT_NATIVE);
+    mark_pages(self.client, 0, 12);
+    tear_down(&self, SLRU_OK);
+    self.disk->io.sync = count_sync;
+    open_on(&self, self.disk);
+
+    syncs = 0;
+    for (uint64_t round = 0; round < 2; round++)
+        for (uint64_t page = 0; page < 12; page++)
+            must_commit(self.client, mark_of(page) + 2 + round);
+    expect_at_least(stats_of(self.log).counters.foreground_writes, 16);
+    expect_at_least(syncs, 1);
+    expect_at_most(syncs, 8);
+    tear_down(&self, SLRU_OK);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_loop_test(suite, a_failed_sync_fails_every_checkpoint_until_recovery, 2 * FORMATS);
@@ -250,4 +304,6 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_page_that_a_failed_sync_dropped_is_not_believed, FORMATS);
     add_loop_test(suite, recovery_syncs_what_the_dead_process_had_written, FORMATS);
     add_loop_test(suite, a_dirty_page_does_not_remake_a_lost_segment, FORMATS);
+    add_test(suite, history_that_nobody_touched_costs_no_call);
+    add_test(suite, old_pages_that_are_evicted_share_their_syncs);
 }

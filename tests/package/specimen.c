@@ -1,7 +1,7 @@
 /*
- * Writes and reads a set of small native logs with known contents. The set in format-1/ was written
- * by version 1.0.0, so what `read` expects must never change. Builds for different platforms also
- * exchange sets, and try to share a region.
+ * Writes and reads a set of small native logs with known contents. The sets in format-1/ and
+ * format-2/ were written by versions 1.0.0 and 1.1.0, so what `read` expects must never change.
+ * Builds for different platforms also exchange sets, and try to share a region.
  */
 #include <slru/subtrans.h>
 

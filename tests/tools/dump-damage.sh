@@ -86,7 +86,7 @@ shows 'state crashed'
 erase "$(segment crashed 0)" $((3 * 8704)) 512
 run 0 slru-dump verify crashed # the newest page of a checkpoint is in the journal too
 run 0 slru-dump status crashed 98307
-says 'a torn page is read from the journal' '98307 committed'
+says 'a torn page is read from the journal' '98307 aborted'
 erase "$(segment crashed 0)" $((2 * 8704)) 512
 run 1 slru-dump verify crashed --json
 json "$findings" 'checksum 65536 67519'

@@ -21,6 +21,7 @@ tool_scripts = \
 	tests/tools/dump-reading.sh \
 	tests/tools/dump-verdict.sh \
 	tests/tools/dump-versions.sh \
+	tests/tools/outdated.sh \
 	tests/tools/repair-cluster.sh \
 	tests/tools/repair-commands.sh \
 	tests/tools/repair-kill.sh \

@@ -110,6 +110,7 @@ void snapshot_print_json(const snapshot *taken)
     json_object_set_new(report, "state", with_flags(json_object(), state_flags, stats->state));
     json_object_set_new(report, "oldest_xid", emit_number(stats->oldest_xid));
     json_object_set_new(report, "end_xid", emit_number(stats->end_xid));
+    json_object_set_new(report, "checkpoint_number", emit_number(stats->checkpoint_number));
     json_object_set_new(report, "flushed_lsn", emit_number(stats->flushed_lsn));
     json_object_set_new(report, "in_doubt", json_integer(stats->in_doubt));
     json_object_set_new(report, "longest_sync_ns", emit_number(stats->longest_sync_ns));

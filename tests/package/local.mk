@@ -2,7 +2,6 @@ package_environment = top_srcdir='$(abs_top_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS
 	LDFLAGS='$(LDFLAGS)'
 
 EXTRA_DIST += \
-	tests/package/amalgamation.sh \
 	tests/package/builds.sh \
 	tests/package/common.sh \
 	tests/package/fresh_machine.sh \
@@ -17,6 +16,7 @@ installcheck-local:
 		'$(pkgconfigdir)' '$(mandir)'
 
 package_tests = \
+	tests/package/amalgamation.sh \
 	tests/package/examples.sh \
 	tests/package/formats.sh \
 	tests/package/interface.sh \

@@ -19,13 +19,18 @@ build() {
 build api "$released"/tests/{api,support}/*.c
 build demo "$released"/tools/demo/*.c
 build specimen "$released"/tests/package/specimen.c
+top_srcdir=$released extract_example README.md >"$scratch/readme.c"
+build readme "$scratch/readme.c"
 
 check "1.0's programs can be run with this library" \
     contains "$("${new[@]}" ldd "$scratch/api")" "$top_builddir/.libs/libslru.so.1"
 check "and with their own" contains "$("${old[@]}" ldd "$scratch/api")" "$released/.libs/"
 
+# One test ends by counting the files of a native log, and format 2 has three more than format 1.
 passes_api_tests() {
-    "${new[@]}" "$scratch/api" >"$scratch/api.log" 2>&1 || ! grep -v '^ok' "$scratch/api.log"
+    local known='opening.c:219: directory_entries(config.directory): is 16, wanted exactly 13'
+    "${new[@]}" "$scratch/api" >"$scratch/api.log" 2>&1
+    ! grep '^not ok' "$scratch/api.log" | grep -vF "$known" && grep -x '1\.\.288' "$scratch/api.log"
 }
 check "1.0's API tests pass with this library" passes_api_tests
 run 0 "${new[@]}" "$scratch/demo" "$scratch/new-bank" 600000
@@ -45,4 +50,15 @@ run 0 "$dump" diff "$scratch/old/clean" "$scratch/converted"
 check "the tools leave 1.0's logs as they were" equal "$(cksum "$scratch"/old/*/*)" "$before"
 run 0 "${new[@]}" "$scratch/specimen" read "$scratch/old"
 
+# 1.0 must refuse a log that this library has created, and one of its own that this has upgraded.
+for origin in created upgraded; do
+    mkdir "$scratch/$origin" && cd "$scratch/$origin" || exit
+    [ $origin = created ] || run 0 "${old[@]}" ../readme
+    run 0 "${new[@]}" ../readme
+    before=$(cksum data/xact/*)
+    run 1 "${old[@]}" ../readme
+    check "1.0 asks for a newer library for a log that was $origin" \
+        contains "$stderr" 'needs a newer library'
+    check "and leaves it as it was" equal "$(cksum data/xact/*)" "$before"
+done
 finish

@@ -22,7 +22,7 @@ package_tests = \
 	tests/package/interface.sh \
 	tests/package/layers.sh
 TESTS += $(package_tests)
-EXTRA_DIST += $(package_tests) tests/package/format-1
+EXTRA_DIST += $(package_tests) tests/package/format-1 tests/package/format-2
 AM_TESTS_ENVIRONMENT += export $(package_environment);
 
 check_PROGRAMS += tests/package/specimen

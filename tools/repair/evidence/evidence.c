@@ -15,7 +15,9 @@ static uint8_t *reserve(uint64_t bytes)
     /* cppcheck-suppress invalidFunctionArg */
     void *memory = mmap(NULL, (size_t)bytes + 1, PROT_READ | PROT_WRITE, flags, -1, 0);
 
-    return allocated(memory != MAP_FAILED ? memory : NULL);
+    if (memory == MAP_FAILED)
+        return allocated(NULL);
+    return memory;
 }
 
 static void load_page(source *log, uint64_t number, uint8_t packed[SLRU_PAGE_BYTES])

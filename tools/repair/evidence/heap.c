@@ -192,7 +192,7 @@ SLRU_FAST_PATH uint32_t hash_page(const uint8_t *page)
     uint8_t first[sizeof seeds];
     uint32_t hash = 0;
 
-    memcpy(state, seeds, sizeof seeds);
+    memcpy(state, seeds, sizeof state);
     memcpy(first, page, sizeof first);
     memset(first + CHECKSUM_AT, 0, sizeof(uint16_t));
     absorb(state, first);

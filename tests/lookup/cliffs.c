@@ -45,6 +45,20 @@ START_TEST(a_tree_on_evicted_pages_reads_each_once)
 }
 END_TEST
 
+START_TEST(a_cold_lookup_reads_a_sector_at_most_in_either_format)
+{
+    slru_config config = small_config(_i);
+    const test_log test = open_history(&config, 12, 20);
+    const uint64_t reads = history_spy.page_reads;
+    const uint64_t bytes = history_spy.bytes_read;
+    for (uint64_t page = 0; page < 8; page++)
+        (void)reads_for_lookups(test.client, page, page + 1, 20, 1);
+    expect_equal(history_spy.page_reads - reads, 8);
+    expect_at_most(history_spy.bytes_read - bytes, 8 * 512);
+    test_log_close(test);
+}
+END_TEST
+
 static slru_client *busy_client;
 static uint64_t busy_xid;
 
@@ -133,6 +147,7 @@ void add_cliff_tests(Suite *suite)
 {
     add_loop_test(suite, a_scan_behind_dirty_buffers_reads_each_page_once, 2);
     add_test(suite, a_tree_on_evicted_pages_reads_each_once);
+    add_loop_test(suite, a_cold_lookup_reads_a_sector_at_most_in_either_format, FORMATS);
     add_test(suite, writes_of_another_page_do_not_disturb_a_read);
     add_loop_test(suite, a_kept_page_does_not_hide_a_later_commit, FORMATS);
     add_test(suite, a_kept_page_does_not_outlive_the_end_of_recovery);

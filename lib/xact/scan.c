@@ -11,6 +11,7 @@
 
 enum {
     ALL_STATUSES = 0xF,
+    BLOCK_XIDS = 2048, /* that a search passes over at a time */
     FINAL_STATUSES = 1U << SLRU_COMMITTED | 1U << SLRU_ABORTED,
     XIDS_PER_SECTOR = SLRU_SECTOR_PAYLOAD_BYTES * 8 / SLRU_STATUS_BITS,
 
@@ -167,24 +168,49 @@ int slru_clog_get_range(slru_client *client, uint64_t first, size_t count, int8_
     return result;
 }
 
+/* Sets the low bit of each wanted status. `wanted` has, by status, all the low bits or none. */
+static inline uint64_t matches_in(uint64_t stored, const uint64_t wanted[4])
+{
+    const uint64_t low = le64toh(stored);
+    const uint64_t high = low >> 1;
+
+    return (~high & ((~low & wanted[0]) | (low & wanted[1]))) |
+           (high & ((~low & wanted[2]) | (low & wanted[3])));
+}
+
+/* The loop has a fixed length and no branch, so that the compiler vectorises it. */
+static bool block_has_match(const uint64_t *words, const uint64_t wanted[4])
+{
+    uint64_t matches = 0;
+
+    for (size_t i = 0; i < BLOCK_XIDS / SLRU_STATUSES_PER_WORD; i++)
+        matches |= matches_in(words[i], wanted);
+    return matches != 0;
+}
+
 /* Returns the first xid of the stretch whose status is in the set, or else the stretch's end. */
 static uint64_t search_stretch(const stretch *in, unsigned statuses)
 {
-    const uint64_t low_bits = SLRU_WORD_ALL_COMMITTED;
     uint64_t wanted[4];
     uint64_t fields = UINT64_MAX << slru_status_shift(in->first);
 
     for (unsigned status = 0; status < 4; status++)
-        wanted[status] = (statuses >> status & 1) != 0 ? low_bits : 0;
+        wanted[status] = (statuses >> status & 1) != 0 ? SLRU_WORD_ALL_COMMITTED : 0;
     for (uint64_t xid = in->first - in->first % SLRU_STATUSES_PER_WORD; xid < in->end;
-         xid += SLRU_STATUSES_PER_WORD, fields = UINT64_MAX) {
-        const uint64_t low = le64toh(in->words[slru_clog_word(xid)]);
-        const uint64_t high = low >> 1;
-        const uint64_t matches = fields & ((~high & ((~low & wanted[0]) | (low & wanted[1]))) |
-                                           (high & ((~low & wanted[2]) | (low & wanted[3]))));
+         fields = UINT64_MAX) {
+        const uint64_t *word = &in->words[slru_clog_word(xid)];
+
+        if (xid % BLOCK_XIDS == 0 && in->end - xid >= BLOCK_XIDS &&
+            !block_has_match(word, wanted)) {
+            xid += BLOCK_XIDS;
+            continue;
+        }
+
+        const uint64_t matches = matches_in(*word, wanted) & fields;
 
         if (matches != 0)
             return slru_min(xid + (uint64_t)__builtin_ctzll(matches) / SLRU_STATUS_BITS, in->end);
+        xid += SLRU_STATUSES_PER_WORD;
     }
     return in->end;
 }

@@ -21,6 +21,7 @@
 #define FILLED_PAGES 100u
 #define ROOMY_BUFFERS 128u /* which hold all of those pages */
 #define BUSY_PAGE 4096u    /* a table of any smaller power of two gives it the entry of page 0 */
+#define HINT_PAGES 256u    /* with 32 buffers, pages this far apart share a hint */
 #define SLOW_READ_NS (30 * NS_PER_MS)
 #define CHECKPOINT_PAUSE_NS (5 * NS_PER_MS)
 
@@ -137,6 +138,45 @@ static struct timing commit_evicted_tree(bool awkward)
     return timing;
 }
 
+static struct timing commit_run(const struct scratch_log *log, uint64_t first_xid)
+{
+    const struct stopwatch watch = stopwatch_start();
+
+    for (uint64_t xid = first_xid; xid < first_xid + OPERATIONS; xid++)
+        log_check(log, slru_clog_commit(log->client, xid, 0));
+    return stopwatch_read(watch, OPERATIONS);
+}
+
+/*
+ * Caches the oldest pages beside the newest. These share their hints in the awkward state, and
+ * usually do not. Then it times commits on the newest, or lookups on the oldest.
+ */
+static struct timing use_both_ends(bool awkward, bool commits)
+{
+    const struct history all_committed = {0};
+    const uint64_t new_xid = (uint64_t)(awkward ? HINT_PAGES : HINT_PAGES / 2) * PAGE_XIDS;
+    struct scratch_log log;
+
+    log_create(&log, (slru_config){.io = watched_io()}, NULL);
+    log_check(&log, slru_clog_extend(log.client, new_xid + OPERATIONS));
+    commit_run(&log, FIRST_XID);
+
+    const struct timing timing =
+        commits ? commit_run(&log, new_xid) : look_up_run(&log, &all_committed, FIRST_XID, true);
+    log_close(&log);
+    return timing;
+}
+
+static struct timing commit_on_shared_hint(bool awkward)
+{
+    return use_both_ends(awkward, true);
+}
+
+static struct timing look_up_on_shared_hint(bool awkward)
+{
+    return use_both_ends(awkward, false);
+}
+
 static void leave_in_doubt(const struct scratch_log *log, uint64_t xid)
 {
     slru_client *client;
@@ -159,11 +199,7 @@ static struct timing commit_beside_doubt(bool awkward)
     if (awkward)
         leave_in_doubt(&log, FIRST_XID);
 
-    const struct stopwatch watch = stopwatch_start();
-    for (uint64_t xid = FIRST_XID + 1; xid <= FIRST_XID + OPERATIONS; xid++)
-        log_check(&log, slru_clog_commit(log.client, xid, 0));
-
-    const struct timing timing = stopwatch_read(watch, OPERATIONS);
+    const struct timing timing = commit_run(&log, FIRST_XID + 1);
     log_check(&log, slru_clog_commit(log.client, FIRST_XID, 0));
     log_close(&log);
     return timing;
@@ -292,6 +328,8 @@ static const struct cliff {
     {"The same with no summary", scan_without_summary, false},
     {"Large tree on evicted pages", commit_evicted_tree, false},
     {"Commit beside one in doubt", commit_beside_doubt, false},
+    {"Commit, cached pages 256 apart", commit_on_shared_hint, false},
+    {"Lookup, cached pages 256 apart", look_up_on_shared_hint, false},
     {"Slow read beside constant checkpoints", read_beside_checkpoints, false},
     {"Cold read in PostgreSQL's format", read_postgres_format, true},
     {"Recovery with tenfold history", end_long_recovery, false},

@@ -118,7 +118,8 @@ int slru_store_activate(slru_store *store, const slru_origin *origin, slru_error
         result = write_tail(store, origin->is_new, error);
 
     /* All that the crash left is now in its place, and whatever older there is, is a leftover. */
-    const slru_checkpoint_plan plan = {.end_page = atomic_load(&ledger->end_page)};
+    const slru_checkpoint_plan plan = {.end_page = atomic_load(&ledger->end_page),
+                                       .is_opening = true};
 
     ledger->first_generation = first_generation;
     slru_store_guard(store, plan.end_page);

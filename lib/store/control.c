@@ -193,19 +193,52 @@ static bool relieve_spare(const slru_directory *directory)
     return result == 0 && slru_directory_sync(directory, NULL) == 0;
 }
 
-bool slru_control_keep_spare(const slru_directory *directory)
+/* Whether the file is an old or unfinished control file, and so not a second name of the current.
+ */
+static bool is_superseded(const slru_directory *directory, const char *name)
+{
+    uint8_t own[SLRU_CONTROL_BYTES];
+    uint8_t current[SLRU_CONTROL_BYTES];
+    slru_control control;
+
+    if (load_named(directory, name, &control, NULL) < 0)
+        return false;
+    slru_control_encode(&control, own);
+    if (load_named(directory, control_name(&control), &control, NULL) < 0)
+        return false;
+    slru_control_encode(&control, current);
+    return memcmp(own, current, sizeof own) != 0;
+}
+
+static bool write_blank(const slru_directory *directory, const char *name, slru_io_mode mode)
 {
     slru_file file = {.handle = -1};
 
+    return slru_file_finish(&file, write_named(&file, directory, name, mode, blank_control, NULL),
+                            NULL) == 0;
+}
+
+static bool turn_draft_into_spare(const slru_directory *directory)
+{
+    return write_blank(directory, SLRU_CONTROL_DRAFT_NAME, SLRU_IO_WRITE) &&
+           slru_directory_rename(directory, SLRU_CONTROL_DRAFT_NAME, SLRU_CONTROL_SPARE_NAME,
+                                 NULL) == 0;
+}
+
+/* A swap that was cut short has left its block under one of two names, and that is used again. */
+bool slru_control_keep_spare(const slru_directory *directory)
+{
     if (spare_is_blank(directory))
         return true;
-    if (!relieve_spare(directory) ||
-        slru_directory_remove(directory, SLRU_CONTROL_DRAFT_NAME, NULL) < 0)
+    if (!relieve_spare(directory))
         return false;
-    return slru_file_finish(&file,
-                            write_named(&file, directory, SLRU_CONTROL_SPARE_NAME, SLRU_IO_CREATE,
-                                        blank_control, NULL),
-                            NULL) == 0;
+    if (is_superseded(directory, SLRU_CONTROL_SPARE_NAME))
+        return write_blank(directory, SLRU_CONTROL_SPARE_NAME, SLRU_IO_WRITE);
+    if (is_superseded(directory, SLRU_CONTROL_DRAFT_NAME) &&
+        slru_directory_sync(directory, NULL) == 0)
+        return turn_draft_into_spare(directory);
+    return slru_directory_remove(directory, SLRU_CONTROL_DRAFT_NAME, NULL) == 0 &&
+           write_blank(directory, SLRU_CONTROL_SPARE_NAME, SLRU_IO_CREATE);
 }
 
 /*
@@ -232,12 +265,8 @@ static int swap_with_spare(const slru_directory *directory, const char *name, co
         result = slru_directory_rename(directory, SLRU_CONTROL_SPARE_NAME, name, error);
     if (result == 0)
         result = slru_directory_sync(directory, error);
-    if (result == 0 && slru_file_finish(&file,
-                                        write_named(&file, directory, SLRU_CONTROL_DRAFT_NAME,
-                                                    SLRU_IO_WRITE, blank_control, NULL),
-                                        NULL) == 0)
-        (void)slru_directory_rename(directory, SLRU_CONTROL_DRAFT_NAME, SLRU_CONTROL_SPARE_NAME,
-                                    NULL);
+    if (result == 0)
+        (void)turn_draft_into_spare(directory);
     return result;
 }
 

@@ -41,13 +41,16 @@ void slru_copy_set_range(slru_copy *copy, const slru_store *store)
 {
     slru_ledger *ledger = store->ledger;
 
+    /* First, so that another checkpoint cannot give the copy a number for pages that it lacks. */
+    const uint64_t checkpoint = atomic_load(&ledger->checkpoint);
+
     copy->first_page = copy->next_page = slru_store_horizon_page(store);
     copy->control =
         (slru_control){.identity = ledger->identity,
                        .version = SLRU_FORMAT_VERSION,
                        .horizon = atomic_load(&ledger->horizon),
                        .durable_end = slru_max(atomic_load(&ledger->durable_end), copy->first_page),
-                       .checkpoint = atomic_load(&ledger->checkpoint),
+                       .checkpoint = checkpoint,
                        .first_generation = atomic_fetch_add(&ledger->generation, 1)};
 }
 

@@ -212,14 +212,19 @@ static int vouch_for_new_pages(slru_store *store, const slru_checkpoint_plan *pl
         result = slru_store_sync_directory(store, error);
     SLRU_PAUSE("checkpoint.synced");
     control.durable_end = plan->end_page;
-    control.checkpoint += ledger->journaled;
+    control.checkpoint += ledger->journaled && !plan->is_opening;
     if (result == 0)
         result = save_control(store, control, error);
-    if (result == 0) {
-        atomic_store(&ledger->durable_end, control.durable_end);
-        atomic_store(&ledger->checkpoint, control.checkpoint);
-    }
-    return result;
+    if (result < 0)
+        return result;
+    atomic_store(&ledger->durable_end, control.durable_end);
+    atomic_store(&ledger->checkpoint, control.checkpoint);
+
+    /* It is only a second witness, so it can wait for the journal's next sync, or even be lost. */
+    if (ledger->journaled)
+        (void)slru_journal_note_durable_end(&store->directory, &ledger->identity,
+                                            control.durable_end, NULL);
+    return 0;
 }
 
 int slru_store_make_durable(slru_store *store, const slru_checkpoint_plan *plan, slru_error *error)

@@ -14,6 +14,9 @@
 typedef struct slru_checkpoint_plan {
     uint64_t end_page;    /* it vouches for the live pages before this one */
     uint32_t saved_pages; /* how many of them it has saved in the journal */
+
+    /* Opening takes no new number, or an old copy of the directory would pass for a current one. */
+    bool is_opening;
 } slru_checkpoint_plan;
 
 /* From now on, every write of a page before `end_page` goes through the journal, if there is one.

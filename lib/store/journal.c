@@ -6,13 +6,17 @@
 #include "store/failure.h"
 #include "store/receipts.h"
 
-/* The file begins with two notes of a checkpoint's number, which take turns. */
+/* The file begins with two notes of a checkpoint's number, which take turns, and one of
+ * the durable end. */
 enum {
     NOTES = 2,
+    DURABLE_END_AT = SLRU_NUMBER_BYTES,
     FRAMES_AT = NOTES * SLRU_SECTOR_BYTES
 };
 
-#define NOTE_PLACE UINT64_MAX /* for its checksum; no page has this number */
+/* For the notes' checksums. No page has these numbers. */
+#define NOTE_PLACE UINT64_MAX
+#define DURABLE_END_PLACE (UINT64_MAX - 1)
 
 static uint64_t frame_offset(uint32_t frame)
 {
@@ -75,6 +79,7 @@ int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
     journal->capacity =
         (uint32_t)slru_min((slru_max((uint64_t)length, FRAMES_AT) - FRAMES_AT) / SLRU_IMAGE_BYTES,
                            SLRU_JOURNAL_FRAMES);
+    journal->durable_end = slru_number_decode(identity, DURABLE_END_PLACE, notes + DURABLE_END_AT);
     for (size_t i = 0; i < NOTES; i++)
         journal->checkpoint =
             slru_max(journal->checkpoint,
@@ -225,6 +230,15 @@ int slru_journal_note_checkpoint(slru_journal *journal, const slru_directory *di
     journal->checkpoint = checkpoint;
     return write_journal(directory, SLRU_IO_WRITE, note, sizeof note,
                          checkpoint % NOTES * SLRU_SECTOR_BYTES, error);
+}
+
+int slru_journal_note_durable_end(const slru_directory *directory, const slru_identity *identity,
+                                  uint64_t durable_end, slru_error *error)
+{
+    uint8_t note[SLRU_NUMBER_BYTES];
+
+    slru_number_encode(identity, DURABLE_END_PLACE, durable_end, note);
+    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, DURABLE_END_AT, error);
 }
 
 /* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */

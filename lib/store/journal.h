@@ -32,15 +32,16 @@ typedef enum slru_frame_state {
  */
 typedef struct slru_journal {
     _Atomic uint32_t used;
-    uint32_t capacity;   /* the file has room for this many frames */
-    uint64_t checkpoint; /* the highest checkpoint number that is noted in the file */
+    uint32_t capacity;    /* the file has room for this many frames */
+    uint64_t checkpoint;  /* the highest checkpoint number that is noted in the file */
+    uint64_t durable_end; /* as it was noted in the file when that was examined */
     _Atomic uint64_t pages[SLRU_JOURNAL_FRAMES];
     _Atomic uint64_t generations[SLRU_JOURNAL_FRAMES];
     _Atomic uint8_t states[SLRU_JOURNAL_FRAMES]; /* slru_frame_state */
     bool durable[SLRU_JOURNAL_FRAMES];
 } slru_journal;
 
-/* Reads only `capacity` and `checkpoint`. Fails with SLRU_ENOTFOUND or SLRU_EIO, like the next. */
+/* Reads the length and the notes. Fails with SLRU_ENOTFOUND or SLRU_EIO, like the next. */
 int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
                          const slru_identity *identity, slru_error *error);
 
@@ -84,6 +85,13 @@ int slru_journal_write(slru_journal *journal, const slru_directory *directory, u
 int slru_journal_note_checkpoint(slru_journal *journal, const slru_directory *directory,
                                  const slru_identity *identity, uint64_t checkpoint,
                                  slru_error *error);
+
+/*
+ * The control file has the durable end too. But if an older control file is put back, the pages
+ * added since would pass for a crash's tail, in which whatever is missing reads as zeroes.
+ */
+int slru_journal_note_durable_end(const slru_directory *directory, const slru_identity *identity,
+                                  uint64_t durable_end, slru_error *error);
 
 /* Opens the file, so that the caller can sync it. */
 int slru_journal_open(slru_file *file, const slru_directory *directory, slru_error *error);

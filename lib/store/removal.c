@@ -106,15 +106,34 @@ static int cut_segment(slru_store *store, uint64_t end_page, slru_error *error)
     return slru_file_finish(&file, result, error);
 }
 
+/*
+ * Before pages are erased, the journal must durably forget them. Their images could be taken for
+ * those of the pages that replace them, and its note of the durable end would call them lost.
+ */
+static int clear_journal(slru_store *store, uint64_t end_page, slru_error *error)
+{
+    const uint64_t durable_end = slru_min(atomic_load(&store->ledger->durable_end), end_page);
+    int result = slru_store_lock_journal(store, error);
+
+    if (result < 0)
+        return result;
+    result = slru_store_retire(store, error);
+    if (result == 0)
+        result = slru_journal_note_durable_end(&store->directory, &store->ledger->identity,
+                                               durable_end, error);
+    if (result == 0)
+        result = slru_store_sync_journal(store, SLRU_ON_RECORD, error);
+    return slru_store_unlock_journal(store, result);
+}
+
 int slru_store_erase_past_end(slru_store *store, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
     const uint64_t end_page = atomic_load(&ledger->end_page);
     const uint64_t end_segment = slru_divide_up(end_page, SLRU_SEGMENT_PAGES);
 
-    /* An image of an erased page must not be taken for one of the page that replaces it. */
     int result =
-        atomic_load(&ledger->guarded_end) > end_page ? slru_store_lock_and_retire(store, error) : 0;
+        atomic_load(&ledger->guarded_end) > end_page ? clear_journal(store, end_page, error) : 0;
 
     if (result < 0)
         return result;

@@ -140,6 +140,7 @@ static int write_again(slru_store *store, retiree *item, slru_error *error)
                                     error);
         if (result == 0)
             result = slru_store_sync_journal(store, SLRU_OFF_RECORD, error);
+        ledger->journal.durable[item->frame] = result == 0;
     }
     if (result == 0)
         result = slru_store_open_to_write(store, &file, item->page, error);

@@ -97,12 +97,16 @@ static int examine_tail(slru_store *store, const slru_control *control, slru_ori
     origin->was_clean = control->clean;
     ledger->journaled = control->version > 1;
     ledger->first_generation = control->first_generation;
+
+    /* Nobody knows whether the images that a crash left are on the disk, and no sync will tell. */
+    ledger->first_unsynced_frame = atomic_load(&ledger->journal.used);
+    atomic_store(&ledger->durable_end, tail.durable_end);
     atomic_store(&ledger->end_page, tail.end_page);
     atomic_store(&ledger->files_end, tail.files_end);
     atomic_store(&ledger->checkpoint, tail.checkpoint);
     atomic_store(&ledger->generation, tail.generation);
     if (!control->clean) {
-        ledger->unsure_page = control->durable_end;
+        ledger->unsure_page = tail.durable_end;
         ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
     }
     return 0;

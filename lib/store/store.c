@@ -6,6 +6,10 @@
 #include "store/receipts.h"
 #include "store/segment.h"
 
+enum {
+    JUDGE_AGAIN = 1
+};
+
 /* Which bytes of which page are wanted, and where they go. */
 typedef struct wanted_bytes {
     uint64_t page;
@@ -74,12 +78,12 @@ static uint32_t sector_count_of(const wanted_bytes *wanted)
 
 /* The thorough way: reads the whole page, mends it from the journal, and judges it by `receipt`. */
 static int read_judged(slru_store *store, const slru_file *file, const wanted_bytes *wanted,
-                       uint64_t receipt, slru_error *error)
+                       uint64_t *receipt, slru_error *error)
 {
     const slru_ledger *ledger = store->ledger;
     const uint32_t sectors = ((UINT32_C(1) << sector_count_of(wanted)) - 1)
                              << first_sector_of(wanted);
-    slru_stored_page stored = {.page = wanted->page, .receipt = receipt};
+    slru_stored_page stored = {.page = wanted->page, .receipt = *receipt};
     uint8_t data[SLRU_PAGE_BYTES];
     const int64_t got = slru_file_read(file, stored.image, sizeof stored.image,
                                        slru_geometry_offset(&store->geometry, wanted->page), error);
@@ -91,11 +95,16 @@ static int read_judged(slru_store *store, const slru_file *file, const wanted_by
         0)
         return SLRU_EIO;
 
-    /* If the page was retired just now, the journal has forgotten it and its receipt is newer. */
-    if (ledger->journaled && read_receipt(store, wanted->page, &receipt, error) < 0)
+    /*
+     * If the journal was retired just now, it may have completed the page after we read it, and
+     * then forgotten it. The receipt has changed in that case.
+     */
+    const uint64_t earlier = *receipt;
+
+    if (ledger->journaled && read_receipt(store, wanted->page, receipt, error) < 0)
         return SLRU_EIO;
-    if (slru_receipt_generation(receipt) > slru_receipt_generation(stored.receipt))
-        stored.receipt = receipt;
+    if (*receipt != earlier)
+        return JUDGE_AGAIN;
 
     const uint32_t invalid =
         slru_image_decode(&ledger->identity, wanted->page, stored.image, stored.bytes, data);
@@ -180,7 +189,12 @@ static int read_sectors(slru_store *store, const slru_file *file, const wanted_b
     if (zeroed == 0 && !by_hash && oldest >= slru_max(journaled, slru_receipt_generation(receipt)))
         return 0;
 
-    return read_judged(store, file, wanted, receipt, error);
+    int result;
+
+    do
+        result = read_judged(store, file, wanted, &receipt, error);
+    while (result == JUDGE_AGAIN);
+    return result;
 }
 
 int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,

@@ -77,8 +77,8 @@ static int find_end(const slru_directory *directory, const slru_control *control
                     slru_error *error)
 {
     const uint32_t widest_gap = (uint32_t)slru_max(control->widest_gap, slru_tail_widest_gap(0));
-    uint64_t segment = (control->durable_end - 1) / SLRU_SEGMENT_PAGES;
-    int found = control->durable_end > 0 && (control->version > 1 || control->clean)
+    uint64_t segment = (tail->durable_end - 1) / SLRU_SEGMENT_PAGES;
+    int found = tail->durable_end > 0 && (control->version > 1 || control->clean)
                     ? extend_over_segment(directory, control, segment, tail, error)
                     : 0;
 
@@ -104,8 +104,10 @@ int slru_tail_find(const slru_directory *directory, const slru_control *control,
 {
     slru_error failure;
     int result = slru_journal_examine(journal, directory, &control->identity, &failure);
+    const uint64_t durable_end = slru_max(control->durable_end, journal->durable_end);
 
-    *tail = (slru_tail){.end_page = control->durable_end,
+    *tail = (slru_tail){.durable_end = durable_end,
+                        .end_page = durable_end,
                         .checkpoint = slru_max(control->checkpoint, journal->checkpoint),
                         .has_journal = result == 0};
     if (result == SLRU_ENOTFOUND)
@@ -113,7 +115,7 @@ int slru_tail_find(const slru_directory *directory, const slru_control *control,
     if (result == 0 && tail->has_journal && control->version > 1 && !control->clean && !is_live)
         result =
             slru_journal_load(journal, directory, &control->identity, control->first_generation,
-                              control->durable_end, &tail->generation, &failure);
+                              durable_end, &tail->generation, &failure);
     tail->generation = slru_max(tail->generation, control->first_generation);
     if (result == 0)
         result = find_end(directory, control, tail, &failure);

@@ -9,6 +9,7 @@
 #include "store/journal.h"
 
 typedef struct slru_tail {
+    uint64_t durable_end; /* the control file's, or the journal's if that is later */
     uint64_t
         end_page; /* one past the last page with a valid sector, and at least the durable end */
     uint64_t files_end;  /* no later segment has a file */

@@ -267,6 +267,51 @@ START_TEST(history_that_nobody_touched_costs_no_call)
 }
 END_TEST
 
+typedef struct torn_copies {
+    const bench *source;
+    random_source random;
+    size_t count;
+    sim_disk *disks[512];
+} torn_copies;
+
+static void copy_torn(void *observer)
+{
+    static const cut_fate torn = {.length_percent = 100, .name_percent = 100, .tears = true};
+    torn_copies *copies = observer;
+    expect_at_most(copies->count + 1, COUNT_OF(copies->disks));
+    copies->disks[copies->count++] = disk_cut(copies->source->disk, &torn, &copies->random);
+}
+
+/* The journal shows the images, and the disk will never have them unless they are written again. */
+START_TEST(recovery_after_a_failed_sync_of_the_journal_survives_a_power_cut)
+{
+    static const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO};
+    static torn_copies copies;
+    bench self = set_up(SLRU_FORMAT_NATIVE);
+    mark_pages(self.client, 0, 8);
+    tear_down(&self, SLRU_OK);
+    open_on(&self, self.disk);
+    for (uint64_t page = 0; page < 3; page++)
+        must_commit(self.client, mark_of(page) + 3);
+    fault_arm(&failure, 0, 1);
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+    tear_down(&self, SLRU_EIO);
+
+    copies = (torn_copies){.source = &self, .random = random_stream(0)};
+    self.disk->observe = copy_torn;
+    self.disk->observer = &copies;
+    self.config.flags = SLRU_RECOVER;
+    open_on(&self, self.disk);
+    self.disk->observe = NULL;
+    tear_down(&self, SLRU_OK);
+    for (size_t i = 0; i < copies.count; i++) {
+        open_on(&self, copies.disks[i]);
+        expect_marks(self.client, 0, 8);
+        tear_down(&self, SLRU_OK);
+    }
+}
+END_TEST
+
 static uint64_t syncs;
 
 static int count_sync(void *context, int file)
@@ -305,5 +350,6 @@ void add_tests(Suite *suite)
     add_loop_test(suite, recovery_syncs_what_the_dead_process_had_written, FORMATS);
     add_loop_test(suite, a_dirty_page_does_not_remake_a_lost_segment, FORMATS);
     add_test(suite, history_that_nobody_touched_costs_no_call);
+    add_test(suite, recovery_after_a_failed_sync_of_the_journal_survives_a_power_cut);
     add_test(suite, old_pages_that_are_evicted_share_their_syncs);
 }

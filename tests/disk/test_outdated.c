@@ -305,6 +305,28 @@ START_TEST(an_older_control_file_of_an_open_log_loses_nothing)
 }
 END_TEST
 
+/* Its pages were once past that control file's end, and must not be taken for unwritten ones. */
+START_TEST(an_older_control_file_makes_no_page_unwritten)
+{
+    subject self = create(SLRU_KIND_CLOG);
+    must_run_round(&self, 0, _i == 0 ? 0 : SEGMENT_PAGES, 0);
+    const sim_disk *old = snapshot(&self, &fate_keep_all);
+    must_run_round(&self, 0, PAGES, 0);
+    expect_ok(self.open.client, slru_clog_truncate(self.open.client, 2 * SEGMENT_XIDS));
+    must_run_round(&self, PAGES - 2, PAGES, 1);
+    crash(&self);
+    self.disk = snapshot(&self, &fate_lose_all);
+    disk_change_name(self.disk, disk_find(old, SLRU_CONTROL_NAME), "", SLRU_CONTROL_NAME);
+    sim_file_write(disk_segment(self.disk, &self.geometry, PAGES - 1), "torn", 4,
+                   slru_geometry_offset(&self.geometry, PAGES - 1));
+
+    open_on(&self, self.disk, SLRU_RECOVER);
+    expect_equal(get(&self, VICTIM_PAGE, 0, 0), SLRU_ECORRUPT);
+    expect_equal(count_errors(&self, PAGES - 2, PAGES, 2), 0);
+    crash(&self);
+}
+END_TEST
+
 START_TEST(the_checkpoint_number_shows_a_directory_that_was_rolled_back)
 {
     subject self = create(SLRU_KIND_CLOG);
@@ -312,6 +334,8 @@ START_TEST(the_checkpoint_number_shows_a_directory_that_was_rolled_back)
 
     /* The first adds pages, the second changes old ones, and the third fills the journal. */
     for (uint32_t round = 0; round < ROUNDS; round++) {
+        for (uint64_t page = 0; round == 0 && page < 9; page++)
+            expect_equal(set(&self, page, 0, 0), SLRU_OK); /* evictions leave the snapshot a tail */
         sim_disk *before = snapshot(&self, &fate_keep_all);
         must_run_round(&self, 0, round == 1 ? 2 : PAGES, round);
         expect_at_least(stats_of(self.open.log).checkpoint_number, number + 1);
@@ -360,6 +384,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_dropped_write_is_mended_or_an_error, 2 * KINDS);
     add_loop_test(suite, an_older_clean_control_file_is_refused, 3);
     add_loop_test(suite, an_older_control_file_of_an_open_log_loses_nothing, 2 * KINDS);
+    add_loop_test(suite, an_older_control_file_makes_no_page_unwritten, 2);
     add_test(suite, the_checkpoint_number_shows_a_directory_that_was_rolled_back);
     add_test(suite, a_retired_image_mends_nothing);
 }

@@ -34,6 +34,8 @@ void native_examine(source *log)
         /* If a file cannot be read, the caller takes all to be written, and finds that damage. */
         log->written_end = result == 0 ? tail.end_page : UINT64_MAX;
         log->control.checkpoint = slru_max(log->control.checkpoint, log->journal.checkpoint);
+        if (result == 0)
+            log->control.durable_end = tail.durable_end;
         if (result != SLRU_ECORRUPT)
             return;
         log->has_control = false;

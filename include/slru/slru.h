@@ -34,7 +34,7 @@ extern "C" {
 #define SLRU_API
 #endif
 
-#define SLRU_VERSION "1.0.0"
+#define SLRU_VERSION "1.1.0"
 
 /* The version of the library in use, spelled like SLRU_VERSION. Never fails or blocks. */
 SLRU_API const char *slru_version(void);

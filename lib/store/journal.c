@@ -10,7 +10,7 @@
  * the durable end. */
 enum {
     NOTES = 2,
-    DURABLE_END_AT = SLRU_NUMBER_BYTES,
+    JOURNAL_DURABLE_END_AT = SLRU_NUMBER_BYTES,
     FRAMES_AT = NOTES * SLRU_SECTOR_BYTES
 };
 
@@ -79,7 +79,8 @@ int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
     journal->capacity =
         (uint32_t)slru_min((slru_max((uint64_t)length, FRAMES_AT) - FRAMES_AT) / SLRU_IMAGE_BYTES,
                            SLRU_JOURNAL_FRAMES);
-    journal->durable_end = slru_number_decode(identity, DURABLE_END_PLACE, notes + DURABLE_END_AT);
+    journal->durable_end =
+        slru_number_decode(identity, DURABLE_END_PLACE, notes + JOURNAL_DURABLE_END_AT);
     for (size_t i = 0; i < NOTES; i++)
         journal->checkpoint =
             slru_max(journal->checkpoint,
@@ -238,7 +239,8 @@ int slru_journal_note_durable_end(const slru_directory *directory, const slru_id
     uint8_t note[SLRU_NUMBER_BYTES];
 
     slru_number_encode(identity, DURABLE_END_PLACE, durable_end, note);
-    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, DURABLE_END_AT, error);
+    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, JOURNAL_DURABLE_END_AT,
+                         error);
 }
 
 /* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */

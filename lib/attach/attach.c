@@ -150,8 +150,8 @@ static int join_region(slru_log *log, uint64_t region_id, slru_error *error)
 }
 
 /*
- * Finds the region of other read-only handles, or 0. A region that dead writers left will not do,
- * because it may show commits whose WAL never reached the disk.
+ * Finds the region of other read-only handles, or 0. A region whose writable handles have died will
+ * not do, because it may show commits whose WAL never reached the disk.
  */
 static int find_readers(const slru_log *log, uint64_t *region_id, slru_error *error)
 {
@@ -170,8 +170,10 @@ static int find_readers(const slru_log *log, uint64_t *region_id, slru_error *er
 /* ---- Building ----------------------------------------------------------------------------- */
 
 /*
- * A private handle must work without /dev/shm, so it looks there only if a lock says that someone
- * may still be using a region. After a crash it also tries to tidy up, but does not insist.
+ * A private handle must work without /dev/shm, so it depends on that only if a lock on the
+ * directory says that a read-only handle or a forked child may still use a region there. In
+ * recovery it also tries to remove the region that the crash left. Nobody uses that one, so a
+ * failure is ignored.
  */
 static int retire_leftover_for_private(const slru_log *log, slru_error *error)
 {
@@ -187,7 +189,12 @@ static int retire_leftover_for_private(const slru_log *log, slru_error *error)
     return 0;
 }
 
-/* A read-only handle changes no file, so it outdates nobody, and only needs the name for itself. */
+/*
+ * Clears the way for a new region by retiring the one that has the log's name in /dev/shm. A
+ * writable handle is about to change the files, so it must also make sure that no other region is
+ * still trusted (I13). A read-only handle changes no file, and skips that check: it retires the old
+ * region only so that its own can take the name.
+ */
 static int retire_predecessors(const slru_log *log, slru_error *error)
 {
     const slru_presence *presence = &log->presence;
@@ -286,7 +293,12 @@ int slru_attach(slru_log *log, const slru_layout *layout, slru_error *error)
                          slru_log_has(log, SLRU_PRIVATE) ? "SLRU_PRIVATE" : "SLRU_EXCLUSIVE");
     if (result == 0 && region_id == 0 && slru_log_is_read_only(log) &&
         !slru_log_has(log, SLRU_PRIVATE)) {
-        log->config.memory = NULL; /* only a writable handle may build in the engine's memory */
+        /*
+         * With no writable handle to join, a read-only one does not use the engine's memory. The
+         * next engine could not retire a region there, since it finds old regions through /dev/shm,
+         * and so would be refused until this handle closed.
+         */
+        log->config.memory = NULL;
         result = find_readers(log, &region_id, error);
     }
     if (result < 0)
@@ -303,15 +315,19 @@ int slru_attach(slru_log *log, const slru_layout *layout, slru_error *error)
  * its next checkpoint would write outdated pages over that engine's commits.
  *
  * The lock that the child inherited tells the two apart. While it is held, nobody can start writing
- * from another /dev/shm, and whoever starts from this one takes away the region's name. So a region
- * that still has its name has seen everything. One in the engine's memory has no such proof.
+ * from another /dev/shm, and whoever starts from this one takes away the region's name. So if the
+ * region still has its name, nobody has changed the files without it. One in the engine's memory
+ * has no such proof.
  */
 static bool nothing_came_between(const slru_log *log)
 {
     const bool read_only = slru_log_is_read_only(log);
     uint64_t readers = 0;
 
-    /* No writer can have started without retiring a region that another reader has kept open. */
+    /*
+     * Another read-only handle still has this region open. No writable handle can have started
+     * without retiring it (I13), and the caller checks for that.
+     */
     if (read_only && log->mapping.inode != 0)
         (void)slru_presence_find(&log->presence, SLRU_ROLE_READ_ONLY, log->region_id, &readers,
                                  NULL);
@@ -320,7 +336,11 @@ static bool nothing_came_between(const slru_log *log)
     if (!log->bequeathed || !slru_shared_is_named(&log->mapping, &log->store.directory))
         return false;
 
-    /* Becoming the only writer would outdate whoever has built a region from the files since. */
+    /*
+     * No other engine has started, but a read-only handle may have built a region of its own from
+     * the files, in private memory or in another /dev/shm. It would never see our changes, so a
+     * writable child may not join while such a handle is open (I13).
+     */
     return read_only || slru_check_all_retired(&log->presence, log->region_id, NULL) == 0;
 }
 

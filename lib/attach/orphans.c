@@ -33,7 +33,11 @@ static void remove_locked(slru_region_report *report, const struct stat *locked)
         report->use = SLRU_REGION_REMOVED;
 }
 
-/* A region gets its stamp only after its maker has mapped it, and so has locked it. */
+/*
+ * Every mapping holds a shared flock on its object, so an object that we can lock exclusively is an
+ * orphan. One that has just been created has no such lock yet, but neither has it a stamp, so
+ * objects without one are left alone. So are those of region version 1, whose users took no lock.
+ */
 static void judge_object(slru_region_report *report, int descriptor, const struct stat *status,
                          bool remove_it)
 {
@@ -53,7 +57,8 @@ static void judge_object(slru_region_report *report, int descriptor, const struc
     if (remove_it)
         remove_locked(report, status);
 
-    /* Closing alone would leave the lock with any child that another thread has forked meanwhile.
+    /*
+     * Closing alone would leave the lock with any child that another thread has forked meanwhile.
      */
     (void)flock(descriptor, LOCK_UN);
 }

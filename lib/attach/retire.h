@@ -14,8 +14,10 @@
 #include "os/presence.h"
 #include "os/shared.h"
 
-/* Retires the region in the mapping, which the directory's name in /dev/shm leads to, and frees
- * that name. */
+/*
+ * Retires the region in the mapping, which the directory's name in /dev/shm leads to, and frees
+ * that name.
+ */
 void slru_retire_named(const slru_presence *presence, const slru_mapping *mapping);
 
 /* Does that to whatever has the name, if anything does. Fails as slru_shared_map does. */

@@ -11,8 +11,10 @@
 #include "region/group.h"
 
 /*
- * Works out the count, the reach and the suspects from the entries. A doubt enters or leaves the
- * table by a single store, so these are all that a process can leave wrong by dying with the lock.
+ * Rebuilds what is derived from the table's entries: their count, the reach, and `suspects`, a
+ * filter by which a commit sees in one load that its xid is not in doubt. A doubt enters or leaves
+ * the table by a single store, so these three are all that a process can leave wrong by dying with
+ * the lock.
  */
 static void recount_doubts(slru_region *region)
 {
@@ -60,7 +62,10 @@ static int lock_doubts(slru_client *client)
     return wait_for_doubts(client) ? 0 : slru_client_fail_busy(client, "the commits in doubt");
 }
 
-/* An xid that is in the table already stays there once, and as a tree if either mention is one. */
+/*
+ * Adds a doubt. An xid that is in the table already is not added twice, but it is marked as a tree
+ * if the caller knows it to be one.
+ */
 static void insert_doubt(slru_doubts *doubts, uint64_t entry, bool tree)
 {
     const uint32_t known = slru_doubt_find(doubts, entry);
@@ -82,6 +87,11 @@ static void insert_doubt(slru_doubts *doubts, uint64_t entry, bool tree)
         atomic_store(&doubts->entries[position], entry);
         return;
     }
+    /*
+     * The table is full, so the xid is dropped and the engine cannot be told which commit to
+     * repeat. No checkpoint may pass that commit, so this flag makes them all fail until recovery
+     * builds a new region and replays the WAL (I8).
+     */
     atomic_store(&doubts->overflowed, true);
 }
 
@@ -123,8 +133,10 @@ static void adopt_group(const slru_parts *parts, slru_record *record)
 
 /*
  * A group announces its members as single xids. While the leader commits one of them as a tree, its
- * record announces that xid too, and only the record says that it is a tree. So here and in
- * slru_doubt_try_adopt the record goes first, and the xid is never in the table as less than that.
+ * record announces that xid too, and only the record says that it is a tree. Suppose that the
+ * group's announcement entered the table first, and we then died. The table would show a single
+ * xid, which a committed top resolves even if its children are still sub-committed. So here and in
+ * slru_doubt_try_adopt, the record's announcement is moved before the group's.
  */
 void slru_doubt_own(slru_client *client, uint64_t entry)
 {
@@ -231,6 +243,9 @@ static bool tree_is_under_way(const slru_parts *parts, uint64_t entry)
  * recorded as a single xid. When another client repeats that commit as a tree, the top turns
  * committed before the children do, and the doubt looks resolved. Keep it until the tree is
  * complete, or a checkpoint could pass while the children are still sub-committed.
+ *
+ * A caller that sets `doubt->tree` has seen the top aborted or truncated, since it knows that a
+ * committed top proves nothing. No child is left to wait for then, so the doubt is simply removed.
  */
 static void remove_doubt_and_unlock(const slru_parts *parts, const slru_doubt *doubt)
 {

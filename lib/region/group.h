@@ -16,8 +16,7 @@ static inline uint32_t slru_group_leader(const slru_parts *parts, const slru_rec
     return (uint32_t)(record - parts->records) + 1;
 }
 
-/* Whether the record's client has begun any commit. The caller owns the record, or is reaping it.
- */
+/* Whether the record's client has begun a commit. The caller owns the record or is reaping it. */
 static inline bool slru_record_has_begun(const slru_record *record)
 {
     return atomic_load(&record->begun) != 0 || (record->duties & SLRU_LEADING) != 0;

@@ -38,10 +38,11 @@ struct slru_log {
 
     /* Guard: the process lock. */
     slru_presence
-        presence;         /* while not `present`, the thread that opens or closes uses it freely */
-    _Atomic bool present; /* announced, and outside the gate */
-    bool bequeathed;      /* the SLRU_ROLE_FORKED lock has been held since before the first fork */
-    bool left_namespace;  /* a fork has led into another PID namespace */
+        presence; /* while not `present`, the thread that opens or closes uses it freely */
+    /* The handle has joined the log: it holds its locks on the directory, and has left the gate. */
+    _Atomic bool present;
+    bool bequeathed;     /* the SLRU_ROLE_FORKED lock has been held since before the first fork */
+    bool left_namespace; /* a fork has led into another PID namespace */
     slru_client *clients;
     slru_writer *writer;
     struct slru_writer_thread *writer_thread;

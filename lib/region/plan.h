@@ -4,8 +4,10 @@
 
 #include <slru/slru.h>
 
-/* Copies a caller's struct, of any release, with defaults for what it lacks. Fails with
- * SLRU_EINVAL. */
+/*
+ * Copies a caller's struct, of any release, with defaults for what it lacks. Fails with
+ * SLRU_EINVAL.
+ */
 int slru_config_copy(slru_config *copy, const slru_config *given, slru_error *error);
 
 /* Checks a copied configuration, except for its directory, and sizes it. Fails with SLRU_EINVAL. */

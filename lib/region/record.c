@@ -105,9 +105,10 @@ static bool take_for_reaping(const slru_log *log, slru_record *record)
 }
 
 /*
- * The client may have changed its slot without marking it, and may have begun a commit. The reaper
- * can die too, so it marks the slot before it clears the hold, and records the doubt before it
- * clears the begun commit. The next reaper then simply does it all again.
+ * A dead client may have changed the slot that it held without marking it as changed, and the
+ * change would then never be written. It may also have begun a commit, which has to go into doubt.
+ * The reaper can die too, so it marks the slot before it clears the hold, and records the doubt
+ * before it clears the begun commit. The next reaper then simply does it all again.
  */
 void slru_reap(slru_client *client, slru_record *record)
 {

@@ -36,7 +36,10 @@ void slru_reap_all(slru_client *client);
 /* Whether some client is changing the slot. */
 bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot);
 
-/* Marks every slot that some client is changing as changed, as it may be already (I4). */
+/*
+ * Marks every held slot as changed. Its holder may have made a change and not marked it yet, and a
+ * checkpoint would otherwise pass that change by (I4).
+ */
 void slru_mark_held_slots(const slru_parts *parts);
 
 #endif

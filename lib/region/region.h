@@ -33,8 +33,7 @@ typedef enum slru_slot_flag {
     /* A write has taken a copy that may not be in the file yet. If its process dies, this stays. */
     SLRU_WRITING = 2,
 
-    /* An eviction, under the bank lock, is checking that nobody holds the slot. Take no hold (I4).
-     */
+    /* An eviction is checking that nobody holds the slot, and no new hold may begin (I4). */
     SLRU_SEALED = 4
 } slru_slot_flag;
 
@@ -66,8 +65,8 @@ typedef struct slru_bank_state {
 
 /*
  * The words that a slice write is replacing, one copy for each bank. Readers use them until the
- * write is complete, and if the writer dies they are put back (I5). Guard: the bank lock, for
- * writing.
+ * write is complete, and if the process that is writing dies they are put back (I5). Guard: the
+ * bank lock, for writing.
  */
 typedef struct slru_undo {
     SLRU_LINE _Atomic uint32_t first_word;
@@ -87,22 +86,30 @@ enum {
     SLRU_RECORD_FIRST_USER
 };
 
-/* What a client may have outside its record, which a commit or a reaper must then attend to. */
+/*
+ * Flags for what a client has in the region besides its record. A commit that ends, or a reaper,
+ * has to release those things, and the flags spare it the search when there are none.
+ */
 typedef enum slru_duty {
     SLRU_LEADING = 1,  /* commits in the table of groups */
     SLRU_RESERVING = 2 /* reserved slots */
 } slru_duty;
 
 /*
- * What a client shows to the others, so that they can finish its work if it dies. Only the client
- * that `owner` stands for writes to it or, once that client is gone, its reaper: see record.c.
+ * What a client shows to the others, so that they can finish its work if it dies. Except where a
+ * field says otherwise, only that client writes to it or, once it is gone, its reaper: see
+ * record.c.
  */
 typedef struct slru_record {
     SLRU_LINE _Atomic uint64_t owner; /* the token of the client's handle; 0 if free */
     _Atomic uint32_t pid;             /* for statistics and messages; 0 if free */
     _Atomic uint32_t thread_id;       /* 0 if the client is movable */
     _Atomic bool read_only;
-    _Atomic uint64_t watched; /* a page plus one, or 0; writers clear it. See cache/watch.h */
+    /*
+     * The page that the client is reading from its file, plus one, or 0. Whoever begins to write
+     * that page clears it, which tells the client to read again: see cache/watch.h.
+     */
+    _Atomic uint64_t watched;
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
     uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
@@ -138,16 +145,16 @@ static inline uint64_t slru_record_lookups(const slru_record *record)
 /* The commits in doubt: see doubt.c. Guard: `lock`, for writing. */
 typedef struct slru_doubts {
     SLRU_LINE slru_lock lock;
+    /* A doubt did not fit into the table. This is never cleared. */
     _Atomic bool overflowed;
     _Atomic uint32_t reach; /* how many positions a search for an xid must try */
-    _Atomic uint8_t
-        suspects[SLRU_SUSPECTS]; /* by xid modulo its size: 1 if a doubt has that place */
+    /* A filter: element i is 1 if some xid in doubt equals i modulo SLRU_SUSPECTS. */
+    _Atomic uint8_t suspects[SLRU_SUSPECTS];
     _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
     _Atomic bool trees[SLRU_IN_DOUBT_MAX];
 } slru_doubts;
 
-/* The commits that leaders have begun: see group.c. Guard: whoever `leaders` names at a position.
- */
+/* The commits of all groups: see group.c. Guard: whoever `leaders` names at a position. */
 typedef struct slru_groups {
     SLRU_LINE _Atomic uint32_t leaders[SLRU_GROUP_COMMITS_MAX]; /* 0 where free */
     _Atomic uint64_t entries[SLRU_GROUP_COMMITS_MAX];
@@ -169,8 +176,7 @@ typedef struct slru_tallies {
     _Atomic uint64_t since_unix_ms;
 } slru_tallies;
 
-/* A region begins with its version and ABI in words, so that any other can recognise and refuse it.
- */
+/* A region begins with its version and ABI as text, which any other build can read. */
 typedef struct slru_stamp {
     char text[32 + SLRU_ABI_BYTES];
 } slru_stamp;
@@ -179,7 +185,8 @@ typedef struct slru_stamp {
  * The start of the region. Banks, records, hints, slots and the rest follow: see region.c.
  *
  * `stamp`, `id`, `inode`, `retired` and the ledger's horizon keep their places in every version, so
- * that after an upgrade the new release can retire what the old one left.
+ * that after an upgrade the new release can retire what the old one left. The horizon is among them
+ * because retiring raises it, to stop the fast paths: see slru_region_retire.
  */
 typedef struct slru_region {
     /* Constant once the first process leaves the gate. */
@@ -187,7 +194,11 @@ typedef struct slru_region {
     uint64_t id;            /* random; the locks on the directory name the region by it */
     uint64_t pid_namespace; /* of the process that built it, or 0 if unknown */
     slru_layout layout;
-    uint64_t inode; /* of its object in /dev/shm, or 0. A copy of the object has another */
+    /*
+     * The inode of its object in /dev/shm, or 0. If someone replaces the object by a copy, the copy
+     * has the same `id`, but the open handles still use the original. This tells the two apart.
+     */
+    uint64_t inode;
     bool no_sync;
 
     /* Read often and written seldom. */

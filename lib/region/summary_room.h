@@ -10,7 +10,8 @@
 
 /*
  * The index has an entry for every so many bytes, which is about what a page takes if 0.1% of its
- * xids abort. A large summary is likelier to be wanted for many aborts than for billions of xids.
+ * xids abort. A large summary has fewer entries for its size, since it is likelier to be needed for
+ * pages with many aborts than for billions of xids.
  */
 #define SLRU_SUMMARY_BYTES_PER_ENTRY 96u
 #define SLRU_LARGE_SUMMARY_BYTES (UINT64_C(1) << 20)

@@ -53,7 +53,11 @@ static int provide_side_files(slru_store *store, const slru_origin *origin, slru
     if (ledger->temporary)
         return 0;
 
-    /* Only a clean log of format 1 is known to be synced. Without a journal, ours is a copy. */
+    /*
+     * A log of format 1 has no journal, and neither has a copy that was made of only the control
+     * file and the segments. Unless it is a cleanly closed log of format 1, its segments may never
+     * have been synced, so that is done too.
+     */
     if (!ledger->journaled || !origin->has_journal)
         return slru_store_equip(store, ledger->journaled || !origin->was_clean, error);
     (void)slru_journal_reserve(&ledger->journal, &store->directory, SLRU_JOURNAL_FRAMES_MIN, NULL);
@@ -117,7 +121,10 @@ int slru_store_activate(slru_store *store, const slru_origin *origin, slru_error
     if (result == 0)
         result = write_tail(store, origin->is_new, error);
 
-    /* All that the crash left is now in its place, and whatever older there is, is a leftover. */
+    /*
+     * Every page that the crash left has now been written to its segment. Raising first_generation
+     * makes a later recovery ignore any older image that is still in the journal or past the end.
+     */
     const slru_checkpoint_plan plan = {.end_page = atomic_load(&ledger->end_page),
                                        .is_opening = true};
 

@@ -176,7 +176,10 @@ static bool spare_is_blank(const slru_directory *directory)
     return is_blank;
 }
 
-/* If the spare is standing in for the control file, gives it that name. Returns whether it is free.
+/*
+ * A crash in the middle of swap_with_spare can leave the spare as the only control file.
+ * Overwriting it would then lose the log's state, so it is first renamed to the control file's
+ * name. Returns whether the spare's name may now be reused.
  */
 static bool relieve_spare(const slru_directory *directory)
 {
@@ -193,7 +196,10 @@ static bool relieve_spare(const slru_directory *directory)
     return result == 0 && slru_directory_sync(directory, NULL) == 0;
 }
 
-/* Whether the file is an old or unfinished control file, and so not a second name of the current.
+/*
+ * Whether the file is a valid control file that differs from the current one. A power cut during a
+ * rename can leave the current one with two names, and blanking it through the other name would
+ * destroy it.
  */
 static bool is_superseded(const slru_directory *directory, const char *name)
 {
@@ -225,7 +231,11 @@ static bool turn_draft_into_spare(const slru_directory *directory)
                                  NULL) == 0;
 }
 
-/* A swap that was cut short has left its block under one of two names, and that is used again. */
+/*
+ * If swap_with_spare was cut short, the disk block that was set aside belongs to the spare or to
+ * the draft. That file is blanked and used again, since a full disk may have no other block to
+ * give.
+ */
 bool slru_control_keep_spare(const slru_directory *directory)
 {
     if (spare_is_blank(directory))

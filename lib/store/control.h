@@ -25,16 +25,21 @@ typedef struct slru_control {
     bool temporary;
 
     /* All zero in format 1. */
-    uint64_t checkpoint;       /* the number of a checkpoint that the files hold */
-    uint64_t first_generation; /* images older than this, in the journal or past durable_end, are
-                                  leftovers */
+    uint64_t checkpoint; /* the number of a checkpoint that the files hold */
+    /*
+     * An image of a lower generation, in the journal or past durable_end, is left over from before
+     * the log was last opened, and is ignored.
+     */
+    uint64_t first_generation;
     uint32_t widest_gap; /* the most segments in a row that can be unwritten before a written one */
 } slru_control;
 
 void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTROL_BYTES]);
 
-/* Fails with SLRU_ECORRUPT, or SLRU_EFORMAT if it is valid but newer. The message is a predicate
- * for the caller to put the file's name before: "is damaged". */
+/*
+ * Fails with SLRU_ECORRUPT, or with SLRU_EFORMAT if the file is valid but needs a newer library.
+ * The message lacks its subject, as in "is damaged", and the caller puts the file's name before it.
+ */
 int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *control,
                         slru_error *error);
 
@@ -45,7 +50,11 @@ int slru_control_load(const slru_directory *directory, slru_control *control, sl
 int slru_control_save(const slru_directory *directory, const slru_control *control,
                       slru_error *error);
 
-/* Sets the room for one control file aside, and returns whether that is now so. It may sync. */
+/*
+ * Makes sure of a spare: a blank file whose disk block lets the control file be replaced on a full
+ * disk, as a truncation must do before it can free any room. Returns whether there is one. It may
+ * sync.
+ */
 bool slru_control_keep_spare(const slru_directory *directory);
 
 #endif

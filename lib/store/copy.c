@@ -41,7 +41,10 @@ void slru_copy_set_range(slru_copy *copy, const slru_store *store)
 {
     slru_ledger *ledger = store->ledger;
 
-    /* First, so that another checkpoint cannot give the copy a number for pages that it lacks. */
+    /*
+     * The number is read before the durable end. Otherwise a checkpoint in between would give the
+     * copy its number, without the pages that it added.
+     */
     const uint64_t checkpoint = atomic_load(&ledger->checkpoint);
 
     copy->first_page = copy->next_page = slru_store_horizon_page(store);

@@ -85,7 +85,8 @@ static int sync_segment_if_owed(slru_store *store, uint64_t segment, uint64_t en
     return slru_pass_on(result, &failure, error);
 }
 
-/* Stores the segments in [first, end) that have an image in the journal, and returns their number.
+/*
+ * Stores the segments in [first, end) that have an image in the journal, and returns their number.
  */
 static int list_journaled_segments(const slru_store *store, uint64_t first, uint64_t end,
                                    uint64_t *segments, slru_error *error)
@@ -195,7 +196,8 @@ static int save_control(const slru_store *store, slru_control control, slru_erro
                : slru_store_end_syncs(store, slru_control_save(&store->directory, &control, error));
 }
 
-/* The new pages' receipts and the new files' names must be durable before we vouch for them (I12).
+/*
+ * The new pages' receipts and the new files' names must be durable before we vouch for them (I12).
  */
 static int vouch_for_new_pages(slru_store *store, const slru_checkpoint_plan *plan,
                                slru_error *error)
@@ -220,7 +222,10 @@ static int vouch_for_new_pages(slru_store *store, const slru_checkpoint_plan *pl
     atomic_store(&ledger->durable_end, control.durable_end);
     atomic_store(&ledger->checkpoint, control.checkpoint);
 
-    /* It is only a second witness, so it can wait for the journal's next sync, or even be lost. */
+    /*
+     * The journal's note only serves to expose an old control file that is put back, so it can wait
+     * for the journal's next sync, or even be lost.
+     */
     if (ledger->journaled)
         (void)slru_journal_note_durable_end(&store->directory, &ledger->identity,
                                             control.durable_end, NULL);
@@ -239,14 +244,21 @@ int slru_store_make_durable(slru_store *store, const slru_checkpoint_plan *plan,
     if (adds_pages(ledger, plan))
         return vouch_for_new_pages(store, plan, error);
 
-    /* Nothing records which names a crashed process had synced in PostgreSQL's format. */
+    /*
+     * PostgreSQL's format has no control file. A crashed process may have created a segment and not
+     * synced its name, and nothing would show that, so every checkpoint syncs the directory.
+     */
     if (!ledger->journaled)
         return slru_store_sync_directory(store, error);
     slru_raise(&ledger->checkpoint, ledger->journal.checkpoint);
     return 0;
 }
 
-/* A clean log needs nothing that is in its journal, or in a segment past its end. */
+/*
+ * Opening a clean log does not replay the journal, so that is retired before the log is marked
+ * clean. Raising first_generation makes a later recovery ignore the images that remain in it, and
+ * any page past the end.
+ */
 int slru_store_set_clean(slru_store *store, bool clean, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;

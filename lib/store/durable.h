@@ -19,7 +19,9 @@ typedef struct slru_checkpoint_plan {
     bool is_opening;
 } slru_checkpoint_plan;
 
-/* From now on, every write of a page before `end_page` goes through the journal, if there is one.
+/*
+ * Guards the pages before `end_page`: from now on, every write of one goes through the journal, if
+ * the log has one (I15).
  */
 void slru_store_guard(slru_store *store, uint64_t end_page);
 

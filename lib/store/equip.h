@@ -1,5 +1,4 @@
-/* Giving a native log the journal and receipts that it lacks. The caller is alone inside the gate.
- */
+/* Giving a native log the journal and receipts that it lacks, while alone inside the gate. */
 #ifndef SLRU_STORE_EQUIP_H
 #define SLRU_STORE_EQUIP_H
 

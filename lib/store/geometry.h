@@ -18,7 +18,8 @@ typedef struct slru_geometry {
     uint64_t first_entry;       /* where a new log starts by default */
     uint64_t last_entry;        /* the highest that there can be */
     uint64_t wrap_segments;     /* file names repeat after this many segments; 0 if never */
-    const char *entry_noun;     /* for messages, like the next */
+    /* What messages call an entry, and a log of this kind. */
+    const char *entry_noun;
     const char *kind_noun;
 } slru_geometry;
 
@@ -29,8 +30,9 @@ slru_geometry slru_geometry_of(slru_format format, slru_kind kind);
 void slru_geometry_name(const slru_geometry *geometry, uint64_t segment,
                         char name[SLRU_NAME_BYTES]);
 
-/* The number in a name, if slru_geometry_name could have made it. It is the segment modulo the
- * wrap.
+/*
+ * Reads the number in a file's name, or returns false if slru_geometry_name could not have made
+ * that name. Where names wrap, the number is the segment's modulo `wrap_segments`.
  */
 bool slru_geometry_parse(const slru_geometry *geometry, const char *name, uint64_t *number);
 

@@ -6,8 +6,10 @@
 #include "store/failure.h"
 #include "store/receipts.h"
 
-/* The file begins with two notes of a checkpoint's number, which take turns, and one of
- * the durable end. */
+/*
+ * The file begins with two notes of a checkpoint's number, and one of the durable end. Checkpoints
+ * write the two in turn, so that a torn write leaves the previous number readable.
+ */
 enum {
     NOTES = 2,
     JOURNAL_DURABLE_END_AT = SLRU_NUMBER_BYTES,

@@ -75,7 +75,11 @@ void slru_listing_rebase(slru_listing *listing, const slru_geometry *geometry, u
     slru_sort(listing->segments, listing->count);
 }
 
-/* `listing` is sorted by name, and not empty. */
+/*
+ * PostgreSQL's file names wrap around with the xids, so the lowest name need not be the oldest
+ * segment. Seen as a circle, the names have their widest gap between the newest segment and the
+ * oldest. `listing` is sorted by name, and not empty.
+ */
 static uint64_t segment_after_widest_gap(const slru_listing *listing, const slru_geometry *geometry)
 {
     const uint64_t *segments = listing->segments;

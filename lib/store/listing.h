@@ -9,14 +9,15 @@ typedef struct slru_listing {
     size_t count;
     bool has_control;            /* of a durable native log */
     bool has_temporary;          /* of a temporary one */
-    uint64_t receipt_files;      /* how many there are, */
-    uint64_t first_receipt_page; /* and where the oldest begins */
+    uint64_t receipt_files;      /* how many files of receipts there are */
+    uint64_t first_receipt_page; /* the first page that the oldest of them covers */
     char stray[64];              /* one name that is no part of a log of this geometry, or empty */
 } slru_listing;
 
 /*
- * Lists the segments. Where names wrap, the log is taken to begin after the widest gap between
- * them, in the first lap. Fails with SLRU_EIO or SLRU_ENOMEM, and then needs no freeing.
+ * Lists the segments. PostgreSQL's names repeat after a lap of 2^32 xids. There the log is taken to
+ * begin after the widest gap between the names, and in the first lap. Fails with SLRU_EIO or
+ * SLRU_ENOMEM, and then needs no freeing.
  */
 int slru_listing_take(slru_listing *listing, const slru_directory *directory,
                       const slru_geometry *geometry, slru_error *error);

@@ -35,7 +35,11 @@ static int find_end_page(const slru_directory *directory, const slru_geometry *g
     return slru_file_finish(&file, 0, error);
 }
 
-/* The segment's first page that is not all zeroes, or failing that its last. */
+/*
+ * Finds the segment's first page that is not all zeroes, or failing that its last. A log that began
+ * in the middle of a segment has a hole before its first page. In segment 0, where a new cluster
+ * begins, the first page is always taken.
+ */
 static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
                            uint64_t segment, uint64_t *first_page, slru_error *error)
 {
@@ -59,8 +63,11 @@ static int find_first_page(const slru_directory *directory, const slru_geometry 
 }
 
 /*
- * Renumbers the listing around whatever is known of the range. PostgreSQL keeps its live xids
- * within half a lap, so what lies further from a known end is on the other side of it.
+ * A file's name gives its segment only modulo a lap of 2^32 xids, so this uses a known end of the
+ * range to tell which lap each file is in. PostgreSQL keeps its live xids within half a lap. So a
+ * file that seems further than that before `next` really lies after it. If only `oldest` is known,
+ * a file up to a quarter of a lap before it is taken to be awaiting removal, and all others to be
+ * newer.
  */
 static void place_listing(slru_listing *listing, const slru_geometry *geometry,
                           const slru_range *range)
@@ -140,7 +147,10 @@ static pid_t server_of(const slru_directory *directory)
 
 int slru_postgres_check_writable(const slru_directory *directory, uint32_t flags, slru_error *error)
 {
-    /* The number alone is no proof: a server and a tool can each be process 1 of a container. */
+    /*
+     * A matching pid is no proof that we are the server, since a server and a tool can each be
+     * process 1 of a container. So the caller must say so as well.
+     */
     if ((flags & SLRU_POSTMASTER) != 0 && server_of(directory) == getpid())
         return 0;
     return slru_postgres_check_stopped(directory, error);

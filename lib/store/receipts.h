@@ -37,8 +37,7 @@ int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
                                const slru_identity *identity, uint64_t page, uint32_t count,
                                uint64_t *receipts, slru_error *error);
 
-/* These two open and close the file themselves. Writing creates it if need be, and does not sync.
- */
+/* These two open and close the file. Writing creates it if need be, and does not sync. */
 int slru_receipts_read(const slru_directory *directory, const slru_identity *identity,
                        uint64_t page, uint32_t count, uint64_t *receipts, slru_error *error);
 int slru_receipts_write(const slru_directory *directory, const slru_identity *identity,

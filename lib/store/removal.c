@@ -59,7 +59,8 @@ int slru_store_remove_dead(slru_store *store, slru_error *error)
 
     /*
      * A process that began to retire the journal before the horizon moved may still write to a dead
-     * segment, and so create it again (I9). Whoever takes the lock after us sees the new horizon.
+     * segment, and so create it again (I9). Taking the journal lock waits for that process, and
+     * whoever takes it after us sees the new horizon.
      */
     int result = slru_store_lock_journal(store, error);
 
@@ -107,8 +108,10 @@ static int cut_segment(slru_store *store, uint64_t end_page, slru_error *error)
 }
 
 /*
- * Before pages are erased, the journal must durably forget them. Their images could be taken for
- * those of the pages that replace them, and its note of the durable end would call them lost.
+ * The end of recovery is about to erase pages that the journal may know of. After another crash, an
+ * old image could be written over the new page of the same number. The journal's note of the
+ * durable end would also make the erased pages look lost. So the journal is retired, and the lower
+ * end noted and synced, before any page goes.
  */
 static int clear_journal(slru_store *store, uint64_t end_page, slru_error *error)
 {
@@ -138,7 +141,11 @@ int slru_store_erase_past_end(slru_store *store, slru_error *error)
     if (result < 0)
         return result;
 
-    /* The control file stops vouching for pages before they go. */
+    /*
+     * The control file's durable end is lowered before the pages are removed. In the other order, a
+     * crash in between would leave it vouching for pages that are gone, and the log would look
+     * damaged (I12).
+     */
     atomic_store(&ledger->guarded_end, slru_min(atomic_load(&ledger->guarded_end), end_page));
     atomic_store(&ledger->durable_end, slru_min(atomic_load(&ledger->durable_end), end_page));
     result = slru_store_set_clean(store, false, error);

@@ -100,7 +100,9 @@ int slru_store_open_to_write(slru_store *store, slru_file *file, uint64_t page, 
 {
     const uint64_t segment = page / SLRU_SEGMENT_PAGES;
 
-    /* If a segment with durable pages has been lost, making it anew would hide that behind holes.
+    /*
+     * A segment with durable pages is never created here. If its file has been lost, a new one
+     * would hide the loss, since in PostgreSQL's format its holes would read as xids in progress.
      */
     const bool due =
         slru_store_segment_is_due(store, segment, atomic_load(&store->ledger->durable_end));

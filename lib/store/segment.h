@@ -4,8 +4,10 @@
 
 #include "store/store.h"
 
-/* Fails with SLRU_ECORRUPT unless the segment's file is long enough for its pages before
- * `end_page`. */
+/*
+ * Fails with SLRU_ECORRUPT unless the segment's file is long enough for its pages before
+ * `end_page`.
+ */
 int slru_store_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
                             slru_error *error);
 

@@ -179,7 +179,11 @@ static int read_sectors(slru_store *store, const slru_file *file, const wanted_b
                                                                     wanted->buffer, wanted->bytes)))
         return 0;
 
-    /* The journal first: an image leaves it only after its receipt has been written. */
+    /*
+     * The generation of the page's latest write is in the journal or in its receipt. Retiring
+     * writes the receipt and then empties the journal, so we look in the opposite order and cannot
+     * miss both.
+     */
     (void)slru_journal_find(&ledger->journal, wanted->page, &journaled);
     if (ledger->journaled && read_receipt(store, wanted->page, &receipt, error) < 0)
         return SLRU_EIO;

@@ -57,8 +57,9 @@ int slru_store_check_syncs(const slru_store *store, slru_error *error)
 }
 
 /*
- * A process that was killed inside a sync almost surely took no error with it. Checkpoints cannot
- * rely on that, but lookups do, since a kill must not stop the others from reading.
+ * A process that is killed inside a sync could take the only report of an error with it, though
+ * that is very unlikely. Checkpoints assume the worst (I10). Lookups distrust a file only after a
+ * sync is known to have failed, since a kill must not stop the other processes from reading.
  */
 bool slru_store_may_have_lost(const slru_store *store, uint64_t page)
 {
@@ -94,7 +95,11 @@ int slru_store_sync_directory(const slru_store *store, slru_error *error)
                       : slru_store_end_syncs(store, slru_directory_sync(&store->directory, error));
 }
 
-/* If the wait for the lock times out, the caller's own failure still keeps the journal safe. */
+/*
+ * Records that a sync off the record has failed, so that later syncs fail too (I10). If the wait
+ * for the lock times out, nothing is recorded. The caller still gets the failure, and so neither
+ * relies on the journal's new images nor gives up the old ones.
+ */
 static void record_failure(const slru_store *store, const slru_file *file, int system_errno)
 {
     slru_sync_record *record = &store->ledger->sync;

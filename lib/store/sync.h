@@ -19,7 +19,8 @@ int slru_store_check_syncs(const slru_store *store, slru_error *error);
 /* Whether a failed sync may have lost writes to the segment of `page`. Needs no lock. */
 bool slru_store_may_have_lost(const slru_store *store, uint64_t page);
 
-/* Around any steps that sync. The first fails like the two above, and the second returns `result`.
+/*
+ * Around any steps that sync. The first fails like the two above, and the second returns `result`.
  */
 int slru_store_begin_syncs(const slru_store *store, slru_error *error);
 int slru_store_end_syncs(const slru_store *store, int result);
@@ -27,11 +28,14 @@ int slru_store_end_syncs(const slru_store *store, int result);
 int slru_store_sync_directory(const slru_store *store, slru_error *error);
 
 typedef enum slru_sync_manner {
+    /* The usual way, which the top of this file describes. */
     SLRU_ON_RECORD,
 
     /*
-     * A failure is recorded, but a death is not, and an earlier one is no obstacle. It is for the
-     * holder of the journal lock, who has just written all that the sync is meant to cover.
+     * The sync runs even after another has failed, and a death inside it is not noticed, though its
+     * own failure is recorded. This is only for the holder of the journal lock, who has just
+     * written everything that the sync must cover, so that no error reported earlier can concern
+     * those bytes.
      */
     SLRU_OFF_RECORD
 } slru_sync_manner;

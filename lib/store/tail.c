@@ -6,10 +6,11 @@
 #include "store/listing.h"
 
 /*
- * Segments are created out of order when all the pages of one are still dirty in the cache, and a
- * power cut may lose a few names more. Pages beyond an even wider gap are overlooked, which is
- * safe: no checkpoint has vouched for them, and their generation marks them as leftovers from then
- * on.
+ * After a crash, the log's end is found by trying the names of segments upwards, until this many in
+ * a row are missing. Some can be missing because all their pages were still dirty in the cache, and
+ * a power cut may lose a few names more. Pages beyond an even wider gap are overlooked, which is
+ * safe: no checkpoint has vouched for them, and their old generation makes later recoveries ignore
+ * them.
  */
 uint32_t slru_tail_widest_gap(uint32_t buffers)
 {

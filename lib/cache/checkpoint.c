@@ -9,7 +9,8 @@
 
 /*
  * A holder that died leaves nothing to repair, since each step under this lock can be repeated. But
- * if it died inside a sync, nobody knows the outcome, and nothing may build on it (I10).
+ * if it died inside a sync, nobody knows whether that sync failed. A later one could then succeed
+ * although data was lost, so the caller is refused until the log has been recovered (I10).
  */
 int slru_cache_lock_maintenance(slru_client *client)
 {
@@ -64,7 +65,11 @@ static void choose_round(const slru_client *client, uint64_t first_page, uint64_
     }
 }
 
-/* A slot that has another page by now was written by whoever evicted the page that it had. */
+/*
+ * Saves the round's pages in the journal, syncs that once, and then writes them to their segments.
+ * A slot may have been given to another page meanwhile. That loses nothing, since only a page that
+ * has been written can be evicted.
+ */
 static int write_round(slru_client *client, const save_round *round,
                        const slru_checkpoint_plan *plan)
 {
@@ -85,9 +90,10 @@ static int write_round(slru_client *client, const save_round *round,
 }
 
 /*
- * Other processes go on writing pages while we sync, and a power cut just after we return may find
- * such a write half done. So all pages that we vouch for are guarded before we sync any. A write
- * that began unguarded has its slot marked as being written, and we wait for it like any other.
+ * Other processes go on writing pages while we sync, and a power cut just after we return could
+ * tear a page that we have vouched for. So all those pages are first guarded, which sends every
+ * later write of them through the journal (I15). A write that began before that has its slot marked
+ * as being written, so we wait for it and write the page again.
  *
  * Pages are saved in rounds, so that one sync of the journal serves many of them.
  */
@@ -143,7 +149,11 @@ int slru_cache_checkpoint(slru_client *client)
     if (result < 0)
         return result;
 
-    /* Pages before this end were born dirty, so each is in its file when the writing is done. */
+    /*
+     * A new page is dirty from the start. So once we have written the dirty slots, every page
+     * before this end is in its file. Pages that are added from now on are left to the next
+     * checkpoint.
+     */
     slru_checkpoint_plan plan = {.end_page = atomic_load(&store->ledger->end_page)};
 
     SLRU_PAUSE("checkpoint.locked");

@@ -1,4 +1,4 @@
-/* Checkpoints, and the lock for operations on a whole log. The caller has entered the client. */
+/* Checkpoints, and the maintenance lock. The caller has passed slru_client_enter. */
 #ifndef SLRU_CACHE_CHECKPOINT_H
 #define SLRU_CACHE_CHECKPOINT_H
 

@@ -57,6 +57,7 @@ static int erase_pages(slru_client *client, uint64_t end_page)
 
     if (result < 0)
         return result;
+    /* A hold that a dead client left would keep its slot from being discarded. */
     slru_reap_all(client);
     atomic_store(&store->ledger->end_page, end_page);
     result = slru_cache_discard_outside(client);
@@ -66,7 +67,10 @@ static int erase_pages(slru_client *client, uint64_t end_page)
     return slru_cache_unlock_maintenance(client, result);
 }
 
-/* Entries are packed from the low bits of little-endian words. */
+/*
+ * Entries are packed from the low bits of little-endian words. So this clears the word of `entry`
+ * from that entry's lowest bit up, and then the rest of the page.
+ */
 int slru_recovery_erase_entries(slru_client *client, uint64_t entry)
 {
     const uint64_t page_entries = client->log->store.geometry.page_entries;
@@ -101,6 +105,7 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
 
 int slru_recovery_sync(slru_client *client)
 {
+    /* The crashed processes may have written segments that they never synced. */
     slru_ledger_note_all_written(&client->parts.region->ledger);
     return slru_cache_checkpoint(client);
 }

@@ -1,5 +1,4 @@
-/* Adding zeroed pages at the end of the log. They are born dirty, and no file is touched for them.
- */
+/* Adding zeroed pages at the end of the log. They start dirty, so no file is touched yet. */
 #include "cache/extend.h"
 
 #include <inttypes.h>
@@ -41,7 +40,13 @@ static int check_extension(slru_client *client, uint64_t entry, uint64_t end_pag
     return SLRU_ELIMIT;
 }
 
-/* Adds `page` if it is still the next one, or else cleans a buffer for it. */
+/*
+ * Adds `page`, unless another client has done so. If its bank has no clean buffer, this writes one
+ * instead, and the caller tries again.
+ *
+ * The page goes into a slot before the log's end moves past it. If we die in between, `extending`
+ * tells the next holder of the bank lock to move the end.
+ */
 static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
 {
     const slru_parts *parts = &client->parts;
@@ -52,6 +57,10 @@ static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
         return SLRU_EBUSY;
 
     const bool wanted = atomic_load(end_page) == page;
+    /*
+     * A page past the end is cached only if the end of recovery lowered the end and then stopped
+     * before discarding it. Installing the page again would put it into two slots.
+     */
     const bool half_erased = wanted && slru_bank_find(parts, &bank, page) != NULL;
     slru_slot *slot = wanted && !half_erased ? slru_bank_free_slot(client, &bank) : NULL;
 

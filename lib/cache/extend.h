@@ -4,7 +4,7 @@
 
 #include "region/client.h"
 
-/* Adds zeroed pages up to that of `entry`. The caller has entered the client. */
+/* Adds zeroed pages up to that of `entry`. The caller has passed slru_client_enter. */
 int slru_cache_extend(slru_client *client, uint64_t entry);
 
 /* Fails with SLRU_EINVAL, saying that the log awaits its range. */

@@ -97,8 +97,9 @@ int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slo
 
 /*
  * Left clean and without a history, the page would be the first victim in its bank, and the next
- * page that the same caller loads would evict it. So it is marked dirty and as much used as can be,
- * and the bank is aged first, since other pages may be rated that highly too.
+ * page that the same caller loads would evict it. So it is marked dirty and given a full history.
+ * Other pages may have a full history too, so the bank is aged by one period first, which ranks
+ * them lower.
  */
 bool slru_cache_expect_change(slru_client *client, uint64_t entry, uint64_t page)
 {

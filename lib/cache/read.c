@@ -161,8 +161,8 @@ static int read_uncached(slru_client *client, const slru_bank *bank, slru_read *
 }
 
 /*
- * In a log of plain pages, a stream of slice writes could spoil every attempt to copy a slice. The
- * writers hold the bank lock, so after a few attempts we take it too.
+ * In a log of plain pages, a stream of slice writes could spoil every attempt to copy a slice. Each
+ * of them holds the bank lock, so after a few attempts we take it too.
  */
 static int read_slot(slru_client *client, const slru_bank *bank, slru_slot *slot, slru_read *read,
                      uint32_t tries)

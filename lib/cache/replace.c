@@ -14,8 +14,7 @@
 #include "region/reservation.h"
 
 enum {
-    /* A page is reused if it was used in this many of the last nine periods, the current included.
-     */
+    /* A page is reused if it was used in this many of the current and the last eight periods. */
     REUSED_PERIODS = 4,
 
     /*

@@ -15,8 +15,7 @@ SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_parts *parts, uint64_t pag
         parts, atomic_load_explicit(&parts->hints[page & parts->hint_mask], memory_order_relaxed));
 }
 
-/* Marks the slot as used. Writing only if the mark is clear lets processors share its cache line.
- */
+/* Marks the slot as used. It stores only if it must, so that processors can share the line. */
 SLRU_FAST_PATH void slru_slot_touch(slru_slot *slot)
 {
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->referenced, memory_order_relaxed) == 0))

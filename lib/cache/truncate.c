@@ -95,7 +95,10 @@ static int truncate_locked(slru_client *client, uint64_t entry)
     }
     SLRU_PAUSE("truncate.announced");
 
-    /* Also if the horizon has not moved, which finishes a truncation that was cut short. */
+    /*
+     * An earlier truncation may have died after moving the horizon, so the rest is done even if we
+     * have not moved it.
+     */
     if (result == 0)
         result = slru_cache_discard_outside(client);
     SLRU_PAUSE("truncate.discarded");

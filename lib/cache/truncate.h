@@ -1,4 +1,4 @@
-/* Giving up pages. The caller has entered the client. */
+/* Giving up pages. The caller has passed slru_client_enter. */
 #ifndef SLRU_CACHE_TRUNCATE_H
 #define SLRU_CACHE_TRUNCATE_H
 
@@ -14,7 +14,9 @@ int slru_cache_unlock_range(const slru_client *client, int result);
 /* Raises the horizon to `entry`, and removes what is then dead. */
 int slru_cache_truncate(slru_client *client, uint64_t entry);
 
-/* Under the maintenance lock: discards the cached pages of dead segments, and those past the end.
+/*
+ * Discards the cached pages that are past the end, or whose segment is wholly below the horizon.
+ * The caller holds the maintenance lock.
  */
 int slru_cache_discard_outside(slru_client *client);
 

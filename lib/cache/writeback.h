@@ -1,4 +1,4 @@
-/* Writing dirty pages to their files. Nothing here syncs. */
+/* Writing dirty pages to their files. They are durable only after the next checkpoint. */
 #ifndef SLRU_CACHE_WRITEBACK_H
 #define SLRU_CACHE_WRITEBACK_H
 

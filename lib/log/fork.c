@@ -19,8 +19,9 @@ static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static bool handlers_present;
 
 /*
- * The child may want to join after the parent has died, and will then need the lock that says so to
- * have been held all along. It cannot take that lock early enough itself, so the parent does.
+ * A child may join the log after its parent has died. It can then trust the inherited region only
+ * if the SLRU_ROLE_FORKED lock has been held ever since the fork: see attach/attach.c. The child
+ * could not take that lock early enough itself, so the parent takes it here.
  */
 static void before_fork(void)
 {

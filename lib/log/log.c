@@ -61,9 +61,9 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
     slru_store *store = &log->store;
 
     /*
-     * Memory that is too small for this configuration may still do, since a handle that joins
-     * adopts the sizes in force. But one that has to make the directory is the first, so it makes
-     * nothing.
+     * The engine's memory may be too small for this configuration and still do, since a handle that
+     * joins adopts the sizes in force. But if the directory does not exist, there is nobody to join
+     * and the open is bound to fail, so the directory is not created.
      */
     const bool create = (config->flags & SLRU_CREATE) != 0;
     const bool fits = slru_config_check_memory(config, layout, NULL) == 0;
@@ -158,7 +158,10 @@ static int leave_log(slru_log *log)
     return result;
 }
 
-/* Stopping the writer fails only inside a hook, which would return into a handle that is freed. */
+/*
+ * Stopping the background writer fails only if we are called from inside a hook. The handle must
+ * stay open then, or the hook would return into freed memory.
+ */
 int slru_close(slru_log *log)
 {
     if (log == NULL)

@@ -50,7 +50,7 @@ static inline void slru_sort(uint64_t *values, size_t count)
         qsort(values, count, sizeof *values, slru_compare);
 }
 
-/* Adds to a statistic that has one writer at a time, without a locked instruction. */
+/* Adds to a statistic that only one thread changes at a time, without a locked instruction. */
 static inline void slru_count(_Atomic uint64_t *statistic, uint64_t amount)
 {
     const uint64_t sum = atomic_load_explicit(statistic, memory_order_relaxed) + amount;

@@ -232,7 +232,9 @@ int slru_directory_remove(const slru_directory *directory, const char *name, slr
     return result == -ENOENT ? 0 : check(directory, result, "remove", name, error);
 }
 
-/* Syncs `file`, or the directory if it is NULL. The sync is on record as running before it starts.
+/*
+ * Syncs `file`, or the directory if it is NULL. The sync is recorded as running before it starts,
+ * so that if this process dies inside it, the others know that an error may have gone unseen (I10).
  */
 static int sync_on_record(const slru_directory *directory, const slru_file *file, slru_error *error)
 {
@@ -304,8 +306,7 @@ int slru_file_finish(slru_file *file, int result, slru_error *error)
     if (file->handle < 0)
         return result;
 
-    /* An interrupted close has released the handle too, so repeating it could close another file.
-     */
+    /* An interrupted close has still freed the handle, so a retry could close another file. */
     const slru_io *io = &file->directory->io;
     const int cancel_state = slru_cancel_defer();
     const int closed = io->close(io->context, file->handle);

@@ -34,8 +34,7 @@ const char *slru_strerror(int code)
     return code <= 0 && code > -count ? descriptions[-code] : "unknown error code";
 }
 
-/* Replaces C0 controls, DEL and the UTF-8 form of C1 controls, any of which can steer a terminal.
- */
+/* Replaces C0 controls, DEL and C1 controls in UTF-8, any of which can steer a terminal. */
 static void defuse(char *text)
 {
     for (unsigned char *at = (unsigned char *)text; *at != '\0'; at++) {

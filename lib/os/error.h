@@ -13,7 +13,10 @@
 void slru_error_set(slru_error *error, slru_code code, int system_errno, const char *format, ...)
     SLRU_PRINTF(4);
 
-/* The same as an expression whose value is `code`: macros, so that static analysis sees that. */
+/*
+ * The same, as an expression whose value is `code`. These are macros so that static analysis can
+ * see that value.
+ */
 #define slru_fail_errno(error, code, system_errno, ...)                                            \
     (slru_error_set(error, code, system_errno, __VA_ARGS__), (int)(code))
 #define slru_fail(error, code, ...) slru_fail_errno(error, code, 0, __VA_ARGS__)

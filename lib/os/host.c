@@ -64,7 +64,10 @@ uint64_t slru_host_pid_namespace(void)
     return (uint64_t)status.st_ino;
 }
 
-/* A parent outside the caller's namespace has no id in it, and neither has a foster parent. */
+/*
+ * getppid returns 0 if the parent is outside the caller's PID namespace. If that parent has died
+ * already, the process that adopts the caller is outside it too.
+ */
 bool slru_host_left_parents_namespace(void)
 {
     return getppid() == 0;

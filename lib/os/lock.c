@@ -160,9 +160,10 @@ void slru_lock_release(slru_lock *lock)
 }
 
 /*
- * A thread's robust mutexes are linked through the mutexes themselves. musl leaves a forked child
- * with the parent's list, so that the child's first lock would rewrite the parent's links. The head
- * is the kernel's interface, and an empty list is one whose first word points to the head.
+ * The kernel finds a dead thread's robust mutexes through a list that runs through the mutexes
+ * themselves, in shared memory. musl leaves a forked child with the parent's list, so the child's
+ * first lock would rewrite the links of mutexes that the parent holds. So we ask the kernel for the
+ * list's head before the fork, and empty the list in the child by pointing the head at itself.
  */
 static _Thread_local void **robust_list_head;
 

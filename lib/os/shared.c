@@ -90,7 +90,9 @@ static int check_trust(const object *self, const struct stat *status, slru_error
                      self->directory->label, (uintmax_t)self->home.st_uid);
 }
 
-/* The only exclusive holder is a search for orphans, which lets go at once. Returns 0 or an errno.
+/*
+ * Takes the shared flock that shows the object to be in use. Only a search for orphans locks it
+ * exclusively, and that lets go at once, so a short wait is enough. Returns 0 or an errno.
  */
 static int mark_in_use(int descriptor)
 {

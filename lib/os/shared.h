@@ -49,8 +49,8 @@ bool slru_shared_path(const slru_directory *directory, char path[SLRU_SHARED_PAT
 bool slru_shared_is_named(const slru_mapping *mapping, const slru_directory *directory);
 
 /*
- * A number for a lock, which is the same for two processes if the object's path leads to the same
- * place for both. It is 0 if there is no /dev/shm.
+ * Identifies the place of the directory's object, for the SLRU_ROLE_FORKED lock. Two processes get
+ * the same number if they see the same /dev/shm. It is 0 if there is no /dev/shm.
  */
 uint64_t slru_shared_address(const slru_directory *directory);
 

@@ -34,7 +34,9 @@ typedef struct loop {
 
 static int open_loop(loop *self, slru_log *log, int stop_descriptor)
 {
-    /* If the descriptor is closed, the doorbell may get its number and pass for it. So check now.
+    /*
+     * If the caller's descriptor is closed, the doorbell that we are about to open could get its
+     * number, and the mistake would go unnoticed. So it is checked first.
      */
     if (fcntl(stop_descriptor, F_GETFD) < 0)
         return SLRU_EINVAL;

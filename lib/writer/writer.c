@@ -140,7 +140,9 @@ static void begin_sweep(slru_writer *writer, uint64_t now_ns)
     writer->failed = false;
     writer->spared_pages = slru_max(parts->layout.pinned_pages, 1);
 
-    /* A slot may be dirtied after the sweep has passed it, so listen from the start, not the end.
+    /*
+     * A slot may be dirtied after the sweep has passed it, so clients can ask for the next sweep
+     * from the start of this one.
      */
     atomic_store(&parts->region->writer.listening, true);
     if (now_ns >= writer->tick_ns) {

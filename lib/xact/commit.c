@@ -58,7 +58,10 @@ static bool conflicts(slru_status found, slru_status wanted)
     return (found == SLRU_ABORTED) != (wanted == SLRU_ABORTED);
 }
 
-/* Nothing is stored for such an xid, so all that is left is to refuse what makes no sense. */
+/*
+ * For an xid that has no stored status, because it is special or because redo has come to one that
+ * was truncated. Xid 0 is refused, and so is the abort of one of PostgreSQL's two permanent xids.
+ */
 static int set_unstored(slru_client *client, uint64_t xid, slru_status status)
 {
     if (!slru_xid_is_special(client, xid))
@@ -201,7 +204,8 @@ SLRU_FAST_PATH void end_begun(slru_record *record, uint64_t xid)
 /*
  * Removing the doubt here only keeps the statistics current. A checkpoint finds resolved doubts by
  * their statuses, so nothing is lost if the lock is busy or the xid is put in doubt later. An abort
- * of the top resolves even a tree.
+ * of the top resolves even a tree, so for an abort we pass `tree`, which removes a doubt of either
+ * kind.
  */
 SLRU_SLOW_PATH int tie_loose_ends(slru_client *client, uint64_t xid, slru_status status)
 {

@@ -1,4 +1,4 @@
-/* Setting statuses. Except for slru_clog_set_one, the caller has entered the client. */
+/* Setting statuses. Except for slru_clog_set_one, the caller has passed slru_client_enter. */
 #ifndef SLRU_XACT_COMMIT_H
 #define SLRU_XACT_COMMIT_H
 

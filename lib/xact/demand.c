@@ -65,7 +65,10 @@ void slru_demand_credit_hits(slru_client *client)
     reader->credited_hits = hits;
 }
 
-/* Pages that share the entry vote each other down, so that the one that misses most remains. */
+/*
+ * An index entry counts the misses of only one page, its rival. A miss of another page lowers that
+ * count, and takes the rival's place when the count runs out. So the page that misses most remains.
+ */
 uint32_t slru_demand_note_miss(slru_client *client, uint64_t page)
 {
     slru_demand *demand = demand_for(&client->parts, page);
@@ -111,8 +114,7 @@ void slru_demand_settle(const slru_parts *parts, uint64_t page, bool admitted)
         set_count(&demand->misses, 0);
 }
 
-/* Time passes only while pages compete for room, so a summary that satisfies everyone never ages.
- */
+/* Counts age only while pages compete for room, so a summary that is large enough never ages. */
 void slru_demand_age(const slru_parts *parts)
 {
     for (uint32_t i = 0; i < ENTRIES_AGED_AT_ONCE; i++) {

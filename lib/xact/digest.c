@@ -96,8 +96,7 @@ static uint32_t bucket_index_words(uint32_t count_bits)
     return count_words / 4 + count_words;
 }
 
-/* The smallest, except that a list is the quickest to search and so wins unless it is far larger.
- */
+/* Chooses the smallest encoding, but prefers a list, which is quickest, unless it is far larger. */
 static slru_encoding choose_encoding(const set_census *census)
 {
     const bool small = census->fullest_bucket <= SMALL_BUCKET_MAX;

@@ -1,4 +1,4 @@
-/* Looking up one status. The caller has entered the client, and these lookups are not sampled. */
+/* Looking up one status, without sampling. The caller has passed slru_client_enter. */
 #ifndef SLRU_XACT_LOOKUP_H
 #define SLRU_XACT_LOOKUP_H
 

@@ -2,7 +2,7 @@
  * How a parent is stored: four bytes an xid, zero for none.
  *
  * PostgreSQL stores the parent's low 32 bits in the host's byte order. The native format stores how
- * much older the parent is, little-endian, which fits as many 64-bit xids on a page.
+ * much older the parent is, little-endian, so that a 64-bit xid needs no more room.
  */
 #ifndef SLRU_XACT_PARENT_H
 #define SLRU_XACT_PARENT_H
@@ -20,7 +20,10 @@ static inline uint64_t slru_parent_distance_max(slru_format format)
     return format == SLRU_FORMAT_NATIVE ? UINT32_MAX : INT32_MAX;
 }
 
-/* The four bytes, as memcpy would load them. The parent is older, and not too much. */
+/*
+ * Returns the four bytes to store, as memcpy would load them. The caller has checked that `parent`
+ * is older than `xid`, by at most slru_parent_distance_max.
+ */
 static inline uint32_t slru_parent_encode(slru_format format, uint64_t xid, uint64_t parent)
 {
     return format == SLRU_FORMAT_NATIVE ? htole32((uint32_t)(xid - parent)) : (uint32_t)parent;

@@ -94,7 +94,7 @@ static void release_reservation(slru_client *client)
         const slru_bank bank = slru_bank_of(parts, page);
         const slru_slot *slot = slru_bank_find(parts, &bank, page);
 
-        /* A page that is listed twice may have left the cache since its first mention. */
+        /* A page that is listed twice was released at its first mention, and may be gone by now. */
         if (slot != NULL)
             slru_slot_unreserve(parts, client->record, slot);
     }

@@ -66,7 +66,10 @@ static int fill_from_cache(slru_client *client, stretch *into, slru_on_miss on_m
     return slru_cache_read(client, &read);
 }
 
-/* Damage is confined to sectors, so the first sector of a stretch that has some may be whole. */
+/*
+ * A stretch may have failed to read because of damage in a later sector. So it is cut down to its
+ * first sector and read again, and only the xids of damaged sectors get an error.
+ */
 static int fill_first_sector(slru_client *client, stretch *into)
 {
     const uint64_t in_sector = into->first % SLRU_CLOG_XIDS_PER_PAGE % XIDS_PER_SECTOR;

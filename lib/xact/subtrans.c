@@ -23,7 +23,7 @@ static uint32_t offset_of(uint64_t xid)
     return (uint32_t)(xid % SLRU_SUBTRANS_XIDS_PER_PAGE) * SLRU_PARENT_BYTES;
 }
 
-/* Where an xid's four bytes are in a word of its page, whatever the byte order. */
+/* The position of an xid's four bytes in the 64-bit word that has them, as this host loads it. */
 static uint32_t shift_of(uint64_t xid)
 {
     return (xid % 2 == 0) == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) ? 0 : 32;
@@ -98,6 +98,7 @@ int slru_subtrans_set_parent(slru_client *client, uint64_t xid, uint64_t parent)
     const bool set =
         set_once(slot, xid, slru_parent_encode(client->log->config.format, xid, parent));
 
+    /* Even if the parent was set already, whoever set it may not have marked the slot yet (I4). */
     slru_slot_finish_change(client, slot);
     return set ? 0
                : slru_fail(&client->error, SLRU_ECONFLICT,
@@ -237,9 +238,9 @@ int slru_subtrans_get_outcome(slru_client *client, slru_client *clog, uint64_t x
     status = ask_ancestors(client, clog, xid);
 
     /*
-     * While we followed the parents, the tree may have finished and its ancestors have been
-     * truncated from either log. The search then fails although nothing is wrong, but by then the
-     * xid has a final status of its own, so look at that again.
+     * While we followed the parents, the tree may have finished, and a truncation of either log may
+     * have removed the xid's ancestors. The search then fails although nothing is wrong, but by
+     * then the xid has a final status of its own, so look at that again.
      */
     const int again = status < 0 ? slru_clog_get(clog, xid) : status;
 

@@ -124,7 +124,11 @@ static uint32_t advance_tail(const slru_client *client, uint64_t page)
     return stays ? size : 0;
 }
 
-/* Gives up after a while, and leaves the tail at other digests for the next contest. */
+/*
+ * Advances the tail until there is room for `size` words. Digests that stay have to be moved to the
+ * head, so it gives up once it has moved enough of them. The next contest goes on from there, and
+ * so meets other digests.
+ */
 static bool make_room_in_ring(const slru_client *client, uint64_t page, uint32_t size)
 {
     const slru_parts *parts = &client->parts;
@@ -152,8 +156,7 @@ static bool may_take_entry(const slru_client *client, uint64_t page)
     return slru_demand_outranks(client, page, slru_header_page(occupant));
 }
 
-/* Until a page has been encoded, the best guess at its digest's size is that of the previous one.
- */
+/* A digest's size is unknown until it is made, so the previous one's serves as a guess. */
 static uint32_t likely_size(const slru_parts *parts)
 {
     return atomic_load_explicit(&parts->region->summary.latest_size, memory_order_relaxed);

@@ -17,7 +17,7 @@
 #include "region/client.h"
 #include "xact/digest.h"
 
-/* A reader's view of the place that a page's index entry leads to. */
+/* What a reader found when it followed a page's index entry. */
 typedef struct slru_sighting {
     uint64_t tail;
     uint32_t at;     /* in the ring */
@@ -38,15 +38,14 @@ SLRU_FAST_PATH slru_sighting slru_summary_sight(const slru_parts *parts, uint64_
     return seen;
 }
 
-/* Whether the header is of that page's digest, and has a size that the ring's padding allows for.
- */
+/* Whether the header is that page's, with a size that the ring's padding allows for. */
 SLRU_FAST_PATH bool slru_sighting_is_of(const slru_sighting *seen, uint64_t page)
 {
     return slru_header_page(seen->header) == page && seen->at != 0 &&
            slru_header_size(seen->header) <= SLRU_DIGEST_WORDS_MAX;
 }
 
-/* Whether what was read since the sighting is intact. The fence pairs with the one in `append`. */
+/* Whether what was read since the sighting is intact. The fence pairs with append_digest's. */
 SLRU_FAST_PATH bool slru_sighting_holds(const slru_parts *parts, const slru_sighting *seen)
 {
     SLRU_PAUSE("summary.searched");

@@ -137,7 +137,10 @@ static int commit_tree(slru_client *client, const xid_tree *tree, uint64_t lsn)
     const uint64_t announced = atomic_load(&record->begun);
     const bool was_begun = announced == tree->top || slru_group_has(client, tree->top);
 
-    /* This comes first, or a death between the two stores would leave a single xid in doubt. */
+    /*
+     * The commit is marked as a tree before it is announced. If we died between the two stores in
+     * the other order, it would go into doubt as a single xid, which its top alone would resolve.
+     */
     if (announced == 0 || announced == tree->top)
         atomic_store(&record->begun_tree, tree->count > 0 ? tree->top : 0);
 

@@ -47,8 +47,7 @@ static bool windows_held(slru_client *client, const window_pass *pass)
     return true;
 }
 
-/* Opens the missing windows of eight xids. Returns false if one of their pages is not to be seen.
- */
+/* Opens the missing windows of eight xids. Returns false if a page is not in its hinted slot. */
 SLRU_SLOW_PATH bool open_windows(slru_client *client, const uint64_t *xids)
 {
     slru_windows *windows = &client->reader.windows;

@@ -29,8 +29,8 @@ typedef enum slru_status {
 SLRU_API int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error);
 
 /*
- * Declares the xids up to `xid` assigned; repeating it is harmless and cheap. Blocks only to write
- * a page when no buffer is clean.
+ * Declares the xids up to `xid` assigned; repeating it is harmless and cheap. A new page takes a
+ * bank lock, and I/O only for an eviction.
  * Errors: SLRU_ELIMIT (more than SLRU_EXTEND_PAGES_MAX pages ahead or, in PostgreSQL's format, onto
  * a file name that is still live), SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
  */
@@ -62,20 +62,22 @@ SLRU_API int slru_clog_get_lsn(slru_client *client, uint64_t xid, uint64_t *lsn)
 /*
  * Like slru_clog_get_lsn, but makes no system call and never waits, so that it suits a caller who
  * holds a page latch. `lsn` may be NULL.
- * Errors: SLRU_EUNCACHED (the status is not in memory), SLRU_ETRUNCATED, SLRU_EUNASSIGNED.
+ * Errors: SLRU_EUNCACHED (the status is not in memory, or its page is just being replaced),
+ * SLRU_ETRUNCATED, SLRU_EUNASSIGNED.
  */
 SLRU_API int slru_clog_try_get(slru_client *client, uint64_t xid, uint64_t *lsn);
 
 /*
  * Like slru_clog_get, but if the status is not in memory it brings in the whole page. This client's
- * slru_clog_try_get then succeeds for that page, at least until the client reads another page from
- * a file or the page is evicted, unless part of the page is damaged.
+ * slru_clog_try_get then succeeds for the page that was brought in, at least until the client reads
+ * another page from a file or the page is evicted, unless part of the page is damaged.
  */
 SLRU_API int slru_clog_load(slru_client *client, uint64_t xid);
 
 /*
- * Like slru_clog_get_many for the xids from `first` on. It reads each page at most once and
- * displaces nothing from the cache or the summary. The result is not one instant's snapshot.
+ * Like slru_clog_get_many for the xids from `first` on. It reads an undamaged page at most once
+ * and displaces nothing from the cache or the summary. The result is not one instant's snapshot.
+ * Errors: also SLRU_EINVAL (the range would pass 2^64 - 1).
  */
 SLRU_API int slru_clog_get_range(slru_client *client, uint64_t first, size_t count,
                                  int8_t *statuses);
@@ -92,10 +94,10 @@ SLRU_API int slru_clog_find(slru_client *client, uint64_t from, uint64_t to, uns
 /*
  * Call it before writing a commit or abort record to the WAL: it loads the pages of `xids` and
  * keeps them cached. This client's next commit or abort of those xids then does no I/O, calls no
- * hook and cannot fail, short of a conflict. That call releases the reservation or, while the
- * client has a group begun, the call that ends the group. So do the client's next reservation,
- * which may be of no xids, and its end. May read, write and wait like an uncached commit; a failure
- * reserves nothing.
+ * hook and cannot fail, short of a conflict or a wrong argument. That call releases the reservation
+ * or, while the client has a group begun, the call that ends the group. So do the client's next
+ * reservation, which may be of no xids, and its end. May read, evict and wait like an uncached
+ * commit; a failure reserves nothing.
  *
  * All clients together can reserve, in each bank, its buffers less its share of the pinned pages
  * less one: any 5 pages and up to 20 with 32 buffers, and 2 with 4. Clients can share a page.
@@ -122,8 +124,9 @@ SLRU_API int slru_clog_begin_group(slru_client *client, const uint64_t *xids, si
 /*
  * Marks `xid` committed; repeating it succeeds. The status reaches a file only once the WAL is
  * flushed to `lsn` (0: it is already). On a cached page it takes no lock and never blocks, unless
- * that page is being evicted. Errors: SLRU_ECONFLICT, SLRU_EWAL (also for an LSN without a hook),
- * and those of slru_clog_get.
+ * that page is being evicted. Otherwise it reads the page, and may evict another.
+ * Errors: SLRU_ECONFLICT, SLRU_EWAL (also for an LSN without a hook), and those of slru_clog_get,
+ * of which SLRU_EBUSY, SLRU_ECORRUPT and SLRU_EIO can come from the eviction too.
  */
 SLRU_API int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn);
 
@@ -161,7 +164,8 @@ typedef struct slru_subxids {
  * The general form of the four calls above: gives `xid` and its `subxids` (NULL: none) the
  * `outcome`, SLRU_COMMITTED or SLRU_ABORTED, which reaches a file only once the WAL is flushed to
  * `lsn`. An abort needs its record's LSN if the xid could still commit were that record lost, as a
- * prepared transaction's can. Blocking and errors are those of the call that it stands for.
+ * prepared transaction's can. Blocking and errors are those of the call that it stands for, which
+ * without subtransactions is not a tree's; any other `outcome` is SLRU_EINVAL.
  */
 SLRU_API int slru_clog_finish(slru_client *client, uint64_t xid, const slru_subxids *subxids,
                               slru_status outcome, uint64_t lsn);
@@ -169,13 +173,13 @@ SLRU_API int slru_clog_finish(slru_client *client, uint64_t xid, const slru_subx
 /*
  * Returns how many commits are in doubt, and stores up to `capacity` of them in `xids`. Checkpoints
  * fail until the engine, going by its WAL, repeats each commit (the whole tree, if it was one) or
- * aborts it, from any client. Errors: SLRU_EBUSY, SLRU_ECORRUPT, SLRU_EIO.
+ * aborts it, from any client. One whose status cannot be read stays listed. Errors: SLRU_EBUSY.
  */
 SLRU_API int slru_clog_in_doubt(slru_client *client, uint64_t *xids, size_t capacity);
 
 /*
  * Durably gives up the xids before `oldest_xid`, and removes the segments that hold nothing else.
- * The horizon never moves back. Waits for a checkpoint or another truncation, and for I/O.
+ * The horizon never moves back. Waits for a checkpoint, a backup or another truncation, and I/O.
  * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
  */
 SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
@@ -184,11 +188,12 @@ SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
  * Ends recovery, after redo by the ordinary extend, commit and abort (which, in recovery, succeed
  * without effect below the horizon). Aborts what is unfinished in [oldest_running, next_xid) except
  * the `prepared` xids, erases everything from next_xid up, and makes the whole log durable. No
- * other client may be changing the log. Blocks like a checkpoint, and can be repeated if it fails.
+ * other client may be changing the log. Blocks like a checkpoint and a truncation, and can be
+ * repeated if it fails.
  * Errors: SLRU_EINDOUBT (a commit is begun or in doubt; nothing is changed), SLRU_ECORRUPT (the
- * range is damaged or outdated, or a segment is missing or short, of a native log's only the newest
- * four; nothing is aborted), SLRU_EINVAL (not in recovery), SLRU_ENOMEM, those of slru_checkpoint
- * and of extension.
+ * range is damaged or outdated, or a segment is missing or short; nothing is aborted), SLRU_EINVAL
+ * (not in recovery), SLRU_ENOMEM, those of slru_checkpoint and of extension. Outside the range, a
+ * native log has only its newest four segments checked.
  */
 SLRU_API int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
                                     const uint64_t *prepared, size_t count);

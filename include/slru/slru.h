@@ -13,6 +13,9 @@
  *            function is a cancellation point, except slru_writer_run.
  * Blocking.  No wait for another thread or process lasts longer than timeout_ms; it then ends in
  *            SLRU_EBUSY, and the call can be repeated. File I/O and hooks take what they take.
+ * Eviction.  A change or an extension that finds no clean buffer writes another page first, and may
+ *            call the WAL hook for it. In the native format, a page that a checkpoint has covered
+ *            goes through the journal, so that write can also wait for another one, and sync.
  * Any call that takes a client can fail with SLRU_EINVAL (a NULL argument, the wrong kind of log, a
  * client inherited over fork or left from a closed log or an ended thread, a call that the WAL hook
  * may not make) and with SLRU_ESTALE. Any that changes the log can fail with SLRU_EREADONLY. The
@@ -62,7 +65,7 @@ typedef enum slru_code {
     SLRU_ETRUNCATED = -2,    /* older than the truncation horizon */
     SLRU_EUNASSIGNED = -3,   /* past the last extended page */
     SLRU_ECONFLICT = -4,     /* already has another final value */
-    SLRU_ECORRUPT = -5,      /* a file is missing, short or damaged */
+    SLRU_ECORRUPT = -5,      /* a file is missing, short, damaged or outdated */
     SLRU_EIO = -6,           /* a system call or the I/O table failed */
     SLRU_EBUSY = -7,         /* someone else is in the way; try again */
     SLRU_EINDOUBT = -8,      /* a commit was begun and never finished */
@@ -110,6 +113,9 @@ typedef enum slru_io_mode {
  * -EINTR are continued by the library; a read of 0 bytes is the end of the file. The functions are
  * called from many threads at once and must not call the library. A forked child uses and closes
  * the files that it inherits.
+ *
+ * Accept any name: besides its segments, a native log has a control file with a draft and a spare,
+ * a journal and receipts. slru_backup also passes the directory of the copy.
  */
 typedef struct slru_io {
     uint32_t size; /* sizeof(slru_io) */
@@ -155,22 +161,26 @@ enum {
     /*
      * For an engine that is one process: both of the above, with the cache in the process's own
      * memory. It needs neither /dev/shm nor /proc, and nobody can join, not even a forked child.
+     * It excludes slru_config.memory.
      */
     SLRU_PRIVATE = 64,
 
     /*
      * Never sync, so that the log survives a kill but not a power cut. The first process in decides
-     * for all: while it is in force, a writable handle without this flag is refused.
+     * for all: while it is in force, a writable handle without this flag gets SLRU_EINVAL.
      */
     SLRU_NO_SYNC = 128,
 
-    /* The range comes later, from slru_set_range. For a temporary log or PostgreSQL's format. */
+    /*
+     * The range comes later, from slru_set_range, so oldest_xid and next_xid must be 0. For a
+     * temporary log or PostgreSQL's format. The first process in decides for all.
+     */
     SLRU_DEFER_RANGE = 256,
 
     /*
      * Missing or short segments before the newest stop neither a checkpoint nor the end of
      * recovery; lookups and changes in them still fail. In PostgreSQL's format, those before the
-     * oldest file count as truncated, so that redo passes over them.
+     * oldest file count as truncated, so that redo passes over them. The first process in decides.
      */
     SLRU_ALLOW_GAPS = 512,
 
@@ -227,7 +237,7 @@ typedef struct slru_config {
 
     uint32_t timeout_ms;          /* default 10,000; SLRU_NONE waits for ever */
     slru_lock_policy lock_policy; /* for bank locks */
-    uint32_t cached_files;        /* segments kept open for lookups; default 128, at most 4,096 */
+    uint32_t cached_files;        /* files kept open for lookups; default 128, at most 4,096 */
     uint32_t reserved;            /* zero */
 
     /*
@@ -288,7 +298,8 @@ SLRU_API int slru_plan(const slru_config *config, slru_layout *layout, slru_erro
 /*
  * Opens a log of plain pages. Processes share one cache by opening the same directory, or by
  * inheriting the log over fork and opening a client of their own. Waits for other processes that
- * are opening or closing the log. On failure *log is NULL.
+ * are opening or closing the log. The first writable open of a log in native format 1 upgrades it,
+ * which reads every live page; libslru 1.0 then refuses it. On failure *log is NULL.
  * Errors: SLRU_EINVAL, SLRU_ENOTFOUND, SLRU_EFORMAT, SLRU_ENEEDRECOVERY, SLRU_ECORRUPT,
  * SLRU_EREGION, SLRU_ENOMEM, SLRU_ELIMIT, SLRU_EIO, SLRU_EBUSY (also for writing under a running
  * PostgreSQL server).
@@ -300,6 +311,7 @@ SLRU_API int slru_pages_open(const slru_config *config, slru_log **log, slru_err
  * checkpoints, and marks the log clean if that succeeded and recovery has ended. No other thread
  * may be inside a call on the log; clients and writers left open can only be closed. NULL is
  * ignored. Errors: those of slru_checkpoint, which to call first if the message is wanted.
+ * From the WAL hook or this log's log hook, it fails with SLRU_EINVAL and frees nothing.
  */
 SLRU_API int slru_close(slru_log *log);
 
@@ -314,8 +326,8 @@ SLRU_API void slru_abandon(slru_log *log);
 /*
  * Opens the calling thread's access to the log. If the thread or its process ends, the client is
  * reaped by the others. In a forked child, the first call also joins the log, and waits as opening
- * does. Errors: SLRU_ELIMIT (max_clients are open), SLRU_ENOMEM, SLRU_ESTALE, SLRU_EREGION,
- * SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
+ * does. Errors: SLRU_ELIMIT (beyond max_clients or SLRU_CLIENTS_PER_THREAD_MAX), SLRU_ENOMEM,
+ * SLRU_ESTALE, SLRU_EREGION, SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
  */
 SLRU_API int slru_client_open(slru_log *log, slru_client **client);
 
@@ -341,17 +353,20 @@ SLRU_API int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t n
  * Makes every change made before the call durable, by whichever process. Waits for commits that
  * were begun before it, for another checkpoint or truncation, and for I/O.
  * Errors: SLRU_EINDOUBT, SLRU_EWAL, SLRU_EBUSY, SLRU_ECORRUPT (a live segment is gone), SLRU_EINVAL
- * (this thread has a commit begun), SLRU_EIO. A failed write can be retried; after a failed sync,
- * every checkpoint fails until the log is recovered.
+ * (this client or thread has a commit begun), SLRU_EIO. A failed write can be retried. After a
+ * failed sync of any of the log's files, by any call, every checkpoint and truncation fails until
+ * the log is recovered.
  */
 SLRU_API int slru_checkpoint(slru_client *client);
 
 /*
  * Checkpoints, and makes a verified, durable copy of the log in `directory`, which is empty or
  * absent. The copy has all that was set before the call, and opens with SLRU_RECOVER. Truncation,
- * the end of recovery and other backups wait until the call returns or its caller dies.
- * Errors: those of slru_checkpoint, SLRU_ECORRUPT (a live page is damaged), SLRU_EINVAL (the
- * directory is not empty, or the log is temporary), SLRU_ENOTFOUND, SLRU_ENOMEM.
+ * the end of recovery and other backups wait until the call returns or its caller dies, and it
+ * waits for them. It needs a writable handle, and under SLRU_NO_SYNC the copy is not synced either.
+ * Errors: those of slru_checkpoint, SLRU_ECORRUPT (a live page is damaged, or the copy reads back
+ * wrong), SLRU_EINVAL (the directory is not empty, or the log is temporary), SLRU_ENOTFOUND,
+ * SLRU_ENOMEM.
  */
 SLRU_API int slru_backup(slru_client *client, const char *directory);
 
@@ -364,8 +379,8 @@ SLRU_API void slru_wal_flushed(slru_log *log, uint64_t lsn);
 /* ---- Plain pages -------------------------------------------------------------------------- */
 
 /*
- * Adds zeroed pages up to and including `page`; repeating it is harmless. Blocks only to write a
- * page when no buffer is clean.
+ * Adds zeroed pages up to and including `page`; repeating it is harmless. Takes a bank lock for
+ * each, and does I/O only for an eviction.
  * Errors: SLRU_ELIMIT, SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
  */
 SLRU_API int slru_pages_extend(slru_client *client, uint64_t page);
@@ -389,13 +404,14 @@ SLRU_API int slru_pages_write(slru_client *client, uint64_t page, uint32_t offse
  * Replaces the 64-bit word at `offset`, a multiple of 8, with `desired` if it equals *expected, and
  * returns 1. Otherwise changes nothing, stores the word in *expected and returns 0. The word is in
  * the machine's byte order. In every other way like slru_pages_write, with which it can be mixed.
+ * Redo below the horizon returns 1 and does nothing.
  */
 SLRU_API int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset,
                                      uint64_t *expected, uint64_t desired, uint64_t lsn);
 
 /*
  * Durably gives up the pages before `oldest_page`, and removes the segments that hold nothing else.
- * Waits for a checkpoint or another truncation, and for I/O.
+ * Waits for a checkpoint, a backup or another truncation, and for I/O.
  * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
  */
 SLRU_API int slru_pages_truncate(slru_client *client, uint64_t oldest_page);
@@ -410,11 +426,14 @@ SLRU_API int slru_pages_end_recovery(slru_client *client, uint64_t next_page);
 /* ---- The background writer ---------------------------------------------------------------- */
 
 /*
- * The writer cleans dirty pages before their buffers are needed, and reaps dead clients. It only
- * saves others from waiting: nothing depends on it. A log has one at a time; starting a second
- * fails with SLRU_EBUSY, and a dead one can be replaced at once. Its errors go to the log hook and
- * the statistics, and it tries again later. Other errors of the three ways to start it:
- * SLRU_EREADONLY, and those of slru_client_open.
+ * The writer cleans dirty pages before their buffers are needed, and reaps dead clients. While it
+ * keeps up, transactions are spared the writes, syncs and WAL flushes of evictions. A process
+ * without a WAL hook needs it if others pass LSNs: its evictions could otherwise fail with
+ * SLRU_EWAL. Durability does not depend on it.
+ *
+ * A log has one at a time; starting a second fails with SLRU_EBUSY, and a dead one can be replaced
+ * at once. Its errors go to the log hook and the statistics, and it tries again later. Other errors
+ * of the three ways to start it: SLRU_EREADONLY, and those of slru_client_open.
  */
 
 /* Runs the writer in a new thread, with all signals blocked. Waits until it is running. */
@@ -437,8 +456,9 @@ SLRU_API int slru_writer_open(slru_log *log, slru_writer **writer);
 SLRU_API int slru_writer_descriptor(const slru_writer *writer);
 
 /*
- * Writes at most one page, and blocks only for that. Call it again when the descriptor is readable
- * or after *timeout_ms, which is set even on failure and is 0 while there is more to do.
+ * Cleans at most one buffer, and blocks as an eviction does: for the WAL hook, the write, and
+ * perhaps the journal and its syncs. Call it again when the descriptor is readable or after
+ * *timeout_ms, which is set even on failure and is 0 while there is more to do.
  * Errors: SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
  */
 SLRU_API int slru_writer_step(slru_writer *writer, int *timeout_ms);
@@ -472,7 +492,7 @@ typedef struct slru_counters {
     uint64_t existence_checks;  /* segments checked for presence and length */
     uint64_t checkpoints;
     uint64_t truncations;
-    uint64_t syncs; /* of segments and of the directory, by checkpoints */
+    uint64_t syncs; /* of files and the directory; not the journal's before a single page write */
     uint64_t sync_ns;
     uint64_t reaped_clients;
     uint64_t writer_wakeups;

@@ -242,7 +242,8 @@ typedef struct slru_config {
 
     /*
      * Shared memory that the engine owns, instead of an object in /dev/shm: aligned to 64 bytes and
-     * at least slru_layout.bytes long. Each process passes its own mapping, at any address.
+     * at least slru_layout.bytes long. Each process passes its own mapping, at any address. It must
+     * not serve another directory while any handle, even a read-only one, is open on it.
      */
     void *memory;
     size_t memory_size;
@@ -344,8 +345,10 @@ SLRU_API const slru_error *slru_client_error(const slru_client *client);
  * Gives a log that was opened with SLRU_DEFER_RANGE its live range, once, from any process. Until
  * then it has no pages and cannot be extended. The arguments are as in slru_config. In recovery,
  * `next_xid` is that of the checkpoint where redo starts, and what the files say of xids from there
- * on is erased. Waits for a checkpoint, and for I/O. Errors: SLRU_EINVAL, SLRU_ECORRUPT and
- * SLRU_ENOTFOUND (the last page is absent; nothing has changed), and those of extension.
+ * on is erased. Waits for a checkpoint or a backup, and for I/O.
+ * Errors: SLRU_EINVAL, SLRU_ECORRUPT and SLRU_ENOTFOUND (the last page is absent; nothing has
+ * changed), and those of extension. After the latter, or if the caller dies, repeat the call with
+ * the same arguments before changing the log.
  */
 SLRU_API int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid);
 

@@ -76,7 +76,7 @@ int slru_client_enter(slru_client *client, slru_kind kind, slru_access access)
         return slru_fail(error, SLRU_EINVAL, "this call is for a %s, and %s is a %s",
                          slru_geometry_of(log->config.format, kind).kind_noun,
                          log->store.directory.label, log->store.geometry.kind_noun);
-    if (atomic_load(&client->parts.region->retired))
+    if (slru_log_is_stale(log))
         return slru_log_fail_stale(client->log, &client->error);
     if (access == SLRU_TO_CHANGE && slru_log_is_read_only(log))
         return slru_fail(error, SLRU_EREADONLY, "%s was opened with SLRU_READ_ONLY",
@@ -100,7 +100,7 @@ int slru_client_check_entry(slru_client *client, uint64_t entry, uint64_t page)
 
     if (SLRU_LIKELY(entry >= horizon && page < end_page))
         return 0;
-    if (atomic_load(&region->retired))
+    if (slru_log_is_stale(client->log))
         return slru_log_fail_stale(client->log, &client->error);
     if (entry < horizon)
         return slru_fail(&client->error, SLRU_ETRUNCATED,

@@ -14,14 +14,27 @@ static _Thread_local uint32_t thread_clients_bound;
 static _Thread_local bool thread_is_ending;
 
 /*
+ * A read-only handle can outlast the engine, which may then build a new region in the same memory.
+ * The place of this client's record then belongs to a client of that region, and is left alone.
+ */
+static bool still_has_record(const slru_client *client)
+{
+    return !atomic_load(&client->thread_ended) &&
+           client->parts.region->id == client->log->region_id;
+}
+
+/*
  * The client keeps its pointers to the log and the record, although the record is no longer its
  * own. Every call checks `thread_ended` before it follows them.
  */
 static void end_with_thread(slru_client *client)
 {
+    const bool has_record = still_has_record(client);
+
     slru_client_shut_fast_paths(client);
     atomic_store(&client->thread_ended, true);
-    slru_record_orphan(client->record);
+    if (has_record)
+        slru_record_orphan(client->record);
 }
 
 /*
@@ -107,7 +120,7 @@ void slru_roster_add(slru_client *client)
 static void end_client(slru_client *client, bool release_record)
 {
     slru_client_shut_fast_paths(client);
-    if (release_record && !atomic_load(&client->thread_ended))
+    if (release_record && still_has_record(client))
         slru_record_release(client);
     *client->link = client->next;
     if (client->next != NULL)

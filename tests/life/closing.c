@@ -217,6 +217,36 @@ START_TEST(a_leftover_client_does_not_touch_the_next_log_in_that_memory)
 }
 END_TEST
 
+START_TEST(a_leftover_reader_does_not_touch_another_log_in_that_memory)
+{
+    slru_config config = in_engine_memory();
+    slru_config read_only = config;
+    const test_log engine = open_extended(&config);
+    keeper leftover;
+
+    read_only.flags = SLRU_READ_ONLY;
+
+    const test_log reader = test_log_open(&read_only);
+
+    keeper_start(&leftover, reader.log, false);
+    test_log_close(engine);
+    config.directory = scratch_path("other");
+
+    const test_log next = open_extended(&config);
+    slru_client *others[] = {open_client(next.log), open_client(next.log)};
+
+    if (_i)
+        expect_status(reader.client, PAGE_XIDS, SLRU_ESTALE);
+    keeper_finish(&leftover);
+    test_log_close(reader);
+    must_checkpoint(next.client);
+    expect_equal(stats_of(next.log).clients, 1 + COUNT_OF(others));
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        slru_client_close(others[i]);
+    test_log_close(next);
+}
+END_TEST
+
 START_TEST(abandoning_needs_no_memory)
 {
     const slru_config config = in_engine_memory();
@@ -407,6 +437,7 @@ void add_closing_tests(Suite *suite)
     add_test(suite, exec_from_any_thread_ends_the_clients);
     add_loop_test(suite, a_leftover_client_does_not_touch_freed_memory, 2);
     add_loop_test(suite, a_leftover_client_does_not_touch_the_next_log_in_that_memory, 2);
+    add_loop_test(suite, a_leftover_reader_does_not_touch_another_log_in_that_memory, 2);
     add_test(suite, abandoning_needs_no_memory);
     add_loop_test(suite, no_call_is_a_cancellation_point, FORMATS);
     add_test(suite, a_cancelled_writer_leaves_nothing_behind);

@@ -29,7 +29,7 @@ int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
     slru_kept_page *kept = &client->reader.kept;
 
     kept->tag = 0;
-    kept->erasures = atomic_load(&client->parts.region->ledger.erasures);
+    kept->erasures = client->reader.erasures_at_watch;
 
     int result =
         slru_store_read(&client->log->store, page, 0, kept->words, SLRU_PAGE_BYTES, false, error);

@@ -14,14 +14,25 @@
 
 #include "region/client.h"
 
+/*
+ * Erasures are counted from here, and not from the read. Recovery may load the page in between and
+ * erase entries in its slot only, which ends no watch. The file still has those entries, and a copy
+ * of it would pass for one that was made after the erasure.
+ */
 static inline void slru_watch_begin(slru_client *client, uint64_t page)
 {
     client->reader.kept.watched = false;
+    client->reader.erasures_at_watch = atomic_load(&client->parts.region->ledger.erasures);
     atomic_store(&client->record->watched, page + 1);
 }
 
+/*
+ * The fence keeps the read of the file from being finished after this check. Its partner is the
+ * exchange in slru_watches_end, which comes before the write.
+ */
 static inline bool slru_watch_is_intact(const slru_client *client, uint64_t page)
 {
+    atomic_thread_fence(memory_order_acquire);
     return atomic_load(&client->record->watched) == page + 1;
 }
 

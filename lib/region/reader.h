@@ -14,7 +14,7 @@
  */
 typedef struct slru_kept_page {
     uint64_t tag;      /* the page's number plus one, or 0 if there is none */
-    uint64_t erasures; /* the ledger's count from before the page was read */
+    uint64_t erasures; /* the ledger's count from before the page was found uncached */
     bool watched;      /* the client has watched the page, and no other, since before that */
     uint64_t words[SLRU_PAGE_WORDS];
 } slru_kept_page;
@@ -34,6 +34,7 @@ typedef struct slru_reader {
     /* The offsets of slots whose page shares its hint with another cached page, or 0. */
     uint32_t spare_hints[SLRU_SPARE_HINTS];
     slru_windows windows;
+    uint64_t erasures_at_watch; /* the ledger's count when the latest watch began */
     slru_kept_page kept;
 } slru_reader;
 

@@ -46,6 +46,11 @@ typedef struct slru_ledger {
 
     slru_lock range_lock; /* held to give pages up, and by a backup so that nobody does */
 
+    /* The arguments of a slru_set_range that has begun and not succeeded. Guard: range_lock. */
+    bool range_unfinished;
+    uint64_t given_oldest;
+    uint64_t given_next;
+
     slru_lock sync_lock;
     slru_sync_record sync; /* guard: sync_lock, for writing */
 

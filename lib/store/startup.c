@@ -291,15 +291,17 @@ static int find_deferred_bounds(slru_store *store, slru_range range, slru_bounds
 int slru_store_take_range(slru_store *store, slru_range range, slru_error *error)
 {
     slru_bounds bounds;
-    const int result = find_deferred_bounds(store, range, &bounds, error);
+    int result = find_deferred_bounds(store, range, &bounds, error);
 
     if (result < 0)
         return result;
     slru_bounds_publish(store->ledger, &bounds);
-    atomic_store(&store->ledger->awaits_range, false);
 
     /* A checkpoint before this had no segments to sync, and used up what opening had noted. */
     if ((store->ledger->opening_flags & SLRU_RECOVER) != 0)
         slru_ledger_note_all_written(store->ledger);
-    return slru_store_set_clean(store, false, error);
+    result = slru_store_set_clean(store, false, error);
+    if (result == 0)
+        atomic_store(&store->ledger->awaits_range, false);
+    return result;
 }

@@ -4,6 +4,7 @@
 #include "cache/checkpoint.h"
 #include "cache/end_recovery.h"
 #include "cache/extend.h"
+#include "cache/truncate.h"
 #include "os/error.h"
 #include "store/startup.h"
 #include "xact/summary.h"
@@ -64,20 +65,56 @@ static int extend_over_range(slru_client *client, uint64_t next)
     return result;
 }
 
-int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid)
+/*
+ * The log needs its range before it can be erased or extended, and either of those can fail. So the
+ * arguments are noted, and a call that repeats them goes on with the work that is left.
+ */
+static int take_or_resume_range(slru_client *client, slru_range range)
 {
-    const slru_range range = {.oldest = oldest_xid, .next = next_xid};
-    int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
+    slru_store *store = &client->log->store;
+    slru_ledger *ledger = store->ledger;
 
-    if (result == 0)
-        result = slru_cache_lock_maintenance(client);
+    if (!atomic_load(&ledger->awaits_range) && ledger->range_unfinished) {
+        if (range.oldest == ledger->given_oldest && range.next == ledger->given_next)
+            return 0;
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "setting the range of %s was cut short; repeat it with oldest_xid %" PRIu64
+                         " and next_xid %" PRIu64,
+                         store->directory.label, ledger->given_oldest, ledger->given_next);
+    }
+
+    int result = slru_cache_lock_maintenance(client);
+
     if (result < 0)
         return result;
     result = check_given_range(client, range);
+    if (result == 0) {
+        ledger->given_oldest = range.oldest;
+        ledger->given_next = range.next;
+        ledger->range_unfinished = true;
+        result = slru_store_take_range(store, range, &client->error);
+    }
+    return slru_cache_unlock_maintenance(client, result);
+}
+
+/*
+ * The range lock is held throughout. Otherwise a second caller could take a call that is under way
+ * for one that failed, and erase what redo has written since the first returned.
+ */
+int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid)
+{
+    int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
+
     if (result == 0)
-        result = slru_store_take_range(&client->log->store, range, &client->error);
-    result = slru_cache_unlock_maintenance(client, result);
+        result = slru_cache_lock_range(client);
+    if (result < 0)
+        return result;
+    result = take_or_resume_range(client, (slru_range){.oldest = oldest_xid, .next = next_xid});
     if (result == 0)
         result = erase_after_checkpoint(client, next_xid);
-    return result < 0 ? result : extend_over_range(client, next_xid);
+    if (result == 0)
+        result = extend_over_range(client, next_xid);
+    if (result == 0)
+        client->log->store.ledger->range_unfinished = false;
+    return slru_cache_unlock_range(client, result);
 }

@@ -1,6 +1,7 @@
 /* Opening a log as a server does: before it knows the range, and with segments gone. */
 #include "api/tests.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -126,6 +127,34 @@ START_TEST(an_abort_from_after_the_checkpoint_gives_way_to_redo)
     must_commit(test.client, 100);
     expect_status(test.client, 99, SLRU_ABORTED);
     expect_status(test.client, 100, SLRU_COMMITTED);
+    test_log_close(test);
+}
+END_TEST
+
+static int fail_reads(void *context, const spy_call *call)
+{
+    (void)context;
+    return call->operation == SPY_READ ? -EIO : 0;
+}
+
+START_TEST(setting_the_range_can_be_repeated_until_it_succeeds)
+{
+    slru_config config = pg_xact_of(0, 0, SLRU_DEFER_RANGE | SLRU_RECOVER);
+    io_spy spy;
+    spy_init(&spy);
+    config.io = &spy.io;
+    file_fill(segment_path(&config, 0), ALL_ABORTED, SLRU_PAGE_BYTES, 0);
+    const test_log test = test_log_open(&config);
+    slru_client *client = test.client;
+    spy.intercept = fail_reads;
+    expect_call(client, slru_set_range(client, 3, 100), SLRU_EIO);
+    spy.intercept = NULL;
+    expect_call(client, slru_set_range(client, 3, 50), SLRU_EINVAL);
+    expect_ok(client, slru_set_range(client, 3, 100));
+    must_commit(client, 100);
+    expect_call(client, slru_set_range(client, 3, 100), SLRU_EINVAL);
+    expect_status(client, 99, SLRU_ABORTED);
+    expect_status(client, 100, SLRU_COMMITTED);
     test_log_close(test);
 }
 END_TEST
@@ -286,6 +315,7 @@ void add_embedding_tests(Suite *suite)
     add_loop_test(suite, a_temporary_log_takes_its_range_later, FORMATS);
     add_loop_test(suite, deferring_is_refused_where_the_range_is_known, FORMATS);
     add_test(suite, an_abort_from_after_the_checkpoint_gives_way_to_redo);
+    add_test(suite, setting_the_range_can_be_repeated_until_it_succeeds);
     add_loop_test(suite, redo_passes_segments_that_a_later_truncation_removed,
                   COUNT_OF(truncations));
     add_loop_test(suite, recovery_ends_despite_a_lost_segment_only_when_asked, FORMATS);

@@ -42,6 +42,16 @@ static bool has_other_readers(const slru_log *log)
            found != 0;
 }
 
+/*
+ * A daemon opens the log, forks and exits, and no handle is writable until its child opens a
+ * client. A read-only handle that retired the region in that moment would lock the child out.
+ */
+static bool may_await_daemon(const slru_log *log)
+{
+    return !atomic_load(&log->parts.region->readers_only) &&
+           slru_presence_has_heirs(&log->store.directory, log->address);
+}
+
 int slru_detach(slru_log *log)
 {
     const slru_directory *directory = &log->store.directory;
@@ -69,6 +79,8 @@ int slru_detach(slru_log *log)
     const bool named = slru_shared_is_named(&log->mapping, directory);
 
     if (result == 0 && (named || read_only) && has_other_readers(log))
+        return 0;
+    if (read_only && named && may_await_daemon(log))
         return 0;
     if (named)
         slru_retire_named(&log->presence, &log->mapping);

@@ -189,3 +189,10 @@ void slru_presence_revoke(const slru_directory *directory)
 {
     unlock_all_bytes(directory->descriptor);
 }
+
+bool slru_presence_has_heirs(const slru_directory *directory, uint64_t address)
+{
+    struct flock range = lock_range(F_WRLCK, lock_position(SLRU_ROLE_FORKED, address), 1);
+
+    return fcntl(directory->descriptor, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}

@@ -84,4 +84,7 @@ bool slru_presence_handle_lives(const slru_directory *directory, uint64_t token)
 bool slru_presence_bequeath(const slru_directory *directory, uint64_t address);
 void slru_presence_revoke(const slru_directory *directory);
 
+/* Whether a family other than this handle's own holds that lock for `address`. */
+bool slru_presence_has_heirs(const slru_directory *directory, uint64_t address);
+
 #endif

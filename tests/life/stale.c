@@ -113,6 +113,46 @@ START_TEST(an_idle_worker_cannot_erase_a_later_engines_commits)
 }
 END_TEST
 
+typedef struct departure {
+    family *family;
+    gate forked;
+    gate leave;
+} departure;
+
+static void become_daemon(void *argument)
+{
+    departure *plan = argument;
+
+    fork_worker_and_die(plan->family);
+    gate_open(&plan->forked);
+    gate_wait(&plan->leave);
+}
+
+START_TEST(a_reader_that_closes_leaves_the_region_to_a_daemon)
+{
+    family *self = shared_memory(sizeof *self);
+
+    *self = (family){
+        .config = log_config(), .wake = gate_create(), .worker = shared_memory(sizeof(pid_t))};
+    expect_system(prctl(PR_SET_CHILD_SUBREAPER, 1));
+
+    departure plan = {self, gate_create(), gate_create()};
+    const pid_t parent = child_start(become_daemon, &plan);
+
+    gate_wait(&plan.forked);
+
+    const test_log reader = open_reader(self->config);
+
+    gate_open(&plan.leave);
+    child_finish(parent);
+    test_log_close(reader);
+    gate_open(&self->wake);
+    child_finish(*self->worker);
+    expect_result(self->joined, SLRU_OK, NULL);
+    expect_equal(count_objects(&self->config), 0);
+}
+END_TEST
+
 START_TEST(no_engine_starts_behind_the_back_of_a_reader)
 {
     slru_config config = small_config(_i);
@@ -291,6 +331,7 @@ END_TEST
 void add_stale_tests(Suite *suite)
 {
     add_loop_test(suite, an_idle_worker_cannot_erase_a_later_engines_commits, 3 * (size_t)FORMATS);
+    add_test(suite, a_reader_that_closes_leaves_the_region_to_a_daemon);
     add_loop_test(suite, no_engine_starts_behind_the_back_of_a_reader, FORMATS);
     add_test(suite, the_last_engine_out_tells_readers_that_the_next_could_not);
     add_loop_test(suite, stale_readers_never_hold_up_a_restart, 2);

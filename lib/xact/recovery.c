@@ -105,6 +105,18 @@ static int abort_unfinished(slru_client *client, unfinished range)
 }
 
 /*
+ * If the end of recovery fails, even within the cut, redo may resume and recovery may end at a
+ * later xid. The erased pages are then live again, and their old digests would answer for them.
+ */
+static int cut_and_forget(slru_client *client, uint64_t next_xid)
+{
+    const int cut = slru_recovery_cut(client, next_xid);
+    const int forgotten = slru_summary_forget_from(client, next_xid);
+
+    return forgotten < 0 ? forgotten : cut;
+}
+
+/*
  * A commit that is begun or in doubt may be in the WAL, and may be a tree whose top has committed
  * while its children have not. Aborting what is unfinished would undo that commit, or split the
  * tree for good. So the engine must resolve such commits first.
@@ -118,7 +130,7 @@ static int end_recovery(slru_client *client, const unfinished *range)
     if (result == 0)
         result = check_readable(client, range);
     if (result == 0)
-        result = slru_recovery_cut(client, range->end);
+        result = cut_and_forget(client, range->end);
     if (result == 0)
         result = abort_unfinished(client, *range);
     SLRU_PAUSE("recovery.aborted");

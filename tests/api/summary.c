@@ -1,5 +1,8 @@
 /* Lookups of pages that are not cached: the summary, and reads of a single sector. */
 #include "api/tests.h"
+
+#include <errno.h>
+
 #include "api/workload.h"
 
 enum {
@@ -158,8 +161,42 @@ START_TEST(a_cold_page_that_proves_hot_is_cached)
 }
 END_TEST
 
+static int flush_unless_broken(void *broken, uint64_t lsn)
+{
+    (void)lsn;
+    return *(const bool *)broken ? EIO : 0;
+}
+
+START_TEST(an_end_of_recovery_that_fails_leaves_no_digest_of_what_it_erased)
+{
+    const uint64_t next = 20 * PAGE_XIDS;
+    slru_config config = small_config(_i);
+    bool broken = false;
+    crash_after(&config, NULL);
+    config.flags |= SLRU_RECOVER;
+    config.summary_bytes = 64 << 10;
+    config.wal_flush = flush_unless_broken;
+    config.wal_context = &broken;
+    const test_log test = test_log_open(&config);
+    slru_client *client = test.client;
+    finish_xids(client, PAGE_XIDS, next, 1000);
+    must_checkpoint(client);
+    expect_ok(client, slru_clog_commit(client, 100, 7));
+    broken = true;
+    expect_call(client, slru_clog_end_recovery(client, PAGE_XIDS, PAGE_XIDS, NULL, 0), SLRU_EWAL);
+    broken = false;
+
+    must_extend(client, next - 1);
+    expect_ok(client, slru_clog_end_recovery(client, PAGE_XIDS, next, NULL, 0));
+    for (uint64_t xid = PAGE_XIDS + 1; xid < next; xid += PAGE_XIDS)
+        expect_status(client, xid, SLRU_ABORTED);
+    test_log_close(test);
+}
+END_TEST
+
 void add_summary_tests(Suite *suite)
 {
+    add_loop_test(suite, an_end_of_recovery_that_fails_leaves_no_digest_of_what_it_erased, FORMATS);
     add_loop_test(suite, the_summary_answers_for_groups_that_all_committed, FORMATS);
     add_test(suite, the_summary_yields_to_the_horizon);
     add_test(suite, pages_that_share_a_summary_entry_are_told_apart);

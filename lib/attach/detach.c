@@ -21,8 +21,8 @@ static int finish_writing(slru_log *log)
 
     /*
      * We may die just after marking the log clean. A forked child could then join the region and
-     * change a log whose control file says that it needs no recovery. So the region is closed to
-     * writers first.
+     * change a log whose control file says that it needs no recovery. So the region is first closed
+     * to writable handles.
      */
     if (result == 0)
         atomic_store(&region->readers_only, true);

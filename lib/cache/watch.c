@@ -3,7 +3,10 @@
 
 #include "store/durable.h"
 
-/* A watch that begins after we have looked at its record finds the page cached, and is not used. */
+/*
+ * We may miss a watch that begins after we have looked at its record. That is safe: the page stays
+ * cached until the write is done, and a client that finds it cached does not read the file.
+ */
 void slru_watches_end(const slru_parts *parts, uint64_t page)
 {
     const uint64_t used = atomic_load(&parts->region->records_used);

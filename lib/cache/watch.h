@@ -54,8 +54,7 @@ SLRU_FAST_PATH bool slru_kept_is_of(const slru_client *client, uint64_t page)
            kept->erasures == atomic_load(&client->parts.region->ledger.erasures);
 }
 
-/* Whether it is also the current version, given that the caller has just found the page uncached.
- */
+/* Whether it is the current version too. The caller has just found the page uncached. */
 static inline bool slru_kept_is_current(const slru_client *client, uint64_t page)
 {
     return client->reader.kept.watched && slru_kept_is_of(client, page) &&

@@ -75,8 +75,9 @@ void slru_presence_close(slru_presence *presence)
 }
 
 /*
- * The new locks are taken before the old ones go, so the handle never looks dead. If they cannot
- * be had, the old ones stay, and the child gives up its share in them as soon as it runs.
+ * The new locks are taken before the old ones go, so the handle never looks dead. If they cannot be
+ * taken, the old ones stay. The only harm is that, should this process die, it looks alive until
+ * the child has run and closed its copy of the descriptor.
  */
 void slru_presence_renew(slru_presence *presence)
 {
@@ -155,7 +156,10 @@ int slru_presence_find(const slru_presence *presence, slru_role role, uint64_t n
                         error);
 }
 
-/* The kernel reports any one lock in a range, so the range is narrowed until it is empty. */
+/*
+ * The kernel reports any one lock among the bytes that we ask about, not the lowest. So we ask
+ * again below each answer, until there is none.
+ */
 int slru_presence_next(const slru_presence *presence, slru_role role, uint64_t *number,
                        slru_error *error)
 {

@@ -79,12 +79,16 @@ bool slru_presence_handle_lives(const slru_directory *directory, uint64_t token)
 
 /*
  * Takes the SLRU_ROLE_FORKED lock on the directory's own descriptor. Children inherit that, so the
- * lock lasts until the last of the family has closed the log or ended, or until one revokes it.
+ * lock lasts until this process and all its descendants have closed the log or ended, or until one
+ * of them revokes it.
  */
 bool slru_presence_bequeath(const slru_directory *directory, uint64_t address);
 void slru_presence_revoke(const slru_directory *directory);
 
-/* Whether a family other than this handle's own holds that lock for `address`. */
+/*
+ * Whether that lock is held for `address` through another descriptor than this handle's, which
+ * means by a handle that was opened separately and then forked, or by its children.
+ */
 bool slru_presence_has_heirs(const slru_directory *directory, uint64_t address);
 
 #endif

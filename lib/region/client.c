@@ -24,8 +24,7 @@ void slru_client_shut_fast_paths(slru_client *client)
     client->sampling = false;
 }
 
-/* Relaxed, since whatever hands a client to another thread also orders this store before its use.
- */
+/* Relaxed: whatever hands a client to another thread orders this store before its use. */
 static void allow_fast_changes(slru_client *client, bool allowed)
 {
     atomic_store_explicit(&client->writable[client->log->config.kind],

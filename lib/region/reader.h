@@ -38,7 +38,7 @@ typedef struct slru_reader {
     slru_kept_page kept;
 } slru_reader;
 
-/* Pages that share a hint have the same low bits, so this goes by all of them. */
+/* Pages that share a hint have the same low bits, so this hashes the higher bits in as well. */
 SLRU_FAST_PATH uint32_t *slru_spare_hint(slru_reader *reader, uint64_t page)
 {
     return &reader->spare_hints[(uint32_t)page * UINT32_C(0x9E3779B1) >> 24];

@@ -29,9 +29,11 @@ typedef struct slru_ledger {
 
     /* These change only inside the gate, while no other handle can write. */
     uint32_t opening_flags; /* those of the first process in */
-    uint32_t widest_gap;    /* this and the next are as in the control file */
+    /* This and the next are as in the control file: see control.h. */
+    uint32_t widest_gap;
     uint64_t first_generation;
-    uint64_t unsure_page; /* from here on, a crash may have left sectors unwritten */
+    /* From this page on, a crash may have left sectors unwritten, and those read as zeroes. */
+    uint64_t unsure_page;
     slru_identity identity;
     slru_format format;
     bool temporary;

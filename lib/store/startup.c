@@ -34,7 +34,9 @@ static slru_range configured_range(const slru_config *config)
     return (slru_range){.oldest = config->oldest_xid, .next = config->next_xid};
 }
 
-/* An empty range has no pages, even if it lies in the middle of one. */
+/*
+ * Plans a new log. If its range is empty it gets no page, even if it begins in the middle of one.
+ */
 static int plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
                     slru_error *error)
 {
@@ -59,7 +61,10 @@ static int plan_new(slru_store *store, const slru_config *config, slru_origin *o
 static int check_may_be_new(const slru_store *store, slru_range range, uint32_t flags,
                             slru_error *error)
 {
-    /* Neither of these leaves any file behind, so an empty directory is all there is to find. */
+    /*
+     * A temporary log need not leave any file behind, and neither does one in PostgreSQL's format
+     * that has no live xid. An empty directory is then no sign that files were lost.
+     */
     const bool traceless =
         store->ledger->temporary ||
         (store->geometry.format == SLRU_FORMAT_POSTGRES && range.next != 0 &&
@@ -98,7 +103,11 @@ static int examine_tail(slru_store *store, const slru_control *control, slru_ori
     ledger->journaled = control->version > 1;
     ledger->first_generation = control->first_generation;
 
-    /* Nobody knows whether the images that a crash left are on the disk, and no sync will tell. */
+    /*
+     * The images that a crash left in the journal may be only in the kernel's cache, after a sync
+     * that failed. A later sync would then succeed without writing them, so it must not count them
+     * as durable.
+     */
     ledger->first_unsynced_frame = atomic_load(&ledger->journal.used);
     atomic_store(&ledger->durable_end, tail.durable_end);
     atomic_store(&ledger->end_page, tail.end_page);
@@ -234,7 +243,10 @@ static int check_deferral(const slru_store *store, const slru_config *config, sl
     return 0;
 }
 
-/* The control file comes first, so that opening a clean log costs the same however long it is. */
+/*
+ * The directory is listed only if there is no control file to go by, so that opening a clean log
+ * costs the same however long it is.
+ */
 int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
                        slru_error *error)
 {
@@ -297,7 +309,11 @@ int slru_store_take_range(slru_store *store, slru_range range, slru_error *error
         return result;
     slru_bounds_publish(store->ledger, &bounds);
 
-    /* A checkpoint before this had no segments to sync, and used up what opening had noted. */
+    /*
+     * Opening for recovery marked every segment as needing a sync. But a checkpoint since then will
+     * have cleared those marks without syncing anything, as the log had no range yet. So they are
+     * set again.
+     */
     if ((store->ledger->opening_flags & SLRU_RECOVER) != 0)
         slru_ledger_note_all_written(store->ledger);
     result = slru_store_set_clean(store, false, error);

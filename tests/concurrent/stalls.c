@@ -209,9 +209,7 @@ START_TEST(a_page_that_changed_while_it_was_read_is_not_cached)
     must_checkpoint(client);
     expect_equal(slot_of(self.test.log, 1).state, 0);
     end_hold(&self);
-
-    /* A change needs the page in a slot. A lookup may make do with the copy that it keeps. */
-    expect(_i == 1 || (slot_of(self.test.log, 1).state & SLRU_SLOT_USED));
+    expect(slot_of(self.test.log, 1).state & SLRU_SLOT_USED);
     expect_status(client, mark_of(1) + 4, SLRU_COMMITTED);
     test_log_close(self.test);
 }

@@ -136,20 +136,36 @@ uint64_t slru_receipt_for(const uint8_t *image, uint32_t invalid, const uint8_t 
     return oldest < SLRU_GENERATION_MAX ? oldest : SLRU_NO_RECEIPT;
 }
 
+/* A status is unfinished if its two bits are equal, so the order of the bytes does not matter. */
+static bool has_unfinished_status(const uint8_t *data, size_t bytes)
+{
+    uint64_t differ = UINT64_MAX;
+
+    for (size_t at = 0; at < bytes; at += sizeof differ) {
+        uint64_t word;
+
+        memcpy(&word, data + at, sizeof word);
+        differ &= word ^ word >> 1;
+    }
+    return (~differ & UINT64_C(0x5555555555555555)) != 0;
+}
+
+static bool has_unset_parent(const uint8_t *data, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
+        if (slru_get32(data + at) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool slru_may_have_changed(slru_kind kind, const uint8_t *data, size_t bytes)
 {
-    uint32_t open = 0;
-
-    if (kind == SLRU_KIND_PAGES || bytes % sizeof(uint32_t) != 0)
-        return true;
-
-    /* A status is unfinished if its two bits are equal. */
-    for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
-        const uint32_t word = slru_get32(data + at);
-
-        open |= kind == SLRU_KIND_CLOG ? ~(word ^ word >> 1) & UINT32_C(0x55555555) : word == 0;
-    }
-    return open != 0;
+    if (kind == SLRU_KIND_CLOG && bytes % sizeof(uint64_t) == 0)
+        return has_unfinished_status(data, bytes);
+    if (kind == SLRU_KIND_SUBTRANS && bytes % sizeof(uint32_t) == 0)
+        return has_unset_parent(data, bytes);
+    return true;
 }
 
 uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t invalid,

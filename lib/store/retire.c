@@ -212,10 +212,18 @@ static int issue_receipts(slru_store *store, const retiree *list, uint32_t count
 {
     int result = 0;
 
-    for (uint32_t i = 0; result == 0 && i < count; i++) {
-        if (!list[i].unwritable)
+    /* Neighbouring pages of one segment share a write. */
+    for (uint32_t i = 0, run; result == 0 && i < count; i += (uint32_t)slru_max(run, 1)) {
+        uint64_t receipts[SLRU_SEGMENT_PAGES];
+
+        for (run = 0; i + run < count && !list[i + run].unwritable &&
+                      list[i + run].page == list[i].page + run &&
+                      (run == 0 || !starts_group(list, i + run, SLRU_SEGMENT_PAGES));
+             run++)
+            receipts[run] = list[i + run].receipt;
+        if (run > 0)
             result = slru_receipts_write(&store->directory, &store->ledger->identity, list[i].page,
-                                         1, &list[i].receipt, error);
+                                         run, receipts, error);
     }
     for (uint32_t i = 0; result == 0 && i < count; i++) {
         if (starts_group(list, i, SLRU_RECEIPTS_PER_FILE))

@@ -125,14 +125,18 @@ static uint32_t find_saved_image(const slru_store *store, uint64_t page, const v
     const slru_ledger *ledger = store->ledger;
     const slru_journal *journal = &ledger->journal;
     const uint32_t frame = last_frame_of(journal, page);
-    uint8_t saved[SLRU_PAGE_BYTES];
 
     if (frame == SLRU_NO_FRAME || atomic_load(&journal->states[frame]) != SLRU_FRAME_SAVED ||
         slru_journal_read(&store->directory, &ledger->identity, frame, page,
                           atomic_load(&journal->generations[frame]), image, NULL) != 1)
         return SLRU_NO_FRAME;
-    (void)slru_image_decode(&ledger->identity, page, image, SLRU_IMAGE_BYTES, saved);
-    return memcmp(saved, data, sizeof saved) == 0 ? frame : SLRU_NO_FRAME;
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        if (memcmp(image + sector * SLRU_SECTOR_BYTES,
+                   (const uint8_t *)data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
+                   slru_sector_payload_bytes(sector)) != 0)
+            return SLRU_NO_FRAME;
+    }
+    return frame;
 }
 
 /*

@@ -56,7 +56,7 @@ int slru_detach(slru_log *log)
 {
     const slru_directory *directory = &log->store.directory;
     const bool read_only = slru_log_is_read_only(log);
-    uint64_t writers;
+    uint64_t writable;
 
     if (slru_log_is_stale(log)) {
         if (log->mapping.inode != 0 && !has_other_readers(log))
@@ -64,9 +64,9 @@ int slru_detach(slru_log *log)
         return 0;
     }
 
-    int result = slru_presence_find(&log->presence, SLRU_ROLE_WRITABLE, 0, &writers, NULL);
+    int result = slru_presence_find(&log->presence, SLRU_ROLE_WRITABLE, 0, &writable, NULL);
 
-    if (result < 0 || writers != 0)
+    if (result < 0 || writable != 0)
         return result;
     if (!read_only)
         result = finish_writing(log);

@@ -29,15 +29,17 @@ static int issue_segment_receipts(slru_store *store, uint64_t segment, bool is_u
                                          is_unsynced ? SLRU_IO_WRITE : SLRU_IO_READ, error);
     for (uint32_t i = 0; result == 0 && i < count; i++) {
         uint8_t image[SLRU_IMAGE_BYTES];
-        uint8_t data[SLRU_PAGE_BYTES];
         const int64_t got =
             slru_file_read(&file, image, sizeof image, (uint64_t)i * sizeof image, error);
 
         result = got < 0 ? (int)got : 0;
-        if (result == 0 && receipts[i] == SLRU_NO_RECEIPT)
+        if (result == 0 && receipts[i] == SLRU_NO_RECEIPT) {
+            uint8_t data[SLRU_PAGE_BYTES];
+
             receipts[i] = slru_receipt_for(
                 image, slru_image_decode(&ledger->identity, first + i, image, (size_t)got, data),
                 data);
+        }
         slru_raise(&ledger->generation, slru_receipt_generation(receipts[i]) + 1);
     }
     result = result == 0 && is_unsynced ? slru_store_sync_file(store, &file, SLRU_ON_RECORD, error)

@@ -45,12 +45,13 @@ int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
                                uint64_t *receipts, slru_error *error)
 {
     uint8_t stored[SLRU_SEGMENT_PAGES * SLRU_NUMBER_BYTES];
-    char name[SLRU_NAME_BYTES];
     slru_error failure;
     int64_t got = 0;
 
     SLRU_ASSERT(page % SLRU_SEGMENT_PAGES + count <= SLRU_SEGMENT_PAGES);
     if (file->handle < 0) {
+        char name[SLRU_NAME_BYTES];
+
         slru_receipts_name(page, name);
         got = slru_file_open(file, directory, name, SLRU_IO_READ, &failure);
     }
@@ -175,7 +176,11 @@ uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t inva
     const bool other_contents =
         by_hash && is_hashable(image, invalid) && hash_receipt(data) != receipt;
 
-    /* If a repair has rewritten some sectors, the hash no longer speaks for those that it left. */
+    /*
+     * A receipt by hash covers the whole page as format 1 wrote it. If some sectors have a
+     * generation, the page has been written since, as by a repair, and the hash cannot be checked.
+     * The sectors that have none then count as older than the receipt.
+     */
     const uint64_t wanted = by_hash ? has_generations(image, invalid) : receipt;
     uint32_t outdated = 0;
 

@@ -72,7 +72,8 @@ static uint32_t list_retirees(const slru_store *store, retiree *list)
             !slru_store_is_dead(store, page))
             list[count++] = (retiree){.page = page, .receipt = generation, .frame = frame};
     }
-    qsort(list, count, sizeof *list, slru_compare);
+    if (count > 1)
+        qsort(list, count, sizeof *list, slru_compare);
     return count;
 }
 
@@ -92,8 +93,10 @@ static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_er
 }
 
 /*
- * Whether the segment shows no trace of an image. Then its process may have died before the image
- * was synced, or after a sync of it had failed, and the segment may have the only durable copy.
+ * Whether the segment has a whole older version of the page, and no sector of this image. The
+ * image's process may then have died before the image was synced, or after a sync of it had failed.
+ * The segment would have the only durable copy, so the caller must sync the image before it
+ * overwrites that.
  */
 static bool is_untouched(const slru_store *store, const slru_stored_page *stored,
                          uint64_t generation)

@@ -75,7 +75,9 @@ static int write_next_frame(slru_store *store, const uint8_t *image, slru_error 
     return result;
 }
 
-/* Adds an image to the journal, retiring it first if it is full or the disk is. Returns the frame.
+/*
+ * Adds an image to the journal and returns its frame. If the journal or the disk is full, the
+ * journal is retired first.
  */
 static int append_image(slru_store *store, uint64_t page, const void *data, uint8_t *image,
                         slru_error *error)
@@ -162,7 +164,11 @@ static int write_guarded(slru_store *store, uint64_t page, const void *data, slr
     slru_file file;
     int result = 0;
 
-    /* An image from before a doubted sync is of no use, since no later sync counts for it. */
+    /*
+     * If a sync of the journal failed or its process died, the images that were waiting for it may
+     * never reach the disk, even if a later sync succeeds. Such an image is no protection, so the
+     * page is saved again.
+     */
     if (frame == SLRU_NO_FRAME ||
         (!journal->durable[frame] && frame < ledger->first_unsynced_frame)) {
         result = append_image(store, page, data, image, error);

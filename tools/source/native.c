@@ -39,7 +39,9 @@ void native_examine(source *log)
         if (result != SLRU_ECORRUPT)
             return;
         log->has_control = false;
-        log->control_error = source_is_lone(log) ? (slru_error){0} : error;
+        log->control_error = error;
+        if (source_is_lone(log))
+            log->control_error = (slru_error){0};
         log->control = (slru_control){.identity = log->control.identity};
     }
     examine_without_control(log);

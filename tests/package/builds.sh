@@ -94,7 +94,7 @@ done
     check "CMake finds a moved prefix that has only libslru.a" try cmake_statically
 
 mkdir "$scratch/newer"
-recipe cmake | sed 's/slru 1\.0/slru 1.99/' >"$scratch/newer/CMakeLists.txt"
+recipe cmake | sed 's/slru 1\.[0-9]*/slru 1.99/' >"$scratch/newer/CMakeLists.txt"
 run 1 cmake -S "$scratch/newer" -B "$scratch/newer/build"
 check "CMake refuses a release that is too old" contains "$stderr" 'requested version "1.99"'
 finish

@@ -71,11 +71,12 @@ static struct usage run_once(const char *const *arguments)
 
 static void time_commands(struct table *table, const char *format, const char *log)
 {
-    glob_t cat = {.gl_offs = 1};
+    glob_t cat;
 
-    if (glob(path_of("%s/*", log).text, GLOB_DOOFFS, NULL, &cat) != 0)
+    /* The command line: the word `cat`, which stands for itself, and then the log's files. */
+    if (glob("cat", GLOB_NOCHECK, NULL, &cat) != 0 ||
+        glob(path_of("%s/*", log).text, GLOB_APPEND, NULL, &cat) != 0)
         fail("cannot list %s", log);
-    cat.gl_pathv[0] = (char[]){"cat"};
 
     const struct {
         const char *name;

@@ -33,8 +33,9 @@ static inline slru_status slru_status_in_word(uint64_t word, uint64_t xid)
     return (slru_status)(word >> slru_status_shift(xid) & SLRU_STATUS_MASK);
 }
 
-/* The status of the xid at `index` on a page of any size. */
-static inline slru_status slru_status_in_page(const uint8_t *page, uint64_t index)
+/* The status of the xid at `index` on a page of any size. Only the tools need it. */
+__attribute__((unused)) static inline slru_status slru_status_in_page(const uint8_t *page,
+                                                                      uint64_t index)
 {
     return slru_status_in_word(page[index / 4], index % 4);
 }

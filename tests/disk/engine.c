@@ -159,7 +159,11 @@ bool engine_endure(sim_engine *engine, int result, const slru_error *error)
         fault_disarm();
     if (!engine->client || !(stats_of(engine->log).state & SLRU_STATE_SYNC_FAILED))
         return true;
-    insist(slru_checkpoint(engine->client) == SLRU_EIO, "a checkpoint followed a failed sync");
+    /* If the sync was part of a begun commit, that is now in doubt, which is reported first. */
+    const int refusal = slru_checkpoint(engine->client);
+    insist(refusal == SLRU_EIO || refusal == SLRU_EINDOUBT,
+           "after a failed sync, a checkpoint gave code %d: %s", refusal,
+           slru_client_error(engine->client)->message);
     return false;
 }
 

@@ -26,11 +26,14 @@ check "1.0's programs can be run with this library" \
     contains "$("${new[@]}" ldd "$scratch/api")" "$top_builddir/.libs/libslru.so.1"
 check "and with their own" contains "$("${old[@]}" ldd "$scratch/api")" "$released/.libs/"
 
-# One test ends by counting the files of a native log, and format 2 has three more than format 1.
+# Two tests describe 1.0 itself. One expects its version number. The other ends by counting the
+# files of a native log, and format 2 has three more than format 1.
 passes_api_tests() {
-    local known='opening.c:219: directory_entries(config.directory): is 16, wanted exactly 13'
+    local known=(-e "Assertion 'slru_version() == \"1.0.0\"' failed"
+        -e 'opening.c:219: directory_entries(config.directory): is 16, wanted exactly 13')
     "${new[@]}" "$scratch/api" >"$scratch/api.log" 2>&1
-    ! grep '^not ok' "$scratch/api.log" | grep -vF "$known" && grep -x '1\.\.288' "$scratch/api.log"
+    ! grep '^not ok' "$scratch/api.log" | grep -vF "${known[@]}" &&
+        grep -x '1\.\.288' "$scratch/api.log"
 }
 check "1.0's API tests pass with this library" passes_api_tests
 run 0 "${new[@]}" "$scratch/demo" "$scratch/new-bank" 600000

@@ -45,8 +45,9 @@ unpack_dependencies() (
     cp usr/lib/*/*.a "$1/lib"
 )
 
-# add_musl_shim PREFIX: Debian builds those two for glibc only.
+# add_musl_shim PREFIX: Debian builds those two for glibc only, and gives musl no kernel headers.
 add_musl_shim() {
+    ln -sf /usr/include/{linux,asm-generic,x86_64-linux-gnu/asm} "$1/include"
     musl-gcc -O2 -c "$source_directory/tests/package/musl_shim.c" -o "$1/musl_shim.o"
     ar rs "$1/lib/libcheck_pic.a" "$1/musl_shim.o"
     ar rs "$1/lib/libxxhash.a" "$1/musl_shim.o"

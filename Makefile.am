@@ -57,7 +57,7 @@ endif
 soak: $(SOAK_TARGETS)
 
 # Automake allows no .PHONY in a conditional part.
-.PHONY: check-go bench-server check-postgres
+.PHONY: check-go bench-server check-postgres postgres-servers
 .PHONY: bench bench-docs bench-dump bench-library check-fuzz check-model check-threads check-wait demo soak \
 	$(SOAK_TARGETS)
 

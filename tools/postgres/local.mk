@@ -26,6 +26,9 @@ POSTGRES_BENCH_OPTIONS = CFLAGS=-O2
 build_postgres = bash $(srcdir)/tools/postgres/build.sh .
 postgres_environment = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)'
 
+postgres-servers: libslru.la
+	$(build_postgres) $(POSTGRES_CHECK_OPTIONS)
+
 check-postgres: libslru.la slru-dump$(EXEEXT)
 	$(postgres_environment) && work=$$($(build_postgres) $(POSTGRES_CHECK_OPTIONS)) && \
 	  bash $(srcdir)/tests/postgres/adapted.sh "$$work" && \

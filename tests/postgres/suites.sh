@@ -59,13 +59,16 @@ run_recovery() {
         share_contrib_dir="$work/adapted/share/postgresql/extension" \
         PG_REGRESS="$programs/regress/pg_regress" REGRESS_SHLIB="$programs/regress/regress.so" \
         PG_TEST_PORT_DIR="$output/ports" PERL5LIB="$sources/perl:$sources/recovery" \
-        prove --jobs "${POSTGRES_JOBS:-$((2 * $(nproc)))}" --exec "bash $scratch/runner" "$@"
+        prove --jobs "${POSTGRES_JOBS:-$((2 * $(nproc)))}" --ext .pl \
+        --exec "bash $scratch/runner" "$@"
 }
 
 # suite NAME COMMAND...: one result, followed by the suite's own count or by what went wrong.
 suite() {
     local name=$1 status=0 started=$SECONDS
     "${@:2}" >"$scratch/output" 2>&1 || status=$?
+    # prove succeeds when it finds no test.
+    grep -qE 'All [1-9][0-9]* tests passed|^Result: PASS' "$scratch/output" || status=1
     check "the $name suite passes" equal "$status" 0
     if [ "$status" = 0 ]; then
         grep -E 'tests passed|^Files=|skipped:' "$scratch/output" | note

@@ -89,6 +89,18 @@ slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64
     return NULL;
 }
 
+/*
+ * Every lookup reads the slot that its page's hint names, even if the summary then answers. So the
+ * hints of uncached pages all name the first slot, which stays in the processor's cache.
+ */
+static void empty_slot(const slru_parts *parts, slru_slot *slot)
+{
+    const uint64_t page = atomic_exchange(&slot->page, SLRU_NO_PAGE);
+
+    if (slru_slot_hinted(parts, page) == slot)
+        set_hint(parts, page, parts->slots);
+}
+
 bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 {
     uint32_t clean = 0;
@@ -110,7 +122,7 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 
     SLRU_PAUSE("evict.checked");
     if (evicted)
-        atomic_store(&slot->page, SLRU_NO_PAGE);
+        empty_slot(parts, slot);
     SLRU_PAUSE("evict.decided");
     atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_SEALED);
     return evicted;

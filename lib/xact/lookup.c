@@ -14,6 +14,7 @@
 #include "os/error.h"
 #include "region/sample.h"
 #include "xact/demand.h"
+#include "xact/handover.h"
 #include "xact/summary.h"
 
 int slru_fail_invalid_xid(slru_client *client, uint64_t xid)
@@ -178,12 +179,15 @@ int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_mi
     return look_up(client, xid, NULL, on_miss);
 }
 
-void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status)
+void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status,
+                           slru_on_miss on_miss)
 {
     if (slru_xid_is_special(client, xid))
         return;
     slru_sample_take(client, slru_clog_page(xid), slru_status_is_final(status));
     slru_demand_credit_hits(client);
+    if (on_miss != SLRU_READ_NOTHING)
+        slru_handover_consider(client, slru_clog_page(xid));
 }
 
 /* A lookup that is to be sampled, or whose client may not be used: see struct slru_client. */
@@ -197,7 +201,7 @@ SLRU_SLOW_PATH int look_up_checked(slru_client *client, uint64_t xid, uint64_t *
     if (result == 0)
         result = look_up(client, xid, lsn, on_miss);
     if (result >= 0)
-        slru_clog_take_sample(client, xid, (slru_status)result);
+        slru_clog_take_sample(client, xid, (slru_status)result, on_miss);
     return result;
 }
 

@@ -234,16 +234,50 @@ static void encode_and_add(const slru_client *client, uint64_t page, const uint6
     slru_demand_settle(parts, page, added);
 }
 
-void slru_summary_add(slru_client *client, uint64_t page, const uint64_t *words)
+/* The bank lock keeps a truncation or the end of recovery from overtaking the check of the range.
+ */
+static bool try_lock_to_add(const slru_client *client, uint64_t page)
 {
     const slru_parts *parts = &client->parts;
 
     SLRU_ASSERT(SLRU_BANK_IS_MINE(slru_bank_of(parts, page)));
-    if (parts->layout.summary_bytes == 0 || page < slru_store_horizon_page(&client->log->store) ||
-        page >= atomic_load(&parts->region->ledger.end_page) || !try_lock_summary(parts))
+    return parts->layout.summary_bytes != 0 &&
+           page >= slru_store_horizon_page(&client->log->store) &&
+           page < atomic_load(&parts->region->ledger.end_page) && try_lock_summary(parts);
+}
+
+void slru_summary_add(slru_client *client, uint64_t page, const uint64_t *words)
+{
+    if (!try_lock_to_add(client, page))
         return;
     if (contest(client, page))
         encode_and_add(client, page, words);
+    slru_lock_release(&client->parts.region->summary.lock);
+}
+
+bool slru_summary_has_spare_room(const slru_parts *parts, uint64_t page)
+{
+    const uint64_t occupant = occupant_of(parts, page);
+
+    return (occupant == 0 || slru_header_page(occupant) == page) &&
+           has_room(parts, SLRU_DIGEST_WORDS_MAX);
+}
+
+/*
+ * Only the eviction proves that the slot is clean, and so that its statuses have their WAL flushed.
+ * It therefore comes before the digest, and the room is made sure of before both. Nobody can change
+ * the words of an empty slot, so they need not be read atomically.
+ */
+void slru_summary_take_over(slru_client *client, slru_slot *slot, uint64_t page)
+{
+    const slru_parts *parts = &client->parts;
+
+    if (!try_lock_to_add(client, page))
+        return;
+    if (slru_summary_has_spare_room(parts, page) && slru_bank_evict(parts, slot)) {
+        SLRU_COUNT(client, evictions, 1);
+        encode_and_add(client, page, (const void *)slot->words);
+    }
     slru_lock_release(&parts->region->summary.lock);
 }
 

@@ -133,6 +133,15 @@ bool slru_summary_wants(slru_client *client, uint64_t page);
 void slru_summary_add(slru_client *client, uint64_t page, const uint64_t *words);
 uint32_t slru_summary_bytes_for(const slru_parts *parts, uint64_t page);
 
+/* Whether any digest of the page would fit now, and displace none but the page's own. */
+bool slru_summary_has_spare_room(const slru_parts *parts, uint64_t page);
+
+/*
+ * Under the page's bank lock: evicts the page from `slot` and adds its digest, or does neither if
+ * there is no spare room, the slot is in use or the summary is locked.
+ */
+void slru_summary_take_over(slru_client *client, slru_slot *slot, uint64_t page);
+
 /*
  * Forgets the pages from that of `xid` on, and makes every client forget its kept page. No file or
  * write in flight may still have an old copy of them. Fails with SLRU_EBUSY.

@@ -5,6 +5,7 @@ tests_lookup_lookup_SOURCES = \
 	tests/lookup/calls.c \
 	tests/lookup/cliffs.c \
 	tests/lookup/digests.c \
+	tests/lookup/handover.c \
 	tests/lookup/summary.c \
 	tests/lookup/tests.c \
 	tests/lookup/tests.h \

@@ -45,6 +45,7 @@ void add_tests(Suite *suite)
 {
     add_digest_tests(suite);
     add_exact_summary_tests(suite);
+    add_handover_tests(suite);
     add_call_tests(suite);
     add_cliff_tests(suite);
 }

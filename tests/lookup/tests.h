@@ -21,5 +21,6 @@ void add_call_tests(Suite *suite);
 void add_cliff_tests(Suite *suite);
 void add_digest_tests(Suite *suite);
 void add_exact_summary_tests(Suite *suite);
+void add_handover_tests(Suite *suite);
 
 #endif

@@ -47,20 +47,24 @@ void native_examine(source *log)
     examine_without_control(log);
 }
 
-/* A receipt is written after its page, so reading it first keeps a live log from looking outdated.
- */
+/* A receipt is written after its page, so with it read first a live log never looks outdated. */
 void native_fetch_receipts(source *log, uint64_t first, uint64_t pages)
 {
     source_buffer *buffer = &log->buffer;
     slru_error error;
 
-    if (first / SLRU_RECEIPTS_PER_FILE != buffer->first_page / SLRU_RECEIPTS_PER_FILE)
+    if (first / SLRU_RECEIPTS_PER_FILE != buffer->first_page / SLRU_RECEIPTS_PER_FILE) {
         slru_file_finish(&buffer->receipts_file, 0, NULL);
+        buffer->lacks_receipts_file = false;
+    }
     memset(buffer->receipts, 0, sizeof buffer->receipts);
-    if (log->control.version > 1 && !log->control.temporary &&
-        slru_receipts_read_through(&buffer->receipts_file, &log->directory, &log->control.identity,
+    if (log->control.version <= 1 || log->control.temporary || buffer->lacks_receipts_file)
+        return;
+    if (slru_receipts_read_through(&buffer->receipts_file, &log->directory, &log->control.identity,
                                    first, (uint32_t)pages, buffer->receipts, &error) < 0)
         source_note_denial(log, error.system_errno);
+    else
+        buffer->lacks_receipts_file = buffer->receipts_file.handle < 0;
 }
 
 /* Shows the page as recovery will leave it. Returns the receipt to judge it by. */

@@ -100,6 +100,7 @@ typedef struct source_buffer {
     source_fault fault; /* why there are no more bytes */
     int system_errno;
     slru_file receipts_file;
+    bool lacks_receipts_file; /* as in a converted log; seeking it for every page would be slow */
     uint64_t receipts[SLRU_SEGMENT_PAGES]; /* of the same pages */
     slru_stored_page mended;
     uint8_t *decoded;

@@ -63,7 +63,7 @@ static int fail_to_join(const slru_log *log, uint64_t region_id, const char *rea
                      holder_of(region_id), reason);
 }
 
-/* The region's robust mutexes work only among processes of one PID namespace. */
+/* Outside the PID namespace of the region's builder, its robust mutexes would exclude nobody. */
 static int check_namespace(const slru_log *log, const slru_region *region, slru_error *error)
 {
     const uint64_t ours = slru_host_pid_namespace();

@@ -3,6 +3,9 @@
  *
  * Whoever takes a lock from a dead holder is told, and repairs what it guards. If the repairer dies
  * too, the next taker is told again, so a repair must be repeatable.
+ *
+ * The library has no condition variables, because one that a killed process was waiting on can hang
+ * whoever signals it.
  */
 #ifndef SLRU_OS_LOCK_H
 #define SLRU_OS_LOCK_H

@@ -35,7 +35,7 @@ typedef enum slru_sync_manner {
      * The sync runs even after another has failed, and a death inside it is not noticed, though its
      * own failure is recorded. This is only for the holder of the journal lock, who has just
      * written everything that the sync must cover, so that no error reported earlier can concern
-     * those bytes.
+     * those bytes. It lets page writes, and so commits, go on after a death inside a sync.
      */
     SLRU_OFF_RECORD
 } slru_sync_manner;

@@ -3,6 +3,10 @@
  *
  * It sweeps the slots once when a bank runs short of clean ones, and otherwise once a second. A
  * sweep starts at the bank of the next new page, so that extension finds a buffer ready.
+ *
+ * A client checks its bank only when it dirties a clean slot or adds a page, and rings the doorbell
+ * only if the bank is short, so an ordinary commit makes no system call. If a ring is lost, the
+ * writer comes at its next regular sweep.
  */
 #include "writer/writer.h"
 

@@ -1,6 +1,9 @@
 /*
  * Power cuts and a full disk on a real ext4, which shares none of the simulator's assumptions.
  * SLRU_CHECKPOINTS says after how many checkpoints the power is cut.
+ *
+ * The file system is on a loop device, and a cut is a copy of that device, which is then recovered.
+ * The second of two runs writes in small pieces, so that write-back meets a write half done.
  */
 #include "disk/loop.h"
 #include "support/all.h"

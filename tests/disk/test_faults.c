@@ -1,6 +1,7 @@
 /*
  * Fails the Nth call of a workload for every N, once and then persistently. The engine checks each
- * report and repeats the call, which would time out on a lock left held.
+ * report and repeats the call, which would time out on a lock left held. The log must then equal
+ * the model, and nothing may have leaked.
  */
 #include "disk/arena.h"
 #include "disk/audit.h"

@@ -1,6 +1,12 @@
 /*
  * Power cuts at every I/O of random workloads, and of some of the recoveries that follow.
  * SLRU_CRASH_STATES says how many distinct states of the disk to recover from.
+ *
+ * A small engine with its own WAL runs on a simulated disk, with every kind of log, change, death
+ * and failed sync. The power is cut before every call that follows a change to the disk or to the
+ * flushed WAL; file.h, disk.h and wal.h say what a cut may leave. The engine then recovers from
+ * each state, assigns the lost xids again and closes the log. audit.h has the checks made on the
+ * way, against a model built from the WAL alone, and slru-dump verify must pass a sample of states.
  */
 #include "disk/arena.h"
 #include "disk/audit.h"

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # What PostgreSQL's own suites never do to its commit log, done to the server that
 # tools/postgres/build.sh has linked with libslru. A stock server then judges each cluster.
+# The cases include the wrap at 2^32, prepared trees, a failover that reuses an aborted xid, a crash
+# after truncation, pg_resetwal -x, and kill -9 under pgbench.
 #
 #     adapted.sh WORK [CASE...]
 # shellcheck disable=SC2119,SC2317

@@ -3,7 +3,12 @@
  *
  * commit_log.c implements the server's access/clog.h and parents.c its access/subtrans.h. This is
  * what they share. The postmaster opens both logs, every other process inherits them over fork, and
- * each opens a client when it first needs one. docs/postgres.md has the whole picture.
+ * each opens a client when it first needs one.
+ *
+ * The logs open in recovery and without a range. The startup process sets the range once it has read
+ * the checkpoint, and ends recovery after redo. If a child crashes, the postmaster abandons the logs
+ * and opens them again. writer.c runs the background writers. docs/postgres.md says how to build
+ * such a server, and how it differs from a stock one.
  */
 #ifndef SLRU_ADAPTER_H
 #define SLRU_ADAPTER_H

@@ -19,7 +19,12 @@ EXTRA_PROGRAMS += tools/postgres/bench/scatter
 tools_postgres_bench_scatter_LDADD = libslru.la
 CLEANFILES += tools/postgres/bench/scatter$(EXEEXT)
 
-# Options for the server's configure. docs/postgres.md has the other settings.
+# POSTGRES_SOURCE   the server's source tree; the default is Debian's source package
+# POSTGRES_WORK     where the build is kept, by default in $TMPDIR; remove it if the source changes
+# POSTGRES_SUITES   for check-postgres: some of regress, isolation, recovery and t/NAME.pl
+# SERVER_PARTS      for bench-server, which needs perf: tpcb or scan; bench/server.sh has the sizes
+#
+# These two are options for the server's configure, such as --enable-cassert.
 POSTGRES_CHECK_OPTIONS = CFLAGS=-Og
 POSTGRES_BENCH_OPTIONS = CFLAGS=-O2
 

@@ -1,4 +1,7 @@
-/* Logs of format 1 open whole, and are upgraded safely under a power cut at any point. */
+/*
+ * Logs of format 1 open whole, and are upgraded safely under a power cut at any point. The use of
+ * the spare control file on a full disk is cut in the same way.
+ */
 #include "disk/arena.h"
 #include "disk/disk.h"
 #include "disk/story.h"

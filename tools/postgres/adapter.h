@@ -5,10 +5,10 @@
  * what they share. The postmaster opens both logs, every other process inherits them over fork, and
  * each opens a client when it first needs one.
  *
- * The logs open in recovery and without a range. The startup process sets the range once it has read
- * the checkpoint, and ends recovery after redo. If a child crashes, the postmaster abandons the logs
- * and opens them again. writer.c runs the background writers. docs/postgres.md says how to build
- * such a server, and how it differs from a stock one.
+ * The logs open in recovery and without a range. The startup process sets the range once it has
+ * read the checkpoint, and ends recovery after redo. If a child crashes, the postmaster abandons
+ * the logs and opens them again. writer.c runs the background writers. docs/postgres.md says how to
+ * build such a server, and how it differs from a stock one.
  */
 #ifndef SLRU_ADAPTER_H
 #define SLRU_ADAPTER_H

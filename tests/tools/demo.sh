@@ -6,7 +6,8 @@
 demo=${top_builddir:?}/slru-demo
 dump=$top_builddir/slru-dump
 
-run 0 "$demo" "$scratch/bank" 600000
+# Enough xids that new pages alone turn the cache over before the crash, whatever the lookups do.
+run 0 "$demo" "$scratch/bank" 1000000
 check "says nothing on standard error" equal "$stderr" ""
 check "settles three commits in doubt" equal "$(grep -c ' in doubt: ' <<<"$stdout")" 3
 check "turns the commit log's cache over" grep -Eq 'turned over +[1-9]' <<<"$stdout"

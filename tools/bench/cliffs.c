@@ -335,22 +335,26 @@ static const struct cliff {
     {"Recovery with tenfold history", end_long_recovery, false},
 };
 
+static struct timing quicker(struct timing a, struct timing b)
+{
+    return a.ns <= b.ns ? a : b;
+}
+
+/*
+ * Most of these timings last under a millisecond, so a busy neighbour on the same core doubles one
+ * of them whole or not at all. Two medians could then differ by that factor; the quickest rounds do
+ * not.
+ */
 static void measure_cliff(struct table *table, const struct cliff *cliff)
 {
-    double usual_ns[ROUNDS_MAX];
-    double awkward_ns[ROUNDS_MAX];
-    struct timing usual = {0};
-    struct timing awkward = {0};
+    struct timing usual = {.ns = INFINITY};
+    struct timing awkward = {.ns = INFINITY};
 
     for (uint32_t round = 0; round < options.rounds; round++) {
         check_interrupt();
-        usual = cliff->run(false);
-        awkward = cliff->run(true);
-        usual_ns[round] = usual.ns;
-        awkward_ns[round] = awkward.ns;
+        usual = quicker(cliff->run(false), usual);
+        awkward = quicker(cliff->run(true), awkward);
     }
-    usual.ns = median(usual_ns, options.rounds);
-    awkward.ns = median(awkward_ns, options.rounds);
 
     const double bytes_ratio =
         cliff->same_bytes ? (double)awkward.io.read_bytes / (double)usual.io.read_bytes : NAN;

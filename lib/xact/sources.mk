@@ -7,6 +7,8 @@ slru_sources += \
 	lib/xact/demand.h \
 	lib/xact/digest.c \
 	lib/xact/digest.h \
+	lib/xact/gather.c \
+	lib/xact/gather.h \
 	lib/xact/handover.c \
 	lib/xact/handover.h \
 	lib/xact/in_doubt.c \

@@ -61,8 +61,8 @@ void slru_bank_unlock(const slru_bank *bank)
 
 static void set_hint(const slru_parts *parts, uint64_t page, const slru_slot *slot)
 {
-    atomic_store_explicit(&parts->hints[page & parts->hint_mask], slru_slot_offset(parts, slot),
-                          memory_order_relaxed);
+    atomic_store_explicit(&parts->region->hints[page & parts->hint_mask],
+                          slru_slot_offset(parts, slot), memory_order_relaxed);
 }
 
 static bool shares_hint(const slru_parts *parts, uint64_t page, uint64_t other)

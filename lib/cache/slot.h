@@ -11,8 +11,9 @@
 /* The slot that may hold the page. Relaxed, since whoever uses it checks the slot's page. */
 SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_parts *parts, uint64_t page)
 {
-    return slru_slot_at(
-        parts, atomic_load_explicit(&parts->hints[page & parts->hint_mask], memory_order_relaxed));
+    return slru_slot_at(parts,
+                        atomic_load_explicit(parts->region->hints + (page & parts->hint_mask),
+                                             memory_order_relaxed));
 }
 
 /* Marks the slot as used. It stores only if it must, so that processors can share the line. */
@@ -41,9 +42,9 @@ SLRU_FAST_PATH bool slru_slot_peek_in(slru_slot *slot, uint64_t page, uint64_t i
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->page, memory_order_acquire) != page))
         return false;
     SLRU_PAUSE("lookup.found");
-    *word = atomic_load_explicit(&slot->words[index], memory_order_acquire);
+    *word = atomic_load_explicit(slot->words + index, memory_order_acquire);
     if (lsn != NULL)
-        *lsn = atomic_load_explicit(&slot->lsns[index / (SLRU_PAGE_WORDS / SLRU_LSN_GROUPS)],
+        *lsn = atomic_load_explicit(slot->lsns + index / (SLRU_PAGE_WORDS / SLRU_LSN_GROUPS),
                                     memory_order_acquire);
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->sequence, memory_order_relaxed) != sequence))
         return false;

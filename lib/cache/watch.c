@@ -32,6 +32,7 @@ int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
     slru_kept_page *kept = &client->reader.kept;
 
     kept->tag = 0;
+    kept->unpacked = false;
     kept->erasures = client->reader.erasures_at_watch;
 
     int result =

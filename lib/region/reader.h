@@ -10,12 +10,14 @@
 /*
  * The last whole page that the client read from a file. It answers when the page can have neither a
  * slot nor room in the summary, as when every buffer is dirty, since a lookup may not write one
- * out. cache/read.c says when it can be trusted.
+ * out. cache/watch.h says when it can be trusted. A client that reads on through a digest also
+ * unpacks it here: see xact/sampled.c.
  */
 typedef struct slru_kept_page {
     uint64_t tag;      /* the page's number plus one, or 0 if there is none */
     uint64_t erasures; /* the ledger's count from before the page was found uncached */
     bool watched;      /* the client has watched the page, and no other, since before that */
+    bool unpacked;     /* it came from a digest, so its answers count as the summary's */
     uint64_t words[SLRU_PAGE_WORDS];
 } slru_kept_page;
 
@@ -26,6 +28,12 @@ typedef struct slru_windows {
 } slru_windows;
 
 typedef struct slru_reader {
+    bool asks_summary_first; /* see xact/lookup.c */
+
+    /* For xact/sampled.c: the latest sampled lookup. */
+    bool sampled_from_summary;
+    uint64_t sampled_xid;
+
     /* For xact/demand.c, which learns from these what the summary is used for. */
     uint64_t last_summary_xid; /* the latest xid that the summary answered for */
     uint64_t credited_hits;    /* the client's count of summary hits when it last passed them on */

@@ -24,7 +24,6 @@ _Static_assert(offsetof(slru_region, id) == 96 && offsetof(slru_region, inode) =
 /* Offsets from the start of the region. Slots come early, so that theirs fit in 32 bits. */
 typedef struct offsets {
     uint64_t hint_count;
-    uint64_t hints;
     uint64_t banks;
     uint64_t records;
     uint64_t slots;
@@ -48,7 +47,7 @@ static offsets lay_out(const slru_layout *layout, slru_kind kind)
 
     while (found.hint_count < (uint64_t)layout->buffers * HINTS_PER_BUFFER)
         found.hint_count *= 2;
-    found.hints = place(&found, found.hint_count, sizeof(uint32_t));
+    (void)place(&found, found.hint_count, sizeof(uint32_t));
     found.banks = place(&found, layout->banks, sizeof(slru_bank_state));
     found.records =
         place(&found, SLRU_RECORD_FIRST_USER + layout->max_clients, sizeof(slru_record));
@@ -73,7 +72,6 @@ void slru_region_locate(slru_parts *parts, slru_region *region)
 
     *parts = (slru_parts){
         .region = region,
-        .hints = (void *)(base + found.hints),
         .hint_mask = found.hint_count - 1,
         .banks = (void *)(base + found.banks),
         .records = (void *)(base + found.records),
@@ -125,7 +123,7 @@ int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout
 
     /* Every hint leads to some slot, so a lookup need not check that it does. */
     for (uint64_t i = 0; i <= parts->hint_mask; i++)
-        atomic_init(&parts->hints[i], (uint32_t)((char *)parts->slots - (char *)region));
+        atomic_init(&region->hints[i], (uint32_t)((char *)parts->slots - (char *)region));
     for (uint32_t i = 0; i < layout->buffers; i++)
         atomic_init(&parts->slots[i].page, SLRU_NO_PAGE);
 

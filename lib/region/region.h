@@ -182,7 +182,7 @@ typedef struct slru_stamp {
 } slru_stamp;
 
 /*
- * The start of the region. Banks, records, hints, slots and the rest follow: see region.c.
+ * The start of the region. Banks, records, slots and the rest follow: see region.c.
  *
  * `stamp`, `id`, `inode`, `retired` and the ledger's horizon keep their places in every version, so
  * that after an upgrade the new release can retire what the old one left. The horizon is among them
@@ -216,12 +216,14 @@ typedef struct slru_region {
     slru_doubts doubts;
     slru_groups groups;
     slru_tallies tallies;
+
+    /* By page: the region offset of the slot that may hold it. */
+    SLRU_LINE _Atomic uint32_t hints[];
 } slru_region;
 
 /* Where the parts of a region are in this process, with its sizes. Constant. */
 typedef struct slru_parts {
     slru_region *region;
-    _Atomic uint32_t *hints; /* by page: the region offset of the slot that may hold it */
     uint64_t hint_mask;
     slru_summary_parts summary;
     slru_bank_state *banks;

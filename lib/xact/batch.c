@@ -9,6 +9,7 @@
 
 #include "os/error.h"
 #include "xact/lookup.h"
+#include "xact/sampled.h"
 #include "xact/summary.h"
 #include "xact/window.h"
 
@@ -27,7 +28,7 @@ enum {
 
 /* What the first pass did. */
 typedef struct pass_counts {
-    size_t not_in_slots;
+    size_t in_slots;
     size_t pending;
 } pass_counts;
 
@@ -43,39 +44,50 @@ static int8_t mark_for(uint64_t xid)
     return (int8_t)(FIRST_MARK + slru_clog_page(xid) % MARKS);
 }
 
-/* Returns the xid's status, or else its mark. */
-SLRU_FAST_PATH int8_t answer_from_memory(slru_client *client, uint64_t xid, pass_counts *counts,
-                                         slru_search search)
+/* Returns SLRU_IN_PROGRESS if the summary has no answer. */
+SLRU_FAST_PATH int find_in_summary(const slru_parts *parts, uint64_t xid, slru_search search)
 {
-    const slru_parts *parts = &client->parts;
-    int status = SLRU_IN_PROGRESS;
+    const int status = slru_summary_glance(parts, xid, search);
+
+    return SLRU_LIKELY(status != SLRU_GLANCE_UNSURE) ? status
+                                                     : (int)slru_summary_status(parts, xid, search);
+}
+
+/*
+ * Returns the xid's status, or else its mark. The windows have had their turn, so the xid is likely
+ * to be old, and the summary is asked first.
+ */
+SLRU_FAST_PATH int8_t answer_from_memory(slru_client *client, const slru_parts *parts, uint64_t xid,
+                                         pass_counts *counts, slru_search search)
+{
     uint64_t word;
 
     if (slru_xid_is_ordinary(parts, xid)) {
-        if (slru_slot_peek(parts, slru_clog_page(xid), slru_clog_word(xid), &word))
+        const int status = find_in_summary(parts, xid, search);
+
+        if (SLRU_LIKELY(status != SLRU_IN_PROGRESS)) {
+            client->reader.last_summary_xid = xid;
+            return (int8_t)status;
+        }
+        if (slru_slot_peek(parts, slru_clog_page(xid), slru_clog_word(xid), &word)) {
+            counts->in_slots++;
             return (int8_t)slru_status_in_word(le64toh(word), xid);
-        status = slru_summary_glance(parts, xid, search);
-        if (SLRU_UNLIKELY(status == SLRU_GLANCE_UNSURE))
-            status = (int)slru_summary_status(parts, xid, search);
+        }
     }
-    counts->not_in_slots++;
-    if (SLRU_UNLIKELY(status == SLRU_IN_PROGRESS)) {
-        counts->pending++;
-        return mark_for(xid);
-    }
-    client->reader.last_summary_xid = xid;
-    return (int8_t)status;
+    counts->pending++;
+    return mark_for(xid);
 }
 
 /* Returns how many of the xids it leaves pending, and counts the others as lookups. */
 SLRU_FAST_PATH size_t answer_singly(batch work, slru_search search)
 {
+    const slru_parts parts = work.client->parts; /* a copy can stay in registers */
     pass_counts counts = {0};
 
     for (size_t at = 0; at < work.count; at++)
-        work.statuses[at] = answer_from_memory(work.client, work.xids[at], &counts, search);
-    SLRU_COUNT(work.client, hits, work.count - counts.not_in_slots);
-    SLRU_COUNT(work.client, summary_hits, counts.not_in_slots - counts.pending);
+        work.statuses[at] = answer_from_memory(work.client, &parts, work.xids[at], &counts, search);
+    SLRU_COUNT(work.client, hits, counts.in_slots);
+    SLRU_COUNT(work.client, summary_hits, work.count - counts.in_slots - counts.pending);
     return counts.pending;
 }
 

@@ -236,8 +236,10 @@ void slru_digest_encode(slru_digest *digest, uint64_t page, const uint64_t *page
                 (partial ? SLRU_DIGEST_PARTIAL : 0) | (uint64_t)encoding);
 }
 
-static void mark_aborted(uint64_t *page_words, uint32_t first, uint32_t last)
+static void mark_run(uint64_t *page_words, uint32_t first, uint32_t last, slru_status status)
 {
+    const uint64_t all_so = SLRU_WORD_ALL_COMMITTED * (uint64_t)status;
+
     for (uint32_t i = first / SLRU_STATUSES_PER_WORD; i <= last / SLRU_STATUSES_PER_WORD; i++) {
         uint64_t fields = UINT64_MAX;
 
@@ -245,9 +247,30 @@ static void mark_aborted(uint64_t *page_words, uint32_t first, uint32_t last)
             fields <<= slru_status_shift(first);
         if (i == last / SLRU_STATUSES_PER_WORD)
             fields &= UINT64_MAX >> (64 - SLRU_STATUS_BITS - slru_status_shift(last));
-        page_words[i] =
-            htole64((le64toh(page_words[i]) & ~fields) | (~SLRU_WORD_ALL_COMMITTED & fields));
+        page_words[i] = htole64((le64toh(page_words[i]) & ~fields) | (all_so & fields));
     }
+}
+
+/* The xid must be committed so far. */
+static void mark_aborted(uint64_t *page_words, uint32_t position)
+{
+    page_words[position / SLRU_STATUSES_PER_WORD] ^=
+        htole64(SLRU_STATUS_MASK << slru_status_shift(position));
+}
+
+static void decode_list(const uint64_t *list, uint32_t words, uint64_t *page_words)
+{
+    for (uint32_t i = 0; i < 4 * words; i++) {
+        if (i == 0 || get_item(list, 16, i) != get_item(list, 16, i - 1))
+            mark_aborted(page_words, get_item(list, 16, i));
+    }
+}
+
+static void decode_runs(const uint64_t *runs, uint32_t words, slru_status status,
+                        uint64_t *page_words)
+{
+    for (uint32_t i = 0; i < 4 * words; i += 2)
+        mark_run(page_words, get_item(runs, 16, i), get_item(runs, 16, i + 1), status);
 }
 
 static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t *page_words)
@@ -256,11 +279,8 @@ static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t *p
     const uint8_t *positions = (const uint8_t *)(set + bucket_index_words(count_bits));
 
     for (uint32_t bucket = 0; bucket < SLRU_BUCKETS; bucket++) {
-        for (uint32_t left = get_item(counts, count_bits, bucket); left > 0; left--) {
-            const uint32_t position = bucket * BUCKET_XIDS + *positions++;
-
-            mark_aborted(page_words, position, position);
-        }
+        for (uint32_t left = get_item(counts, count_bits, bucket); left > 0; left--)
+            mark_aborted(page_words, bucket * BUCKET_XIDS + *positions++);
     }
 }
 
@@ -276,18 +296,18 @@ void slru_digest_decode(const slru_digest *digest, uint64_t *page_words)
     const uint64_t header = le64toh(digest->words[0]);
     const uint64_t encoding = header & SLRU_DIGEST_ENCODING;
     const uint64_t *set = digest->words + 1;
+    const bool partial = (header & SLRU_DIGEST_PARTIAL) != 0;
+    const uint32_t run_words = partial ? (uint32_t)le64toh(digest->words[digest->size - 1]) : 0;
+    const uint32_t set_words = digest->size - 1 - (partial ? run_words + 1 : 0);
 
-    SLRU_ASSERT((header & SLRU_DIGEST_PARTIAL) == 0);
     memset(page_words, (uint8_t)SLRU_WORD_ALL_COMMITTED, SLRU_PAGE_BYTES);
-    if (encoding == SLRU_AS_LIST) {
-        for (uint32_t i = 0; i < 4 * (digest->size - 1); i++)
-            mark_aborted(page_words, get_item(set, 16, i), get_item(set, 16, i));
-    } else if (encoding == SLRU_AS_RUNS) {
-        for (uint32_t i = 0; i < 4 * (digest->size - 1); i += 2)
-            mark_aborted(page_words, get_item(set, 16, i), get_item(set, 16, i + 1));
-    } else if (encoding == SLRU_AS_BITMAP) {
+    if (encoding == SLRU_AS_LIST)
+        decode_list(set, set_words, page_words);
+    else if (encoding == SLRU_AS_RUNS)
+        decode_runs(set, set_words, SLRU_ABORTED, page_words);
+    else if (encoding == SLRU_AS_BITMAP)
         decode_bitmap(set, page_words);
-    } else {
+    else
         decode_buckets(set, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, page_words);
-    }
+    decode_runs(set + set_words, run_words, SLRU_IN_PROGRESS, page_words);
 }

@@ -66,7 +66,7 @@ SLRU_FAST_PATH uint64_t slru_header_page(uint64_t header)
 /* Makes the digest of a page, given as its file has it. */
 void slru_digest_encode(slru_digest *digest, uint64_t page, const uint64_t *page_words);
 
-/* The reverse, for a digest without SLRU_DIGEST_PARTIAL. */
+/* The reverse. The xids in a partial digest's unfinished runs all come out as in progress. */
 void slru_digest_decode(const slru_digest *digest, uint64_t *page_words);
 
 /*

@@ -1,10 +1,15 @@
 /*
- * Looking up one status: in the slot that the page's hint names, then in the summary, then in the
- * other places in memory, and last in the file.
+ * Looking up one status: in the slot that the page's hint names, in the client's kept page and
+ * spare hints, in the summary, in the rest of the page's bank, and last in the file.
+ *
+ * A client's lookups tend to end in the same place. So one whose last two sampled lookups ended in
+ * the summary takes a shortcut, and asks there before anywhere else. That is right even if the page
+ * has a slot, since a digest has only final statuses, whose WAL is flushed. The shortcut needs
+ * vectors.
  *
  * Each step is a function of its own that ends in a jump to the next, so that the quick steps need
- * no stack frame. They all take the same arguments. `lsn` may be NULL; if it is not, *lsn is 0 from
- * the second step on, which is right for every answer that does not come from a slot.
+ * no stack frame. They all begin with the same arguments. `lsn` may be NULL; if it is not, *lsn
+ * starts as 0, which is right for every answer that does not come from a slot.
  */
 #include "xact/lookup.h"
 
@@ -13,8 +18,7 @@
 #include "cache/watch.h"
 #include "os/error.h"
 #include "region/sample.h"
-#include "xact/demand.h"
-#include "xact/handover.h"
+#include "xact/sampled.h"
 #include "xact/summary.h"
 
 int slru_fail_invalid_xid(slru_client *client, uint64_t xid)
@@ -25,8 +29,6 @@ int slru_fail_invalid_xid(slru_client *client, uint64_t xid)
 /* Relaxed: an older value of flushed_lsn only makes the engine flush what is already flushed. */
 SLRU_FAST_PATH uint64_t lsn_if_unflushed(const slru_parts *parts, uint64_t lsn)
 {
-    if (lsn == 0)
-        return 0;
     return lsn > atomic_load_explicit(&parts->region->flushed_lsn, memory_order_relaxed) ? lsn : 0;
 }
 
@@ -40,7 +42,7 @@ SLRU_FAST_PATH bool peek_status(slru_client *client, slru_slot *slot, uint64_t x
     if (!slru_slot_peek_in(slot, slru_clog_page(xid), slru_clog_word(xid), &word,
                            lsn != NULL ? &group_lsn : NULL))
         return false;
-    if (lsn != NULL)
+    if (SLRU_UNLIKELY(group_lsn != 0))
         *lsn = lsn_if_unflushed(&client->parts, group_lsn);
     SLRU_COUNT(client, hits, 1);
     *status = (int)slru_status_in_word(le64toh(word), xid);
@@ -77,8 +79,37 @@ SLRU_SLOW_PATH int ask_cache(slru_client *client, uint64_t xid, uint64_t *lsn, s
     return (int)status_in_read(&read);
 }
 
-/* A cached page whose hint another page has taken, or the page that this client keeps. */
-SLRU_SLOW_PATH int ask_own_memory(slru_client *client, uint64_t xid, uint64_t *lsn,
+/* These three return SLRU_IN_PROGRESS if the summary has no answer. */
+SLRU_FAST_PATH int search_summary(slru_client *client, uint64_t xid, slru_search search)
+{
+    const slru_status status = slru_summary_status(&client->parts, xid, search);
+
+    if (status != SLRU_IN_PROGRESS)
+        slru_summary_count_hit(client, xid);
+    return (int)status;
+}
+
+SLRU_SLOW_PATH int search_plainly(slru_client *client, uint64_t xid)
+{
+    return search_summary(client, xid, SLRU_PLAIN_SEARCH);
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int search_with_vectors(slru_client *client, uint64_t xid)
+{
+    return search_summary(client, xid, SLRU_VECTOR_SEARCH);
+}
+
+SLRU_SLOW_PATH int ask_summary(slru_client *client, uint64_t xid, uint64_t *lsn,
+                               slru_on_miss on_miss)
+{
+    const int status =
+        slru_vectors_work() ? search_with_vectors(client, xid) : search_plainly(client, xid);
+
+    return status != SLRU_IN_PROGRESS ? status : ask_cache(client, xid, lsn, on_miss);
+}
+
+/* For a cached page whose hint another page has taken. */
+SLRU_SLOW_PATH int ask_spare_hint(slru_client *client, uint64_t xid, uint64_t *lsn,
                                   slru_on_miss on_miss)
 {
     const uint32_t spare = *slru_spare_hint(&client->reader, slru_clog_page(xid));
@@ -86,74 +117,94 @@ SLRU_SLOW_PATH int ask_own_memory(slru_client *client, uint64_t xid, uint64_t *l
 
     if (spare != 0 && peek_status(client, slru_slot_at(&client->parts, spare), xid, lsn, &status))
         return status;
-    if (slru_kept_is_of(client, slru_clog_page(xid))) {
-        const slru_status kept =
-            slru_status_in_word(le64toh(client->reader.kept.words[slru_clog_word(xid)]), xid);
-
-        if (slru_status_is_final(kept)) {
-            SLRU_COUNT(client, hits, 1);
-            return (int)kept;
-        }
-    }
-    return ask_cache(client, xid, lsn, on_miss);
+    return ask_summary(client, xid, lsn, on_miss);
 }
 
-SLRU_FAST_PATH int ask_any_digest(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                  slru_on_miss on_miss, slru_search search)
+_Static_assert(SLRU_COUNTER(summary_hits) == SLRU_COUNTER(hits) + 1, "ask_kept_page relies on it");
+
+SLRU_SLOW_PATH int ask_kept_page(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                 slru_on_miss on_miss)
 {
-    const slru_status status = slru_summary_status(&client->parts, xid, search);
+    if (SLRU_UNLIKELY(!slru_kept_is_of(client, slru_clog_page(xid))))
+        return ask_spare_hint(client, xid, lsn, on_miss);
 
-    if (status == SLRU_IN_PROGRESS)
-        return ask_own_memory(client, xid, lsn, on_miss);
-    slru_summary_count_hit(client, xid);
-    return (int)status;
+    const slru_status kept =
+        slru_status_in_word(le64toh(client->reader.kept.words[slru_clog_word(xid)]), xid);
+
+    if (SLRU_UNLIKELY(!slru_status_is_final(kept)))
+        return ask_spare_hint(client, xid, lsn, on_miss);
+    slru_count(&client->record->counters[SLRU_COUNTER(hits) + client->reader.kept.unpacked], 1);
+    return (int)kept;
 }
 
-SLRU_SLOW_PATH int ask_summary_plainly(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                       slru_on_miss on_miss)
-{
-    return ask_any_digest(client, xid, lsn, on_miss, SLRU_PLAIN_SEARCH);
-}
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_with_vectors(slru_client *client, uint64_t xid,
-                                                             uint64_t *lsn, slru_on_miss on_miss)
-{
-    return ask_any_digest(client, xid, lsn, on_miss, SLRU_VECTOR_SEARCH);
-}
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int glance_with_vectors(slru_client *client, uint64_t xid,
-                                                        uint64_t *lsn, slru_on_miss on_miss)
-{
-    const int glance = slru_summary_glance(&client->parts, xid, SLRU_VECTOR_SEARCH);
-
-    if (glance == SLRU_GLANCE_ABSENT)
-        return ask_own_memory(client, xid, lsn, on_miss);
-    if (glance == SLRU_GLANCE_UNSURE)
-        return ask_summary_with_vectors(client, xid, lsn, on_miss);
-    slru_summary_count_hit(client, xid);
-    return glance;
-}
-
-SLRU_FAST_PATH int look_up_ordinary(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                    slru_on_miss on_miss)
+SLRU_FAST_PATH int ask_slot(slru_client *client, uint64_t xid, uint64_t *lsn, slru_on_miss on_miss)
 {
     slru_slot *slot = slru_slot_hinted(&client->parts, slru_clog_page(xid));
     int status;
 
     if (peek_status(client, slot, xid, lsn, &status))
         return status;
-    if (lsn != NULL)
-        *lsn = 0;
-    return SLRU_LIKELY(slru_vectors_work()) ? glance_with_vectors(client, xid, lsn, on_miss)
-                                            : ask_summary_plainly(client, xid, lsn, on_miss);
+    return ask_kept_page(client, xid, lsn, on_miss);
+}
+
+/* The steps of the shortcut, again from last to first. */
+
+SLRU_SLOW_PATH int leave_shortcut(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                  slru_on_miss on_miss)
+{
+    return ask_slot(client, xid, lsn, on_miss);
+}
+
+SLRU_SLOW_PATH int search_digest(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                 slru_on_miss on_miss)
+{
+    const int status = search_with_vectors(client, xid);
+
+    return status != SLRU_IN_PROGRESS ? status : leave_shortcut(client, xid, lsn, on_miss);
+}
+
+/* The client has sighted the digest at word `at` of the ring, while the tail was `tail`. */
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int glance_past_lists(slru_client *client, uint64_t xid,
+                                                      uint64_t *lsn, slru_on_miss on_miss,
+                                                      uint64_t tail, uint32_t at)
+{
+    const slru_sighting seen = {tail, at, slru_digest_word(client->parts.summary.ring, at)};
+    const int glance = slru_glance_past_lists(&client->parts, &seen, xid, SLRU_VECTOR_SEARCH);
+
+    if (glance == SLRU_GLANCE_ABSENT)
+        return leave_shortcut(client, xid, lsn, on_miss);
+    if (glance == SLRU_GLANCE_UNSURE)
+        return search_digest(client, xid, lsn, on_miss);
+    slru_summary_count_hit(client, xid);
+    return glance;
+}
+
+/* A list is the usual digest, and has a step of its own because it needs far fewer registers. */
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int glance_at_list(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                                   slru_on_miss on_miss)
+{
+    const slru_sighting seen = slru_summary_sight(&client->parts, slru_clog_page(xid));
+
+    if (!slru_sighting_is_list_for(&seen, xid))
+        return glance_past_lists(client, xid, lsn, on_miss, seen.tail, seen.at);
+    if (!slru_list_shows_commit(&client->parts, &seen, xid, SLRU_VECTOR_SEARCH))
+        return search_digest(client, xid, lsn, on_miss);
+    slru_summary_count_hit(client, xid);
+    return SLRU_COMMITTED;
+}
+
+SLRU_FAST_PATH int look_up_ordinary(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                    slru_on_miss on_miss)
+{
+    if (SLRU_UNLIKELY(client->reader.asks_summary_first))
+        return glance_at_list(client, xid, lsn, on_miss);
+    return ask_slot(client, xid, lsn, on_miss);
 }
 
 /* An xid below the horizon, or one of the first three of a lap. */
 SLRU_SLOW_PATH int look_up_unusual(slru_client *client, uint64_t xid, uint64_t *lsn,
                                    slru_on_miss on_miss)
 {
-    if (lsn != NULL)
-        *lsn = 0;
     if (slru_xid_is_special(client, xid))
         return (uint32_t)xid == 0 ? slru_fail_invalid_xid(client, xid) : SLRU_COMMITTED;
 
@@ -179,25 +230,12 @@ int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_mi
     return look_up(client, xid, NULL, on_miss);
 }
 
-void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status,
-                           slru_on_miss on_miss)
-{
-    if (slru_xid_is_special(client, xid))
-        return;
-    slru_sample_take(client, slru_clog_page(xid), slru_status_is_final(status));
-    slru_demand_credit_hits(client);
-    if (on_miss != SLRU_READ_NOTHING)
-        slru_handover_consider(client, slru_clog_page(xid));
-}
-
 /* A lookup that is to be sampled, or whose client may not be used: see struct slru_client. */
 SLRU_SLOW_PATH int look_up_checked(slru_client *client, uint64_t xid, uint64_t *lsn,
                                    slru_on_miss on_miss)
 {
     int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ);
 
-    if (lsn != NULL)
-        *lsn = 0;
     if (result == 0)
         result = look_up(client, xid, lsn, on_miss);
     if (result >= 0)
@@ -208,6 +246,8 @@ SLRU_SLOW_PATH int look_up_checked(slru_client *client, uint64_t xid, uint64_t *
 SLRU_FAST_PATH int get_status(slru_client *client, uint64_t xid, uint64_t *lsn,
                               slru_on_miss on_miss)
 {
+    if (lsn != NULL)
+        *lsn = 0;
     if (slru_sample_is_due(client, SLRU_KIND_CLOG))
         return look_up_checked(client, xid, lsn, on_miss);
     return look_up(client, xid, lsn, on_miss);

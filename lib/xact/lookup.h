@@ -11,13 +11,6 @@ int slru_clog_look_up(slru_client *client, uint64_t xid);
 /* The same, with a choice of what to do if it is not in memory. */
 int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_miss);
 
-/*
- * Records a successful lookup as a sample, and starts the countdown to the next. It also considers
- * handing the page over to the summary, unless `on_miss` says that no system call may be made.
- */
-void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status,
-                           slru_on_miss on_miss);
-
 /* Fails with SLRU_EINVAL. */
 int slru_fail_invalid_xid(slru_client *client, uint64_t xid);
 

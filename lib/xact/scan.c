@@ -43,7 +43,7 @@ static void put_status(stretch *into, uint64_t xid, slru_status status)
 static bool fill_from_summary(const slru_parts *parts, stretch *into)
 {
     if (into->end - into->first > FEW_XIDS)
-        return slru_summary_read_page(parts, slru_clog_page(into->first), into->words);
+        return slru_summary_read_page(parts, slru_clog_page(into->first), true, into->words);
     for (uint64_t xid = into->first; xid < into->end; xid++) {
         const slru_status status = slru_summary_status(parts, xid, SLRU_PLAIN_SEARCH);
 

@@ -288,13 +288,13 @@ uint64_t slru_summary_header(const slru_parts *parts, uint64_t page)
     return slru_sighting_is_of(&seen, page) && slru_sighting_holds(parts, &seen) ? seen.header : 0;
 }
 
-bool slru_summary_read_page(const slru_parts *parts, uint64_t page, uint64_t *words)
+bool slru_summary_read_page(const slru_parts *parts, uint64_t page, bool whole, uint64_t *words)
 {
     const slru_sighting seen = slru_summary_sight(parts, page);
     const uint32_t size = slru_header_size(seen.header);
     slru_digest digest;
 
-    if (!slru_sighting_is_of(&seen, page) || (seen.header & SLRU_DIGEST_PARTIAL) != 0)
+    if (!slru_sighting_is_of(&seen, page) || (whole && (seen.header & SLRU_DIGEST_PARTIAL) != 0))
         return false;
     copy_out(parts, seen.at, size, &digest);
     if (!slru_sighting_holds(parts, &seen))

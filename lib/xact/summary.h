@@ -35,6 +35,7 @@ SLRU_FAST_PATH slru_sighting slru_summary_sight(const slru_parts *parts, uint64_
         atomic_load_explicit(&summary->index[page & summary->index_mask], memory_order_acquire);
     SLRU_PAUSE("summary.indexed");
     seen.header = slru_digest_word(summary->ring, seen.at);
+    SLRU_PAUSE("summary.found");
     return seen;
 }
 
@@ -60,33 +61,58 @@ enum {
     SLRU_GLANCE_UNSURE = SLRU_SUB_COMMITTED /* slru_summary_status has to be asked */
 };
 
+/* Whether the sighting is of the xid's page, and that is a list with no unfinished xid. */
+SLRU_FAST_PATH bool slru_sighting_is_list_for(const slru_sighting *seen, uint64_t xid)
+{
+    const uint64_t fields = SLRU_CLOG_XIDS_PER_PAGE - 1;
+    const uint64_t size = fields >> SLRU_DIGEST_SIZE_SHIFT << SLRU_DIGEST_SIZE_SHIFT;
+
+    return SLRU_LIKELY((seen->header & ~size) == (xid & ~fields) + SLRU_AS_LIST);
+}
+
+/* Whether such a list shows that the xid committed. If not, slru_summary_status has to be asked. */
+SLRU_FAST_PATH bool slru_list_shows_commit(const slru_parts *parts, const slru_sighting *seen,
+                                           uint64_t xid, slru_search search)
+{
+    return SLRU_LIKELY(!search.list_has(parts->summary.ring + seen->at + 1,
+                                        (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE))) &&
+           slru_sighting_holds(parts, seen);
+}
+
 /*
- * Settles the usual cases, on pages with no unfinished xid, in few instructions and with no loop.
- * Whether the xid aborted decides no branch where that is common, since it cannot be predicted.
+ * The glance at a sighting that is no such list. Whether the xid aborted decides no branch, since
+ * that cannot be predicted on these pages.
+ */
+SLRU_FAST_PATH int slru_glance_past_lists(const slru_parts *parts, const slru_sighting *seen,
+                                          uint64_t xid, slru_search search)
+{
+    const _Atomic uint64_t *set = parts->summary.ring + seen->at + 1;
+    const uint32_t position = (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
+    const uint64_t form = seen->header & (SLRU_DIGEST_ENCODING | SLRU_DIGEST_PARTIAL);
+    int status = SLRU_GLANCE_UNSURE;
+
+    if (SLRU_UNLIKELY((seen->header ^ xid) >= SLRU_CLOG_XIDS_PER_PAGE))
+        return SLRU_GLANCE_ABSENT;
+    if (form == SLRU_AS_BITMAP)
+        status = SLRU_COMMITTED + slru_bitmap_has(set, position);
+    else if (form == SLRU_AS_SMALL_BUCKETS)
+        status = SLRU_COMMITTED + slru_buckets_have(set, 4, position, search);
+    else if (form == SLRU_AS_LARGE_BUCKETS)
+        status = SLRU_COMMITTED + slru_buckets_have(set, 8, position, search);
+    else if (form == SLRU_NO_DIGEST)
+        return SLRU_GLANCE_ABSENT;
+    return slru_sighting_holds(parts, seen) ? status : SLRU_GLANCE_UNSURE;
+}
+
+/* Settles the usual cases, on pages with no unfinished xid, in few instructions and with no loop.
  */
 SLRU_FAST_PATH int slru_summary_glance(const slru_parts *parts, uint64_t xid, slru_search search)
 {
     const slru_sighting seen = slru_summary_sight(parts, xid / SLRU_CLOG_XIDS_PER_PAGE);
-    const _Atomic uint64_t *set = parts->summary.ring + seen.at + 1;
-    const uint32_t position = (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
-    const uint64_t form = seen.header & (SLRU_DIGEST_ENCODING | SLRU_DIGEST_PARTIAL);
-    int status = SLRU_GLANCE_UNSURE;
 
-    if (SLRU_UNLIKELY((seen.header ^ xid) >= SLRU_CLOG_XIDS_PER_PAGE))
-        return SLRU_GLANCE_ABSENT;
-    if (SLRU_LIKELY(form == SLRU_AS_LIST)) {
-        if (SLRU_LIKELY(!search.list_has(set, (uint16_t)position)))
-            status = SLRU_COMMITTED;
-    } else if (form == SLRU_AS_BITMAP) {
-        status = SLRU_COMMITTED + slru_bitmap_has(set, position);
-    } else if (form == SLRU_AS_SMALL_BUCKETS) {
-        status = SLRU_COMMITTED + slru_buckets_have(set, 4, position, search);
-    } else if (form == SLRU_AS_LARGE_BUCKETS) {
-        status = SLRU_COMMITTED + slru_buckets_have(set, 8, position, search);
-    } else if (form == SLRU_NO_DIGEST) {
-        return SLRU_GLANCE_ABSENT;
-    }
-    return slru_sighting_holds(parts, &seen) ? status : SLRU_GLANCE_UNSURE;
+    if (!slru_sighting_is_list_for(&seen, xid))
+        return slru_glance_past_lists(parts, &seen, xid, search);
+    return slru_list_shows_commit(parts, &seen, xid, search) ? SLRU_COMMITTED : SLRU_GLANCE_UNSURE;
 }
 
 /*
@@ -104,7 +130,6 @@ SLRU_FAST_PATH slru_status slru_summary_status(const slru_parts *parts, uint64_t
 
         if (!slru_sighting_is_of(&seen, page))
             return SLRU_IN_PROGRESS;
-        SLRU_PAUSE("summary.found");
 
         const slru_status status =
             slru_digest_status(parts->summary.ring + seen.at, seen.header,
@@ -125,8 +150,11 @@ SLRU_FAST_PATH void slru_summary_count_hit(slru_client *client, uint64_t xid)
 /* Returns the header of the page's digest, or 0 if it has none. */
 uint64_t slru_summary_header(const slru_parts *parts, uint64_t page);
 
-/* Rebuilds a page from its digest. Returns false if it has none, or one that is partial. */
-bool slru_summary_read_page(const slru_parts *parts, uint64_t page, uint64_t *words);
+/*
+ * Rebuilds a page from its digest, as slru_digest_decode does. Returns false, and leaves `words`
+ * alone, if it has none, or if the digest is partial and `whole` is set.
+ */
+bool slru_summary_read_page(const slru_parts *parts, uint64_t page, bool whole, uint64_t *words);
 
 /* The commit log's hooks: see slru_hooks. */
 bool slru_summary_wants(slru_client *client, uint64_t page);

@@ -1,6 +1,8 @@
 /* The races that the lock-free paths must win, each forced with pause points. */
 #include "death/marked.h"
 #include "death/subject.h"
+#include "region/client.h"
+#include "xact/search.h"
 
 /* ---- Lookups ------------------------------------------------------------------------------ */
 
@@ -109,6 +111,26 @@ static void look_up_aborted(slru_client *client)
     expect_status(client, PAGE_XIDS + 101, SLRU_ABORTED);
 }
 
+static void look_up_aborted_by_shortcut(slru_client *client)
+{
+    client->reader.asks_summary_first = slru_vectors_work();
+    look_up_aborted(client);
+}
+
+static void look_up_aborted_in_batch(slru_client *client)
+{
+    const uint64_t xid = PAGE_XIDS + 101;
+    int8_t status;
+
+    expect_ok(client, slru_clog_get_many(client, &xid, 1, &status));
+    expect_equal(status, SLRU_ABORTED);
+}
+
+static const halt_plan digest_readers[] = {{"summary.indexed", look_up_aborted},
+                                           {"summary.found", look_up_aborted},
+                                           {"summary.found", look_up_aborted_by_shortcut},
+                                           {"summary.found", look_up_aborted_in_batch}};
+
 /* Every word of the ring is overwritten under the reader, by digests in which its xid committed. */
 START_TEST(lookup_notices_that_its_digest_was_overwritten)
 {
@@ -124,7 +146,7 @@ START_TEST(lookup_notices_that_its_digest_was_overwritten)
     expect_equal(stats_of(opened.log).counters.summary_hits, 1);
 
     victim *reader =
-        victim_halted_at(_i ? "summary.found" : "summary.indexed", opened.log, look_up_aborted);
+        victim_halted_at(digest_readers[_i].point, opened.log, digest_readers[_i].work);
 
     for (uint64_t page = 2 + SLRU_BUFFERS_MIN; page < 12; page++)
         fill_page(opened.client, page);
@@ -274,7 +296,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, lookup_notices_that_its_slot_was_reused, COUNT_OF(lookups));
     add_loop_test(suite, cold_read_that_tears_is_repeated, FORMATS);
     add_loop_test(suite, outdated_copy_is_not_installed, COUNT_OF(loaders));
-    add_loop_test(suite, lookup_notices_that_its_digest_was_overwritten, 2);
+    add_loop_test(suite, lookup_notices_that_its_digest_was_overwritten, COUNT_OF(digest_readers));
     add_test(suite, read_notices_a_write_that_began_under_it);
     add_loop_test(suite, commit_lands_on_its_page_despite_eviction, COUNT_OF(commit_points));
     add_test(suite, eviction_notices_a_commit_that_came_and_went);

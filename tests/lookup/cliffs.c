@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "cache/slot.h"
+#include "cache/watch.h"
 #include "unit/wrappers.h"
+#include "xact/search.h"
 
 START_TEST(a_scan_behind_dirty_buffers_reads_each_page_once)
 {
@@ -23,6 +25,75 @@ START_TEST(a_scan_behind_dirty_buffers_reads_each_page_once)
     expect_equal(history_spy.page_reads - reads, _i ? 2 * 6 : 0);
     expect_equal(history_spy.calls[SPY_WRITE], writes);
     expect_equal(locks, 0);
+    test_log_close(test);
+}
+END_TEST
+
+/* Page 0 has unfinished xids and page 1 has none. */
+START_TEST(a_scan_through_the_summary_unpacks_each_digest)
+{
+    static const uint64_t odds[] = {1000, 100, 20, 2};
+    slru_config config = log_config();
+    const test_log test = open_history(&config, 40, odds[_i]);
+    const uint64_t reads = history_spy.page_reads;
+    for (uint64_t xid = 1; xid < 2 * PAGE_XIDS; xid++) {
+        expect_status(test.client, xid, (int)status_at_odds(xid, odds[_i]));
+        expect(xid % PAGE_XIDS < 4000 || (slru_kept_is_of(test.client, xid / PAGE_XIDS) &&
+                                          !test.client->reader.asks_summary_first));
+    }
+    expect_equal(stats_of(test.log).counters.summary_hits, 2 * PAGE_XIDS - 1);
+    expect_equal(history_spy.page_reads, reads);
+    test_log_close(test);
+}
+END_TEST
+
+START_TEST(an_unpacked_digest_hides_no_later_commit)
+{
+    slru_config config = log_config();
+    const test_log test = open_history(&config, 0, 1);
+    slru_client *other = open_client(test.log);
+    finish_xids(other, 1, 30000, UINT64_MAX);
+    finish_xids(other, 30001, 40 * PAGE_XIDS, UINT64_MAX);
+    for (uint64_t xid = 1; xid < 30000; xid++)
+        expect_status(test.client, xid, SLRU_COMMITTED);
+    expect(slru_kept_is_of(test.client, 0));
+    expect_status(test.client, 30000, SLRU_IN_PROGRESS);
+    must_abort(other, 30000);
+    expect_status(test.client, 30000, SLRU_ABORTED);
+    slru_client_close(other);
+    test_log_close(test);
+}
+END_TEST
+
+static int flush_nothing(void *context, uint64_t lsn)
+{
+    (void)context;
+    (void)lsn;
+    return 0;
+}
+
+/* The late commit is on a page that has a digest from before it, and a slot. */
+START_TEST(a_client_that_asks_the_summary_first_still_finds_the_rest)
+{
+    slru_config config = log_config();
+    config.wal_flush = flush_nothing;
+    const test_log test = open_history(&config, 0, 1);
+    uint64_t lsn;
+    finish_xids(test.client, 1, 500, UINT64_MAX);
+    finish_xids(test.client, 501, 64 * PAGE_XIDS, UINT64_MAX);
+    must_extend(test.client, 64 * PAGE_XIDS);
+    expect_ok(test.client, slru_clog_commit(test.client, 500, 77));
+    for (uint64_t i = 0; i < 5000; i++)
+        expect_status(test.client, (1 + i % 20) * PAGE_XIDS, SLRU_COMMITTED);
+    expect_equal(test.client->reader.asks_summary_first, slru_vectors_work());
+
+    expect_call(test.client, slru_clog_get_lsn(test.client, 500, &lsn), SLRU_COMMITTED);
+    expect_equal(lsn, 77);
+    expect_status(test.client, 64 * PAGE_XIDS, SLRU_IN_PROGRESS);
+    expect_status(test.client, 65 * PAGE_XIDS, SLRU_EUNASSIGNED);
+    for (uint64_t i = 0; i < 5000; i++)
+        expect_status(test.client, 63 * PAGE_XIDS + i, SLRU_COMMITTED);
+    expect(!test.client->reader.asks_summary_first);
     test_log_close(test);
 }
 END_TEST
@@ -146,6 +217,9 @@ END_TEST
 void add_cliff_tests(Suite *suite)
 {
     add_loop_test(suite, a_scan_behind_dirty_buffers_reads_each_page_once, 2);
+    add_loop_test(suite, a_scan_through_the_summary_unpacks_each_digest, 4);
+    add_test(suite, an_unpacked_digest_hides_no_later_commit);
+    add_test(suite, a_client_that_asks_the_summary_first_still_finds_the_rest);
     add_test(suite, a_tree_on_evicted_pages_reads_each_once);
     add_loop_test(suite, a_cold_lookup_reads_a_sector_at_most_in_either_format, FORMATS);
     add_test(suite, writes_of_another_page_do_not_disturb_a_read);

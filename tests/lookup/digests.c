@@ -105,12 +105,14 @@ START_TEST(a_digest_answers_for_all_but_the_unfinished)
     uint64_t *room = guarded_room(&random);
     for (size_t round = 0; round < COUNT_OF(counts); round++) {
         uint64_t words[SLRU_PAGE_WORDS];
+        uint64_t decoded[SLRU_PAGE_WORDS];
         slru_digest digest;
         make_page(words, &shapes[_i], &random);
         for (uint32_t i = 0; i < counts[round]; i++)
             set_status(words, random_below(&random, PAGE_XIDS),
                        i % 2 ? SLRU_SUB_COMMITTED : SLRU_IN_PROGRESS);
         slru_digest_encode(&digest, 7, words);
+        slru_digest_decode(&digest, decoded);
         memcpy(room, digest.words, digest.size * sizeof *room);
         for (uint32_t at = 0; at < PAGE_XIDS; at++) {
             const slru_status real = slru_status_in_page((const uint8_t *)words, at);
@@ -119,6 +121,10 @@ START_TEST(a_digest_answers_for_all_but_the_unfinished)
                                   real == SLRU_ABORTED && found == SLRU_IN_PROGRESS;
             if (!disowned)
                 expect_equal(found, slru_status_is_final(real) ? real : SLRU_IN_PROGRESS);
+
+            const slru_status unpacked = slru_status_in_page((const uint8_t *)decoded, at);
+            if (counts[round] <= SLRU_UNFINISHED_RUNS_MAX || unpacked != SLRU_IN_PROGRESS)
+                expect_equal(unpacked, found);
         }
     }
 }

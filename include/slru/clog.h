@@ -69,8 +69,9 @@ SLRU_API int slru_clog_try_get(slru_client *client, uint64_t xid, uint64_t *lsn)
 
 /*
  * Like slru_clog_get, but if the status is not in memory it brings in the whole page. This client's
- * slru_clog_try_get then succeeds for the page that was brought in, at least until the client uses
- * another page in some other call or the page is evicted, unless part of the page is damaged.
+ * slru_clog_try_get then succeeds for the page that was brought in, unless part of it is damaged.
+ * That lasts at least until the page is evicted, or the client uses another page in any call but
+ * slru_clog_try_get.
  */
 SLRU_API int slru_clog_load(slru_client *client, uint64_t xid);
 

@@ -480,14 +480,14 @@ SLRU_API void slru_writer_close(slru_writer *writer);
 /* Totals over all clients, closed and dead ones included. Each lookup counts as exactly one of the
  * first four, unless it is out of range or fails. */
 typedef struct slru_counters {
-    uint64_t hits;              /* lookups answered from a buffer, or the client's own copy */
+    uint64_t hits;              /* lookups answered from a buffer, or a page just read */
     uint64_t summary_hits;      /* ... from the summary */
     uint64_t cold_reads;        /* ... from one sector of a file */
     uint64_t page_misses;       /* ... from a whole page of a file */
     uint64_t changes;           /* statuses, parents or ranges set */
     uint64_t pages_zeroed;      /* by extension */
     uint64_t pages_read;        /* whole, for a lookup or for a change */
-    uint64_t evictions;         /* pages that gave up their buffer */
+    uint64_t evictions;         /* pages that left a buffer, even if only for the summary */
     uint64_t foreground_writes; /* pages written by a client that needed the buffer */
     uint64_t background_writes; /* ... by the background writer */
     uint64_t checkpoint_writes; /* ... by a checkpoint */

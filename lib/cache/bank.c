@@ -90,8 +90,8 @@ slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64
 }
 
 /*
- * Every lookup reads the slot that its page's hint names, even if the summary then answers. So the
- * hints of uncached pages all name the first slot, which stays in the processor's cache.
+ * A lookup may read the slot that its page's hint names before it tries the summary. So a hint that
+ * is no longer needed goes back to the first slot, which stays in the processor's cache.
  */
 static void empty_slot(const slru_parts *parts, slru_slot *slot)
 {

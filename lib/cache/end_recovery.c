@@ -8,6 +8,7 @@
 #include "cache/extend.h"
 #include "cache/load.h"
 #include "cache/truncate.h"
+#include "cache/watch.h"
 #include "cache/writeback.h"
 #include "os/error.h"
 #include "region/record.h"
@@ -60,6 +61,7 @@ static int erase_pages(slru_client *client, uint64_t end_page)
     /* A hold that a dead client left would keep its slot from being discarded. */
     slru_reap_all(client);
     atomic_store(&store->ledger->end_page, end_page);
+    slru_kept_void_all(&client->parts);
     result = slru_cache_discard_outside(client);
     SLRU_PAUSE("recovery.discarded");
     if (result == 0)
@@ -80,6 +82,7 @@ int slru_recovery_erase_entries(slru_client *client, uint64_t entry)
 
     if (result < 0)
         return result;
+    slru_kept_void_all(&client->parts);
     atomic_fetch_and(&slot->words[first_bit / 64], htole64((UINT64_C(1) << first_bit % 64) - 1));
     for (uint64_t i = first_bit / 64 + 1; i < SLRU_PAGE_WORDS; i++)
         atomic_store(&slot->words[i], 0);
@@ -100,6 +103,7 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
     SLRU_PAUSE("recovery.erased");
     if (result == 0 && next_entry % page_entries != 0)
         result = slru_recovery_erase_entries(client, next_entry);
+    SLRU_PAUSE("recovery.cut");
     return result;
 }
 

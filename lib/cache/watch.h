@@ -54,6 +54,16 @@ SLRU_FAST_PATH bool slru_kept_is_of(const slru_client *client, uint64_t page)
            kept->erasures == atomic_load(&client->parts.region->ledger.erasures);
 }
 
+/*
+ * Makes every client forget its kept page. Recovery calls this before it erases final values, and
+ * after it has made sure that they cannot be read from the file again, by holding their page in a
+ * slot or by putting it past the log's end.
+ */
+static inline void slru_kept_void_all(const slru_parts *parts)
+{
+    atomic_fetch_add(&parts->region->ledger.erasures, 1);
+}
+
 /* Whether it is the current version too. The caller has just found the page uncached. */
 static inline bool slru_kept_is_current(const slru_client *client, uint64_t page)
 {

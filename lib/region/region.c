@@ -21,6 +21,8 @@ _Static_assert(offsetof(slru_region, id) == 96 && offsetof(slru_region, inode) =
                    offsetof(slru_region, ledger.horizon) == 320,
                "every release can retire the region of any other");
 
+_Static_assert(offsetof(slru_region, hints) == sizeof(slru_region), "lay_out relies on it");
+
 /* Offsets from the start of the region. Slots come early, so that theirs fit in 32 bits. */
 typedef struct offsets {
     uint64_t hint_count;
@@ -47,7 +49,7 @@ static offsets lay_out(const slru_layout *layout, slru_kind kind)
 
     while (found.hint_count < (uint64_t)layout->buffers * HINTS_PER_BUFFER)
         found.hint_count *= 2;
-    (void)place(&found, found.hint_count, sizeof(uint32_t));
+    (void)place(&found, found.hint_count, sizeof(uint32_t)); /* slru_region.hints */
     found.banks = place(&found, layout->banks, sizeof(slru_bank_state));
     found.records =
         place(&found, SLRU_RECORD_FIRST_USER + layout->max_clients, sizeof(slru_record));

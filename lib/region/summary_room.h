@@ -23,9 +23,10 @@ typedef struct slru_summary_state {
 
     _Alignas(SLRU_CACHE_LINE_BYTES) slru_lock lock;
     _Atomic uint64_t head;
-    _Atomic uint32_t latest_size; /* of a digest, in words */
-    uint64_t garbage_words;       /* between tail and head; a death can leave this too low */
-    uint64_t next_to_age;         /* an index entry */
+    _Atomic uint32_t latest_size;   /* of a digest, in words */
+    _Atomic uint64_t garbage_words; /* between tail and head; a death can leave this too low */
+    uint64_t barred_from;           /* one more than the first page that may not enter, or 0 */
+    uint64_t next_to_age;           /* an index entry */
 } slru_summary_state;
 
 /* How much the pages of one index entry are asked for: see xact/demand.c. No guard. */

@@ -22,10 +22,10 @@ typedef struct slru_ledger {
     _Atomic uint64_t durable_end;  /* live pages before it are in the files. Guard: maintenance */
     _Atomic uint64_t guarded_end;  /* pages before it go through the journal. Guard: maintenance */
     _Atomic uint64_t kept_segment; /* files before it are gone. Guard: maintenance */
-    _Atomic uint64_t erasures; /* times that files past the end were removed. Guard: maintenance */
-    _Atomic uint64_t checkpoint;  /* the number of the latest one. Guard: maintenance */
-    _Atomic bool awaits_range;    /* slru_set_range is still to come. Guard: maintenance */
-    uint64_t first_whole_segment; /* older ones may be missing or short. Guard: maintenance */
+    _Atomic uint64_t erasures;     /* steps in which recovery erased something. No guard */
+    _Atomic uint64_t checkpoint;   /* the number of the latest one. Guard: maintenance */
+    _Atomic bool awaits_range;     /* slru_set_range is still to come. Guard: maintenance */
+    uint64_t first_whole_segment;  /* older ones may be missing or short. Guard: maintenance */
 
     /* These change only inside the gate, while no other handle can write. */
     uint32_t opening_flags; /* those of the first process in */

@@ -194,8 +194,8 @@ static void sample_batch(const batch *work)
         at += (size_t)*countdown;
         *countdown = 0;
         if (work->statuses[at] >= 0)
-            slru_clog_take_sample(work->client, work->xids[at], (slru_status)work->statuses[at],
-                                  SLRU_READ_AS_EARNED);
+            slru_clog_sample_in_batch(work->client, work->xids[at],
+                                      (slru_status)work->statuses[at]);
     }
     *countdown -= (int32_t)(work->count - at);
 }

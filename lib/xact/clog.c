@@ -36,7 +36,11 @@ int slru_clog_extend(slru_client *client, uint64_t xid)
 
 int slru_clog_truncate(slru_client *client, uint64_t oldest_xid)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
 
-    return result < 0 ? result : slru_cache_truncate(client, oldest_xid);
+    if (result == 0)
+        result = slru_cache_truncate(client, oldest_xid);
+    if (result == 0)
+        slru_summary_drop_truncated(client);
+    return result;
 }

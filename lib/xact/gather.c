@@ -3,6 +3,8 @@
 
 #ifdef SLRU_SEARCH_AVX2
 
+_Static_assert(SLRU_WINDOWS == 32, "the windows fill four AVX2 or two AVX-512 registers");
+
 /* For each lane, `a` if bit number `bit` of `index` is clear, and otherwise `b`. */
 #define PICK_BY_BIT(a, b, index, bit)                                                              \
     _mm256_castps_si256(                                                                           \

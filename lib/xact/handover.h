@@ -3,8 +3,8 @@
  *
  * A thousand slots take 8 MiB, so a lookup in one misses the processor's cache, while the digests
  * of the same pages may take 100 KiB. If pages kept their slots for as long as they could, more
- * buffers would make old lookups several times slower. So a large cache keeps an old page only if
- * the page is still to be changed, or the summary has no room for it.
+ * buffers would make old lookups several times slower. So a large cache gives up an old page that
+ * is clean, unpinned and has no unfinished xid, if the summary has room to spare.
  */
 #ifndef SLRU_XACT_HANDOVER_H
 #define SLRU_XACT_HANDOVER_H

@@ -8,8 +8,8 @@
  * vectors.
  *
  * Each step is a function of its own that ends in a jump to the next, so that the quick steps need
- * no stack frame. They all begin with the same arguments. `lsn` may be NULL; if it is not, *lsn
- * starts as 0, which is right for every answer that does not come from a slot.
+ * no stack frame. The file has them from last to first, and they all begin with the same arguments.
+ * `lsn` may be NULL; if not, *lsn starts as 0, which is right for any answer but a slot's.
  */
 #include "xact/lookup.h"
 
@@ -147,10 +147,9 @@ SLRU_FAST_PATH int ask_slot(slru_client *client, uint64_t xid, uint64_t *lsn, sl
     return ask_kept_page(client, xid, lsn, on_miss);
 }
 
-/* The steps of the shortcut, again from last to first. */
-
-SLRU_SLOW_PATH int leave_shortcut(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                  slru_on_miss on_miss)
+/* The shortcut has no answer for this xid, so it takes the usual steps after all. */
+SLRU_SLOW_PATH int take_long_way(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                 slru_on_miss on_miss)
 {
     return ask_slot(client, xid, lsn, on_miss);
 }
@@ -160,7 +159,7 @@ SLRU_SLOW_PATH int search_digest(slru_client *client, uint64_t xid, uint64_t *ls
 {
     const int status = search_with_vectors(client, xid);
 
-    return status != SLRU_IN_PROGRESS ? status : leave_shortcut(client, xid, lsn, on_miss);
+    return status != SLRU_IN_PROGRESS ? status : take_long_way(client, xid, lsn, on_miss);
 }
 
 /* The client has sighted the digest at word `at` of the ring, while the tail was `tail`. */
@@ -172,7 +171,7 @@ SLRU_VECTOR_CODE SLRU_SLOW_PATH int glance_past_lists(slru_client *client, uint6
     const int glance = slru_glance_past_lists(&client->parts, &seen, xid, SLRU_VECTOR_SEARCH);
 
     if (glance == SLRU_GLANCE_ABSENT)
-        return leave_shortcut(client, xid, lsn, on_miss);
+        return take_long_way(client, xid, lsn, on_miss);
     if (glance == SLRU_GLANCE_UNSURE)
         return search_digest(client, xid, lsn, on_miss);
     slru_summary_count_hit(client, xid);

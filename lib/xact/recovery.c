@@ -105,15 +105,15 @@ static int abort_unfinished(slru_client *client, unfinished range)
 }
 
 /*
- * If the end of recovery fails, even within the cut, redo may resume and recovery may end at a
- * later xid. The erased pages are then live again, and their old digests would answer for them.
+ * If the end of recovery fails or is killed, even within the cut, redo may resume and recovery may
+ * end at a later xid. The erased pages are then live again, and their old digests would answer for
+ * them. So they are barred from the summary before anything is erased, until recovery has ended.
  */
-static int cut_and_forget(slru_client *client, uint64_t next_xid)
+static int bar_and_cut(slru_client *client, uint64_t next_xid)
 {
-    const int cut = slru_recovery_cut(client, next_xid);
-    const int forgotten = slru_summary_forget_from(client, next_xid);
+    const int result = slru_summary_bar(client, next_xid);
 
-    return forgotten < 0 ? forgotten : cut;
+    return result < 0 ? result : slru_recovery_cut(client, next_xid);
 }
 
 /*
@@ -130,7 +130,7 @@ static int end_recovery(slru_client *client, const unfinished *range)
     if (result == 0)
         result = check_readable(client, range);
     if (result == 0)
-        result = cut_and_forget(client, range->end);
+        result = bar_and_cut(client, range->end);
     if (result == 0)
         result = abort_unfinished(client, *range);
     SLRU_PAUSE("recovery.aborted");

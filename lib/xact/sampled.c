@@ -31,6 +31,23 @@ static void unpack_digest(slru_client *client, uint64_t page)
     client->reader.asks_summary_first = false;
 }
 
+static void record_sample(slru_client *client, uint64_t xid, slru_status status)
+{
+    /* The hits on an unpacked page do not note their xids, and would be credited to another. */
+    if (client->reader.kept.unpacked && slru_kept_is_of(client, slru_clog_page(xid)))
+        client->reader.last_summary_xid = xid;
+    slru_sample_take(client, slru_clog_page(xid), slru_status_is_final(status));
+    slru_demand_credit_hits(client);
+}
+
+void slru_clog_sample_in_batch(slru_client *client, uint64_t xid, slru_status status)
+{
+    if (slru_xid_is_special(client, xid))
+        return;
+    record_sample(client, xid, status);
+    slru_handover_consider(client, slru_clog_page(xid));
+}
+
 void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status,
                            slru_on_miss on_miss)
 {
@@ -46,8 +63,7 @@ void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status
     if (from_summary == reader->sampled_from_summary)
         reader->asks_summary_first = from_summary && slru_vectors_work();
     reader->sampled_from_summary = from_summary;
-    slru_sample_take(client, slru_clog_page(xid), slru_status_is_final(status));
-    slru_demand_credit_hits(client);
+    record_sample(client, xid, status);
 
     /* slru_clog_try_get may make no system call, and relies on the page that was loaded for it. */
     if (on_miss == SLRU_READ_NOTHING)

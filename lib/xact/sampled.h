@@ -12,4 +12,7 @@
 void slru_clog_take_sample(slru_client *client, uint64_t xid, slru_status status,
                            slru_on_miss on_miss);
 
+/* The same for an xid of a batch, which says nothing about the client's single lookups. */
+void slru_clog_sample_in_batch(slru_client *client, uint64_t xid, slru_status status);
+
 #endif

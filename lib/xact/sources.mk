@@ -20,6 +20,8 @@ slru_sources += \
 	lib/xact/recovery.c \
 	lib/xact/reserve.c \
 	lib/xact/reserve.h \
+	lib/xact/ring.c \
+	lib/xact/ring.h \
 	lib/xact/sampled.c \
 	lib/xact/sampled.h \
 	lib/xact/scan.c \

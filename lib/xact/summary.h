@@ -24,7 +24,7 @@ typedef struct slru_sighting {
     uint64_t header; /* of this page's digest, of another's, 0, or garbage if the tail has moved */
 } slru_sighting;
 
-/* The acquire loads pair with the stores of the tail and of the index in summary.c. */
+/* The acquire loads pair with the stores of the tail and of the index in ring.c. */
 SLRU_FAST_PATH slru_sighting slru_summary_sight(const slru_parts *parts, uint64_t page)
 {
     const slru_summary_parts *summary = &parts->summary;
@@ -46,7 +46,7 @@ SLRU_FAST_PATH bool slru_sighting_is_of(const slru_sighting *seen, uint64_t page
            slru_header_size(seen->header) <= SLRU_DIGEST_WORDS_MAX;
 }
 
-/* Whether what was read since the sighting is intact. The fence pairs with append_digest's. */
+/* Whether what was read since the sighting is intact. The fence pairs with the one in ring.c. */
 SLRU_FAST_PATH bool slru_sighting_holds(const slru_parts *parts, const slru_sighting *seen)
 {
     SLRU_PAUSE("summary.searched");
@@ -161,7 +161,7 @@ bool slru_summary_wants(slru_client *client, uint64_t page);
 void slru_summary_add(slru_client *client, uint64_t page, const uint64_t *words);
 uint32_t slru_summary_bytes_for(const slru_parts *parts, uint64_t page);
 
-/* Whether any digest of the page would fit now, and displace none but the page's own. */
+/* Whether any digest of the page could be fitted in, and displace none but the page's own. */
 bool slru_summary_has_spare_room(const slru_parts *parts, uint64_t page);
 
 /*
@@ -170,9 +170,18 @@ bool slru_summary_has_spare_room(const slru_parts *parts, uint64_t page);
  */
 void slru_summary_take_over(slru_client *client, slru_slot *slot, uint64_t page);
 
+/* Frees the room of the pages before the horizon, unless that would mean waiting. */
+void slru_summary_drop_truncated(const slru_client *client);
+
 /*
- * Forgets the pages from that of `xid` on, and makes every client forget its kept page. No file or
- * write in flight may still have an old copy of them. Fails with SLRU_EBUSY.
+ * Drops the digests from the page of `xid` on, lets none of those pages enter again, and makes
+ * every client forget its kept page. Fails with SLRU_EBUSY.
+ */
+int slru_summary_bar(slru_client *client, uint64_t xid);
+
+/*
+ * The same, but all pages may enter afterwards. No file or write in flight may still have an old
+ * copy of one that was barred.
  */
 int slru_summary_forget_from(slru_client *client, uint64_t xid);
 

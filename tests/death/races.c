@@ -155,6 +155,50 @@ START_TEST(lookup_notices_that_its_digest_was_overwritten)
 }
 END_TEST
 
+static void end_recovery_on_page_1(slru_client *client)
+{
+    expect_ok(client, slru_clog_end_recovery(client, PAGE_XIDS + 50, PAGE_XIDS + 50, NULL, 0));
+}
+
+/*
+ * The xid has aborted, and an end of recovery erases it and is killed. Redo then goes on and
+ * commits it. Just before the erasure, a reader makes its own copy of the old page.
+ */
+START_TEST(erased_outcome_lives_on_in_no_digest_or_kept_page)
+{
+    const uint64_t xid = PAGE_XIDS + 101;
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    int8_t status;
+
+    config.summary_bytes = 0;
+    config.flags |= SLRU_RECOVER;
+
+    const test_log opened = test_log_open(&config);
+
+    for (uint64_t page = 0; page <= 1 + SLRU_BUFFERS_MIN; page++)
+        fill_page(opened.client, page);
+
+    victim *ender = victim_halted_at("recovery.erased", opened.log, end_recovery_on_page_1);
+
+    slru_client *reader = open_client(opened.log);
+
+    expect_call(reader, slru_clog_load(reader, xid), SLRU_ABORTED);
+    victim_run_to(ender, "recovery.cut");
+    victim_kill(ender);
+    must_commit(opened.client, xid);
+    expect_ok(opened.client, slru_clog_get_many(opened.client, &xid, 1, &status));
+    expect_equal(status, SLRU_COMMITTED);
+    mark_pages(opened.client, 2, 12);
+    expect_status(reader, xid, SLRU_COMMITTED);
+    slru_client_close(reader);
+    expect_ok(opened.client,
+              slru_clog_end_recovery(opened.client, 12 * PAGE_XIDS, 12 * PAGE_XIDS, NULL, 0));
+
+    expect_status(opened.client, xid, SLRU_COMMITTED);
+    test_log_close(opened);
+}
+END_TEST
+
 static void read_unset_range(slru_client *client)
 {
     expect_equal(subjects[RANGES].get(client, NULL, (cell){0, 1}), 0);
@@ -297,6 +341,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, cold_read_that_tears_is_repeated, FORMATS);
     add_loop_test(suite, outdated_copy_is_not_installed, COUNT_OF(loaders));
     add_loop_test(suite, lookup_notices_that_its_digest_was_overwritten, COUNT_OF(digest_readers));
+    add_test(suite, erased_outcome_lives_on_in_no_digest_or_kept_page);
     add_test(suite, read_notices_a_write_that_began_under_it);
     add_loop_test(suite, commit_lands_on_its_page_despite_eviction, COUNT_OF(commit_points));
     add_test(suite, eviction_notices_a_commit_that_came_and_went);

@@ -67,6 +67,25 @@ START_TEST(no_page_is_handed_over_to_a_summary_that_lacks_room)
 }
 END_TEST
 
+/* The summary has room for about 40 pages, and the first 64 fill it. */
+START_TEST(truncation_makes_room_for_pages_to_be_handed_over)
+{
+    const uint64_t first = 64;
+    slru_config config = log_config();
+    config.buffers = 128;
+    config.summary_bytes = 20000;
+    const test_log test = open_history(&config, first + PAGES, ODDS);
+    must_checkpoint(test.client);
+    expect_equal(reads_for_pages(test.client, 0, first), 0);
+
+    expect_ok(test.client, slru_clog_truncate(test.client, first * PAGE_XIDS));
+    expect_at_least(stats_of(test.log).cached_pages, SLRU_QUICK_SLOTS + 1);
+    expect_equal(reads_for_pages(test.client, first, first + PAGES), 0);
+    expect_equal(stats_of(test.log).cached_pages, SLRU_QUICK_SLOTS);
+    test_log_close(test);
+}
+END_TEST
+
 START_TEST(pinned_and_reserved_pages_are_not_handed_over)
 {
     slru_config config = log_config();
@@ -129,6 +148,7 @@ void add_handover_tests(Suite *suite)
 {
     add_test(suite, a_large_cache_hands_over_its_old_pages_once_they_are_clean);
     add_loop_test(suite, no_page_is_handed_over_to_a_summary_that_lacks_room, 2);
+    add_test(suite, truncation_makes_room_for_pages_to_be_handed_over);
     add_test(suite, pinned_and_reserved_pages_are_not_handed_over);
     add_test(suite, try_get_hands_nothing_over);
     add_test(suite, lookups_stay_right_while_their_pages_are_handed_over);

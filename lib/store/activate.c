@@ -16,6 +16,10 @@
  * Generations must keep growing, also past those of writes that we know nothing of: the last ones
  * before a crash, or all since a backup that has been restored. So counting starts well above the
  * highest that is known, and no lower than the time in nanoseconds, which no log's writes outpace.
+ *
+ * The control file notes the start before any page is written. Otherwise, after an opening that was
+ * cut short, the next could start at the same number, and its pages would look older than the
+ * receipts that the first one left.
  */
 static void start_generations(slru_ledger *ledger)
 {

@@ -21,6 +21,7 @@ enum {
     WIDEST_GAP_AT = 52,
     FIRST_GENERATION_AT = 56,
     CHECKPOINT_AT = 64,
+    NEXT_GENERATION_AT = 72,
     CONTROL_CHECKSUM_AT = 504
 };
 
@@ -45,6 +46,7 @@ void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTRO
     slru_put32(stored + WIDEST_GAP_AT, control->widest_gap);
     slru_put64(stored + FIRST_GENERATION_AT, control->first_generation);
     slru_put64(stored + CHECKPOINT_AT, control->checkpoint);
+    slru_put64(stored + NEXT_GENERATION_AT, control->next_generation);
     slru_put64(stored + CONTROL_CHECKSUM_AT, slru_checksum(stored, CONTROL_CHECKSUM_AT));
 }
 
@@ -56,6 +58,7 @@ static bool range_is_possible(const slru_control *control)
            control->horizon / geometry.page_entries <= control->durable_end &&
            control->durable_end <= geometry.last_entry / geometry.page_entries + 1 &&
            control->first_generation < SLRU_GENERATION_MAX &&
+           control->next_generation < SLRU_GENERATION_MAX &&
            control->widest_gap <= SLRU_BUFFERS_MAX;
 }
 
@@ -88,6 +91,7 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
                               .version = version,
                               .checkpoint = slru_get64(stored + CHECKPOINT_AT),
                               .first_generation = slru_get64(stored + FIRST_GENERATION_AT),
+                              .next_generation = slru_get64(stored + NEXT_GENERATION_AT),
                               .widest_gap = slru_get32(stored + WIDEST_GAP_AT)};
     memcpy(control->identity.uuid, stored + UUID_AT, SLRU_UUID_BYTES);
     if (bytes > SLRU_CONTROL_BYTES)

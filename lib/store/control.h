@@ -31,6 +31,7 @@ typedef struct slru_control {
      * the log was last opened, and is ignored.
      */
     uint64_t first_generation;
+    uint64_t next_generation; /* as of this file's writing, or 0 if unknown: see activate.c */
     uint32_t widest_gap; /* the most segments in a row that can be unwritten before a written one */
 } slru_control;
 

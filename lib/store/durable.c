@@ -177,6 +177,7 @@ static slru_control control_of(const slru_store *store)
                           .temporary = ledger->temporary,
                           .checkpoint = atomic_load(&ledger->checkpoint),
                           .first_generation = ledger->first_generation,
+                          .next_generation = atomic_load(&ledger->generation),
                           .widest_gap = ledger->widest_gap};
 }
 

@@ -117,7 +117,8 @@ int slru_tail_find(const slru_directory *directory, const slru_control *control,
         result =
             slru_journal_load(journal, directory, &control->identity, control->first_generation,
                               durable_end, &tail->generation, &failure);
-    tail->generation = slru_max(tail->generation, control->first_generation);
+    tail->generation =
+        slru_max(tail->generation, slru_max(control->first_generation, control->next_generation));
     if (result == 0)
         result = find_end(directory, control, tail, &failure);
     if (result < 0)

@@ -1,5 +1,7 @@
 /* Faults of the disk that have cost other commit logs data, each in both formats. */
 #include "disk/disk.h"
+#include "store/bytes.h"
+#include "store/receipts.h"
 #include "support/all.h"
 
 #include <errno.h>
@@ -320,6 +322,62 @@ static int count_sync(void *context, int file)
     return disk_table(context).sync(context, file);
 }
 
+static uint64_t receipt_of_page_0(const bench *self)
+{
+    char name[SLRU_NAME_BYTES];
+    uint8_t stored[sizeof(uint64_t)];
+    slru_receipts_name(0, name);
+    expect_equal(sim_file_read(disk_find(self->disk, name), stored, sizeof stored, 0),
+                 sizeof stored);
+    return slru_get64(stored);
+}
+
+static uint64_t halting_receipt;
+
+/* Halts the disk once the receipt of page 0 is no longer that one. */
+static void halt_after_receipt(void *observer)
+{
+    const bench *self = observer;
+
+    if (receipt_of_page_0(self) != halting_receipt)
+        self->disk->halted = true;
+}
+
+/*
+ * An opening rewrites a page that no checkpoint has vouched for, and dies. If the next one counted
+ * from the same generation, its own writes of the page could be older than the receipt that was
+ * left, and read as outdated. Many quick openings first put the generations ahead of the clock.
+ */
+START_TEST(an_opening_that_is_cut_short_has_used_up_its_generations)
+{
+    bench self = set_up(SLRU_FORMAT_NATIVE);
+    for (int i = 0; i < 100; i++) {
+        tear_down(&self, SLRU_OK);
+        open_on(&self, self.disk);
+    }
+    mark_pages(self.client, 0, 8);
+    self.disk->halted = true;
+    tear_down(&self, SLRU_EIO);
+
+    halting_receipt = receipt_of_page_0(&self);
+    self.disk->halted = false;
+    self.disk->observe = halt_after_receipt;
+    self.disk->observer = &self;
+    self.config.flags = SLRU_RECOVER;
+    expect_result(slru_clog_open(&self.config, &self.log, NULL), SLRU_EIO, NULL);
+
+    const uint64_t used = receipt_of_page_0(&self);
+    expect_at_least(used, halting_receipt + 1);
+    self.disk->halted = false;
+    self.disk->observe = NULL;
+    open_on(&self, self.disk);
+    expect_at_least(receipt_of_page_0(&self), used + 1);
+    mark_pages(self.client, 0, 8);
+    end_recovery(&self, 8);
+    expect_checkpointed_marks(&self, 8);
+}
+END_TEST
+
 START_TEST(old_pages_that_are_evicted_share_their_syncs)
 {
     bench self = set_up(SLRU_FORMAT_NATIVE);
@@ -351,5 +409,6 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_dirty_page_does_not_remake_a_lost_segment, FORMATS);
     add_test(suite, history_that_nobody_touched_costs_no_call);
     add_test(suite, recovery_after_a_failed_sync_of_the_journal_survives_a_power_cut);
+    add_test(suite, an_opening_that_is_cut_short_has_used_up_its_generations);
     add_test(suite, old_pages_that_are_evicted_share_their_syncs);
 }

@@ -26,6 +26,7 @@ tool_scripts = \
 	tests/tools/repair-commands.sh \
 	tests/tools/repair-kill.sh \
 	tests/tools/repair-merge.sh \
+	tests/tools/repair-restore-edges.sh \
 	tests/tools/repair-restore.sh \
 	tests/tools/repair-runbook.sh
 TESTS += $(tool_scripts)

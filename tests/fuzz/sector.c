@@ -27,6 +27,24 @@ static void check_decoding(const stored_page *page, const uint8_t *image, size_t
     }
 }
 
+/*
+ * The fuzzer watches comparisons, and in time learns the checksum that its own bytes need. Such a
+ * sector is as good as any, so all that can be required is that it is whole and returned unchanged.
+ */
+static void check_raw_bytes(const stored_page *page, const uint8_t *raw, size_t raw_bytes)
+{
+    static const uint8_t zeroes[SLRU_SECTOR_PAYLOAD_BYTES];
+    uint8_t data[SLRU_PAGE_BYTES];
+    const uint32_t invalid = slru_image_decode(&page->identity, page->number, raw, raw_bytes, data);
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        const bool valid = (invalid >> sector & 1) == 0;
+        require(!valid || (sector + 1) * SLRU_SECTOR_BYTES <= raw_bytes);
+        require(memcmp(data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
+                       valid ? raw + sector * SLRU_SECTOR_BYTES : zeroes,
+                       slru_sector_payload_bytes(sector)) == 0);
+    }
+}
+
 static void check_label(const stored_page *page, const uint8_t *image)
 {
     const size_t last = SLRU_IMAGE_BYTES - SLRU_SECTOR_BYTES;
@@ -69,6 +87,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     check_decoding(&page, image, sizeof image);
     check_decoding(&page, image, cut_length);
     check_label(&page, image);
-    check_decoding(&page, data, bytes);
+    check_raw_bytes(&page, data, bytes);
     return 0;
 }

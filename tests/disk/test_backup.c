@@ -229,7 +229,7 @@ void add_tests(Suite *suite)
 {
     add_loop_test(suite, a_backup_has_all_that_was_set_before_the_call, FORMATS);
     add_loop_test(suite, a_backup_is_whole_while_pages_are_being_overwritten, FORMATS);
-    add_test(suite, truncation_waits_for_a_backup_only_while_it_lives);
+    tcase_set_tags(add_test(suite, truncation_waits_for_a_backup_only_while_it_lives), "deaths");
     add_test(suite, damage_is_not_copied);
     add_loop_test(suite, a_backup_that_fails_leaves_nothing_and_can_be_repeated, FORMATS);
     add_loop_test(suite, a_copy_that_does_not_read_back_is_refused, FORMATS);

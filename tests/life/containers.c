@@ -250,8 +250,9 @@ void add_tests(Suite *suite)
 {
     if (!may_use_namespaces())
         skip_program("the kernel refuses this user new mount and PID namespaces");
-    add_test(suite, a_forked_worker_may_chroot);
-    add_loop_test(suite, without_proc_another_pid_namespace_is_still_refused, 2);
+    tcase_set_tags(add_test(suite, a_forked_worker_may_chroot), "prctl");
+    tcase_set_tags(add_loop_test(suite, without_proc_another_pid_namespace_is_still_refused, 2),
+                   "prctl");
     add_test(suite, a_private_log_needs_neither_dev_shm_nor_proc);
     add_test(suite, an_engine_with_another_dev_shm_outdates_nobody);
     add_test(suite, only_regions_that_nobody_maps_are_orphans);

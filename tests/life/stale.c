@@ -330,8 +330,10 @@ END_TEST
 
 void add_stale_tests(Suite *suite)
 {
-    add_loop_test(suite, an_idle_worker_cannot_erase_a_later_engines_commits, 3 * (size_t)FORMATS);
-    add_test(suite, a_reader_that_closes_leaves_the_region_to_a_daemon);
+    tcase_set_tags(add_loop_test(suite, an_idle_worker_cannot_erase_a_later_engines_commits,
+                                 3 * (size_t)FORMATS),
+                   "prctl");
+    tcase_set_tags(add_test(suite, a_reader_that_closes_leaves_the_region_to_a_daemon), "prctl");
     add_loop_test(suite, no_engine_starts_behind_the_back_of_a_reader, FORMATS);
     add_test(suite, the_last_engine_out_tells_readers_that_the_next_could_not);
     add_loop_test(suite, stale_readers_never_hold_up_a_restart, 2);

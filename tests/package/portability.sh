@@ -64,9 +64,9 @@ test_platform() (
         CC="$compiler" CFLAGS='-O2 -Wno-psabi' LDFLAGS="$linking" \
         CHECK_CFLAGS="-I$prefix/include" CHECK_LIBS="-L$prefix/lib -lcheck_pic -lsubunit -lm" \
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
-    # An emulator is slow, and lets no death be noticed.
-    [ -z "$emulator" ] ||
-        export CK_TIMEOUT_MULTIPLIER=20 CK_EXCLUDE_TAGS=deaths LEAVE_OUT='-e tests/death/'
+    # An emulator is slow, lets no death be noticed, and has no subreapers or seccomp filters.
+    [ -z "$emulator" ] || export CK_TIMEOUT_MULTIPLIER=20 CK_EXCLUDE_TAGS='deaths prctl' \
+        LEAVE_OUT='-e tests/death/ -e tests/life/sequences -e tests/life/everything'
     make --silent -j"$(nproc)" check-programs LOG_COMPILER="$emulator"
 )
 

@@ -188,7 +188,14 @@ static void arm_some_fault(sim_engine *engine)
         {"a short write", CALL_WRITE, .short_bytes = 4096},
     };
     const fault *chosen = &faults[roll(engine, COUNT_OF(faults))];
-    fault_arm(chosen, roll(engine, 3), 1);
+    const uint64_t skip = roll(engine, 3);
+
+    /*
+     * A sync can fail in a step that the call could do without, such as loading a page ahead. The
+     * next checkpoint then reports it, and that must not be blamed on a later fault.
+     */
+    if (!(stats_of(engine->log).state & SLRU_STATE_SYNC_FAILED))
+        fault_arm(chosen, skip, 1);
 }
 
 static void take_step(sim_engine *engine)

@@ -47,7 +47,7 @@ uint64_t slru_ring_occupant(const slru_parts *parts, uint64_t page)
 void slru_ring_copy_out(const slru_parts *parts, uint32_t at, uint32_t size, slru_digest *digest)
 {
     digest->size = size;
-    for (uint32_t i = 0; i < size; i++)
+    for (uint32_t i = 0; i == 0 || i < size; i++) /* every digest has a header */
         digest->words[i] = atomic_load_explicit(&parts->summary.ring[at + i], memory_order_relaxed);
 }
 

@@ -8,12 +8,12 @@ cmake_DATA = lib/slruConfig.cmake lib/slruConfigVersion.cmake
 slru_sources =
 include lib/os/sources.mk
 include lib/store/sources.mk
-include lib/region/sources.mk
 include lib/cache/sources.mk
-include lib/attach/sources.mk
-include lib/writer/sources.mk
-include lib/log/sources.mk
-include lib/xact/sources.mk
+include lib/handle/sources.mk
+include lib/clog/sources.mk
+include lib/subtrans/sources.mk
+include lib/pages/sources.mk
+include lib/stats/sources.mk
 
 if WAIT_EPOLL
 wait_source = lib/os/wait_epoll.c

@@ -1,10 +1,10 @@
 /* Banks: their lock and its repair, and moving pages into and out of slots. */
 #include "cache/bank.h"
 
+#include "cache/record.h"
 #include "cache/replace.h"
+#include "cache/reservation.h"
 #include "cache/slice.h"
-#include "region/record.h"
-#include "region/reservation.h"
 
 /*
  * Cleans up after a process that died with the bank lock. It can have left three things half done.

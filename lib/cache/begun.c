@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cache/doubt.h"
+#include "cache/record.h"
 #include "os/error.h"
 #include "os/pause.h"
-#include "region/doubt.h"
-#include "region/record.h"
 
 /* What to do about a commit whose client is alive. */
 typedef enum for_the_living {

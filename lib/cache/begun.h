@@ -1,11 +1,11 @@
 /*
  * What a checkpoint and the end of recovery do about commits that are begun or in doubt (I8).
- * region/doubt.h explains both states.
+ * cache/doubt.h explains both states.
  */
 #ifndef SLRU_CACHE_BEGUN_H
 #define SLRU_CACHE_BEGUN_H
 
-#include "region/client.h"
+#include "cache/client.h"
 
 /*
  * Reaps dead clients, and waits until every commit that they had begun is in the table of doubts.

@@ -2,8 +2,8 @@
 #include "cache/checkpoint.h"
 
 #include "cache/begun.h"
+#include "cache/record.h"
 #include "cache/writeback.h"
-#include "region/record.h"
 #include "store/durable.h"
 #include "store/write.h"
 

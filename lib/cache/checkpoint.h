@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_CHECKPOINT_H
 #define SLRU_CACHE_CHECKPOINT_H
 
-#include "region/client.h"
+#include "cache/client.h"
 
 int slru_cache_checkpoint(slru_client *client);
 

@@ -6,7 +6,7 @@
 #ifndef SLRU_CACHE_END_RECOVERY_H
 #define SLRU_CACHE_END_RECOVERY_H
 
-#include "region/client.h"
+#include "cache/client.h"
 
 /*
  * Checks that recovery can end at `next_entry`, and that the segments which the crash may have

@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_EXTEND_H
 #define SLRU_CACHE_EXTEND_H
 
-#include "region/client.h"
+#include "cache/client.h"
 
 /* Adds zeroed pages up to that of `entry`. The caller has passed slru_client_enter. */
 int slru_cache_extend(slru_client *client, uint64_t entry);

@@ -11,7 +11,7 @@
  */
 #include "cache/replace.h"
 
-#include "region/reservation.h"
+#include "cache/reservation.h"
 
 enum {
     /* A page is reused if it was used in this many of the current and the last eight periods. */

@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_TRUNCATE_H
 #define SLRU_CACHE_TRUNCATE_H
 
-#include "region/client.h"
+#include "cache/client.h"
 
 /*
  * Keeps others from giving pages up. It comes before the maintenance lock, and a dead holder leaves

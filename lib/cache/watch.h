@@ -12,7 +12,7 @@
 #ifndef SLRU_CACHE_WATCH_H
 #define SLRU_CACHE_WATCH_H
 
-#include "region/client.h"
+#include "cache/client.h"
 
 /*
  * Erasures are counted from here, and not from the read. Recovery may load the page in between and

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
+#include "cache/record.h"
 #include "cache/replace.h"
+#include "cache/reservation.h"
 #include "cache/watch.h"
 #include "os/doorbell.h"
 #include "os/error.h"
-#include "region/record.h"
-#include "region/reservation.h"
 #include "store/write.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The races that the lock-free paths must win, each forced with pause points. */
+#include "cache/client.h"
+#include "clog/search.h"
 #include "death/marked.h"
 #include "death/subject.h"
-#include "region/client.h"
-#include "xact/search.h"
 
 /* ---- Lookups ------------------------------------------------------------------------------ */
 

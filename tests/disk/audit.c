@@ -1,13 +1,13 @@
 /* Comparisons of a log with its model. */
 #include "disk/audit.h"
 
+#include "clog/status.h"
 #include "disk/arena.h"
 #include "disk/story.h"
 #include "store/control.h"
 #include "store/journal.h"
 #include "support/fixture.h"
 #include "support/suite.h"
-#include "xact/status.h"
 
 #include <string.h>
 

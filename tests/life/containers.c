@@ -2,7 +2,7 @@
 #include "support/all.h"
 #include "support/container.h"
 
-#include "attach/orphans.h"
+#include "handle/orphans.h"
 
 #include <errno.h>
 #include <linux/filter.h>

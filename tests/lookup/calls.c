@@ -4,9 +4,9 @@
 
 #include <string.h>
 
+#include "clog/gather.h"
 #include "store/sector.h"
 #include "unit/wrappers.h"
-#include "xact/gather.h"
 
 enum {
     PAGES = 24,

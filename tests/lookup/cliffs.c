@@ -5,8 +5,8 @@
 
 #include "cache/slot.h"
 #include "cache/watch.h"
+#include "clog/search.h"
 #include "unit/wrappers.h"
-#include "xact/search.h"
 
 START_TEST(a_scan_behind_dirty_buffers_reads_each_page_once)
 {

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "region/region.h"
-#include "xact/digest.h"
+#include "cache/region.h"
+#include "clog/digest.h"
 
 enum {
     ROOM_WORDS = SLRU_DIGEST_WORDS_MAX + SLRU_DIGEST_OVERREAD_WORDS

@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "cache/slot.h"
+#include "clog/handover.h"
 #include "unit/wrappers.h"
-#include "xact/handover.h"
 
 enum {
     OLD_PAGES = 8,

@@ -1,6 +1,6 @@
 /*
  * The summary's lock-free protocol, for spin: a lookup against two keepers, which add digests, move
- * them and drop them, and may be killed between any two steps. It follows lib/xact/summary.[ch].
+ * them and drop them, and may be killed between any two steps. It follows lib/clog/summary.[ch].
  *
  * A digest is two words, a header that names its page and a body. The ring has room for two, so
  * that the third overwrites the first. Pages 1 and 3 share an index entry, and page 2 has the other.

@@ -3,7 +3,7 @@
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
 
-layers=(os store region cache attach writer log xact) # lowest first
+layers=(os store cache handle clog subtrans pages stats) # lowest first
 
 # includes DIRECTORY PATTERN: lists the includes there whose path starts with PATTERN or climbs.
 includes() {
@@ -44,7 +44,7 @@ done >"$scratch/symbols"
 awk 'NR == FNR { if ($2 != "U") home[$3] = $1; next }
      $2 == "U" && $3 in home { print $1, home[$3], $3 }' \
     "$scratch/symbols" "$scratch/symbols" >"$scratch/calls"
-check "the objects show calls between files" grep -q '^xact/[a-z_]* cache/' "$scratch/calls"
+check "the objects show calls between files" grep -q '^clog/[a-z_]* cache/' "$scratch/calls"
 
 upward_calls() {
     awk -F '[ /]' -v order="${layers[*]}" '

@@ -5,13 +5,13 @@
 
 #include "cli/progress.h"
 #include "cli/text.h"
+#include "clog/status.h"
 #include "os/host.h"
 #include "repair/describe.h"
 #include "repair/staging.h"
 #include "repair/statuses.h"
 #include "repair/target.h"
 #include "source/range.h"
-#include "xact/status.h"
 
 typedef struct convert_job {
     repair_target *target;

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "clog/status.h"
 #include "repair/copy.h"
 #include "repair/entries.h"
 #include "repair/guess.h"
-#include "xact/status.h"
 
 typedef struct merge_job {
     source *log;

@@ -1,8 +1,8 @@
 /* slru-repair orphans: the caches that crashed engines have left in /dev/shm. */
 #include <string.h>
 
-#include "attach/orphans.h"
 #include "cli/text.h"
+#include "handle/orphans.h"
 #include "repair/files.h"
 #include "repair/plan.h"
 

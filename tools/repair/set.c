@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "cli/xid_list.h"
+#include "clog/status.h"
 #include "repair/array.h"
 #include "repair/guess.h"
-#include "xact/status.h"
 
 typedef struct set_job {
     const source *log;

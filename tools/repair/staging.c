@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "attach/exclude.h"
 #include "cli/report.h"
+#include "handle/exclude.h"
 
 static void count_name(void *count, const char *name)
 {

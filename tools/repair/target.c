@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "attach/exclude.h"
 #include "cli/text.h"
+#include "handle/exclude.h"
 #include "repair/server.h"
 
 bool require_repairable(const source *log, log_kind kind)

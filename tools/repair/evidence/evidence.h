@@ -6,8 +6,8 @@
 #ifndef TOOLS_REPAIR_EVIDENCE_EVIDENCE_H
 #define TOOLS_REPAIR_EVIDENCE_EVIDENCE_H
 
+#include "clog/status.h"
 #include "repair/statuses.h"
-#include "xact/status.h"
 
 typedef enum witness {
     WITNESS_HINTS,

@@ -1,0 +1,113 @@
+/* A thread's or task's access to a log, and the checks that its calls begin with. */
+#ifndef SLRU_CACHE_CLIENT_H
+#define SLRU_CACHE_CLIENT_H
+
+#include "cache/handle.h"
+#include "cache/reader.h"
+
+#define SLRU_KINDS (SLRU_KIND_PAGES + 1)
+#define SLRU_RECENT_MISSES 256u
+
+/* What a client remembers of a page that it did not find: see replace.c. */
+typedef struct slru_miss {
+    uint64_t page;
+    uint32_t clock;  /* the client's count of lookups at the time */
+    uint32_t streak; /* misses in quick succession; 0 if this is unused */
+} slru_miss;
+
+/* The xids whose pages a client has reserved: see clog/reserve.c. */
+typedef struct slru_reservation {
+    uint64_t *xids; /* on the heap, and kept for the next reservation */
+    size_t room;
+    size_t count;
+    bool spent; /* one of them has been committed or aborted */
+} slru_reservation;
+
+/*
+ * One thread at a time uses a client. A fast path checks only one of the first two fields. They are
+ * kept zero for the wrong kind of log and whenever the client must not be used, which sends the
+ * call to the slow path, and slru_client_enter then says why.
+ */
+struct slru_client {
+    int32_t countdown[SLRU_KINDS];     /* lookups until one takes the slow path, to be sampled */
+    _Atomic bool writable[SLRU_KINDS]; /* a WAL hook in another thread may clear this */
+    bool has_wal_hook;
+    slru_record *record; /* NULL once the client has none */
+    slru_parts parts;    /* a copy of the log's, one load nearer */
+
+    /* Guard: the process lock, for writing. See roster.h. */
+    slru_log *log; /* NULL once the log is closed, and in a forked child */
+    slru_client *next;
+    slru_client **link; /* what points to this client in the log's list */
+    _Atomic bool thread_ended;
+
+    bool in_hook;       /* it is waiting for the WAL hook */
+    uint32_t thread_id; /* of the thread that it ends with, or 0 if it is movable */
+    uint32_t random;
+    uint32_t sample_position;
+    bool sampling;        /* the countdown has run in full since the fast paths were last shut */
+    uint32_t group_size;  /* the commits that it has in the table of groups */
+    uint32_t group_reach; /* how many positions a search for one of them must try */
+    slru_reservation reservation;
+    slru_error error;
+    slru_miss misses[SLRU_RECENT_MISSES];
+    slru_reader reader;
+};
+
+/* A thread id can be used again, so the clients of a thread that has ended belong to nobody. */
+static inline bool slru_client_is_bound_to(const slru_client *client, uint32_t thread_id)
+{
+    return client->thread_id == thread_id && !atomic_load(&client->thread_ended);
+}
+
+#define SLRU_COUNT(client, field, amount)                                                          \
+    slru_count(&(client)->record->counters[SLRU_COUNTER(field)], amount)
+
+typedef enum slru_access {
+    SLRU_TO_READ,
+    SLRU_TO_CHANGE
+} slru_access;
+
+/* The checks at the start of every call, which the top of <slru/slru.h> lists. */
+int slru_client_enter(slru_client *client, slru_kind kind, slru_access access);
+
+/* The same for a call that suits every kind of log. */
+int slru_client_enter_any(slru_client *client, slru_access access);
+
+/* Fails with SLRU_ETRUNCATED, SLRU_EUNASSIGNED or SLRU_ESTALE unless the entry is in the log. */
+int slru_client_check_entry(slru_client *client, uint64_t entry, uint64_t page);
+
+/* Redo may set an entry that a later truncation gave up. That is no error, and changes nothing. */
+static inline bool slru_client_redo_is_moot(const slru_client *client, uint64_t entry)
+{
+    const slru_region *region = client->parts.region;
+
+    return entry < atomic_load(&region->ledger.horizon) && atomic_load(&region->recovering);
+}
+
+/* Fails with SLRU_EWAL if there is an LSN and this process could never flush the WAL to it. */
+int slru_client_check_lsn(slru_client *client, uint64_t lsn);
+
+/* Fails with SLRU_EBUSY, saying what the wait was for. */
+int slru_client_fail_busy(slru_client *client, const char *awaited);
+
+/* Fails with SLRU_ESTALE, saying what to do. */
+int slru_log_fail_stale(const slru_log *log, slru_error *error);
+
+/* Calls the WAL hook. While it runs, this thread cannot change any log, nor use this client. */
+int slru_client_call_wal_hook(slru_client *client, uint64_t lsn);
+bool slru_thread_is_in_hook(void);
+
+/* In a forked child, under the process lock: forgets the hooks that other threads were in. */
+void slru_hooks_after_fork(void);
+
+/* Sends every call of the client to the slow path. */
+void slru_client_shut_fast_paths(slru_client *client);
+
+/*
+ * Lets changes take the fast path, unless a running WAL hook could use the client. The caller holds
+ * the process lock, and is the client's thread if it has one.
+ */
+void slru_client_open_fast_paths(slru_client *client);
+
+#endif

@@ -1,0 +1,20 @@
+/* Checking a configuration, and the sizes that it comes to. */
+#ifndef SLRU_CACHE_PLAN_H
+#define SLRU_CACHE_PLAN_H
+
+#include <slru/slru.h>
+
+/*
+ * Copies a caller's struct, of any release, with defaults for what it lacks. Fails with
+ * SLRU_EINVAL.
+ */
+int slru_config_copy(slru_config *copy, const slru_config *given, slru_error *error);
+
+/* Checks a copied configuration, except for its directory, and sizes it. Fails with SLRU_EINVAL. */
+int slru_config_plan(const slru_config *config, slru_layout *layout, slru_error *error);
+
+/* Fails with SLRU_EINVAL if the engine supplies memory, and too little. */
+int slru_config_check_memory(const slru_config *config, const slru_layout *layout,
+                             slru_error *error);
+
+#endif

@@ -1,0 +1,195 @@
+/* Clients' records: taking one, giving it back, and reaping the record of a client that is gone. */
+#include "cache/record.h"
+
+#include "cache/doubt.h"
+#include "cache/group.h"
+#include "cache/reservation.h"
+#include "os/pause.h"
+
+/*
+ * The values of a record's `owner`:
+ *
+ *   0                      free
+ *   token                  a client of that handle uses it
+ *   CLIENT_GONE            its client is gone, and anyone may reap it
+ *   CLIENT_GONE | token    that handle is reaping it
+ *
+ * Whoever finds a token whose handle is dead may replace it with CLIENT_GONE and its own token.
+ * Tokens are never used twice, so that compare-and-swap cannot take a record from the living.
+ */
+#define CLIENT_GONE (UINT64_C(1) << 63)
+
+enum {
+    /* How long to keep looking when all records are taken: one may be in the middle of reaping. */
+    RECORD_WAIT_MS = 50
+};
+
+static void mark_held_slot(const slru_parts *parts, const slru_record *record)
+{
+    const uint32_t held = atomic_load(&record->held);
+
+    if (held != 0)
+        atomic_fetch_or(&slru_slot_at(parts, held)->flags, SLRU_CHANGED);
+}
+
+void slru_mark_held_slots(const slru_parts *parts)
+{
+    const uint64_t used = atomic_load(&parts->region->records_used);
+
+    for (uint64_t i = 0; i < used; i++)
+        mark_held_slot(parts, &parts->records[i]);
+}
+
+bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot)
+{
+    const uint32_t offset = slru_slot_offset(parts, slot);
+    const uint64_t used = atomic_load(&parts->region->records_used);
+
+    for (uint64_t i = 0; i < used; i++) {
+        if (atomic_load(&parts->records[i].held) == offset)
+            return true;
+    }
+    return false;
+}
+
+bool slru_record_is_alive(const slru_record *record)
+{
+    const uint64_t owner = atomic_load(&record->owner);
+
+    return owner != 0 && (owner & CLIENT_GONE) == 0;
+}
+
+bool slru_record_is_callers(const slru_client *client, const slru_record *record)
+{
+    return record == client->record || (slru_record_is_alive(record) &&
+                                        atomic_load(&record->thread_id) == slru_host_thread_id());
+}
+
+void slru_record_orphan(slru_record *record)
+{
+    atomic_store(&record->owner, CLIENT_GONE);
+}
+
+/* The last step of both closing and reaping. The caller owns the record. */
+static void free_record(slru_record *record)
+{
+    atomic_store(&record->thread_id, 0);
+    atomic_store(&record->pid, 0);
+    atomic_store(&record->owner, 0);
+}
+
+/*
+ * A begun commit has to enter the table of doubts before the record is free (I8). That takes a
+ * lock, and closing never waits, so such a record is left to a reaper as if its client had died.
+ */
+void slru_record_release(const slru_client *client)
+{
+    slru_record *record = client->record;
+
+    slru_record_unreserve(&client->parts, record);
+    if (slru_record_has_begun(record) || atomic_load(&record->held) != 0)
+        slru_record_orphan(record);
+    else
+        free_record(record);
+}
+
+static bool take_for_reaping(const slru_log *log, slru_record *record)
+{
+    uint64_t owner = atomic_load(&record->owner);
+    const uint64_t token = owner & ~CLIENT_GONE;
+
+    if (owner == 0 || token == log->token ||
+        (token != 0 && slru_presence_handle_lives(&log->store.directory, token)))
+        return false;
+    return atomic_compare_exchange_strong(&record->owner, &owner, CLIENT_GONE | log->token);
+}
+
+/*
+ * A dead client may have changed the slot that it held without marking it as changed, and the
+ * change would then never be written. It may also have begun a commit, which has to go into doubt.
+ * The reaper can die too, so it marks the slot before it clears the hold, and records the doubt
+ * before it clears the begun commit. The next reaper then simply does it all again.
+ */
+void slru_reap(slru_client *client, slru_record *record)
+{
+    if (!take_for_reaping(client->log, record))
+        return;
+    SLRU_PAUSE("reap.claimed");
+    mark_held_slot(&client->parts, record);
+    SLRU_PAUSE("reap.marked");
+    atomic_store(&record->held, 0);
+    slru_record_unreserve(&client->parts, record);
+    if (!slru_doubt_try_adopt(&client->parts, record)) {
+        slru_record_orphan(record);
+        return;
+    }
+    if (atomic_exchange(&record->pid, 0) != 0)
+        slru_count(&record->counters[SLRU_COUNTER(reaped_clients)], 1);
+    free_record(record);
+}
+
+void slru_reap_all(slru_client *client)
+{
+    const uint64_t used = atomic_load(&client->parts.region->records_used);
+
+    for (uint64_t i = 0; i < used; i++)
+        slru_reap(client, &client->parts.records[i]);
+}
+
+/*
+ * Asking the kernel whether an owner lives costs a system call for each record, so that is left to
+ * a `thorough` search, for when no record is free.
+ */
+static bool claim_record(slru_client *client, uint32_t first, uint32_t end, bool thorough)
+{
+    for (uint32_t i = first; i < end; i++) {
+        slru_record *record = &client->parts.records[i];
+        uint64_t nobody = 0;
+
+        if (thorough || atomic_load(&record->owner) == CLIENT_GONE)
+            slru_reap(client, record);
+        if (atomic_load(&record->owner) == 0 &&
+            atomic_compare_exchange_strong(&record->owner, &nobody, client->log->token)) {
+            slru_raise(&client->parts.region->records_used, i + 1);
+            client->record = record;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int wait_for_record(slru_client *client, uint32_t first, uint32_t end)
+{
+    slru_deadline deadline = {.timeout_ms = RECORD_WAIT_MS};
+
+    do {
+        if (claim_record(client, first, end, true))
+            return 0;
+    } while (slru_deadline_nap(&deadline));
+    for (uint32_t i = first; i < end; i++) {
+        if (!slru_record_is_alive(&client->parts.records[i]))
+            return SLRU_EBUSY;
+    }
+    return SLRU_ELIMIT;
+}
+
+int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uint32_t first,
+                     uint32_t end)
+{
+    *client = (slru_client){.has_wal_hook = log->config.wal_flush != NULL,
+                            .parts = log->parts,
+                            .log = log,
+                            .thread_id = thread_id,
+                            .random = (uint32_t)slru_monotonic_ns() | 1};
+
+    const int result =
+        claim_record(client, first, end, false) ? 0 : wait_for_record(client, first, end);
+
+    if (result < 0)
+        return result;
+    SLRU_PAUSE("client.claimed");
+    atomic_store(&client->record->thread_id, thread_id);
+    atomic_store(&client->record->read_only, slru_log_is_read_only(log));
+    atomic_store(&client->record->pid, log->pid);
+    return 0;
+}

@@ -1,0 +1,277 @@
+/*
+ * The shared region: everything that processes see of each other. It holds no pointers.
+ *
+ * docs/architecture.md has the numbered invariants that comments cite as (I1) and so on, the lock
+ * order, and what a survivor repairs. Atomics are sequentially consistent unless the code says why
+ * not. Any change to these structs needs a new SLRU_REGION_VERSION.
+ */
+#ifndef SLRU_CACHE_REGION_H
+#define SLRU_CACHE_REGION_H
+
+#include <slru/clog.h>
+
+#include "cache/summary_room.h"
+#include "os/host.h"
+#include "os/lock.h"
+#include "os/shared.h"
+#include "store/store.h"
+
+#define SLRU_REGION_VERSION 2u
+#define SLRU_LINE _Alignas(SLRU_CACHE_LINE_BYTES)
+
+#define SLRU_NO_PAGE UINT64_MAX
+#define SLRU_PAGE_WORDS (SLRU_PAGE_BYTES / 8)
+#define SLRU_LSN_GROUPS 32u
+#define SLRU_LSN_GROUP_BYTES (SLRU_PAGE_BYTES / SLRU_LSN_GROUPS)
+#define SLRU_SAMPLES 2048u
+
+/* A slot is dirty, and so keeps its page, while it has SLRU_CHANGED or SLRU_WRITING. */
+typedef enum slru_slot_flag {
+    /* The page has changed since the latest write took its copy. */
+    SLRU_CHANGED = 1,
+
+    /* A write has taken a copy that may not be in the file yet. If its process dies, this stays. */
+    SLRU_WRITING = 2,
+
+    /* An eviction is checking that nobody holds the slot, and no new hold may begin (I4). */
+    SLRU_SEALED = 4
+} slru_slot_flag;
+
+typedef struct slru_slot {
+    SLRU_LINE _Atomic uint64_t page; /* or SLRU_NO_PAGE. Guard: the bank lock, for writing */
+
+    /*
+     * Advances before the words are replaced, so that a reader without a lock can tell that it has
+     * read one page's words (I3). It is odd while a slice is being written. Guard: as for `page`.
+     */
+    _Atomic uint64_t sequence;
+
+    _Atomic uint32_t flags;     /* slru_slot_flag; anyone may set SLRU_CHANGED */
+    _Atomic uint8_t referenced; /* in the bank's current period. A hint, with no guard */
+    _Atomic uint8_t history;    /* `referenced` in the last eight periods. Also a hint */
+
+    SLRU_LINE slru_lock io; /* held while the page is being written */
+
+    /* Guard: a hold on the slot (I4), or the bank lock. */
+    SLRU_LINE _Atomic uint64_t lsns[SLRU_LSN_GROUPS];
+    _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* the page's bytes, in the file's order */
+} slru_slot;
+
+typedef struct slru_bank_state {
+    SLRU_LINE slru_adaptive_lock lock;
+    SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the lock */
+    _Atomic uint32_t repeat_misses;   /* so far in this period. A hint, with no guard */
+} slru_bank_state;
+
+/*
+ * The words that a slice write is replacing, one copy for each bank. Readers use them until the
+ * write is complete, and if the process that is writing dies they are put back (I5). Guard: the
+ * bank lock, for writing.
+ */
+typedef struct slru_undo {
+    SLRU_LINE _Atomic uint32_t first_word;
+    _Atomic uint32_t end_word;
+    _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* at their positions in the page */
+} slru_undo;
+
+/* A record keeps its counters in an array: the fields of slru_counters, then samples by age. */
+#define SLRU_COUNTER(field) (offsetof(slru_counters, field) / sizeof(uint64_t))
+#define SLRU_AGE_COUNTER(bucket) (SLRU_COUNTER(reserved) + (bucket))
+#define SLRU_COUNTERS SLRU_AGE_COUNTER(SLRU_AGE_BUCKETS)
+
+/* The first two records are the library's own, so that the engine's clients cannot use them up. */
+enum {
+    SLRU_RECORD_GATE,   /* for the checkpoint of the last handle to close */
+    SLRU_RECORD_WRITER, /* whoever holds it is the background writer */
+    SLRU_RECORD_FIRST_USER
+};
+
+/*
+ * Flags for what a client has in the region besides its record. A commit that ends, or a reaper,
+ * has to release those things, and the flags spare it the search when there are none.
+ */
+typedef enum slru_duty {
+    SLRU_LEADING = 1,  /* commits in the table of groups */
+    SLRU_RESERVING = 2 /* reserved slots */
+} slru_duty;
+
+/*
+ * What a client shows to the others, so that they can finish its work if it dies. Except where a
+ * field says otherwise, only that client writes to it or, once it is gone, its reaper: see
+ * record.c.
+ */
+typedef struct slru_record {
+    SLRU_LINE _Atomic uint64_t owner; /* the token of the client's handle; 0 if free */
+    _Atomic uint32_t pid;             /* for statistics and messages; 0 if free */
+    _Atomic uint32_t thread_id;       /* 0 if the client is movable */
+    _Atomic bool read_only;
+    /*
+     * The page that the client is reading from its file, plus one, or 0. Whoever begins to write
+     * that page clears it, which tells the client to read again: see cache/watch.h.
+     */
+    _Atomic uint64_t watched;
+
+    SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
+    uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
+    _Atomic uint64_t begun;          /* the xid whose commit checkpoints wait for, or 0 (I8) */
+
+    /* The same xid if it is the top of a tree. Others may clear it, under the doubts' lock. */
+    _Atomic uint64_t begun_tree;
+    _Atomic uint64_t counters[SLRU_COUNTERS]; /* never reset, so they outlive the client */
+} slru_record;
+
+/*
+ * A duty is set before the first thing that it stands for, and cleared after the last is gone. The
+ * fences keep the compiler to that order, since the process may be killed at any instruction.
+ */
+static inline void slru_record_set_duty(slru_record *record, slru_duty duty, bool set)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    record->duties = set ? record->duties | duty : record->duties & ~(uint32_t)duty;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline uint64_t slru_record_lookups(const slru_record *record)
+{
+    uint64_t lookups = 0;
+
+    for (size_t i = SLRU_COUNTER(hits); i <= SLRU_COUNTER(page_misses); i++)
+        lookups += atomic_load_explicit(&record->counters[i], memory_order_relaxed);
+    return lookups;
+}
+
+#define SLRU_SUSPECTS 256u
+
+/* The commits in doubt: see doubt.c. Guard: `lock`, for writing. */
+typedef struct slru_doubts {
+    SLRU_LINE slru_lock lock;
+    /* A doubt did not fit into the table. This is never cleared. */
+    _Atomic bool overflowed;
+    _Atomic uint32_t reach; /* how many positions a search for an xid must try */
+    /* A filter: element i is 1 if some xid in doubt equals i modulo SLRU_SUSPECTS. */
+    _Atomic uint8_t suspects[SLRU_SUSPECTS];
+    _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
+    _Atomic bool trees[SLRU_IN_DOUBT_MAX];
+} slru_doubts;
+
+/* The commits of all groups: see group.c. Guard: whoever `leaders` names at a position. */
+typedef struct slru_groups {
+    SLRU_LINE _Atomic uint32_t leaders[SLRU_GROUP_COMMITS_MAX]; /* 0 where free */
+    _Atomic uint64_t entries[SLRU_GROUP_COMMITS_MAX];
+} slru_groups;
+
+/* Guard: the writer's record, except for `listening`, which anyone clears. */
+typedef struct slru_writer_state {
+    SLRU_LINE _Atomic bool listening; /* a client that wants a sweep clears it, and rings */
+    _Atomic uint64_t doorbell;
+    _Atomic uint64_t step_unix_ms;
+    _Atomic int32_t error;
+    _Atomic int32_t system_errno;
+} slru_writer_state;
+
+/* Statistics that belong to no client. No guard: each value stands alone. */
+typedef struct slru_tallies {
+    SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* each client overwrites them in turn */
+    _Atomic uint64_t baseline[SLRU_COUNTERS];         /* the totals when they were last reset */
+    _Atomic uint64_t since_unix_ms;
+} slru_tallies;
+
+/* A region begins with its version and ABI as text, which any other build can read. */
+typedef struct slru_stamp {
+    char text[32 + SLRU_ABI_BYTES];
+} slru_stamp;
+
+/*
+ * The start of the region. Banks, records, slots and the rest follow: see region.c.
+ *
+ * `stamp`, `id`, `inode`, `retired` and the ledger's horizon keep their places in every version, so
+ * that after an upgrade the new release can retire what the old one left. The horizon is among them
+ * because retiring raises it, to stop the fast paths: see slru_region_retire.
+ */
+typedef struct slru_region {
+    /* Constant once the first process leaves the gate. */
+    slru_stamp stamp;
+    uint64_t id;            /* random; the locks on the directory name the region by it */
+    uint64_t pid_namespace; /* of the process that built it, or 0 if unknown */
+    slru_layout layout;
+    /*
+     * The inode of its object in /dev/shm, or 0. If someone replaces the object by a copy, the copy
+     * has the same `id`, but the open handles still use the original. This tells the two apart.
+     */
+    uint64_t inode;
+    bool no_sync;
+
+    /* Read often and written seldom. */
+    SLRU_LINE _Atomic bool retired; /* replaced, or closed for good. Guard: the gate */
+    _Atomic bool readers_only;      /* no writable handle may use it. Guard: the gate */
+    _Atomic bool recovering;        /* cleared by the end of recovery */
+    _Atomic uint64_t records_used;  /* no later record has ever been taken. Only raised */
+    _Atomic uint32_t doubt_count;   /* guard: the doubts' lock, for writing */
+
+    SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
+    SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
+    SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
+    slru_summary_state summary;
+    slru_writer_state writer;
+    slru_doubts doubts;
+    slru_groups groups;
+    slru_tallies tallies;
+
+    /* By page: the region offset of the slot that may hold it. */
+    SLRU_LINE _Atomic uint32_t hints[];
+} slru_region;
+
+/* Where the parts of a region are in this process, with its sizes. Constant. */
+typedef struct slru_parts {
+    slru_region *region;
+    uint64_t hint_mask;
+    slru_summary_parts summary;
+    slru_bank_state *banks;
+    slru_record *records;
+    slru_slot *slots;
+    _Atomic uint64_t *reservers; /* by slot: a bit for each record; NULL but in a commit log */
+    slru_undo *undos;            /* one a bank in a log of plain pages, and otherwise NULL */
+    slru_layout layout;
+} slru_parts;
+
+/* How many words of `reservers` belong to each slot. */
+static inline size_t slru_reserver_words(const slru_layout *layout)
+{
+    return (size_t)slru_divide_up(SLRU_RECORD_FIRST_USER + layout->max_clients, 64);
+}
+
+static inline slru_slot *slru_slot_at(const slru_parts *parts, uint32_t offset)
+{
+    return (void *)((char *)parts->region + offset);
+}
+
+static inline uint32_t slru_slot_offset(const slru_parts *parts, const slru_slot *slot)
+{
+    return (uint32_t)((const char *)slot - (const char *)parts->region);
+}
+
+/* The bytes of a region with the other sizes in `layout`. */
+uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind);
+
+/* Makes a region in zeroed `memory`, and locates its parts. Fails with SLRU_EREGION or SLRU_EIO. */
+int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,
+                      const slru_ledger *ledger, slru_error *error);
+
+/* Whether `memory` holds a whole region of this version and ABI; if not, SLRU_EREGION says why. */
+int slru_region_check(const void *memory, size_t bytes, slru_error *error);
+
+void slru_region_locate(slru_parts *parts, slru_region *region);
+
+/* From now on, every call on the region fails with SLRU_ESTALE. */
+void slru_region_retire(slru_region *region);
+
+/*
+ * The same for whatever the mapping holds, of any version or ABI. Returns the id of the region that
+ * is now retired, or 0 if it held none, or only a copy of one.
+ */
+uint64_t slru_region_retire_any(const slru_mapping *mapping);
+
+/* The region version that the stamp names, or 0 if it is no stamp. */
+uint32_t slru_stamp_version(const slru_stamp *stamp);
+
+#endif

@@ -1,0 +1,46 @@
+/* The commit log's calls that only pass through to the cache. */
+#include "cache/extend.h"
+#include "cache/truncate.h"
+#include "clog/in_doubt.h"
+#include "clog/lookup.h"
+#include "clog/summary.h"
+#include "handle/log.h"
+
+int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)
+{
+    static const slru_hooks hooks = {.page_missed = slru_summary_wants,
+                                     .page_uncached = slru_summary_add,
+                                     .summary_bytes_for = slru_summary_bytes_for,
+                                     .settle_doubts = slru_clog_settle_doubts};
+
+    return slru_log_open(config, SLRU_KIND_CLOG, &hooks, log, error);
+}
+
+SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    return xid == 0 ? slru_fail_invalid_xid(client, xid) : slru_cache_extend(client, xid);
+}
+
+/* An engine calls this for every xid that it assigns, so the usual case is quick. */
+int slru_clog_extend(slru_client *client, uint64_t xid)
+{
+    if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG] && xid != 0) &&
+        slru_xid_is_assigned(&client->parts, xid))
+        return 0;
+    return extend(client, xid);
+}
+
+int slru_clog_truncate(slru_client *client, uint64_t oldest_xid)
+{
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result == 0)
+        result = slru_cache_truncate(client, oldest_xid);
+    if (result == 0)
+        slru_summary_drop_truncated(client);
+    return result;
+}

@@ -1,0 +1,17 @@
+/* Looking up one status, without sampling. The caller has passed slru_client_enter. */
+#ifndef SLRU_CLOG_LOOKUP_H
+#define SLRU_CLOG_LOOKUP_H
+
+#include "cache/read.h"
+#include "clog/xid.h"
+
+/* The status of any xid. */
+int slru_clog_look_up(slru_client *client, uint64_t xid);
+
+/* The same, with a choice of what to do if it is not in memory. */
+int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_miss);
+
+/* Fails with SLRU_EINVAL. */
+int slru_fail_invalid_xid(slru_client *client, uint64_t xid);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * How a parent is stored: four bytes an xid, zero for none.
+ *
+ * PostgreSQL stores the parent's low 32 bits in the host's byte order. The native format stores how
+ * much older the parent is, little-endian, so that a 64-bit xid needs no more room.
+ */
+#ifndef SLRU_CLOG_PARENT_H
+#define SLRU_CLOG_PARENT_H
+
+#include <endian.h>
+
+#include <slru/subtrans.h>
+
+#include "os/base.h"
+
+#define SLRU_PARENT_BYTES 4u
+
+static inline uint64_t slru_parent_distance_max(slru_format format)
+{
+    return format == SLRU_FORMAT_NATIVE ? UINT32_MAX : INT32_MAX;
+}
+
+/*
+ * Returns the four bytes to store, as memcpy would load them. The caller has checked that `parent`
+ * is older than `xid`, by at most slru_parent_distance_max.
+ */
+static inline uint32_t slru_parent_encode(slru_format format, uint64_t xid, uint64_t parent)
+{
+    return format == SLRU_FORMAT_NATIVE ? htole32((uint32_t)(xid - parent)) : (uint32_t)parent;
+}
+
+/* Stores the parent, or 0 for none. Returns false if what is stored is no xid older than `xid`. */
+static inline bool slru_parent_decode(slru_format format, uint64_t xid, uint32_t stored,
+                                      uint64_t *parent)
+{
+    const uint32_t distance =
+        format == SLRU_FORMAT_NATIVE ? le32toh(stored) : (uint32_t)xid - stored;
+    const bool older =
+        distance != 0 && distance < xid && distance <= slru_parent_distance_max(format);
+
+    *parent = stored != 0 && older ? xid - distance : 0;
+    return stored == 0 || older;
+}
+
+#endif

@@ -1,0 +1,177 @@
+/* The commit log's part in ending recovery: aborting what the crash left unfinished. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cache/begun.h"
+#include "cache/end_recovery.h"
+#include "cache/load.h"
+#include "cache/writeback.h"
+#include "clog/summary.h"
+#include "clog/xid.h"
+#include "os/error.h"
+
+/* The xids [first, end), less the prepared ones, which are sorted. */
+typedef struct unfinished {
+    uint64_t first;
+    uint64_t end;
+    const uint64_t *prepared;
+    const uint64_t *prepared_end;
+} unfinished;
+
+static uint64_t end_of_page(uint64_t xid, uint64_t end)
+{
+    return slru_min((slru_clog_page(xid) + 1) * SLRU_CLOG_XIDS_PER_PAGE, end);
+}
+
+/* Loads each page that is about to change, so that damage is found before anything is aborted. */
+static int check_readable(slru_client *client, const unfinished *range)
+{
+    const uint64_t end_page = atomic_load(&client->parts.region->ledger.end_page);
+    int result = 0;
+
+    for (uint64_t xid = range->first;
+         result == 0 && xid < range->end && slru_clog_page(xid) < end_page;
+         xid = end_of_page(xid, range->end)) {
+        slru_slot *slot;
+
+        result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
+        slru_slot_let_go(client);
+    }
+    return result;
+}
+
+static uint64_t field_of(uint64_t xid)
+{
+    return SLRU_STATUS_MASK << slru_status_shift(xid);
+}
+
+/*
+ * Returns a mask of the statuses to decide in the word of `xid`: those from `xid` on that are in
+ * the range and are neither special nor prepared. Moves range->prepared past that word.
+ */
+static uint64_t fields_to_decide(const slru_client *client, unfinished *range, uint64_t xid,
+                                 uint64_t word_end)
+{
+    uint64_t fields = UINT64_MAX << slru_status_shift(xid);
+
+    if (range->end < word_end)
+        fields &= ~(UINT64_MAX << slru_status_shift(range->end));
+    for (uint64_t special = xid; slru_xid_is_special(client, special); special++)
+        fields &= ~field_of(special);
+    for (; range->prepared < range->prepared_end && *range->prepared < word_end;
+         range->prepared++) {
+        if (*range->prepared >= xid)
+            fields &= ~field_of(*range->prepared);
+    }
+    return fields;
+}
+
+/*
+ * Aborts the unfinished statuses among `fields`. Those are 0 and 3, whose two bits are equal. A
+ * plain store is enough, since no other client may change the log while recovery ends.
+ */
+static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
+{
+    const uint64_t old = le64toh(atomic_load(word));
+    const uint64_t low_bits = ~(old ^ old >> 1) & SLRU_WORD_ALL_COMMITTED & fields;
+
+    atomic_store(word, htole64((old & ~low_bits) | low_bits << 1));
+}
+
+/*
+ * Marks every page of the range as changed, even if it has nothing left to abort. An earlier
+ * recovery may have written the same aborts and then failed to sync them. The kernel would still
+ * return them, although the disk does not have them, so they must be written again.
+ */
+static int abort_unfinished(slru_client *client, unfinished range)
+{
+    for (uint64_t xid = range.first; xid < range.end;) {
+        const uint64_t page_end = end_of_page(xid, range.end);
+        slru_slot *slot;
+        const int result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
+
+        if (result < 0)
+            return result;
+        while (xid < page_end) {
+            const uint64_t word_end = (xid / SLRU_STATUSES_PER_WORD + 1) * SLRU_STATUSES_PER_WORD;
+
+            abort_fields(&slot->words[slru_clog_word(xid)],
+                         fields_to_decide(client, &range, xid, word_end));
+            xid = word_end;
+        }
+        slru_slot_finish_change(client, slot);
+    }
+    return 0;
+}
+
+/*
+ * If the end of recovery fails or is killed, even within the cut, redo may resume and recovery may
+ * end at a later xid. The erased pages are then live again, and their old digests would answer for
+ * them. So they are barred from the summary before anything is erased, until recovery has ended.
+ */
+static int bar_and_cut(slru_client *client, uint64_t next_xid)
+{
+    const int result = slru_summary_bar(client, next_xid);
+
+    return result < 0 ? result : slru_recovery_cut(client, next_xid);
+}
+
+/*
+ * A commit that is begun or in doubt may be in the WAL, and may be a tree whose top has committed
+ * while its children have not. Aborting what is unfinished would undo that commit, or split the
+ * tree for good. So the engine must resolve such commits first.
+ */
+static int end_recovery(slru_client *client, const unfinished *range)
+{
+    int result = slru_recovery_check(client, range->end);
+
+    if (result == 0)
+        result = slru_doubt_check_none(client);
+    if (result == 0)
+        result = check_readable(client, range);
+    if (result == 0)
+        result = bar_and_cut(client, range->end);
+    if (result == 0)
+        result = abort_unfinished(client, *range);
+    SLRU_PAUSE("recovery.aborted");
+    if (result == 0)
+        result = slru_recovery_sync(client);
+    if (result == 0)
+        result = slru_summary_forget_from(client, range->end);
+    if (result == 0)
+        atomic_store(&client->parts.region->recovering, false);
+    return result;
+}
+
+int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                           const uint64_t *prepared, size_t count)
+{
+    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    if (prepared == NULL && count > 0)
+        return slru_fail(&client->error, SLRU_EINVAL, "prepared is NULL");
+    if (oldest_running > next_xid)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "oldest_running is %" PRIu64 ", past next_xid, %" PRIu64, oldest_running,
+                         next_xid);
+
+    uint64_t *sorted = calloc((size_t)slru_max(count, 1), sizeof *sorted);
+
+    if (sorted == NULL)
+        return slru_fail(&client->error, SLRU_ENOMEM, "no memory to sort the prepared xids");
+    if (count > 0)
+        memcpy(sorted, prepared, count * sizeof *sorted);
+    slru_sort(sorted, count);
+
+    const unfinished range = {
+        .first = slru_max(oldest_running, atomic_load(&client->parts.region->ledger.horizon)),
+        .end = next_xid,
+        .prepared = sorted,
+        .prepared_end = sorted + count};
+
+    result = end_recovery(client, &range);
+    free(sorted);
+    return result;
+}

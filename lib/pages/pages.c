@@ -1,0 +1,159 @@
+/* The public functions for a log of plain pages. */
+#include <inttypes.h>
+
+#include "cache/end_recovery.h"
+#include "cache/extend.h"
+#include "cache/load.h"
+#include "cache/read.h"
+#include "cache/sample.h"
+#include "cache/truncate.h"
+#include "cache/writeback.h"
+#include "handle/log.h"
+#include "os/error.h"
+
+int slru_pages_open(const slru_config *config, slru_log **log, slru_error *error)
+{
+    static const slru_hooks no_hooks;
+
+    return slru_log_open(config, SLRU_KIND_PAGES, &no_hooks, log, error);
+}
+
+int slru_pages_extend(slru_client *client, uint64_t page)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_PAGES, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_cache_extend(client, page);
+}
+
+static int enter_slice(slru_client *client, slru_access access, uint32_t offset, const void *buffer,
+                       size_t bytes)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_PAGES, access);
+
+    if (result < 0)
+        return result;
+    if (buffer == NULL && bytes > 0)
+        return slru_fail(&client->error, SLRU_EINVAL, "buffer is NULL");
+    if (offset > SLRU_PAGE_BYTES || bytes > SLRU_PAGE_BYTES - offset)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "%zu bytes at offset %" PRIu32 " do not fit in a page of %u", bytes,
+                         offset, SLRU_PAGE_BYTES);
+    return 0;
+}
+
+int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *buffer, size_t bytes)
+{
+    const bool sampled = slru_sample_is_due(client, SLRU_KIND_PAGES);
+    slru_read read = {.entry = page, .slice = {page, offset, (uint32_t)bytes}, .buffer = buffer};
+    int result = enter_slice(client, SLRU_TO_READ, offset, buffer, bytes);
+
+    if (result == 0)
+        result = slru_client_check_entry(client, page, page);
+    if (result < 0 || bytes == 0)
+        return result;
+    result = slru_cache_read(client, &read);
+    if (result == 0 && sampled)
+        slru_sample_take(client, page, false);
+    return result;
+}
+
+/*
+ * Writes a slice of a page whose bank the caller has locked, and unlocks it. The slot is marked
+ * first, or a death after the write would leave a changed page that looks clean. No page write can
+ * clear the mark in between, since it would need the same lock to begin.
+ */
+static void write_and_unlock(slru_client *client, const slru_bank *bank, slru_slot *slot,
+                             const slru_slice *slice, const void *buffer, uint64_t lsn)
+{
+    const bool was_marked = (atomic_load(&slot->flags) & SLRU_CHANGED) != 0;
+
+    if (!was_marked)
+        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+    slru_raise(&slot->lsns[slice->offset / SLRU_LSN_GROUP_BYTES], lsn);
+    slru_slice_write(bank, slot, slice, buffer);
+    slru_slot_touch(slot);
+    slru_bank_unlock(bank);
+    SLRU_COUNT(client, changes, 1);
+    if (!was_marked)
+        slru_wake_writer_for(&client->parts, slice->page);
+}
+
+int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const void *buffer,
+                     size_t bytes, uint64_t lsn)
+{
+    int result = enter_slice(client, SLRU_TO_CHANGE, offset, buffer, bytes);
+
+    if (result == 0)
+        result = slru_client_check_lsn(client, lsn);
+    if (result < 0)
+        return result;
+    if (slru_client_redo_is_moot(client, page))
+        return 0;
+    if (bytes == 0)
+        return slru_client_check_entry(client, page, page);
+
+    const slru_bank bank = slru_bank_of(&client->parts, page);
+    slru_slot *slot;
+
+    result = slru_cache_lock_page(client, &bank, page, page, &slot);
+    if (result == 0)
+        write_and_unlock(client, &bank, slot, &(slru_slice){page, offset, (uint32_t)bytes}, buffer,
+                         lsn);
+    return result;
+}
+
+/*
+ * The processor's own compare-and-swap would not do. A slice write that shares the word rewrites
+ * all of it, and the repair after a death puts old words back, so either could undo the swap. Both
+ * happen under the bank lock, and so does this.
+ */
+int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset, uint64_t *expected,
+                            uint64_t desired, uint64_t lsn)
+{
+    int result = enter_slice(client, SLRU_TO_CHANGE, offset, &desired, sizeof desired);
+
+    if (result == 0)
+        result = slru_client_check_lsn(client, lsn);
+    if (result < 0)
+        return result;
+    if (expected == NULL)
+        return slru_fail(&client->error, SLRU_EINVAL, "expected is NULL");
+    if (offset % sizeof desired != 0)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "offset is %" PRIu32 "; it must be a multiple of 8", offset);
+    if (slru_client_redo_is_moot(client, page))
+        return 1;
+
+    const slru_bank bank = slru_bank_of(&client->parts, page);
+    slru_slot *slot;
+
+    result = slru_cache_lock_page(client, &bank, page, page, &slot);
+    if (result < 0)
+        return result;
+
+    const uint64_t found = atomic_load(&slot->words[offset / sizeof desired]);
+
+    if (found == *expected) {
+        write_and_unlock(client, &bank, slot, &(slru_slice){page, offset, sizeof desired}, &desired,
+                         lsn);
+        return 1;
+    }
+    slru_slot_touch(slot);
+    slru_bank_unlock(&bank);
+    *expected = found;
+    return 0;
+}
+
+int slru_pages_truncate(slru_client *client, uint64_t oldest_page)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_PAGES, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_cache_truncate(client, oldest_page);
+}
+
+int slru_pages_end_recovery(slru_client *client, uint64_t next_page)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_PAGES, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_recovery_end(client, next_page);
+}

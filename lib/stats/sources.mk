@@ -1,0 +1,3 @@
+slru_sources += \
+	lib/stats/advice.c \
+	lib/stats/stats.c

@@ -28,6 +28,7 @@ include lib/man/local.mk
 if ENABLE_TOOLS
 include tools/cli/local.mk
 include tools/source/local.mk
+include tools/cluster/local.mk
 include tools/dump/local.mk
 include tools/repair/local.mk
 include tools/demo/local.mk

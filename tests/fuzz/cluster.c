@@ -1,5 +1,5 @@
 /* PostgreSQL's pg_control: only a whole file of a known version is believed. */
-#include "source/cluster.h"
+#include "cluster/control.h"
 #include "fuzz/fuzz.h"
 
 enum {

@@ -2,7 +2,7 @@
  * A table's page: nothing outside it is read, a page that is refused claims nothing, and a row that
  * was only locked, or is frozen, is never taken for evidence.
  */
-#include "repair/evidence/heap.h"
+#include "cluster/heap.h"
 #include "fuzz/fuzz.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* What corrects pg_control: the pages of pg_database, and a backup's first checkpoint record. */
+#include "cluster/backup.h"
+#include "cluster/frozen.h"
+#include "cluster/words.h"
 #include "fuzz/fuzz.h"
-#include "source/backup.h"
-#include "source/frozen.h"
-#include "source/words.h"
 
 enum {
     PAGE_BYTES = 256,

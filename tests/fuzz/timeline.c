@@ -1,5 +1,5 @@
 /* A timeline's history file: one that is accepted is in order, and forks from its ancestors. */
-#include "repair/evidence/timeline.h"
+#include "cluster/timeline.h"
 #include "fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)

@@ -1,5 +1,5 @@
 /* A prepared transaction's file, of each layout: the xids that it is said to have are inside it. */
-#include "repair/evidence/twophase.h"
+#include "cluster/twophase.h"
 #include "fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)

@@ -2,8 +2,8 @@
  * pg_waldump's output: any text is survived, and no name of a prepared transaction can pass for a
  * record or hide the one after it.
  */
+#include "cluster/wal_line.h"
 #include "fuzz/fuzz.h"
-#include "repair/evidence/wal_line.h"
 
 #include <stdio.h>
 #include <stdlib.h>

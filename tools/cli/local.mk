@@ -7,6 +7,7 @@ tools_cli_libcli_la_CPPFLAGS = $(CLI_CPPFLAGS)
 tools_cli_libcli_la_LIBADD = $(JANSSON_LIBS)
 tools_cli_libcli_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_cli_libcli_la_SOURCES = \
+	tools/cli/array.h \
 	tools/cli/command.c \
 	tools/cli/command.h \
 	tools/cli/decoration.c \

@@ -1,7 +1,7 @@
 /* Checking a multixact and its members. */
 #include "dump/multixact.h"
 
-#include "source/multixact.h"
+#include "cluster/multixact.h"
 
 #define MODE_BITS 8u
 #define DIGEST_MULTIPLIER UINT64_C(0x9E3779B97F4A7C15)

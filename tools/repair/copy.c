@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "repair/evidence/wal_line.h"
+#include "cluster/wal_line.h"
 #include "repair/target.h"
 
 bool copy_has_page(const log_copy *copy, uint64_t number)

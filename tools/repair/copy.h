@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPAIR_COPY_H
 #define TOOLS_REPAIR_COPY_H
 
-#include "repair/lineage.h"
+#include "cluster/lineage.h"
 #include "repair/statuses.h"
 
 typedef struct log_copy {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "cli/progress.h"
+#include "cluster/multixact.h"
+#include "cluster/prepared.h"
 #include "repair/copy.h"
-#include "repair/prepared.h"
-#include "source/multixact.h"
 
 #define ENTRY_BYTES_MAX 10u
 

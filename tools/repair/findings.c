@@ -1,7 +1,7 @@
 /* Restore's findings, as text and as JSON. */
 #include "repair/findings.h"
 
-#include "repair/evidence/wal_line.h"
+#include "cluster/wal_line.h"
 
 #define LINES_SHOWN_MAX 20u
 

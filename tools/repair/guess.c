@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "repair/evidence/relations.h"
+#include "cluster/relations.h"
 
 bool guess_open(status_guess *guess, source *log, const invocation *call, const char *status)
 {

@@ -2,8 +2,8 @@
 #ifndef TOOLS_REPAIR_GUESS_H
 #define TOOLS_REPAIR_GUESS_H
 
+#include "cluster/prepared.h"
 #include "repair/evidence/tables.h"
-#include "repair/prepared.h"
 #include "repair/rewrite.h"
 
 typedef struct status_guess {

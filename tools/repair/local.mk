@@ -3,7 +3,6 @@ noinst_LTLIBRARIES += tools/repair/librepair.la
 tools_repair_librepair_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tools_repair_librepair_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_repair_librepair_la_SOURCES = \
-	tools/repair/array.h \
 	tools/repair/convert.c \
 	tools/repair/copy.c tools/repair/copy.h \
 	tools/repair/describe.c tools/repair/describe.h \
@@ -13,34 +12,22 @@ tools_repair_librepair_la_SOURCES = \
 	tools/repair/findings.c tools/repair/findings.h \
 	tools/repair/guess.c tools/repair/guess.h \
 	tools/repair/journal.c tools/repair/journal.h \
-	tools/repair/lineage.c tools/repair/lineage.h \
 	tools/repair/main.c \
 	tools/repair/merge.c \
 	tools/repair/orphans.c \
 	tools/repair/plan.c tools/repair/plan.h \
-	tools/repair/prepared.c tools/repair/prepared.h \
 	tools/repair/rebuild.c \
 	tools/repair/repair.h \
 	tools/repair/restore.c \
 	tools/repair/rewrite.c tools/repair/rewrite.h \
-	tools/repair/server.c tools/repair/server.h \
 	tools/repair/set.c \
 	tools/repair/staging.c tools/repair/staging.h \
 	tools/repair/statuses.c tools/repair/statuses.h \
 	tools/repair/target.c tools/repair/target.h \
 	tools/repair/undo.c \
 	tools/repair/evidence/evidence.c tools/repair/evidence/evidence.h \
-	tools/repair/evidence/heap.c tools/repair/evidence/heap.h \
-	tools/repair/evidence/relations.c tools/repair/evidence/relations.h \
 	tools/repair/evidence/tables.c tools/repair/evidence/tables.h \
-	tools/repair/evidence/timeline.c tools/repair/evidence/timeline.h \
-	tools/repair/evidence/twophase.c tools/repair/evidence/twophase.h \
-	tools/repair/evidence/updaters.c tools/repair/evidence/updaters.h \
-	tools/repair/evidence/wal.c tools/repair/evidence/wal.h \
-	tools/repair/evidence/wal_batch.c tools/repair/evidence/wal_batch.h \
-	tools/repair/evidence/wal_files.c tools/repair/evidence/wal_files.h \
-	tools/repair/evidence/wal_line.c tools/repair/evidence/wal_line.h \
-	tools/repair/evidence/waldump.c tools/repair/evidence/waldump.h
+	tools/repair/evidence/wal.c tools/repair/evidence/wal.h
 
 bin_PROGRAMS += slru-repair
 slru_repair_SOURCES =

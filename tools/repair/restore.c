@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cluster/relations.h"
 #include "repair/copy.h"
-#include "repair/evidence/relations.h"
 #include "repair/findings.h"
 #include "repair/guess.h"
 

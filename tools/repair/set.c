@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/array.h"
 #include "cli/xid_list.h"
 #include "clog/status.h"
-#include "repair/array.h"
 #include "repair/guess.h"
 
 typedef struct set_job {

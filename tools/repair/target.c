@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "cli/text.h"
+#include "cluster/server.h"
 #include "handle/exclude.h"
-#include "repair/server.h"
 
 bool require_repairable(const source *log, log_kind kind)
 {

@@ -4,23 +4,16 @@ TOOLS_CPPFLAGS = $(CLI_CPPFLAGS) -I$(top_srcdir)/lib $(ARCHIVE_CFLAGS)
 
 noinst_LTLIBRARIES += tools/source/libsource.la
 tools_source_libsource_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
-tools_source_libsource_la_LIBADD = tools/cli/libcli.la libslru-internal.la $(ARCHIVE_LIBS)
+tools_source_libsource_la_LIBADD = tools/cluster/libcluster.la tools/cli/libcli.la \
+	libslru-internal.la $(ARCHIVE_LIBS)
 tools_source_libsource_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_source_libsource_la_SOURCES = \
-	tools/source/backup.c \
-	tools/source/backup.h \
-	tools/source/cluster.c \
-	tools/source/cluster.h \
 	tools/source/directory.c \
 	tools/source/directory.h \
-	tools/source/frozen.c \
-	tools/source/frozen.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
 	tools/source/location.c \
 	tools/source/location.h \
-	tools/source/multixact.c \
-	tools/source/multixact.h \
 	tools/source/native.c \
 	tools/source/native.h \
 	tools/source/numbering.c \
@@ -34,5 +27,4 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/source.c \
 	tools/source/source.h \
 	tools/source/tar.c \
-	tools/source/tar.h \
-	tools/source/words.h
+	tools/source/tar.h

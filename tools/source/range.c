@@ -5,7 +5,7 @@
 
 #include "cli/report.h"
 #include "clog/status.h"
-#include "source/frozen.h"
+#include "cluster/frozen.h"
 
 uint64_t source_file_end(const source *log, uint64_t segment)
 {

@@ -15,7 +15,7 @@
 #define TOOLS_SOURCE_SOURCE_H
 
 #include "cli/xid.h"
-#include "source/cluster.h"
+#include "cluster/control.h"
 #include "source/location.h"
 #include "store/control.h"
 #include "store/journal.h"

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "source/multixact.h"
+#include "cluster/multixact.h"
 
 static void note_segment(void *found, const char *name)
 {

@@ -1,9 +1,9 @@
 /* Finding blocks that have probably been zeroed or overwritten. */
 #include "dump/verify/suspect.h"
 
+#include "cluster/multixact.h"
 #include "dump/multixact.h"
 #include "dump/tally.h"
-#include "source/multixact.h"
 
 #define BLOCK_BYTES 4096u
 #define BLOCK_STATUSES (BLOCK_BYTES * 4)

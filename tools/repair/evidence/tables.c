@@ -7,12 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/array.h"
 #include "cli/progress.h"
 #include "cli/text.h"
-#include "repair/array.h"
-#include "repair/evidence/heap.h"
-#include "repair/evidence/relations.h"
-#include "repair/evidence/updaters.h"
+#include "cluster/heap.h"
+#include "cluster/relations.h"
+#include "cluster/updaters.h"
 
 /* Small enough that a page is still in the processor's cache when its turn comes. */
 #define CHUNK_PAGES 16u

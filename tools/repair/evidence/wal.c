@@ -1,11 +1,11 @@
 /* Going through the WAL in batches, and turning records into evidence. */
 #include "repair/evidence/wal.h"
 
+#include "cli/array.h"
 #include "cli/progress.h"
-#include "repair/array.h"
-#include "repair/evidence/wal_batch.h"
-#include "repair/evidence/waldump.h"
-#include "repair/lineage.h"
+#include "cluster/lineage.h"
+#include "cluster/wal_batch.h"
+#include "cluster/waldump.h"
 
 /* Half a lap of transactions that wrote anything cannot fit in this much WAL. */
 #define SAME_LAP_BYTES (UINT64_C(32) << 30)

@@ -2,8 +2,8 @@
 #ifndef TOOLS_REPAIR_EVIDENCE_WAL_H
 #define TOOLS_REPAIR_EVIDENCE_WAL_H
 
+#include "cluster/wal_files.h"
 #include "repair/evidence/evidence.h"
-#include "repair/evidence/wal_files.h"
 
 /* WAL that was read without a break. */
 typedef struct wal_stretch {

@@ -1,0 +1,233 @@
+/* The layout of a table's page, and the meaning of the hint bits. All is in the host's byte order.
+ */
+#include "cluster/heap.h"
+
+#include <string.h>
+
+/* The middle of a page's header. */
+typedef struct page_header {
+    uint16_t flags;
+    uint16_t pointers_end;
+    uint16_t rows_start;
+    uint16_t rows_end; /* only indexes and sequences keep anything after it */
+    uint16_t size_and_version;
+} page_header;
+
+typedef struct line_pointer {
+    unsigned offset : 15;
+    unsigned state : 2;
+    unsigned length : 15;
+} line_pointer;
+
+enum {
+    CHECKSUM_AT = 8,
+    HEADER_AT = 10,
+    POINTERS_AT = 24,
+
+    PAGE_VERSION = 4,
+    PAGE_FLAGS_KNOWN = 7,
+    POINTER_TO_ROW = 1,
+
+    ROW_XIDS_AT = 0, /* xmin, then xmax */
+    ROW_MASK_AT = 20,
+    ROW_DATA_OFFSET_AT = 22,
+    ROW_HEADER_BYTES = 24
+};
+
+/* Bits of a row's t_infomask. */
+enum {
+    XMAX_KEY_SHARE_LOCK = 0x10,
+    XMAX_EXCLUSIVE_LOCK = 0x40,
+    XMAX_LOCK_ONLY = 0x80,
+    XMIN_COMMITTED = 0x100,
+    XMIN_INVALID = 0x200,
+    XMAX_COMMITTED = 0x400,
+    XMAX_INVALID = 0x800,
+    XMAX_IS_MULTIXACT = 0x1000,
+    MOVED = 0xC000
+};
+
+static inline heap_claim_kind xmin_claim(uint16_t mask)
+{
+    /* Both bits mean frozen. Such a row keeps its xmin, which may be from an earlier lap. */
+    static const uint8_t claims[] = {CLAIM_NEEDED, CLAIM_COMMITTED, CLAIM_ABORTED, CLAIM_NONE};
+
+    return (heap_claim_kind)claims[(mask & (XMIN_COMMITTED | XMIN_INVALID)) / XMIN_COMMITTED];
+}
+
+static inline heap_claim_kind xmax_claim(uint16_t mask)
+{
+    /*
+     * A transaction that only locked the row is marked invalid when it ends, even by committing.
+     * Before PostgreSQL 9.3, a lock had no bit but that of its strength.
+     */
+    if ((mask & XMAX_LOCK_ONLY) != 0 || (mask & (XMAX_IS_MULTIXACT | XMAX_KEY_SHARE_LOCK |
+                                                 XMAX_EXCLUSIVE_LOCK)) == XMAX_EXCLUSIVE_LOCK)
+        return CLAIM_NONE;
+    switch (mask & (XMAX_IS_MULTIXACT | XMAX_COMMITTED | XMAX_INVALID)) {
+    case XMAX_COMMITTED:
+        return CLAIM_COMMITTED;
+    case XMAX_INVALID:
+        return CLAIM_ABORTED;
+    case 0:
+        return CLAIM_NEEDED;
+    case XMAX_IS_MULTIXACT:
+        return CLAIM_NEEDED_MULTIXACT;
+    default:
+        return CLAIM_NONE;
+    }
+}
+
+/* Returns the end of the claims. */
+static inline heap_claim *add_claims(heap_claim *claim, uint32_t xmin, uint32_t xmax, uint16_t mask)
+{
+    /* The hints of a row that VACUUM FULL moved, before PostgreSQL 9.0, are about the vacuum. */
+    const heap_claim_kind inserted =
+        SLRU_LIKELY((mask & MOVED) == 0) ? xmin_claim(mask) : CLAIM_NONE;
+
+    *claim = (heap_claim){xmin, inserted};
+    claim += inserted != CLAIM_NONE;
+    if (SLRU_LIKELY(xmax == 0))
+        return claim;
+
+    /* Nobody asks who deleted a row that was never there. */
+    const heap_claim_kind deleted = xmax_claim(mask);
+    *claim = (heap_claim){xmax, deleted};
+    return claim + (deleted != CLAIM_NONE && (inserted != CLAIM_ABORTED || deleted < CLAIM_NEEDED));
+}
+
+static heap_verdict read_rows(const uint8_t *page, const page_header *header, heap_claims *claims)
+{
+    const size_t pointers_end = header->pointers_end;
+    const size_t rows_start = header->rows_start;
+    heap_claim *claim = claims->items;
+    uint64_t last_xids = 0;
+    uint16_t last_mask = 0;
+
+    for (size_t at = POINTERS_AT; at < pointers_end; at += sizeof(line_pointer)) {
+        line_pointer pointer;
+        uint32_t xids[2];
+        uint64_t both;
+        uint16_t mask;
+
+        memcpy(&pointer, page + at, sizeof pointer);
+        if (SLRU_UNLIKELY(pointer.state != POINTER_TO_ROW))
+            continue;
+
+        const size_t offset = pointer.offset;
+        const size_t length = pointer.length;
+        if (offset < rows_start || offset % 4 != 0 || offset + length > HEAP_PAGE_BYTES ||
+            length < ROW_HEADER_BYTES)
+            return HEAP_BAD_ROW;
+
+        const size_t data_offset = page[offset + ROW_DATA_OFFSET_AT];
+        if (data_offset < ROW_HEADER_BYTES || data_offset % 4 != 0 || data_offset > length)
+            return HEAP_BAD_ROW;
+        memcpy(&both, page + offset + ROW_XIDS_AT, sizeof both);
+        memcpy(&mask, page + offset + ROW_MASK_AT, sizeof mask);
+        if (both == last_xids && mask == last_mask)
+            continue;
+        last_xids = both;
+        last_mask = mask;
+        memcpy(xids, &both, sizeof xids);
+        claim = add_claims(claim, xids[0], xids[1], mask);
+    }
+    claims->count = (size_t)(claim - claims->items);
+    return HEAP_ROWS;
+}
+
+heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *claims)
+{
+    page_header header;
+
+    claims->count = 0;
+    memcpy(&header, page + HEADER_AT, sizeof header);
+    if (page[0] == 0 && header.rows_start == 0 && memcmp(page, page + 1, HEAP_PAGE_BYTES - 1) == 0)
+        return HEAP_NEW;
+    if (header.size_and_version != (HEAP_PAGE_BYTES | PAGE_VERSION) ||
+        header.pointers_end < POINTERS_AT || header.pointers_end > header.rows_start ||
+        header.rows_start > header.rows_end || header.rows_end > HEAP_PAGE_BYTES ||
+        header.rows_end % 4 != 0 || header.flags > PAGE_FLAGS_KNOWN)
+        return HEAP_BAD_HEADER;
+    if (header.rows_end < HEAP_PAGE_BYTES)
+        return HEAP_FOREIGN;
+    if (header.pointers_end % sizeof(line_pointer) != 0 ||
+        header.pointers_end > POINTERS_AT + HEAP_ROWS_MAX * sizeof(line_pointer))
+        return HEAP_BAD_HEADER;
+    return read_rows(page, &header, claims);
+}
+
+/* ---- Data checksums ----------------------------------------------------------------------- */
+
+/* The page is hashed as rows of 32 words, each column by itself from a seed of its own. */
+#define COLUMNS 32u
+
+static const uint32_t seeds[COLUMNS] = {
+    0x5B1F36E9, 0xB8525960, 0x02AB50AA, 0x1DE66D2A, 0x79FF467A, 0x9BB9F8A3, 0x217E7CD2, 0x83E13D2C,
+    0xF8D4474F, 0xE39EB970, 0x42C6AE16, 0x993216FA, 0x7B093B5D, 0x98DAFF3C, 0xF718902A, 0x0B1C9CDB,
+    0xE58F764B, 0x187636BC, 0x5D7B3BB1, 0xE73DE7DE, 0x92BEC979, 0xCCA6C0B2, 0x304A0979, 0x85AA43D4,
+    0x783125BB, 0x6CA8EAA2, 0xE407EAC6, 0x4B5CFC3E, 0x9FBF8C76, 0x15CA20BE, 0xF2CA9FD3, 0x959BD756};
+
+typedef uint32_t word_vector __attribute__((vector_size(32)));
+
+#define ROW_VECTORS 4u
+
+SLRU_FAST_PATH void absorb(word_vector state[ROW_VECTORS], const uint8_t *row)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < ROW_VECTORS; i++) {
+        word_vector words;
+
+        memcpy(&words, row + i * sizeof words, sizeof words);
+        words ^= state[i];
+        state[i] = words * UINT32_C(16777619) ^ words >> 17;
+    }
+}
+
+/* The stored checksum counts as zero, and two rows of zeroes follow the page. */
+SLRU_FAST_PATH uint32_t hash_page(const uint8_t *page)
+{
+    static const uint8_t zeroes[sizeof seeds];
+    word_vector state[ROW_VECTORS];
+    uint8_t first[sizeof seeds];
+    uint32_t hash = 0;
+
+    memcpy(state, seeds, sizeof state);
+    memcpy(first, page, sizeof first);
+    memset(first + CHECKSUM_AT, 0, sizeof(uint16_t));
+    absorb(state, first);
+    for (size_t at = sizeof first; at < HEAP_PAGE_BYTES; at += sizeof first)
+        absorb(state, page + at);
+    absorb(state, zeroes);
+    absorb(state, zeroes);
+
+    const word_vector folded = state[0] ^ state[1] ^ state[2] ^ state[3];
+    for (size_t i = 0; i < COLUMNS / ROW_VECTORS; i++)
+        hash ^= folded[i];
+    return hash;
+}
+
+#ifdef __x86_64__
+/* The baseline instructions cannot multiply vectors of words, and take longer than the read. */
+__attribute__((target("avx2"))) static uint32_t hash_page_avx2(const uint8_t *page)
+{
+    return hash_page(page);
+}
+#endif
+
+static uint32_t hash_page_fastest(const uint8_t *page)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return hash_page_avx2(page);
+#endif
+    return hash_page(page);
+}
+
+bool heap_page_checksum_holds(const uint8_t page[HEAP_PAGE_BYTES], uint32_t block)
+{
+    uint16_t stored;
+
+    memcpy(&stored, page + CHECKSUM_AT, sizeof stored);
+    return stored == (hash_page_fastest(page) ^ block) % UINT16_MAX + 1;
+}

@@ -1,0 +1,43 @@
+/* What one page of a PostgreSQL table says of the transactions that wrote its rows. */
+#ifndef TOOLS_CLUSTER_HEAP_H
+#define TOOLS_CLUSTER_HEAP_H
+
+#include "os/base.h"
+
+#define HEAP_PAGE_BYTES 8192u
+#define HEAP_ROWS_MAX 291u /* as many line pointers and bare row headers as fit */
+
+typedef enum heap_claim_kind {
+    CLAIM_NONE,
+    CLAIM_COMMITTED,       /* a hint bit says so */
+    CLAIM_ABORTED,         /* likewise; a transaction that a crash cut off gets this hint too */
+    CLAIM_NEEDED,          /* there is no hint, so whether the row is visible depends on the log */
+    CLAIM_NEEDED_MULTIXACT /* the id is a multixact's, and the same goes for its updating member */
+} heap_claim_kind;
+
+typedef struct heap_claim {
+    uint32_t id;
+    uint32_t kind; /* a heap_claim_kind */
+} heap_claim;
+
+/* Two for each row at most. What a row merely repeats of the one before it is left out. */
+typedef struct heap_claims {
+    size_t count;
+    heap_claim items[2 * HEAP_ROWS_MAX + 1];
+} heap_claims;
+
+typedef enum heap_verdict {
+    HEAP_ROWS,
+    HEAP_NEW,     /* all zeroes, as after the table was extended */
+    HEAP_FOREIGN, /* of an index or a sequence */
+    HEAP_BAD_HEADER,
+    HEAP_BAD_ROW
+} heap_verdict;
+
+/* There are claims only if the verdict is HEAP_ROWS. */
+heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *claims);
+
+/* For a cluster with data checksums. `block` counts from the start of the relation. */
+bool heap_page_checksum_holds(const uint8_t page[HEAP_PAGE_BYTES], uint32_t block);
+
+#endif

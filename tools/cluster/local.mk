@@ -1,0 +1,22 @@
+# What slru-dump and slru-repair know of PostgreSQL's clusters. It comes with libsource.la.
+noinst_LTLIBRARIES += tools/cluster/libcluster.la
+tools_cluster_libcluster_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tools_cluster_libcluster_la_LIBTOOLFLAGS = --tag=disable-shared
+tools_cluster_libcluster_la_SOURCES = \
+	tools/cluster/backup.c tools/cluster/backup.h \
+	tools/cluster/control.c tools/cluster/control.h \
+	tools/cluster/frozen.c tools/cluster/frozen.h \
+	tools/cluster/heap.c tools/cluster/heap.h \
+	tools/cluster/lineage.c tools/cluster/lineage.h \
+	tools/cluster/multixact.c tools/cluster/multixact.h \
+	tools/cluster/prepared.c tools/cluster/prepared.h \
+	tools/cluster/relations.c tools/cluster/relations.h \
+	tools/cluster/server.c tools/cluster/server.h \
+	tools/cluster/timeline.c tools/cluster/timeline.h \
+	tools/cluster/twophase.c tools/cluster/twophase.h \
+	tools/cluster/updaters.c tools/cluster/updaters.h \
+	tools/cluster/wal_batch.c tools/cluster/wal_batch.h \
+	tools/cluster/wal_files.c tools/cluster/wal_files.h \
+	tools/cluster/wal_line.c tools/cluster/wal_line.h \
+	tools/cluster/waldump.c tools/cluster/waldump.h \
+	tools/cluster/words.h

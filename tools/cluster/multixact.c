@@ -1,0 +1,48 @@
+/* Reading a multixact's offsets and members. */
+#include "cluster/multixact.h"
+
+#include <string.h>
+
+#define MODE_BITS 8u
+
+uint32_t multixact_start(source *offsets, uint64_t id)
+{
+    const source_piece piece = source_read(offsets, id, id + 1);
+    uint32_t offset = 0;
+
+    if (piece.fault == FAULT_NONE)
+        memcpy(&offset, piece.page->data + (id - piece.page->first) * sizeof offset, sizeof offset);
+    return offset;
+}
+
+uint32_t multixact_end(source *offsets, uint64_t id)
+{
+    const cluster_control *cluster = &offsets->cluster;
+    const uint64_t successor = (uint32_t)id == UINT32_MAX ? id + 2 : id + 1;
+
+    if (offsets->has_cluster && (uint32_t)successor == slru_max(cluster->next_multixact, 1))
+        return (uint32_t)slru_max(cluster->next_member, 1);
+    return multixact_start(offsets, successor);
+}
+
+/* A group is a word of four modes, in the host's byte order, and then the four xids. */
+stored_member multixact_member_in_page(const source_page *page, uint64_t offset)
+{
+    const kind_facts *facts = kind_facts_of(KIND_MEMBERS);
+    const uint32_t slot = (uint32_t)offset % facts->group_entries;
+    uint32_t group[5];
+
+    memcpy(group, page->data + kind_group_offset(facts, offset - page->first), sizeof group);
+    return (stored_member){group[1 + slot], (uint8_t)(group[0] >> slot * MODE_BITS)};
+}
+
+/* Goes by the files rather than the members' range, which only the offsets can bound. */
+bool multixact_member_at(source *members, uint32_t offset, stored_member *member)
+{
+    const uint64_t number = source_resolve(members, (typed_xid){.value = offset});
+    const source_piece piece = source_read(members, number, number + 1);
+
+    if (piece.fault == FAULT_NONE)
+        *member = multixact_member_in_page(piece.page, number);
+    return piece.fault == FAULT_NONE;
+}

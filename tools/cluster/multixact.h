@@ -1,0 +1,36 @@
+/*
+ * PostgreSQL's multixacts, from two sources of KIND_MULTIXACT and KIND_MEMBERS. Each has the offset
+ * of its first member and no count: it ends where the next one begins.
+ */
+#ifndef TOOLS_CLUSTER_MULTIXACT_H
+#define TOOLS_CLUSTER_MULTIXACT_H
+
+#include "source/source.h"
+
+typedef enum member_mode {
+    MEMBER_KEY_SHARE,
+    MEMBER_SHARE,
+    MEMBER_NO_KEY_UPDATE_LOCK,
+    MEMBER_UPDATE_LOCK,
+    MEMBER_NO_KEY_UPDATE, /* these two changed the row, and the others only locked it */
+    MEMBER_UPDATE,
+    MEMBER_MODES
+} member_mode;
+
+typedef struct stored_member {
+    uint32_t xid;  /* 0 in an unused slot, which only offset 0 may be within a multixact */
+    uint32_t mode; /* a member_mode, unless the page is damaged */
+} stored_member;
+
+/* The stored offset of a multixact's first member, or 0 if that is not set or cannot be read. */
+uint32_t multixact_start(source *offsets, uint64_t id);
+
+/* The offset past its last member, or 0 likewise. */
+uint32_t multixact_end(source *offsets, uint64_t id);
+
+/* Returns false if the member's page cannot be read. */
+bool multixact_member_at(source *members, uint32_t offset, stored_member *member);
+
+stored_member multixact_member_in_page(const source_page *page, uint64_t offset);
+
+#endif

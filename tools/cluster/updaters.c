@@ -1,0 +1,77 @@
+/* Reading multixacts for the rows that name them. */
+#include "cluster/updaters.h"
+
+#include "cluster/multixact.h"
+
+#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
+
+void updaters_init(updaters *finder, const source *log)
+{
+    *finder = (updaters){.log = log};
+}
+
+void updaters_close(updaters *finder)
+{
+    if (finder->opened) {
+        source_close(&finder->offsets);
+        source_close(&finder->members);
+    }
+}
+
+static bool open_log(source *log, const char *cluster, log_kind kind)
+{
+    return source_open(log, cluster, &(source_options){.kind = kind_facts_of(kind)->name});
+}
+
+static bool open_logs(updaters *finder)
+{
+    const char *cluster = finder->log->place.cluster;
+
+    if (!finder->tried && open_log(&finder->offsets, cluster, KIND_MULTIXACT)) {
+        finder->opened = open_log(&finder->members, cluster, KIND_MEMBERS);
+        if (!finder->opened)
+            source_close(&finder->offsets);
+    }
+    finder->tried = true;
+    return finder->opened;
+}
+
+static bool read_updater(updaters *finder, uint32_t multixact, uint32_t *xid)
+{
+    const uint64_t id = source_resolve(&finder->offsets, (typed_xid){.value = multixact});
+    const uint32_t start = multixact_start(&finder->offsets, id);
+    const uint32_t end = multixact_end(&finder->offsets, id);
+
+    if (start == 0 || end == 0 || end - start > MEMBERS_MAX)
+        return false;
+    for (uint32_t offset = start; offset != end; offset++) {
+        stored_member member;
+
+        if (!multixact_member_at(&finder->members, offset, &member) ||
+            member.mode >= MEMBER_MODES || (member.xid == 0 && offset != 0))
+            return false;
+        if (member.mode >= MEMBER_NO_KEY_UPDATE)
+            *xid = member.xid;
+    }
+    return true;
+}
+
+bool updaters_find(updaters *finder, uint32_t multixact, uint32_t *xid)
+{
+    const cluster_control *cluster = &finder->log->cluster;
+    const size_t slot = multixact % UPDATERS_CACHED;
+
+    *xid = 0;
+    if (finder->cache[slot].multixact == multixact) {
+        *xid = finder->cache[slot].xid;
+        return true;
+    }
+
+    /* After a crash, a multixact that is newer than the checkpoint may be in the WAL only. */
+    if (!open_logs(finder) || !read_updater(finder, multixact, xid))
+        return finder->log->has_cluster && !cluster->shut_down &&
+               (int32_t)(multixact - cluster->next_multixact) >= 0;
+    finder->cache[slot].multixact = multixact;
+    finder->cache[slot].xid = *xid;
+    return true;
+}

@@ -7,6 +7,7 @@ cmake_DATA = lib/slruConfig.cmake lib/slruConfigVersion.cmake
 # The layers, lowest first. Each uses only those before it.
 slru_sources =
 include lib/os/sources.mk
+include lib/format/sources.mk
 include lib/store/sources.mk
 include lib/cache/sources.mk
 include lib/handle/sources.mk

@@ -17,7 +17,7 @@
 #define SLRU_CLOG_DIGEST_H
 
 #include "clog/search.h"
-#include "clog/status.h"
+#include "format/status.h"
 
 typedef enum slru_encoding {
     SLRU_NO_DIGEST,

@@ -15,7 +15,6 @@ slru_sources += \
 	lib/clog/in_doubt.h \
 	lib/clog/lookup.c \
 	lib/clog/lookup.h \
-	lib/clog/parent.h \
 	lib/clog/range.c \
 	lib/clog/recovery.c \
 	lib/clog/reserve.c \
@@ -26,7 +25,6 @@ slru_sources += \
 	lib/clog/sampled.h \
 	lib/clog/scan.c \
 	lib/clog/search.h \
-	lib/clog/status.h \
 	lib/clog/summary.c \
 	lib/clog/summary.h \
 	lib/clog/tree.c \

@@ -5,7 +5,7 @@
 #include <endian.h>
 
 #include "cache/slot.h"
-#include "clog/status.h"
+#include "format/status.h"
 
 static inline uint64_t slru_clog_page(uint64_t xid)
 {

@@ -10,6 +10,8 @@
 
 #include "os/assert.h"
 
+#define SLRU_NAME_BYTES 32 /* room for the name of any file that the library makes */
+
 #define SLRU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SLRU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SLRU_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

@@ -11,8 +11,6 @@
 
 #include "os/base.h"
 
-#define SLRU_NAME_BYTES 32 /* room for any name that the library makes */
-
 typedef enum slru_sync_state {
     SLRU_SYNC_IDLE,
     SLRU_SYNC_RUNNING,

@@ -6,25 +6,6 @@
 #include "store/failure.h"
 #include "store/receipts.h"
 
-/*
- * The file begins with two notes of a checkpoint's number, and one of the durable end. Checkpoints
- * write the two in turn, so that a torn write leaves the previous number readable.
- */
-enum {
-    NOTES = 2,
-    JOURNAL_DURABLE_END_AT = SLRU_NUMBER_BYTES,
-    FRAMES_AT = NOTES * SLRU_SECTOR_BYTES
-};
-
-/* For the notes' checksums. No page has these numbers. */
-#define NOTE_PLACE UINT64_MAX
-#define DURABLE_END_PLACE (UINT64_MAX - 1)
-
-static uint64_t frame_offset(uint32_t frame)
-{
-    return FRAMES_AT + (uint64_t)frame * SLRU_IMAGE_BYTES;
-}
-
 static int64_t read_journal(const slru_directory *directory, void *buffer, size_t bytes,
                             uint64_t offset, slru_error *error)
 {
@@ -67,7 +48,7 @@ static int write_journal(const slru_directory *directory, slru_io_mode mode, con
 int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
                          const slru_identity *identity, slru_error *error)
 {
-    uint8_t notes[FRAMES_AT] = {0};
+    uint8_t notes[SLRU_JOURNAL_HEADER_BYTES] = {0};
     slru_file file;
     int64_t length = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
 
@@ -78,27 +59,13 @@ int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
     (void)slru_file_finish(&file, 0, NULL);
     if (length < 0)
         return (int)length;
-    journal->capacity =
-        (uint32_t)slru_min((slru_max((uint64_t)length, FRAMES_AT) - FRAMES_AT) / SLRU_IMAGE_BYTES,
-                           SLRU_JOURNAL_FRAMES);
-    journal->durable_end =
-        slru_number_decode(identity, DURABLE_END_PLACE, notes + JOURNAL_DURABLE_END_AT);
-    for (size_t i = 0; i < NOTES; i++)
-        journal->checkpoint =
-            slru_max(journal->checkpoint,
-                     slru_number_decode(identity, NOTE_PLACE, notes + i * SLRU_SECTOR_BYTES));
-    return 0;
-}
 
-/* A power cut can leave a frame with valid sectors from two images of the same page. */
-static bool is_whole_image(const slru_identity *identity, uint64_t page, uint64_t generation,
-                           const uint8_t *image)
-{
-    for (size_t at = 0; at < SLRU_IMAGE_BYTES; at += SLRU_SECTOR_BYTES) {
-        if (slru_sector_generation(image + at) != generation)
-            return false;
-    }
-    return slru_image_lacks(identity, page, image, SLRU_IMAGE_BYTES, generation) == 0;
+    const slru_notes noted = slru_notes_decode(identity, notes);
+
+    journal->capacity = slru_frames_in((uint64_t)length);
+    journal->durable_end = noted.durable_end;
+    journal->checkpoint = noted.checkpoint;
+    return 0;
 }
 
 int slru_journal_load(slru_journal *journal, const slru_directory *directory,
@@ -111,15 +78,13 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
     *highest = 0;
     for (uint32_t frame = 0; result == 0 && frame < journal->capacity; frame++) {
         uint8_t image[SLRU_IMAGE_BYTES] = {0};
-        const int64_t got = slru_file_read(&file, image, sizeof image, frame_offset(frame), error);
-        const uint64_t generation = slru_sector_generation(image);
-        slru_identity labelled;
+        const int64_t got =
+            slru_file_read(&file, image, sizeof image, slru_frame_offset(frame), error);
+        uint64_t generation;
         uint64_t page;
 
         result = got < 0 ? (int)got : 0;
-        if (got < 0 || generation >= SLRU_GENERATION_MAX ||
-            !slru_image_identify(image, &labelled, &page) ||
-            !is_whole_image(identity, page, generation, image))
+        if (got < 0 || !slru_frame_decode(identity, image, &page, &generation))
             continue;
         *highest = slru_max(*highest, generation);
         if (generation < first_generation || page >= durable_end)
@@ -168,13 +133,17 @@ int slru_journal_read(const slru_directory *directory, const slru_identity *iden
                       uint32_t frame, uint64_t page, uint64_t generation,
                       uint8_t image[SLRU_IMAGE_BYTES], slru_error *error)
 {
+    uint64_t found_page;
+    uint64_t found_generation;
     slru_error failure;
     const int64_t got =
-        read_journal(directory, image, SLRU_IMAGE_BYTES, frame_offset(frame), &failure);
+        read_journal(directory, image, SLRU_IMAGE_BYTES, slru_frame_offset(frame), &failure);
 
     if (got == SLRU_EIO)
         return slru_pass_on(SLRU_EIO, &failure, error);
-    return got == SLRU_IMAGE_BYTES && is_whole_image(identity, page, generation, image);
+    return got == SLRU_IMAGE_BYTES &&
+           slru_frame_decode(identity, image, &found_page, &found_generation) &&
+           found_page == page && found_generation == generation;
 }
 
 /*
@@ -214,7 +183,7 @@ int slru_journal_write(slru_journal *journal, const slru_directory *directory, u
                        const uint8_t image[SLRU_IMAGE_BYTES], slru_error *error)
 {
     const int result = write_journal(directory, SLRU_IO_WRITE, image, SLRU_IMAGE_BYTES,
-                                     frame_offset(frame), error);
+                                     slru_frame_offset(frame), error);
 
     if (result == 0 && frame >= journal->capacity)
         journal->capacity = frame + 1;
@@ -226,23 +195,20 @@ int slru_journal_note_checkpoint(slru_journal *journal, const slru_directory *di
                                  slru_error *error)
 {
     uint8_t note[SLRU_NUMBER_BYTES];
-
-    slru_number_encode(identity, NOTE_PLACE, checkpoint, note);
+    const uint64_t offset = slru_note_checkpoint(identity, checkpoint, note);
 
     /* First, since even a write that fails may have put the number in the file. */
     journal->checkpoint = checkpoint;
-    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note,
-                         checkpoint % NOTES * SLRU_SECTOR_BYTES, error);
+    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
 }
 
 int slru_journal_note_durable_end(const slru_directory *directory, const slru_identity *identity,
                                   uint64_t durable_end, slru_error *error)
 {
     uint8_t note[SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_durable_end(identity, durable_end, note);
 
-    slru_number_encode(identity, DURABLE_END_PLACE, durable_end, note);
-    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, JOURNAL_DURABLE_END_AT,
-                         error);
+    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
 }
 
 /* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */
@@ -253,7 +219,8 @@ int slru_journal_reserve(slru_journal *journal, const slru_directory *directory,
     int result = 0;
 
     if (journal->capacity == 0 && journal->checkpoint == 0)
-        result = write_journal(directory, SLRU_IO_CREATE, blank, FRAMES_AT, 0, error);
+        result =
+            write_journal(directory, SLRU_IO_CREATE, blank, SLRU_JOURNAL_HEADER_BYTES, 0, error);
     while (result == 0 && journal->capacity < slru_min(frames, SLRU_JOURNAL_FRAMES))
         result = slru_journal_write(journal, directory, journal->capacity, blank, error);
     return result;
@@ -272,6 +239,6 @@ int slru_journal_shrink(slru_journal *journal, const slru_directory *directory, 
     int result = open_to_change(&file, directory, SLRU_IO_WRITE, error);
 
     if (result == 0)
-        result = slru_file_resize(&file, frame_offset(frames), error);
+        result = slru_file_resize(&file, slru_frame_offset(frames), error);
     return slru_file_finish(&file, result, error);
 }

@@ -11,11 +11,9 @@
 #ifndef SLRU_STORE_JOURNAL_H
 #define SLRU_STORE_JOURNAL_H
 
+#include "format/frame.h"
 #include "os/directory.h"
-#include "store/sector.h"
 
-#define SLRU_JOURNAL_NAME "journal"
-#define SLRU_JOURNAL_FRAMES 256u   /* a frame is the place for one image */
 #define SLRU_JOURNAL_FRAMES_MIN 1u /* the file always has room for so many, for a full disk */
 #define SLRU_NO_FRAME UINT32_MAX
 

@@ -1,7 +1,7 @@
 /* Recording which segments need a sync. */
 #include "store/ledger.h"
 
-#include "store/geometry.h"
+#include "format/geometry.h"
 
 void slru_ledger_note_written(slru_ledger *ledger, uint64_t segment)
 {

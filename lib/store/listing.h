@@ -2,7 +2,8 @@
 #ifndef SLRU_STORE_LISTING_H
 #define SLRU_STORE_LISTING_H
 
-#include "store/geometry.h"
+#include "format/geometry.h"
+#include "os/directory.h"
 
 typedef struct slru_listing {
     uint64_t *segments; /* ascending, so oldest first */

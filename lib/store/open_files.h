@@ -8,7 +8,8 @@
 #ifndef SLRU_STORE_OPEN_FILES_H
 #define SLRU_STORE_OPEN_FILES_H
 
-#include "store/geometry.h"
+#include "format/geometry.h"
+#include "os/directory.h"
 
 typedef struct slru_open_file {
     atomic_bool borrowed; /* guards the rest */

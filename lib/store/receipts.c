@@ -1,44 +1,7 @@
-/* Receipts: their files, and judging a page by one. */
+/* Reading and writing the files of receipts. */
 #include "store/receipts.h"
 
-#include "store/bytes.h"
 #include "store/failure.h"
-
-#define RECEIPTS_SUFFIX ".receipts"
-
-enum {
-    RECEIPTS_NAME_DIGITS = 16
-};
-
-_Static_assert(SLRU_RECEIPTS_PER_FILE % SLRU_SEGMENT_PAGES == 0, "a segment's are in one file");
-
-static const char receipts_digits[] = "0123456789ABCDEF";
-
-void slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES])
-{
-    uint64_t number = page / SLRU_RECEIPTS_PER_FILE;
-
-    memcpy(name + RECEIPTS_NAME_DIGITS, RECEIPTS_SUFFIX, sizeof RECEIPTS_SUFFIX);
-    for (size_t digit = RECEIPTS_NAME_DIGITS; digit > 0; number /= 16)
-        name[--digit] = receipts_digits[number % 16];
-}
-
-bool slru_receipts_parse(const char *name, uint64_t *first_page)
-{
-    if (strspn(name, receipts_digits) != RECEIPTS_NAME_DIGITS ||
-        strcmp(name + RECEIPTS_NAME_DIGITS, RECEIPTS_SUFFIX) != 0)
-        return false;
-
-    const uint64_t number = strtoull(name, NULL, 16);
-
-    *first_page = number * SLRU_RECEIPTS_PER_FILE;
-    return number <= SLRU_PAGE_MAX / SLRU_RECEIPTS_PER_FILE;
-}
-
-static uint64_t receipt_offset(uint64_t page)
-{
-    return page % SLRU_RECEIPTS_PER_FILE * SLRU_NUMBER_BYTES;
-}
 
 int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
                                const slru_identity *identity, uint64_t page, uint32_t count,
@@ -56,8 +19,8 @@ int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
         got = slru_file_open(file, directory, name, SLRU_IO_READ, &failure);
     }
     if (got == 0)
-        got = slru_file_read(file, stored, (size_t)count * SLRU_NUMBER_BYTES, receipt_offset(page),
-                             &failure);
+        got = slru_file_read(file, stored, (size_t)count * SLRU_NUMBER_BYTES,
+                             slru_receipt_offset(page), &failure);
     if (got < 0 && got != SLRU_ENOTFOUND)
         return slru_pass_on((int)got, &failure, error);
     for (uint32_t i = 0; i < count; i++) {
@@ -95,101 +58,6 @@ int slru_receipts_write(const slru_directory *directory, const slru_identity *id
 
     if (result == 0)
         result = slru_file_write(&file, stored, (size_t)count * SLRU_NUMBER_BYTES,
-                                 receipt_offset(page), error);
+                                 slru_receipt_offset(page), error);
     return slru_file_finish(&file, result, error);
-}
-
-static uint64_t generation_in(const uint8_t *image, size_t sector)
-{
-    return slru_sector_generation(image + sector * SLRU_SECTOR_BYTES);
-}
-
-static bool has_generations(const uint8_t *image, uint32_t invalid)
-{
-    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        if ((invalid >> sector & 1) == 0 && generation_in(image, sector) != 0)
-            return true;
-    }
-    return false;
-}
-
-/* A hash speaks of a whole page, so it needs every sector valid and none written since format 1. */
-static bool is_hashable(const uint8_t *image, uint32_t invalid)
-{
-    return invalid == 0 && !has_generations(image, invalid);
-}
-
-static uint64_t hash_receipt(const uint8_t *data)
-{
-    return slru_checksum(data, SLRU_PAGE_BYTES) | SLRU_RECEIPT_IS_HASH;
-}
-
-uint64_t slru_receipt_for(const uint8_t *image, uint32_t invalid, const uint8_t *data)
-{
-    uint64_t oldest = UINT64_MAX;
-
-    if (is_hashable(image, invalid))
-        return hash_receipt(data);
-    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        if ((invalid >> sector & 1) == 0)
-            oldest = slru_min(oldest, generation_in(image, sector));
-    }
-    return oldest < SLRU_GENERATION_MAX ? oldest : SLRU_NO_RECEIPT;
-}
-
-/* A status is unfinished if its two bits are equal, so the order of the bytes does not matter. */
-static bool has_unfinished_status(const uint8_t *data, size_t bytes)
-{
-    uint64_t differ = UINT64_MAX;
-
-    for (size_t at = 0; at < bytes; at += sizeof differ) {
-        uint64_t word;
-
-        memcpy(&word, data + at, sizeof word);
-        differ &= word ^ word >> 1;
-    }
-    return (~differ & UINT64_C(0x5555555555555555)) != 0;
-}
-
-static bool has_unset_parent(const uint8_t *data, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
-        if (slru_get32(data + at) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool slru_may_have_changed(slru_kind kind, const uint8_t *data, size_t bytes)
-{
-    if (kind == SLRU_KIND_CLOG && bytes % sizeof(uint64_t) == 0)
-        return has_unfinished_status(data, bytes);
-    if (kind == SLRU_KIND_SUBTRANS && bytes % sizeof(uint32_t) == 0)
-        return has_unset_parent(data, bytes);
-    return true;
-}
-
-uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t invalid,
-                             const uint8_t *data, uint64_t receipt)
-{
-    const bool by_hash = (receipt & SLRU_RECEIPT_IS_HASH) != 0;
-    const bool other_contents =
-        by_hash && is_hashable(image, invalid) && hash_receipt(data) != receipt;
-
-    /*
-     * A receipt by hash covers the whole page as format 1 wrote it. If some sectors have a
-     * generation, the page has been written since, as by a repair, and the hash cannot be checked.
-     * The sectors that have none then count as older than the receipt.
-     */
-    const uint64_t wanted = by_hash ? has_generations(image, invalid) : receipt;
-    uint32_t outdated = 0;
-
-    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        if ((invalid >> sector & 1) == 0 &&
-            (other_contents || generation_in(image, sector) < wanted) &&
-            slru_may_have_changed(kind, data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
-                                  slru_sector_payload_bytes(sector)))
-            outdated |= UINT32_C(1) << sector;
-    }
-    return outdated;
 }

@@ -3,7 +3,6 @@ slru_sources += \
 	lib/store/activate.h \
 	lib/store/bounds.c \
 	lib/store/bounds.h \
-	lib/store/bytes.h \
 	lib/store/control.c \
 	lib/store/control.h \
 	lib/store/copy.c \
@@ -15,8 +14,6 @@ slru_sources += \
 	lib/store/equip.c \
 	lib/store/equip.h \
 	lib/store/failure.h \
-	lib/store/geometry.c \
-	lib/store/geometry.h \
 	lib/store/journal.c \
 	lib/store/journal.h \
 	lib/store/ledger.c \
@@ -33,8 +30,6 @@ slru_sources += \
 	lib/store/removal.h \
 	lib/store/retire.c \
 	lib/store/retire.h \
-	lib/store/sector.c \
-	lib/store/sector.h \
 	lib/store/segment.c \
 	lib/store/segment.h \
 	lib/store/startup.c \

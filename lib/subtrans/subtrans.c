@@ -9,7 +9,7 @@
 #include "cache/truncate.h"
 #include "cache/writeback.h"
 #include "clog/lookup.h"
-#include "clog/parent.h"
+#include "format/parent.h"
 #include "handle/log.h"
 #include "os/error.h"
 

@@ -1,7 +1,7 @@
 /* A small commit log with known contents, and common work on it. */
 #include "death/marked.h"
 
-#include "clog/status.h"
+#include "format/status.h"
 
 test_log marked_open(const slru_config *config)
 {

@@ -1,9 +1,9 @@
 /* Comparisons of a log with its model. */
 #include "disk/audit.h"
 
-#include "clog/status.h"
 #include "disk/arena.h"
 #include "disk/story.h"
+#include "format/status.h"
 #include "store/control.h"
 #include "store/journal.h"
 #include "support/fixture.h"

@@ -5,8 +5,8 @@
 #ifndef TESTS_DISK_FILE_H
 #define TESTS_DISK_FILE_H
 
-#include "store/geometry.h"
-#include "store/sector.h"
+#include "format/geometry.h"
+#include "format/sector.h"
 #include "support/random.h"
 
 #define FILE_SECTORS_MAX (SLRU_SEGMENT_PAGES * SLRU_PAGE_SECTORS)

@@ -6,7 +6,7 @@
 #define TESTS_DISK_MODEL_H
 
 #include "disk/wal.h"
-#include "store/geometry.h"
+#include "format/geometry.h"
 
 enum {
     MODEL_PAGES_MAX = 96

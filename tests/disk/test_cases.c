@@ -1,6 +1,6 @@
 /* Faults of the disk that have cost other commit logs data, each in both formats. */
 #include "disk/disk.h"
-#include "store/bytes.h"
+#include "format/bytes.h"
 #include "store/receipts.h"
 #include "support/all.h"
 

@@ -1,5 +1,5 @@
 /* Sectors: decoding finds exactly those that were changed or cut off, and returns all the rest. */
-#include "store/sector.h"
+#include "format/sector.h"
 #include "fuzz/fuzz.h"
 
 typedef struct stored_page {

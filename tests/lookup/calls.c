@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "clog/gather.h"
-#include "store/sector.h"
+#include "format/sector.h"
 #include "unit/wrappers.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* How statuses and parents are laid out on a page. */
 #include "unit/tests.h"
 
-#include "clog/parent.h"
-#include "clog/status.h"
+#include "format/parent.h"
+#include "format/status.h"
 
 START_TEST(the_lowest_xid_has_the_lowest_bits)
 {

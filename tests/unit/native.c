@@ -1,7 +1,7 @@
 /* The bytes of the native format. A change that breaks a known answer needs a new version. */
 #include "unit/tests.h"
 
-#include "store/bytes.h"
+#include "format/bytes.h"
 #include "store/control.h"
 
 enum {

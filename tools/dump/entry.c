@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "clog/parent.h"
-#include "clog/status.h"
 #include "dump/multixact.h"
+#include "format/parent.h"
+#include "format/status.h"
 
 /* The years 1970 to 9999, in microseconds since 2000. No clock gives a commit time outside them. */
 #define COMMIT_TIME_MIN_US INT64_C(-946684800000000)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "clog/status.h"
 #include "dump/entry.h"
+#include "format/status.h"
 
 typedef struct display {
     reader *input;

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "clog/status.h"
 #include "dump/lookup.h"
+#include "format/status.h"
 
 /* Where an entry is, or would be, stored. */
 typedef struct position {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "clog/status.h"
+#include "format/status.h"
 
 typedef uint64_t lanes __attribute__((vector_size(32)));
 

@@ -5,7 +5,7 @@
 
 #include "cli/progress.h"
 #include "cli/text.h"
-#include "clog/status.h"
+#include "format/status.h"
 #include "os/host.h"
 #include "repair/describe.h"
 #include "repair/staging.h"

@@ -5,9 +5,10 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "format/geometry.h"
+#include "format/sector.h"
+#include "os/directory.h"
 #include "source/location.h"
-#include "store/geometry.h"
-#include "store/sector.h"
 
 #define FILE_BYTES_MAX ((size_t)SLRU_SEGMENT_PAGES * SLRU_IMAGE_BYTES)
 

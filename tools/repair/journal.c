@@ -11,7 +11,7 @@
 
 #include "cli/progress.h"
 #include "cli/report.h"
-#include "store/bytes.h"
+#include "format/bytes.h"
 
 #define SUFFIX ".undo"
 #define RETIRED_SUFFIX ".undone"

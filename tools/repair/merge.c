@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "clog/status.h"
+#include "format/status.h"
 #include "repair/copy.h"
 #include "repair/entries.h"
 #include "repair/guess.h"

@@ -4,7 +4,7 @@
 
 #include "cli/array.h"
 #include "cli/xid_list.h"
-#include "clog/status.h"
+#include "format/status.h"
 #include "repair/guess.h"
 
 typedef struct set_job {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "clog/status.h"
+#include "format/status.h"
 
 const source_page *statuses_read(source *log, uint64_t page)
 {

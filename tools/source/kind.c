@@ -5,7 +5,7 @@
 
 #include "cli/report.h"
 #include "cli/xid.h"
-#include "clog/parent.h"
+#include "format/parent.h"
 
 static const kind_facts kinds[KIND_COUNT] = {
     [KIND_XACT] = {"xact", "commit log", "xid", "pg_xact", 4, 1, 3, true},

@@ -4,7 +4,7 @@
 
 #include <slru/clog.h>
 
-#include "store/geometry.h"
+#include "format/geometry.h"
 
 typedef enum log_kind {
     KIND_XACT = SLRU_KIND_CLOG,

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "cli/report.h"
-#include "clog/status.h"
 #include "cluster/frozen.h"
+#include "format/status.h"
 
 uint64_t source_file_end(const source *log, uint64_t segment)
 {

@@ -6,7 +6,7 @@
 #ifndef TOOLS_REPAIR_EVIDENCE_EVIDENCE_H
 #define TOOLS_REPAIR_EVIDENCE_EVIDENCE_H
 
-#include "clog/status.h"
+#include "format/status.h"
 #include "repair/statuses.h"
 
 typedef enum witness {

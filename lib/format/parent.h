@@ -4,8 +4,8 @@
  * PostgreSQL stores the parent's low 32 bits in the host's byte order. The native format stores how
  * much older the parent is, little-endian, so that a 64-bit xid needs no more room.
  */
-#ifndef SLRU_CLOG_PARENT_H
-#define SLRU_CLOG_PARENT_H
+#ifndef SLRU_FORMAT_PARENT_H
+#define SLRU_FORMAT_PARENT_H
 
 #include <endian.h>
 

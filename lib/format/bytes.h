@@ -1,6 +1,6 @@
 /* Little-endian integers at any alignment. */
-#ifndef SLRU_STORE_BYTES_H
-#define SLRU_STORE_BYTES_H
+#ifndef SLRU_FORMAT_BYTES_H
+#define SLRU_FORMAT_BYTES_H
 
 #include <endian.h>
 #include <stdint.h>

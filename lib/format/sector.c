@@ -1,5 +1,5 @@
 /* The native format of a page: encoding and verifying its sectors. */
-#include "store/sector.h"
+#include "format/sector.h"
 
 #include <pthread.h>
 #include <xxhash.h>
@@ -12,7 +12,7 @@
 #include <xxh_x86dispatch.h>
 #endif
 
-#include "store/bytes.h"
+#include "format/bytes.h"
 
 enum {
     GENERATION_AT = 496,

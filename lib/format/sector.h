@@ -4,8 +4,8 @@
  * generation of the write that made it, a number that grows with every write to the log.
  * docs/formats.md has the bytes.
  */
-#ifndef SLRU_STORE_SECTOR_H
-#define SLRU_STORE_SECTOR_H
+#ifndef SLRU_FORMAT_SECTOR_H
+#define SLRU_FORMAT_SECTOR_H
 
 #include <slru/slru.h>
 

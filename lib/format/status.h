@@ -1,6 +1,6 @@
 /* Where an xid's two status bits are. The lowest xid has the least significant bits of a byte. */
-#ifndef SLRU_CLOG_STATUS_H
-#define SLRU_CLOG_STATUS_H
+#ifndef SLRU_FORMAT_STATUS_H
+#define SLRU_FORMAT_STATUS_H
 
 #include <slru/clog.h>
 

@@ -1,11 +1,11 @@
 /* The dimensions of each kind of log, and the names of its files. */
-#include "store/geometry.h"
+#include "format/geometry.h"
 
 #include <string.h>
 
 #include <slru/subtrans.h>
 
-#include "store/sector.h"
+#include "format/sector.h"
 
 #define NATIVE_SUFFIX ".slru"
 

@@ -1,8 +1,10 @@
 /* How a format and a kind of log divide entries into pages, and pages into named files. */
-#ifndef SLRU_STORE_GEOMETRY_H
-#define SLRU_STORE_GEOMETRY_H
+#ifndef SLRU_FORMAT_GEOMETRY_H
+#define SLRU_FORMAT_GEOMETRY_H
 
-#include "os/directory.h"
+#include <slru/slru.h>
+
+#include "os/base.h"
 
 #define SLRU_SEGMENT_PAGES 32u
 

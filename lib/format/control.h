@@ -1,0 +1,46 @@
+/* The control file of a native log: one checksummed sector. docs/formats.md has the bytes. */
+#ifndef SLRU_FORMAT_CONTROL_H
+#define SLRU_FORMAT_CONTROL_H
+
+#include "format/sector.h"
+
+#define SLRU_CONTROL_BYTES 512u
+#define SLRU_CONTROL_NAME "control"
+#define SLRU_CONTROL_DRAFT_NAME "control.new"
+#define SLRU_CONTROL_SPARE_NAME "control.spare"
+
+/*
+ * A temporary log's control file is never synced, so a power cut can leave it empty. It has a name
+ * of its own, which still shows that the segments beside it may be discarded.
+ */
+#define SLRU_CONTROL_TEMPORARY_NAME "temporary"
+
+typedef struct slru_control {
+    slru_identity identity;
+    uint32_t version;     /* of the format */
+    uint64_t horizon;     /* the oldest live entry */
+    uint64_t durable_end; /* the live pages before this one were written and synced */
+    bool clean;           /* closed in order: the log ends exactly at durable_end */
+    bool temporary;
+
+    /* All zero in format 1. */
+    uint64_t checkpoint; /* the number of a checkpoint that the files hold */
+    /*
+     * An image of a lower generation, in the journal or past durable_end, is left over from before
+     * the log was last opened, and is ignored.
+     */
+    uint64_t first_generation;
+    uint64_t next_generation; /* as of this file's writing, or 0 if unknown: see activate.c */
+    uint32_t widest_gap; /* the most segments in a row that can be unwritten before a written one */
+} slru_control;
+
+void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTROL_BYTES]);
+
+/*
+ * Fails with SLRU_ECORRUPT, or with SLRU_EFORMAT if the file is valid but needs a newer library.
+ * The message lacks its subject, as in "is damaged", and the caller puts the file's name before it.
+ */
+int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *control,
+                        slru_error *error);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * The bytes of the journal's file: a header of notes, and then frames, each the place for one
+ * page's image. docs/formats.md has the layout, and store/journal.c the rules.
+ */
+#ifndef SLRU_FORMAT_FRAME_H
+#define SLRU_FORMAT_FRAME_H
+
+#include "format/sector.h"
+
+#define SLRU_JOURNAL_NAME "journal"
+#define SLRU_JOURNAL_HEADER_BYTES 1024u
+#define SLRU_JOURNAL_FRAMES 256u /* the most that the file holds */
+
+/* What the header says. A note that is damaged, or was never written, reads as 0. */
+typedef struct slru_notes {
+    uint64_t checkpoint;
+    uint64_t durable_end;
+} slru_notes;
+
+slru_notes slru_notes_decode(const slru_identity *identity,
+                             const uint8_t header[SLRU_JOURNAL_HEADER_BYTES]);
+
+/* These encode one note, and return its offset in the file. */
+uint64_t slru_note_checkpoint(const slru_identity *identity, uint64_t checkpoint,
+                              uint8_t note[SLRU_NUMBER_BYTES]);
+uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_end,
+                               uint8_t note[SLRU_NUMBER_BYTES]);
+
+uint64_t slru_frame_offset(uint32_t frame);
+
+/* How many frames a file of that length has room for. */
+uint32_t slru_frames_in(uint64_t file_bytes);
+
+/* Whether a frame holds one whole image of a page of this log, and if so, which. */
+bool slru_frame_decode(const slru_identity *identity, const uint8_t frame[SLRU_IMAGE_BYTES],
+                       uint64_t *page, uint64_t *generation);
+
+#endif

@@ -10,6 +10,8 @@ tools_source_libsource_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_source_libsource_la_SOURCES = \
 	tools/source/directory.c \
 	tools/source/directory.h \
+	tools/source/guesses.c \
+	tools/source/guesses.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
 	tools/source/location.c \

@@ -52,7 +52,7 @@ typedef struct slru_writer slru_writer;
 #define SLRU_BUFFERS_MIN 4u
 #define SLRU_BUFFERS_MAX 131072u
 #define SLRU_CLIENTS_MAX 65536u
-#define SLRU_CLIENTS_PER_THREAD_MAX 1024u             /* over all logs, unless movable */
+#define SLRU_CLIENTS_PER_THREAD_MAX 1024u             /* a thread can open at least so many */
 #define SLRU_EXTEND_PAGES_MAX 65536u                  /* in one call: 2^31 xids of a commit log */
 #define SLRU_PAGE_MAX (UINT64_C(1) << 60)             /* the last page of a log of plain pages */
 #define SLRU_XID_MAX (UINT64_MAX - UINT64_C(0x10000)) /* the last xid */
@@ -255,8 +255,9 @@ typedef struct slru_config {
      * called before a page with that LSN is written: by a checkpoint, by the background writer, or
      * by a change that needs a buffer, and never by a lookup. It must not take a lock that is held
      * around calls to the library. It may call slru_wal_flushed, read statistics, and look up
-     * through another client than the one that is waiting for it. Whatever would change, open or
-     * close a log, or open a client, fails with SLRU_EINVAL.
+     * through another client than the one that is waiting for it. It must not change, open or
+     * close a log, or open a client. Those calls fail with SLRU_EINVAL, except that a change to a
+     * cached page may go unnoticed.
      */
     int (*wal_flush)(void *wal_context, uint64_t lsn);
     void *wal_context;
@@ -327,8 +328,8 @@ SLRU_API void slru_abandon(slru_log *log);
 /*
  * Opens the calling thread's access to the log. If the thread or its process ends, the client is
  * reaped by the others. In a forked child, the first call also joins the log, and waits as opening
- * does. Errors: SLRU_ELIMIT (beyond max_clients or SLRU_CLIENTS_PER_THREAD_MAX), SLRU_ENOMEM,
- * SLRU_ESTALE, SLRU_EREGION, SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
+ * does. Errors: SLRU_ELIMIT (beyond max_clients), SLRU_ENOMEM, SLRU_ESTALE, SLRU_EREGION,
+ * SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
  */
 SLRU_API int slru_client_open(slru_log *log, slru_client **client);
 

@@ -146,8 +146,8 @@ slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
         SLRU_COUNT(client, evictions, 1);
 
         /* Nobody can change the words of an empty slot, so they need not be read atomically. */
-        if (client->log->hooks.page_uncached != NULL)
-            client->log->hooks.page_uncached(client, page, (const void *)slot->words);
+        if (client->log->kind->page_uncached != NULL)
+            client->log->kind->page_uncached(client, page, (const void *)slot->words);
         return slot;
     }
 }

@@ -94,10 +94,10 @@ int slru_doubt_gather(slru_client *client)
 /* The engine may have resolved a doubt without removing it, so the statuses are consulted first. */
 static int check_none_in_doubt(slru_client *client)
 {
-    const slru_hooks *hooks = &client->log->hooks;
+    const slru_log_kind *kind = client->log->kind;
     slru_doubt doubt;
     uint32_t position = 0;
-    int result = hooks->settle_doubts != NULL ? hooks->settle_doubts(client) : 0;
+    int result = kind->settle_doubts != NULL ? kind->settle_doubts(client) : 0;
 
     if (result < 0)
         return result;

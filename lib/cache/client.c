@@ -4,12 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cache/process.h"
 #include "os/cancel.h"
 #include "os/error.h"
 
 static _Thread_local bool thread_in_hook;
-static uint32_t hooks_running; /* in all threads. Guard: the process lock */
 
 bool slru_thread_is_in_hook(void)
 {
@@ -19,21 +17,13 @@ bool slru_thread_is_in_hook(void)
 void slru_client_shut_fast_paths(slru_client *client)
 {
     memset(client->countdown, 0, sizeof client->countdown);
-    for (int kind = 0; kind < SLRU_KINDS; kind++)
-        atomic_store_explicit(&client->writable[kind], false, memory_order_relaxed);
+    memset(client->writable, 0, sizeof client->writable);
     client->sampling = false;
-}
-
-/* Relaxed: whatever hands a client to another thread orders this store before its use. */
-static void allow_fast_changes(slru_client *client, bool allowed)
-{
-    atomic_store_explicit(&client->writable[client->log->config.kind],
-                          allowed && !slru_log_is_read_only(client->log), memory_order_relaxed);
 }
 
 void slru_client_open_fast_paths(slru_client *client)
 {
-    allow_fast_changes(client, client->thread_id != 0 ? !thread_in_hook : hooks_running == 0);
+    client->writable[client->log->config.kind] = !slru_log_is_read_only(client->log);
 }
 
 const slru_error *slru_client_error(const slru_client *client)
@@ -128,45 +118,23 @@ int slru_client_fail_busy(slru_client *client, const char *awaited)
 
 /*
  * A change from inside the WAL hook could need a buffer, and wait for the very page write that
- * called the hook. So it is refused, and that must not depend on whether its page happens to be
- * cached. The fast paths have no time to ask whether their thread is in a hook. Instead, every
- * client that the hook could lay hands on takes the slow path while it runs: those of this thread,
- * and all movable ones. For another thread, that path does the same as the fast one.
+ * called the hook. So the thread notes where it is, and slru_client_enter refuses such a change.
+ * One that takes a fast path goes unnoticed, but it needs no buffer.
  */
-static void note_hook(bool running)
-{
-    const uint32_t thread_id = slru_host_thread_id();
-
-    slru_process_lock();
-    thread_in_hook = running;
-    hooks_running = running ? hooks_running + 1 : hooks_running - 1;
-    for (const slru_log *log = slru_process_logs(); log != NULL; log = log->next) {
-        for (slru_client *client = log->clients; client != NULL; client = client->next) {
-            if (client->thread_id == 0 || slru_client_is_bound_to(client, thread_id))
-                slru_client_open_fast_paths(client);
-        }
-    }
-    slru_process_unlock();
-}
-
-void slru_hooks_after_fork(void)
-{
-    hooks_running = thread_in_hook;
-}
-
 int slru_client_call_wal_hook(slru_client *client, uint64_t lsn)
 {
     const slru_config *config = &client->log->config;
     const int cancel_state = slru_cancel_defer();
 
-    note_hook(true);
+    thread_in_hook = true;
     slru_client_shut_fast_paths(client);
     client->in_hook = true;
 
     const int result = config->wal_flush(config->wal_context, lsn);
 
     client->in_hook = false;
-    note_hook(false);
+    thread_in_hook = false;
+    slru_client_open_fast_paths(client);
     slru_cancel_restore(cancel_state);
     return result;
 }

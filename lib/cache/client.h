@@ -1,12 +1,64 @@
-/* A thread's or task's access to a log, and the checks that its calls begin with. */
+/*
+ * The private side of the cache: a handle, which is one process's access to a log, and a client,
+ * which is one thread's or task's. Also the checks that every call of a client begins with.
+ */
 #ifndef SLRU_CACHE_CLIENT_H
 #define SLRU_CACHE_CLIENT_H
 
-#include "cache/handle.h"
+#include "cache/kind.h"
 #include "cache/reader.h"
+#include "os/presence.h"
 
 #define SLRU_KINDS (SLRU_KIND_PAGES + 1)
 #define SLRU_RECENT_MISSES 256u
+
+struct slru_log {
+    /* Constant once it is open. */
+    slru_parts parts;
+    slru_store store;
+    slru_config config; /* without the directory and the I/O table, which the store has copied */
+    const slru_log_kind *kind;
+    slru_mapping mapping; /* NULL in memory that the engine owns */
+    uint64_t region_id;
+    uint64_t address; /* the region's slru_shared_address, or 0 if it is not in /dev/shm */
+
+    /* Set as the process joins the log, so a forked child gets its own. Guard: `joining`. */
+    pthread_mutex_t joining;
+    uint64_t token; /* marks the records of this handle's clients: see record.h */
+    uint32_t pid;
+
+    /* Guard: the process lock. */
+    slru_presence
+        presence; /* while not `present`, the thread that opens or closes uses it freely */
+    /* The handle has joined the log: it holds its locks on the directory, and has left the gate. */
+    _Atomic bool present;
+    bool bequeathed;     /* the SLRU_ROLE_FORKED lock has been held since before the first fork */
+    bool left_namespace; /* a fork has led into another PID namespace */
+    slru_client *clients;
+    slru_writer *writer;
+    struct slru_writer_thread *writer_thread;
+    void (*writer_after_fork)(slru_log *log); /* has a forked child forget those two, or NULL */
+    slru_log *next;
+};
+
+static inline bool slru_log_has(const slru_log *log, uint32_t flag)
+{
+    return (log->config.flags & flag) != 0;
+}
+
+static inline bool slru_log_is_read_only(const slru_log *log)
+{
+    return slru_log_has(log, SLRU_READ_ONLY);
+}
+
+/*
+ * In the engine's memory, a new region can be built right over the old one, which clears `stale`.
+ * Only the id then shows an idle forked child that this is not the region that it inherited.
+ */
+static inline bool slru_log_is_stale(const slru_log *log)
+{
+    return atomic_load(&log->parts.region->stale) || log->parts.region->id != log->region_id;
+}
 
 /* What a client remembers of a page that it did not find: see replace.c. */
 typedef struct slru_miss {
@@ -29,13 +81,13 @@ typedef struct slru_reservation {
  * call to the slow path, and slru_client_enter then says why.
  */
 struct slru_client {
-    int32_t countdown[SLRU_KINDS];     /* lookups until one takes the slow path, to be sampled */
-    _Atomic bool writable[SLRU_KINDS]; /* a WAL hook in another thread may clear this */
+    int32_t countdown[SLRU_KINDS]; /* lookups until one takes the slow path, to be sampled */
+    bool writable[SLRU_KINDS];
     bool has_wal_hook;
     slru_record *record; /* NULL once the client has none */
     slru_parts parts;    /* a copy of the log's, one load nearer */
 
-    /* Guard: the process lock, for writing. See roster.h. */
+    /* Guard: the process lock, for writing. See handle/process.h. */
     slru_log *log; /* NULL once the log is closed, and in a forked child */
     slru_client *next;
     slru_client **link; /* what points to this client in the log's list */
@@ -94,20 +146,14 @@ int slru_client_fail_busy(slru_client *client, const char *awaited);
 /* Fails with SLRU_ESTALE, saying what to do. */
 int slru_log_fail_stale(const slru_log *log, slru_error *error);
 
-/* Calls the WAL hook. While it runs, this thread cannot change any log, nor use this client. */
+/* Calls the WAL hook. While it runs, this thread must not change any log, nor use this client. */
 int slru_client_call_wal_hook(slru_client *client, uint64_t lsn);
 bool slru_thread_is_in_hook(void);
-
-/* In a forked child, under the process lock: forgets the hooks that other threads were in. */
-void slru_hooks_after_fork(void);
 
 /* Sends every call of the client to the slow path. */
 void slru_client_shut_fast_paths(slru_client *client);
 
-/*
- * Lets changes take the fast path, unless a running WAL hook could use the client. The caller holds
- * the process lock, and is the client's thread if it has one.
- */
+/* Lets changes take the fast path, unless the handle is read-only. */
 void slru_client_open_fast_paths(slru_client *client);
 
 #endif

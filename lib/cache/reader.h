@@ -10,7 +10,7 @@
 /*
  * The last whole page that the client read from a file. It answers when the page can have neither a
  * slot nor room in the summary, as when every buffer is dirty, since a lookup may not write one
- * out. cache/watch.h says when it can be trusted. A client that reads on through a digest also
+ * out. cache/read.h says when it can be trusted. A client that reads on through a digest also
  * unpacks it here: see clog/sampled.c.
  */
 typedef struct slru_kept_page {

@@ -17,9 +17,9 @@ enum {
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "only lock-free atomics work between processes");
 
 _Static_assert(offsetof(slru_region, id) == 96 && offsetof(slru_region, inode) == 240 &&
-                   offsetof(slru_region, retired) == 256 &&
+                   offsetof(slru_region, stale) == 256 &&
                    offsetof(slru_region, ledger.horizon) == 320,
-               "every release can retire the region of any other");
+               "every release can invalidate the region of any other");
 
 _Static_assert(offsetof(slru_region, hints) == sizeof(slru_region), "lay_out relies on it");
 
@@ -156,12 +156,12 @@ int slru_region_check(const void *memory, size_t bytes, slru_error *error)
 }
 
 /*
- * The fast paths do not look at `retired`, but they do check the horizon. Raising that past every
+ * The fast paths do not look at `stale`, but they do check the horizon. Raising that past every
  * entry sends them all to the slow path, which finds the flag.
  */
-void slru_region_retire(slru_region *region)
+void slru_region_invalidate(slru_region *region)
 {
-    atomic_store(&region->retired, true);
+    atomic_store(&region->stale, true);
     atomic_store(&region->ledger.horizon, UINT64_MAX);
 }
 
@@ -176,13 +176,13 @@ uint32_t slru_stamp_version(const slru_stamp *stamp)
     return (uint32_t)strtoul(digits, NULL, 10);
 }
 
-uint64_t slru_region_retire_any(const slru_mapping *mapping)
+uint64_t slru_region_invalidate_any(const slru_mapping *mapping)
 {
     slru_region *region = mapping->base;
 
     if (mapping->bytes < offsetof(slru_region, ledger.horizon) + sizeof(uint64_t) ||
         slru_stamp_version(&region->stamp) == 0)
         return 0;
-    slru_region_retire(region);
+    slru_region_invalidate(region);
     return region->inode == mapping->inode ? region->id : 0;
 }

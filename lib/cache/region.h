@@ -107,7 +107,7 @@ typedef struct slru_record {
     _Atomic bool read_only;
     /*
      * The page that the client is reading from its file, plus one, or 0. Whoever begins to write
-     * that page clears it, which tells the client to read again: see cache/watch.h.
+     * that page clears it, which tells the client to read again: see cache/read.h.
      */
     _Atomic uint64_t watched;
 
@@ -184,9 +184,9 @@ typedef struct slru_stamp {
 /*
  * The start of the region. Banks, records, slots and the rest follow: see region.c.
  *
- * `stamp`, `id`, `inode`, `retired` and the ledger's horizon keep their places in every version, so
- * that after an upgrade the new release can retire what the old one left. The horizon is among them
- * because retiring raises it, to stop the fast paths: see slru_region_retire.
+ * `stamp`, `id`, `inode`, `stale` and the ledger's horizon keep their places in every version, so
+ * that after an upgrade the new release can invalidate what the old one left. The horizon is among
+ * them because invalidating raises it, to stop the fast paths: see slru_region_invalidate.
  */
 typedef struct slru_region {
     /* Constant once the first process leaves the gate. */
@@ -202,11 +202,11 @@ typedef struct slru_region {
     bool no_sync;
 
     /* Read often and written seldom. */
-    SLRU_LINE _Atomic bool retired; /* replaced, or closed for good. Guard: the gate */
-    _Atomic bool readers_only;      /* no writable handle may use it. Guard: the gate */
-    _Atomic bool recovering;        /* cleared by the end of recovery */
-    _Atomic uint64_t records_used;  /* no later record has ever been taken. Only raised */
-    _Atomic uint32_t doubt_count;   /* guard: the doubts' lock, for writing */
+    SLRU_LINE _Atomic bool stale;  /* replaced, or closed for good. Guard: the gate */
+    _Atomic bool readers_only;     /* no writable handle may use it. Guard: the gate */
+    _Atomic bool recovering;       /* cleared by the end of recovery */
+    _Atomic uint64_t records_used; /* no later record has ever been taken. Only raised */
+    _Atomic uint32_t doubt_count;  /* guard: the doubts' lock, for writing */
 
     SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
     SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
@@ -263,13 +263,13 @@ int slru_region_check(const void *memory, size_t bytes, slru_error *error);
 void slru_region_locate(slru_parts *parts, slru_region *region);
 
 /* From now on, every call on the region fails with SLRU_ESTALE. */
-void slru_region_retire(slru_region *region);
+void slru_region_invalidate(slru_region *region);
 
 /*
  * The same for whatever the mapping holds, of any version or ABI. Returns the id of the region that
- * is now retired, or 0 if it held none, or only a copy of one.
+ * is now invalidated, or 0 if it held none, or only a copy of one.
  */
-uint64_t slru_region_retire_any(const slru_mapping *mapping);
+uint64_t slru_region_invalidate_any(const slru_mapping *mapping);
 
 /* The region version that the stamp names, or 0 if it is no stamp. */
 uint32_t slru_stamp_version(const slru_stamp *stamp);

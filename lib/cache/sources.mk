@@ -9,19 +9,13 @@ slru_sources += \
 	lib/cache/client.h \
 	lib/cache/doubt.c \
 	lib/cache/doubt.h \
-	lib/cache/end_recovery.c \
-	lib/cache/end_recovery.h \
-	lib/cache/extend.c \
-	lib/cache/extend.h \
 	lib/cache/group.c \
 	lib/cache/group.h \
-	lib/cache/handle.h \
-	lib/cache/load.c \
-	lib/cache/load.h \
+	lib/cache/kind.h \
 	lib/cache/plan.c \
 	lib/cache/plan.h \
-	lib/cache/process.c \
-	lib/cache/process.h \
+	lib/cache/range.c \
+	lib/cache/range.h \
 	lib/cache/read.c \
 	lib/cache/read.h \
 	lib/cache/reader.h \
@@ -33,17 +27,11 @@ slru_sources += \
 	lib/cache/replace.h \
 	lib/cache/reservation.c \
 	lib/cache/reservation.h \
-	lib/cache/roster.c \
-	lib/cache/roster.h \
 	lib/cache/sample.c \
 	lib/cache/sample.h \
 	lib/cache/slice.c \
 	lib/cache/slice.h \
 	lib/cache/slot.h \
 	lib/cache/summary_room.h \
-	lib/cache/truncate.c \
-	lib/cache/truncate.h \
-	lib/cache/watch.c \
-	lib/cache/watch.h \
 	lib/cache/writeback.c \
 	lib/cache/writeback.h

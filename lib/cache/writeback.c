@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
+#include "cache/read.h"
 #include "cache/record.h"
 #include "cache/replace.h"
 #include "cache/reservation.h"
-#include "cache/watch.h"
 #include "os/doorbell.h"
 #include "os/error.h"
 #include "store/write.h"
@@ -65,6 +65,12 @@ void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
     slru_slot_finish_marked_change(client, slot);
     if (!was_marked)
         slru_wake_writer_for(&client->parts, page);
+}
+
+void slru_wal_flushed(slru_log *log, uint64_t lsn)
+{
+    if (log != NULL && !slru_log_is_read_only(log) && !slru_log_is_stale(log))
+        slru_raise(&log->parts.region->flushed_lsn, lsn);
 }
 
 static int flush_wal(slru_client *client, uint64_t page, uint64_t lsn)

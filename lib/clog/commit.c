@@ -5,7 +5,7 @@
 
 #include "cache/doubt.h"
 #include "cache/group.h"
-#include "cache/load.h"
+#include "cache/read.h"
 #include "cache/record.h"
 #include "cache/writeback.h"
 #include "clog/lookup.h"

@@ -15,8 +15,8 @@
 
 #include <inttypes.h>
 
+#include "cache/read.h"
 #include "cache/sample.h"
-#include "cache/watch.h"
 #include "clog/sampled.h"
 #include "clog/summary.h"
 #include "os/error.h"

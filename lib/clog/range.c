@@ -2,9 +2,7 @@
 #include <inttypes.h>
 
 #include "cache/checkpoint.h"
-#include "cache/end_recovery.h"
-#include "cache/extend.h"
-#include "cache/truncate.h"
+#include "cache/range.h"
 #include "clog/summary.h"
 #include "os/error.h"
 #include "store/startup.h"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cache/begun.h"
-#include "cache/end_recovery.h"
-#include "cache/load.h"
+#include "cache/range.h"
+#include "cache/read.h"
 #include "cache/writeback.h"
 #include "clog/summary.h"
 #include "clog/xid.h"

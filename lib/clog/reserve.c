@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-#include "cache/load.h"
+#include "cache/read.h"
 #include "cache/record.h"
 #include "cache/reservation.h"
 #include "clog/lookup.h"

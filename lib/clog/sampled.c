@@ -1,8 +1,8 @@
 /* What a sampled lookup does besides answering. */
 #include "clog/sampled.h"
 
+#include "cache/read.h"
 #include "cache/sample.h"
-#include "cache/watch.h"
 #include "clog/demand.h"
 #include "clog/handover.h"
 #include "clog/summary.h"

@@ -7,7 +7,7 @@
 #include "clog/summary.h"
 
 #include "cache/bank.h"
-#include "cache/watch.h"
+#include "cache/read.h"
 #include "clog/demand.h"
 #include "clog/ring.h"
 

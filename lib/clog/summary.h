@@ -156,7 +156,7 @@ uint64_t slru_summary_header(const slru_parts *parts, uint64_t page);
  */
 bool slru_summary_read_page(const slru_parts *parts, uint64_t page, bool whole, uint64_t *words);
 
-/* The commit log's hooks: see slru_hooks. */
+/* For the commit log's descriptor: see cache/kind.h. */
 bool slru_summary_wants(slru_client *client, uint64_t page);
 void slru_summary_add(slru_client *client, uint64_t page, const uint64_t *words);
 uint32_t slru_summary_bytes_for(const slru_parts *parts, uint64_t page);

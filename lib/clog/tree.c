@@ -7,7 +7,7 @@
  */
 #include "cache/doubt.h"
 #include "cache/group.h"
-#include "cache/load.h"
+#include "cache/read.h"
 #include "clog/commit.h"
 #include "clog/lookup.h"
 #include "os/error.h"

@@ -1,8 +1,8 @@
 /* slru_backup: a checkpoint, and then a copy of all that it made durable. */
 #include "cache/bank.h"
 #include "cache/checkpoint.h"
-#include "cache/truncate.h"
-#include "cache/watch.h"
+#include "cache/range.h"
+#include "cache/read.h"
 #include "os/cancel.h"
 #include "os/error.h"
 #include "store/copy.h"

@@ -1,5 +1,5 @@
 /*
- * The background writer's step.
+ * The background writer: a step, a loop of steps, and a thread that runs that loop.
  *
  * It sweeps the slots once when a bank runs short of clean ones, and otherwise once a second. A
  * sweep starts at the bank of the next new page, so that extension finds a buffer ready.
@@ -8,21 +8,31 @@
  * only if the bank is short, so an ordinary commit makes no system call. If a ring is lost, the
  * writer comes at its next regular sweep.
  */
-#include "handle/writer.h"
-
+#include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <unistd.h>
 
-#include "cache/process.h"
+#include "cache/client.h"
 #include "cache/record.h"
 #include "cache/writeback.h"
-#include "handle/join.h"
+#include "handle/open.h"
+#include "handle/process.h"
 #include "os/cancel.h"
 #include "os/doorbell.h"
+#include "os/wait.h"
 
 enum {
     TICK_MS = 1000,
     BACKOFF_MIN_MS = 20,
     BACKOFF_MAX_MS = 5000
+};
+
+enum {
+    STOP,
+    DOORBELL,
+    MEMBERS
 };
 
 struct slru_writer {
@@ -41,11 +51,57 @@ struct slru_writer {
     bool failed;
 };
 
+typedef struct loop {
+    slru_writer *writer;
+    slru_wait_set set;
+} loop;
+
+typedef struct slru_writer_thread {
+    slru_log *log;
+    pthread_t thread;
+    int stop_pipe[2];
+    sem_t started;
+    int start_result;
+} slru_writer_thread;
+
+/* The handle whose log hook this thread is in. */
 static _Thread_local const slru_log *log_being_reported;
 
-bool slru_writer_is_reporting(const slru_log *log)
+static void forget_writer(slru_log *log);
+static int become_writer(slru_log *log, slru_writer **writer);
+static int work(slru_writer *writer);
+static bool was_called(const slru_writer *writer);
+static void begin_sweep(slru_writer *writer, uint64_t now_ns);
+static int write_next(slru_writer *writer);
+static void back_off(slru_writer *writer);
+static void end_sweep(slru_writer *writer);
+static int until_next_step_ms(const slru_writer *writer);
+static int open_loop(loop *self, slru_log *log, int stop_descriptor);
+static int run_loop(loop *self);
+static int step_until_stopped(loop *self);
+static void close_loop(void *argument);
+static int start_thread(slru_log *log);
+static int launch(slru_writer_thread *thread);
+static void *thread_main(void *argument);
+static void stop_thread(slru_writer_thread *thread);
+static void free_thread(slru_writer_thread *thread);
+
+/* ---- Steps ----------------------------------------------------------------------------------- */
+
+int slru_writer_open(slru_log *log, slru_writer **writer)
 {
-    return log_being_reported == log;
+    if (writer != NULL)
+        *writer = NULL;
+    if (log == NULL || writer == NULL)
+        return SLRU_EINVAL;
+    if (slru_log_is_read_only(log))
+        return SLRU_EREADONLY;
+
+    const int cancel_state = slru_cancel_defer();
+    const int result = become_writer(log, writer);
+
+    slru_cancel_restore(cancel_state);
+    return result;
 }
 
 /* There is one record for the writer, so whoever gets it is the only writer. */
@@ -73,25 +129,10 @@ static int become_writer(slru_log *log, slru_writer **writer)
     atomic_store(&log->parts.region->writer.listening, true);
     slru_process_lock();
     log->writer = opened;
+    log->writer_after_fork = forget_writer;
     slru_process_unlock();
     *writer = opened;
     return 0;
-}
-
-int slru_writer_open(slru_log *log, slru_writer **writer)
-{
-    if (writer != NULL)
-        *writer = NULL;
-    if (log == NULL || writer == NULL)
-        return SLRU_EINVAL;
-    if (slru_log_is_read_only(log))
-        return SLRU_EREADONLY;
-
-    const int cancel_state = slru_cancel_defer();
-    const int result = become_writer(log, writer);
-
-    slru_cancel_restore(cancel_state);
-    return result;
 }
 
 void slru_writer_close(slru_writer *writer)
@@ -114,18 +155,64 @@ void slru_writer_close(slru_writer *writer)
     free(writer);
 }
 
-void slru_writer_after_fork(slru_log *log)
-{
-    if (log->writer != NULL) {
-        (void)close(log->writer->doorbell);
-        log->writer->doorbell = -1;
-    }
-    log->writer = NULL;
-}
-
 int slru_writer_descriptor(const slru_writer *writer)
 {
     return writer != NULL && writer->doorbell >= 0 ? writer->doorbell : SLRU_EINVAL;
+}
+
+int slru_writer_step(slru_writer *writer, int *timeout_ms)
+{
+    if (timeout_ms != NULL)
+        *timeout_ms = TICK_MS;
+    if (writer == NULL || timeout_ms == NULL)
+        return SLRU_EINVAL;
+
+    int result = slru_client_enter_any(writer->client, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+
+    const int cancel_state = slru_cancel_defer();
+
+    writer->stepping = true;
+    slru_doorbell_drain(writer->doorbell);
+    result = work(writer);
+    writer->stepping = false;
+    slru_cancel_restore(cancel_state);
+    *timeout_ms = until_next_step_ms(writer);
+    return result;
+}
+
+static int work(slru_writer *writer)
+{
+    slru_writer_state *state = &writer->client->parts.region->writer;
+    const uint64_t now_ns = slru_monotonic_ns();
+
+    atomic_store(&state->step_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);
+    if (now_ns < writer->resume_ns)
+        return 0;
+    if (writer->banks_left == 0) {
+        if (now_ns < writer->tick_ns && !was_called(writer))
+            return 0;
+        begin_sweep(writer, now_ns);
+    }
+
+    const int result = write_next(writer);
+
+    if (result < 0)
+        back_off(writer);
+    else if (writer->banks_left == 0)
+        end_sweep(writer);
+    return result;
+}
+
+/*
+ * Whether a client has asked for a sweep. The doorbell only wakes the writer up and cannot tell,
+ * because a ring may be lost, or be drained by a step in the middle of an earlier sweep.
+ */
+static bool was_called(const slru_writer *writer)
+{
+    return !atomic_load(&writer->client->parts.region->writer.listening);
 }
 
 /*
@@ -220,15 +307,6 @@ static void end_sweep(slru_writer *writer)
     atomic_store(&state->system_errno, 0);
 }
 
-/*
- * Whether a client has asked for a sweep. The doorbell only wakes the writer up and cannot tell,
- * because a ring may be lost, or be drained by a step in the middle of an earlier sweep.
- */
-static bool was_called(const slru_writer *writer)
-{
-    return !atomic_load(&writer->client->parts.region->writer.listening);
-}
-
 static int until_next_step_ms(const slru_writer *writer)
 {
     const uint64_t now_ns = slru_monotonic_ns();
@@ -238,48 +316,195 @@ static int until_next_step_ms(const slru_writer *writer)
     return next_ns > now_ns ? (int)slru_divide_up(next_ns - now_ns, SLRU_NS_PER_MS) : 0;
 }
 
-static int work(slru_writer *writer)
+/* ---- The loop -------------------------------------------------------------------------------- */
+
+int slru_writer_run(slru_log *log, int stop_descriptor)
 {
-    slru_writer_state *state = &writer->client->parts.region->writer;
-    const uint64_t now_ns = slru_monotonic_ns();
+    loop self;
+    const int cancel_state = slru_cancel_defer();
+    const int result = open_loop(&self, log, stop_descriptor);
 
-    atomic_store(&state->step_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);
-    if (now_ns < writer->resume_ns)
-        return 0;
-    if (writer->banks_left == 0) {
-        if (now_ns < writer->tick_ns && !was_called(writer))
-            return 0;
-        begin_sweep(writer, now_ns);
-    }
-
-    const int result = write_next(writer);
-
-    if (result < 0)
-        back_off(writer);
-    else if (writer->banks_left == 0)
-        end_sweep(writer);
-    return result;
+    slru_cancel_restore(cancel_state);
+    return result < 0 ? result : run_loop(&self);
 }
 
-int slru_writer_step(slru_writer *writer, int *timeout_ms)
+static int open_loop(loop *self, slru_log *log, int stop_descriptor)
 {
-    if (timeout_ms != NULL)
-        *timeout_ms = TICK_MS;
-    if (writer == NULL || timeout_ms == NULL)
+    /*
+     * If the caller's descriptor is closed, the doorbell that we are about to open could get its
+     * number, and the mistake would go unnoticed. So it is checked first.
+     */
+    if (fcntl(stop_descriptor, F_GETFD) < 0)
         return SLRU_EINVAL;
 
-    int result = slru_client_enter_any(writer->client, SLRU_TO_CHANGE);
+    int result = slru_writer_open(log, &self->writer);
 
     if (result < 0)
         return result;
 
+    const int members[MEMBERS] = {
+        [STOP] = stop_descriptor, [DOORBELL] = slru_writer_descriptor(self->writer)};
+
+    result = slru_wait_open(&self->set, members, MEMBERS);
+    if (result == 0)
+        return 0;
+    slru_writer_close(self->writer);
+    return result == -EBADF || result == -EPERM ? SLRU_EINVAL : SLRU_EIO;
+}
+
+/* The wait between two steps is the library's only cancellation point. */
+static int run_loop(loop *self)
+{
+    int result;
+
+    pthread_cleanup_push(close_loop, self);
+    result = step_until_stopped(self);
+    pthread_cleanup_pop(1);
+    return result;
+}
+
+/* Looks for the stop before the first step and after each, however busy the writer is. */
+static int step_until_stopped(loop *self)
+{
+    int timeout_ms = 0;
+    int ready;
+
+    /* A step reports its own error to the log hook, and gives the pause after it as the timeout. */
+    while ((ready = slru_wait(&self->set, timeout_ms)) >= 0 && (ready & 1 << STOP) == 0)
+        (void)slru_writer_step(self->writer, &timeout_ms);
+    return ready < 0 ? SLRU_EIO : 0;
+}
+
+static void close_loop(void *argument)
+{
+    loop *self = argument;
     const int cancel_state = slru_cancel_defer();
 
-    writer->stepping = true;
-    slru_doorbell_drain(writer->doorbell);
-    result = work(writer);
-    writer->stepping = false;
+    slru_wait_close(&self->set);
+    slru_writer_close(self->writer);
     slru_cancel_restore(cancel_state);
-    *timeout_ms = until_next_step_ms(writer);
+}
+
+/* ---- The thread ------------------------------------------------------------------------------ */
+
+int slru_writer_start(slru_log *log)
+{
+    if (log == NULL || slru_thread_is_in_hook())
+        return SLRU_EINVAL;
+
+    const int cancel_state = slru_cancel_defer();
+    const int result = start_thread(log);
+
+    slru_cancel_restore(cancel_state);
     return result;
+}
+
+static int start_thread(slru_log *log)
+{
+    slru_writer_thread *thread = calloc(1, sizeof *thread);
+
+    if (thread == NULL)
+        return SLRU_ENOMEM;
+    if (pipe2(thread->stop_pipe, O_CLOEXEC) != 0) {
+        free(thread);
+        return SLRU_EIO;
+    }
+    thread->log = log;
+    (void)sem_init(&thread->started, 0, 0);
+
+    const int result = launch(thread);
+
+    if (result < 0) {
+        free_thread(thread);
+        return result;
+    }
+    slru_process_lock();
+    log->writer_thread = thread;
+    slru_process_unlock();
+    return 0;
+}
+
+/*
+ * A thread inherits its creator's signal mask. Blocking all signals here, and not in the new
+ * thread, leaves no moment at which one of the engine's handlers could run on it.
+ */
+static int launch(slru_writer_thread *thread)
+{
+    sigset_t all;
+    sigset_t before;
+
+    (void)sigfillset(&all);
+    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    const int failure = pthread_create(&thread->thread, NULL, thread_main, thread);
+
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure != 0)
+        return SLRU_ENOMEM;
+    while (sem_wait(&thread->started) != 0)
+        continue;
+    if (thread->start_result < 0)
+        (void)pthread_join(thread->thread, NULL);
+    return thread->start_result;
+}
+
+static void *thread_main(void *argument)
+{
+    slru_writer_thread *thread = argument;
+    loop self;
+    const int result = open_loop(&self, thread->log, thread->stop_pipe[0]);
+
+    thread->start_result = result;
+    (void)sem_post(&thread->started);
+    if (result == 0)
+        (void)run_loop(&self);
+    return NULL;
+}
+
+int slru_writer_stop(slru_log *log)
+{
+    if (log == NULL || slru_thread_is_in_hook() || log_being_reported == log)
+        return SLRU_EINVAL;
+    slru_process_lock();
+
+    slru_writer_thread *thread = log->writer_thread;
+
+    log->writer_thread = NULL;
+    slru_process_unlock();
+    if (thread != NULL)
+        stop_thread(thread);
+    return 0;
+}
+
+/* Closing the pipe would not do, because a spawned child may hold a copy of its writing end. */
+static void stop_thread(slru_writer_thread *thread)
+{
+    const int cancel_state = slru_cancel_defer();
+
+    while (write(thread->stop_pipe[1], "", 1) < 0 && errno == EINTR)
+        continue;
+    (void)pthread_join(thread->thread, NULL);
+    free_thread(thread);
+    slru_cancel_restore(cancel_state);
+}
+
+static void free_thread(slru_writer_thread *thread)
+{
+    (void)close(thread->stop_pipe[0]);
+    (void)close(thread->stop_pipe[1]);
+    (void)sem_destroy(&thread->started);
+    free(thread);
+}
+
+/* Under the process lock, in a forked child, which has neither the writer nor its thread. */
+static void forget_writer(slru_log *log)
+{
+    if (log->writer != NULL) {
+        (void)close(log->writer->doorbell);
+        log->writer->doorbell = -1;
+    }
+    if (log->writer_thread != NULL)
+        free_thread(log->writer_thread);
+    log->writer = NULL;
+    log->writer_thread = NULL;
 }

@@ -1,21 +1,18 @@
 /* The public functions for a log of plain pages. */
 #include <inttypes.h>
 
-#include "cache/end_recovery.h"
-#include "cache/extend.h"
-#include "cache/load.h"
+#include "cache/range.h"
 #include "cache/read.h"
 #include "cache/sample.h"
-#include "cache/truncate.h"
 #include "cache/writeback.h"
-#include "handle/log.h"
+#include "handle/open.h"
 #include "os/error.h"
+
+static const slru_log_kind pages_kind = {.number = SLRU_KIND_PAGES};
 
 int slru_pages_open(const slru_config *config, slru_log **log, slru_error *error)
 {
-    static const slru_hooks no_hooks;
-
-    return slru_log_open(config, SLRU_KIND_PAGES, &no_hooks, log, error);
+    return slru_log_open(config, &pages_kind, log, error);
 }
 
 int slru_pages_extend(slru_client *client, uint64_t page)

@@ -141,14 +141,14 @@ static void measure_groups(model *self)
     double all_bytes = 0;
     uint32_t all_measured = 0;
 
-    for (uint32_t i = 0; log->hooks.summary_bytes_for != NULL && i < self->count; i++) {
+    for (uint32_t i = 0; log->kind->summary_bytes_for != NULL && i < self->count; i++) {
         const slru_sample *sample = &self->samples[i];
 
         if (sample->age == 0 || (i > 0 && sample->page == sample[-1].page))
             continue;
 
         const uint32_t bytes =
-            log->hooks.summary_bytes_for(&log->parts, page_of_sample(&log->parts, sample));
+            log->kind->summary_bytes_for(&log->parts, page_of_sample(&log->parts, sample));
 
         self->groups[self->group_of[i]].summary_bytes += bytes;
         measured[self->group_of[i]] += bytes != 0;

@@ -1,16 +1,13 @@
 /* The subtransaction log: setting parents, and following them. */
 #include <inttypes.h>
 
-#include "cache/end_recovery.h"
-#include "cache/extend.h"
-#include "cache/load.h"
+#include "cache/range.h"
 #include "cache/read.h"
 #include "cache/sample.h"
-#include "cache/truncate.h"
 #include "cache/writeback.h"
 #include "clog/lookup.h"
 #include "format/parent.h"
-#include "handle/log.h"
+#include "handle/open.h"
 #include "os/error.h"
 
 static uint64_t page_of(uint64_t xid)
@@ -29,11 +26,11 @@ static uint32_t shift_of(uint64_t xid)
     return (xid % 2 == 0) == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) ? 0 : 32;
 }
 
+static const slru_log_kind subtrans_kind = {.number = SLRU_KIND_SUBTRANS};
+
 int slru_subtrans_open(const slru_config *config, slru_log **log, slru_error *error)
 {
-    static const slru_hooks no_hooks;
-
-    return slru_log_open(config, SLRU_KIND_SUBTRANS, &no_hooks, log, error);
+    return slru_log_open(config, &subtrans_kind, log, error);
 }
 
 static int enter(slru_client *client, slru_access access, uint64_t xid)

@@ -238,10 +238,10 @@ END_TEST
 START_TEST(clients_are_limited_and_records_reused)
 {
     slru_config config = log_config();
-    config.max_clients = _i ? 2 * SLRU_CLIENTS_PER_THREAD_MAX : 3;
-    const uint32_t limit = _i ? SLRU_CLIENTS_PER_THREAD_MAX : 3;
+    static slru_client *clients[3000];
+    const uint32_t limit = _i ? 3000 : 3;
+    config.max_clients = limit;
     slru_log *log = open_log(&config);
-    static slru_client *clients[SLRU_CLIENTS_PER_THREAD_MAX];
     for (uint32_t i = 0; i < limit; i++)
         clients[i] = open_client(log);
 

@@ -2,7 +2,7 @@
 #include "support/all.h"
 #include "support/container.h"
 
-#include "handle/orphans.h"
+#include "handle/stale.h"
 
 #include <errno.h>
 #include <linux/filter.h>

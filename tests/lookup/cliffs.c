@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "cache/read.h"
 #include "cache/slot.h"
-#include "cache/watch.h"
 #include "clog/search.h"
 #include "unit/wrappers.h"
 

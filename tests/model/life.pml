@@ -113,7 +113,7 @@ inline retire(r)
     retired[r] = r != 0; outdated[r] = false; readers_only[r] = false
 }
 
-/* The second half of slru_retire_named. */
+/* The second half of slru_invalidate_named. */
 inline free_name()
 {
 #ifndef NO_SET_ASIDE

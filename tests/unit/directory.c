@@ -1,7 +1,7 @@
 /* Files reached through the I/O table, and the locks that tell who has a directory open. */
 #include "unit/tests.h"
 
-#include "handle/exclude.h"
+#include "handle/stale.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/text.h"
-#include "handle/orphans.h"
+#include "handle/stale.h"
 #include "repair/files.h"
 #include "repair/plan.h"
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/report.h"
-#include "handle/exclude.h"
+#include "handle/stale.h"
 
 static void count_name(void *count, const char *name)
 {

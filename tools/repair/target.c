@@ -6,7 +6,7 @@
 
 #include "cli/text.h"
 #include "cluster/server.h"
-#include "handle/exclude.h"
+#include "handle/stale.h"
 
 bool require_repairable(const source *log, log_kind kind)
 {

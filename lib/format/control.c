@@ -20,12 +20,15 @@ enum {
     FIRST_GENERATION_AT = 56,
     CHECKPOINT_AT = 64,
     NEXT_GENERATION_AT = 72,
+    LEASE_AT = 80,
+    OLDEST_RUNNING_AT = 88,
     CONTROL_CHECKSUM_AT = 504
 };
 
 enum {
     FLAG_CLEAN = 1,
-    FLAG_TEMPORARY = 2
+    FLAG_TEMPORARY = 2,
+    TXN_MODE_SHIFT = 2 /* the rest of the flags are an slru_txn_mode */
 };
 
 static const char magic[8] = "libslru";
@@ -39,12 +42,15 @@ void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTRO
     memcpy(stored + UUID_AT, control->identity.uuid, SLRU_UUID_BYTES);
     slru_put64(stored + HORIZON_AT, control->horizon);
     slru_put64(stored + DURABLE_END_AT, control->durable_end);
-    slru_put32(stored + FLAGS_AT,
-               (control->clean ? FLAG_CLEAN : 0U) | (control->temporary ? FLAG_TEMPORARY : 0U));
+    slru_put32(stored + FLAGS_AT, (control->clean ? FLAG_CLEAN : 0U) |
+                                      (control->temporary ? FLAG_TEMPORARY : 0U) |
+                                      (uint32_t)control->txn_mode << TXN_MODE_SHIFT);
     slru_put32(stored + WIDEST_GAP_AT, control->widest_gap);
     slru_put64(stored + FIRST_GENERATION_AT, control->first_generation);
     slru_put64(stored + CHECKPOINT_AT, control->checkpoint);
     slru_put64(stored + NEXT_GENERATION_AT, control->next_generation);
+    slru_put64(stored + LEASE_AT, control->lease);
+    slru_put64(stored + OLDEST_RUNNING_AT, control->oldest_running);
     slru_put64(stored + CONTROL_CHECKSUM_AT, slru_checksum(stored, CONTROL_CHECKSUM_AT));
 }
 
@@ -79,7 +85,7 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
                          "has format version %" PRIu32 ", and needs a newer library than this one, "
                          "which reads versions up to %u",
                          version, SLRU_FORMAT_VERSION);
-    if (kind > SLRU_KIND_PAGES || (flags & ~(uint32_t)(FLAG_CLEAN | FLAG_TEMPORARY)) != 0)
+    if (kind > SLRU_KIND_PAGES || flags >> TXN_MODE_SHIFT > SLRU_TXN_WITHOUT_WAL)
         return slru_fail(error, SLRU_EFORMAT, "has a kind or a flag that needs a newer library");
     *control = (slru_control){.identity.kind = (slru_kind)kind,
                               .horizon = slru_get64(stored + HORIZON_AT),
@@ -90,7 +96,10 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
                               .checkpoint = slru_get64(stored + CHECKPOINT_AT),
                               .first_generation = slru_get64(stored + FIRST_GENERATION_AT),
                               .next_generation = slru_get64(stored + NEXT_GENERATION_AT),
-                              .widest_gap = slru_get32(stored + WIDEST_GAP_AT)};
+                              .widest_gap = slru_get32(stored + WIDEST_GAP_AT),
+                              .txn_mode = (slru_txn_mode)(flags >> TXN_MODE_SHIFT),
+                              .lease = slru_get64(stored + LEASE_AT),
+                              .oldest_running = slru_get64(stored + OLDEST_RUNNING_AT)};
     memcpy(control->identity.uuid, stored + UUID_AT, SLRU_UUID_BYTES);
     if (bytes > SLRU_CONTROL_BYTES)
         return slru_fail(error, SLRU_ECORRUPT, "is too long");

@@ -15,6 +15,13 @@
  */
 #define SLRU_CONTROL_TEMPORARY_NAME "temporary"
 
+/* Whether a commit log is started by slru_txn_open, which then gives out its xids, and how. */
+typedef enum slru_txn_mode {
+    SLRU_TXN_OFF,
+    SLRU_TXN_WITH_WAL,
+    SLRU_TXN_WITHOUT_WAL
+} slru_txn_mode;
+
 typedef struct slru_control {
     slru_identity identity;
     uint32_t version;     /* of the format */
@@ -32,6 +39,11 @@ typedef struct slru_control {
     uint64_t first_generation;
     uint64_t next_generation; /* as of this file's writing, or 0 if unknown: see activate.c */
     uint32_t widest_gap; /* the most segments in a row that can be unwritten before a written one */
+
+    /* All zero unless the library gives out the xids. */
+    slru_txn_mode txn_mode;
+    uint64_t lease;          /* no xid from both this and the log's end on was ever given out */
+    uint64_t oldest_running; /* every xid before it has a final status in the files */
 } slru_control;
 
 void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTROL_BYTES]);

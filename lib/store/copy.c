@@ -42,10 +42,11 @@ void slru_copy_set_range(slru_copy *copy, const slru_store *store)
     slru_ledger *ledger = store->ledger;
 
     /*
-     * The number is read before the durable end. Otherwise a checkpoint in between would give the
-     * copy its number, without the pages that it added.
+     * These are read before the durable end. Otherwise a checkpoint in between would give the copy
+     * its numbers, without the pages that it added.
      */
     const uint64_t checkpoint = atomic_load(&ledger->checkpoint);
+    const uint64_t oldest_running = atomic_load(&ledger->oldest_running);
 
     copy->first_page = copy->next_page = slru_store_horizon_page(store);
     copy->control =
@@ -54,6 +55,9 @@ void slru_copy_set_range(slru_copy *copy, const slru_store *store)
                        .horizon = atomic_load(&ledger->horizon),
                        .durable_end = slru_max(atomic_load(&ledger->durable_end), copy->first_page),
                        .checkpoint = checkpoint,
+                       .txn_mode = ledger->txn_mode,
+                       .lease = atomic_load(&ledger->lease),
+                       .oldest_running = oldest_running,
                        .first_generation = atomic_fetch_add(&ledger->generation, 1)};
 }
 

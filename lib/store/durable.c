@@ -178,7 +178,10 @@ static slru_control control_of(const slru_store *store)
                           .checkpoint = atomic_load(&ledger->checkpoint),
                           .first_generation = ledger->first_generation,
                           .next_generation = atomic_load(&ledger->generation),
-                          .widest_gap = ledger->widest_gap};
+                          .widest_gap = ledger->widest_gap,
+                          .txn_mode = ledger->txn_mode,
+                          .lease = atomic_load(&ledger->lease),
+                          .oldest_running = atomic_load(&ledger->oldest_running)};
 }
 
 static int save_control(const slru_store *store, slru_control control, slru_error *error)
@@ -273,8 +276,10 @@ int slru_store_set_clean(slru_store *store, bool clean, slru_error *error)
         (void)slru_journal_shrink(&ledger->journal, &store->directory, SLRU_JOURNAL_FRAMES_MIN,
                                   NULL);
     }
-    if (clean)
+    if (clean) {
         control.first_generation = atomic_load(&ledger->generation);
+        control.lease = 0; /* every xid that was given out is before the end */
+    }
     control.clean = clean;
     return save_control(store, control, error);
 }
@@ -290,5 +295,18 @@ int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *er
     SLRU_PAUSE("truncate.durable");
     if (result == 0)
         atomic_store(&store->ledger->horizon, horizon);
+    return result;
+}
+
+int slru_store_raise_lease(slru_store *store, uint64_t lease, slru_error *error)
+{
+    slru_control control = control_of(store);
+
+    control.lease = lease;
+
+    const int result = save_control(store, control, error);
+
+    if (result == 0)
+        atomic_store(&store->ledger->lease, lease);
     return result;
 }

@@ -41,4 +41,7 @@ int slru_store_set_clean(slru_store *store, bool clean, slru_error *error);
 /* Makes a higher horizon durable, and only then known to the other processes. */
 int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *error);
 
+/* The same for the lease of xids, which may also stay as it is. */
+int slru_store_raise_lease(slru_store *store, uint64_t lease, slru_error *error);
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef SLRU_STORE_LEDGER_H
 #define SLRU_STORE_LEDGER_H
 
+#include "format/control.h"
 #include "os/lock.h"
 #include "store/journal.h"
 
@@ -45,6 +46,12 @@ typedef struct slru_ledger {
     /* A segment's bit moves from the first set to the second when a checkpoint takes it on. */
     _Atomic uint64_t written[SLRU_SEGMENT_SET_WORDS]; /* no guard */
     _Atomic uint64_t owed[SLRU_SEGMENT_SET_WORDS];    /* anyone sets; maintenance clears */
+
+    /* As in the control file. Guard: the gate for the mode, and maintenance for the others. */
+    slru_txn_mode txn_mode;
+    _Atomic uint64_t lease;
+    _Atomic uint64_t
+        oldest_running; /* it may be ahead of the control file's, until the next save */
 
     slru_lock range_lock; /* held to give pages up, and by a backup so that nobody does */
 

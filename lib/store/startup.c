@@ -130,6 +130,33 @@ static int check_kind(const slru_store *store, const slru_control *control, slru
                      store->geometry.kind_noun);
 }
 
+/*
+ * An engine that gave out xids of its own would repeat those of the lease. And without redo, the
+ * commits that a crash left only in the WAL would be aborted.
+ */
+static int adopt_txn_fields(slru_store *store, const slru_config *config,
+                            const slru_control *control, slru_error *error)
+{
+    atomic_store(&store->ledger->lease, control->lease);
+    atomic_store(&store->ledger->oldest_running, control->oldest_running);
+    if ((config->flags & SLRU_READ_ONLY) != 0) {
+        store->ledger->txn_mode = control->txn_mode;
+        return 0;
+    }
+    if (store->txn_mode == SLRU_TXN_OFF && control->txn_mode != SLRU_TXN_OFF)
+        return slru_fail(error, SLRU_EINVAL,
+                         "%s gives out its own xids; start it with slru_txn_open, after which "
+                         "other processes can join",
+                         store->directory.label);
+    if (store->txn_mode == SLRU_TXN_WITHOUT_WAL && control->txn_mode != SLRU_TXN_WITHOUT_WAL &&
+        !control->clean)
+        return slru_fail(error, SLRU_ENEEDRECOVERY,
+                         "%s was not closed cleanly by an engine with a WAL; pass slru_txn_open a "
+                         "redo that replays it",
+                         store->directory.label);
+    return 0;
+}
+
 static int examine_control(slru_store *store, const slru_config *config,
                            const slru_control *control, slru_origin *origin, slru_error *error)
 {
@@ -139,6 +166,11 @@ static int examine_control(slru_store *store, const slru_config *config,
                          store->directory.label);
     if (check_kind(store, control, error) < 0)
         return SLRU_EFORMAT;
+
+    const int result = adopt_txn_fields(store, config, control, error);
+
+    if (result < 0)
+        return result;
     store->ledger->identity = control->identity;
     store->ledger->temporary = control->temporary;
     set_bounds(store, control->horizon, control->durable_end, control->durable_end);
@@ -260,6 +292,7 @@ int slru_store_examine(slru_store *store, const slru_config *config, slru_origin
                                        .format = store->geometry.format,
                                        .temporary = emptied,
                                        .awaits_range = deferred,
+                                       .txn_mode = store->txn_mode,
                                        .widest_gap = slru_tail_widest_gap(config->buffers),
                                        .opening_flags = config->flags}};
     store->ledger = &origin->ledger;

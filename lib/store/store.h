@@ -11,7 +11,8 @@ typedef struct slru_store {
     slru_geometry geometry;
     slru_open_files open_files;
     slru_ledger *ledger;
-    uint32_t timeout_ms; /* for the ledger's locks */
+    slru_txn_mode txn_mode; /* what this handle starts the log as, if it is the first in */
+    uint32_t timeout_ms;    /* for the ledger's locks */
 } slru_store;
 
 static inline uint64_t slru_store_horizon_page(const slru_store *store)

@@ -221,3 +221,20 @@ int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_err
 
     return slru_store_unlock_journal(store, frame < 0 ? frame : 0);
 }
+
+/* Once the frame counts as started, retiring the journal completes its write. */
+int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    uint8_t image[SLRU_IMAGE_BYTES];
+
+    SLRU_ASSERT(page < atomic_load(&store->ledger->durable_end));
+    if (slru_store_lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    const int frame = append_image(store, page, data, image, error);
+    const int result = frame < 0 ? frame : slru_store_sync_journal(store, SLRU_OFF_RECORD, error);
+
+    if (result == 0)
+        atomic_store(&store->ledger->journal.states[frame], SLRU_FRAME_STARTED);
+    return slru_store_unlock_journal(store, result);
+}

@@ -25,4 +25,10 @@ bool slru_store_write_would_sync(const slru_store *store, uint64_t page);
 /* Only adds an image of a guarded page to the journal, so that one sync can serve many writes. */
 int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_error *error);
 
+/*
+ * Makes a page before the durable end outlast a crash, with one sync, of the journal. Its segment
+ * stays as it is, so the caller keeps the page dirty. It can be repeated after any failure.
+ */
+int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error);
+
 #endif

@@ -13,6 +13,7 @@ noinst_LTLIBRARIES =
 check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =
+EXTRA_LTLIBRARIES =
 dist_man_MANS =
 dist_bashcompletion_DATA =
 TESTS =
@@ -42,6 +43,7 @@ include tests/death/local.mk
 include tests/lookup/local.mk
 include tests/disk/local.mk
 include tests/life/local.mk
+include tests/traced/local.mk
 if ENABLE_TOOLS
 include tests/tools/local.mk
 endif

@@ -14,6 +14,7 @@ include lib/handle/sources.mk
 include lib/clog/sources.mk
 include lib/subtrans/sources.mk
 include lib/pages/sources.mk
+include lib/kinds/sources.mk
 include lib/stats/sources.mk
 
 if WAIT_EPOLL

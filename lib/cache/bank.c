@@ -11,25 +11,29 @@
  * An eviction leaves its seal, which would keep everyone from holding the slot. A slice write
  * leaves some of its words written, and is rolled back. An extension leaves a new page in a slot
  * without having moved the log's end past it, so that the next extension would install the page
- * twice.
+ * twice. An erasure that was cut short also leaves pages past the end, but those must stay there.
  */
 static void repair(const slru_parts *parts, const slru_bank *bank)
 {
-    _Atomic uint64_t *end_page = &parts->region->ledger.end_page;
-
     for (slru_slot *slot = bank->first; slot < bank->end; slot++) {
         SLRU_PAUSE("repair.slot");
         atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_SEALED);
         slru_slice_roll_back(bank, slot);
     }
-    if (atomic_load(&bank->state->extending)) {
-        const uint64_t page = atomic_load(end_page);
 
-        if (slru_bank_find(parts, bank, page) != NULL)
-            atomic_store(end_page, page + 1);
-        SLRU_PAUSE("repair.extended");
-        atomic_store(&bank->state->extending, false);
-    }
+    /* The end comes first, since an erasure announces itself before it lowers the end. */
+    const uint64_t end_page = atomic_load(&parts->region->ledger.end_page);
+
+    if (!atomic_load(&parts->region->erasing) && slru_bank_find(parts, bank, end_page) != NULL)
+        slru_bank_admit_new_page(parts, end_page);
+    SLRU_PAUSE("repair.extended");
+}
+
+void slru_bank_admit_new_page(const slru_parts *parts, uint64_t page)
+{
+    uint64_t end_page = page;
+
+    (void)atomic_compare_exchange_strong(&parts->region->ledger.end_page, &end_page, page + 1);
 }
 
 static bool accept_bank(const slru_parts *parts, const slru_bank *bank, slru_grant grant)
@@ -168,6 +172,7 @@ void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
         atomic_store_explicit(&slot->words[i], words != NULL ? words[i] : 0, memory_order_relaxed);
     atomic_store_explicit(&slot->referenced, 0, memory_order_relaxed);
     atomic_store_explicit(&slot->history, history, memory_order_relaxed);
+    atomic_store_explicit(&slot->swaps, SLRU_SWAPS_NONE, memory_order_relaxed);
     atomic_store(&slot->flags, words != NULL ? 0 : SLRU_CHANGED);
     SLRU_PAUSE("install.filled");
 

@@ -67,4 +67,7 @@ slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank);
 void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
                        const uint64_t *words, uint8_t history);
 
+/* Moves the end of the log past `page`, which was just installed, unless it has been lowered. */
+void slru_bank_admit_new_page(const slru_parts *parts, uint64_t page);
+
 #endif

@@ -9,7 +9,7 @@
  *  2. Write one file with its descriptor and its public calls. pages/pages.c is the shortest. Its
  *     open passes the descriptor to slru_log_open. Every other call begins with slru_client_enter,
  *     and then reads (read.h), changes (slot.h) or moves the ends of the log (range.h).
- *  3. List the descriptor in plan/plan.c, for slru_plan.
+ *  3. List the descriptor in kinds/kinds.c.
  */
 #ifndef SLRU_CACHE_KIND_H
 #define SLRU_CACHE_KIND_H
@@ -22,6 +22,10 @@ struct slru_parts;
 /* Any of the functions may be NULL. */
 typedef struct slru_log_kind {
     slru_kind number;
+    bool writes_slices; /* so each bank needs an undo area: see slice.h */
+
+    /* The size of its own part of the region, slru_parts.own, which starts as zeroes. */
+    uint64_t (*own_bytes)(const slru_layout *layout);
 
     /* Told that a lookup must read the page's file. Returns whether it wants the whole page. */
     bool (*page_missed)(slru_client *client, uint64_t page);

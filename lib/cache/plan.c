@@ -85,8 +85,7 @@ static int check_choices(const slru_config *config, slru_error *error)
 {
     const char *complaint = NULL;
 
-    if (check_range("kind", (uint32_t)config->kind, 0, SLRU_KIND_PAGES, error) < 0 ||
-        check_range("format", (uint32_t)config->format, 0, SLRU_FORMAT_POSTGRES, error) < 0 ||
+    if (check_range("format", (uint32_t)config->format, 0, SLRU_FORMAT_POSTGRES, error) < 0 ||
         check_range("lock_policy", (uint32_t)config->lock_policy, 0, SLRU_LOCK_SPIN, error) < 0)
         return SLRU_EINVAL;
     if ((config->flags & ~(uint32_t)KNOWN_FLAGS) != 0)
@@ -152,16 +151,18 @@ static uint64_t default_summary_bytes(const slru_config *config, const slru_layo
 }
 
 /* The largest summary that fits into the engine's memory, beside the rest of `layout`. */
-static uint64_t summary_bytes_that_fit(const slru_config *config, const slru_layout *layout)
+static uint64_t summary_bytes_that_fit(const slru_config *config, const slru_log_kind *kind,
+                                       const slru_layout *layout)
 {
     const uint64_t lines = config->memory_size / SLRU_CACHE_LINE_BYTES * SLRU_CACHE_LINE_BYTES;
     const uint64_t taken =
-        slru_region_bytes(layout, config->kind) + SLRU_SUMMARY_PADDING_WORDS * sizeof(uint64_t);
+        slru_region_bytes(layout, kind) + SLRU_SUMMARY_PADDING_WORDS * sizeof(uint64_t);
 
     return lines > taken ? lines - taken : 0;
 }
 
-static int plan_summary(const slru_config *config, slru_layout *layout, slru_error *error)
+static int plan_summary(const slru_config *config, const slru_log_kind *kind, slru_layout *layout,
+                        slru_error *error)
 {
     if (config->kind != SLRU_KIND_CLOG || config->summary_bytes == SLRU_NONE)
         return 0;
@@ -173,14 +174,15 @@ static int plan_summary(const slru_config *config, slru_layout *layout, slru_err
     layout->summary_bytes =
         or_default(config->summary_bytes, default_summary_bytes(config, layout));
     if (config->summary_bytes == 0 && config->memory != NULL &&
-        slru_region_bytes(layout, config->kind) > config->memory_size)
-        layout->summary_bytes = summary_bytes_that_fit(config, &without);
+        slru_region_bytes(layout, kind) > config->memory_size)
+        layout->summary_bytes = summary_bytes_that_fit(config, kind, &without);
     if (layout->summary_bytes < SLRU_SUMMARY_BYTES_MIN)
         layout->summary_bytes = 0;
     return 0;
 }
 
-int slru_config_plan(const slru_config *config, slru_layout *layout, slru_error *error)
+int slru_config_plan(const slru_config *config, const slru_log_kind *kind, slru_layout *layout,
+                     slru_error *error)
 {
     const uint64_t automatic =
         slru_min(slru_max(config->shared_buffers / SHARED_BYTES_PER_BUFFER, SLRU_BUFFERS_MIN),
@@ -195,9 +197,9 @@ int slru_config_plan(const slru_config *config, slru_layout *layout, slru_error 
         check_range("banks", layout->banks, 1, layout->buffers, error) < 0 ||
         check_range("max_clients", config->max_clients, 1, SLRU_CLIENTS_MAX, error) < 0 ||
         check_range("cached_files", config->cached_files, 1, CACHED_FILES_MAX, error) < 0 ||
-        plan_pins(config, layout, error) < 0 || plan_summary(config, layout, error) < 0)
+        plan_pins(config, layout, error) < 0 || plan_summary(config, kind, layout, error) < 0)
         return SLRU_EINVAL;
-    layout->bytes = slru_region_bytes(layout, config->kind);
+    layout->bytes = slru_region_bytes(layout, kind);
     return 0;
 }
 
@@ -209,19 +211,4 @@ int slru_config_check_memory(const slru_config *config, const slru_layout *layou
     return slru_fail(error, SLRU_EINVAL,
                      "memory_size is %zu, and this layout needs %" PRIu64 " bytes",
                      config->memory_size, layout->bytes);
-}
-
-int slru_plan(const slru_config *config, slru_layout *layout, slru_error *error)
-{
-    slru_config copy;
-    slru_layout planned;
-    int result = slru_config_copy(&copy, config, error);
-
-    if (layout == NULL)
-        return slru_fail(error, SLRU_EINVAL, "layout is NULL");
-    if (result == 0)
-        result = slru_config_plan(&copy, &planned, error);
-    if (result == 0)
-        *layout = planned;
-    return result;
 }

@@ -2,7 +2,7 @@
 #ifndef SLRU_CACHE_PLAN_H
 #define SLRU_CACHE_PLAN_H
 
-#include <slru/slru.h>
+#include "cache/kind.h"
 
 /*
  * Copies a caller's struct, of any release, with defaults for what it lacks. Fails with
@@ -11,7 +11,8 @@
 int slru_config_copy(slru_config *copy, const slru_config *given, slru_error *error);
 
 /* Checks a copied configuration, except for its directory, and sizes it. Fails with SLRU_EINVAL. */
-int slru_config_plan(const slru_config *config, slru_layout *layout, slru_error *error);
+int slru_config_plan(const slru_config *config, const slru_log_kind *kind, slru_layout *layout,
+                     slru_error *error);
 
 /* Fails with SLRU_EINVAL if the engine supplies memory, and too little. */
 int slru_config_check_memory(const slru_config *config, const slru_layout *layout,

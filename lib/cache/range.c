@@ -20,7 +20,8 @@ static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
 static int truncate_locked(slru_client *client, uint64_t entry);
 static bool is_outside(const slru_client *client, const slru_slot *slot);
 static int discard_slot(slru_client *client, const slru_bank *bank, slru_slot *slot);
-static int erase_pages(slru_client *client, uint64_t end_page);
+static int erase_from(slru_client *client, uint64_t page);
+static int erase_locked(slru_client *client, uint64_t page);
 
 /* ---- Extension ------------------------------------------------------------------------------- */
 
@@ -79,41 +80,34 @@ int slru_cache_fail_no_range(slru_client *client)
 
 /*
  * Adds `page`, unless another client has done so. If its bank has no clean buffer, this writes one
- * instead, and the caller tries again.
+ * instead, and the caller tries again. Likewise it first completes an erasure that was cut short,
+ * since the old contents of the page may still be in a slot, a kept page or a file.
  *
- * The page goes into a slot before the log's end moves past it. If we die in between, `extending`
- * tells the next holder of the bank lock to move the end.
+ * The page goes into a slot before the log's end moves past it. If we die in between, the next
+ * holder of the bank lock moves the end.
  */
 static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
 {
     const slru_parts *parts = &client->parts;
     const slru_bank bank = slru_bank_of(parts, page);
-    _Atomic uint64_t *end_page = &parts->region->ledger.end_page;
+    const _Atomic uint64_t *end_page = &parts->region->ledger.end_page;
 
     if (slru_bank_lock(client, &bank) < 0)
         return SLRU_EBUSY;
 
+    const bool erasing = atomic_load(&parts->region->erasing);
     const bool wanted = atomic_load(end_page) == page;
-    /*
-     * A page past the end is cached only if the end of recovery lowered the end and then stopped
-     * before discarding it. Installing the page again would put it into two slots.
-     */
-    const bool half_erased = wanted && slru_bank_find(parts, &bank, page) != NULL;
-    slru_slot *slot = wanted && !half_erased ? slru_bank_free_slot(client, &bank) : NULL;
+    slru_slot *slot = wanted && !erasing ? slru_bank_free_slot(client, &bank) : NULL;
 
     if (slot != NULL) {
-        atomic_store(&bank.state->extending, true);
         slru_bank_install(parts, slot, page, NULL, SLRU_HISTORY_FULL);
-        atomic_store(end_page, page + 1);
+        slru_bank_admit_new_page(parts, page);
         SLRU_PAUSE("extend.announced");
-        atomic_store(&bank.state->extending, false);
         SLRU_COUNT(client, pages_zeroed, 1);
     }
     slru_bank_unlock(&bank);
-    if (half_erased)
-        return slru_fail(&client->error, SLRU_EINVAL,
-                         "the end of recovery of %s was cut short; repeat it first",
-                         client->log->store.directory.label);
+    if (erasing)
+        return erase_from(client, SLRU_NO_PAGE);
     if (wanted && slot == NULL)
         return slru_make_room(client, &bank, deadline);
     slru_wake_writer_for(parts, page + 1);
@@ -289,10 +283,7 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
     int result = next_entry > 0 ? slru_cache_extend(client, next_entry - 1) : 0;
 
     if (result == 0)
-        result = slru_cache_lock_range(client);
-    if (result == 0)
-        result = slru_cache_unlock_range(
-            client, erase_pages(client, slru_divide_up(next_entry, page_entries)));
+        result = erase_from(client, slru_divide_up(next_entry, page_entries));
     SLRU_PAUSE("recovery.erased");
     if (result == 0 && next_entry % page_entries != 0)
         result = slru_recovery_erase_entries(client, next_entry);
@@ -300,22 +291,42 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
     return result;
 }
 
-static int erase_pages(slru_client *client, uint64_t end_page)
+/* Gives up the pages from `page` on, and any that an earlier erasure left past the end. */
+static int erase_from(slru_client *client, uint64_t page)
 {
-    slru_store *store = &client->log->store;
-    int result = slru_cache_lock_maintenance(client);
+    int result = slru_cache_lock_range(client);
 
     if (result < 0)
         return result;
+    result = slru_cache_lock_maintenance(client);
+    if (result == 0)
+        result = slru_cache_unlock_maintenance(client, erase_locked(client, page));
+    return slru_cache_unlock_range(client, result);
+}
+
+/* While `erasing` is set the end cannot rise, so wherever we die, nothing erased comes back. */
+static int erase_locked(slru_client *client, uint64_t page)
+{
+    slru_region *region = client->parts.region;
+
+    if (page == SLRU_NO_PAGE && !atomic_load(&region->erasing))
+        return 0;
+
     /* A hold that a dead client left would keep its slot from being discarded. */
     slru_reap_all(client);
-    atomic_store(&store->ledger->end_page, end_page);
+    atomic_store(&region->erasing, true);
+    if (page < atomic_load(&region->ledger.end_page))
+        atomic_store(&region->ledger.end_page, page);
     slru_kept_void_all(&client->parts);
-    result = slru_cache_discard_outside(client);
+
+    int result = slru_cache_discard_outside(client);
+
     SLRU_PAUSE("recovery.discarded");
     if (result == 0)
-        result = slru_store_erase_past_end(store, &client->error);
-    return slru_cache_unlock_maintenance(client, result);
+        result = slru_store_erase_past_end(&client->log->store, &client->error);
+    if (result == 0)
+        atomic_store(&region->erasing, false);
+    return result;
 }
 
 /*

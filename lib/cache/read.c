@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "cache/record.h"
 #include "cache/replace.h"
 #include "cache/writeback.h"
 #include "store/durable.h"
@@ -36,8 +37,8 @@ static bool shows_final(const slru_read *read);
 static void copy_from_kept(const slru_client *client, const slru_read *read);
 static void offer_kept_page(slru_client *client, const slru_bank *bank, uint64_t page,
                             const destination *to);
-static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t page,
-                           const load_attempt *attempt, slru_slot **slot);
+static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t entry,
+                           uint64_t page, const load_attempt *attempt, slru_slot **slot);
 
 /* ---- Looking up ------------------------------------------------------------------------------ */
 
@@ -102,8 +103,16 @@ static int read_uncached(slru_client *client, const slru_bank *bank, slru_read *
     if (read->on_miss == SLRU_READ_NOTHING)
         return SLRU_EUNCACHED;
     slru_watch_begin(client, page);
-    return slru_bank_find(&client->parts, bank, page) != NULL ? READ_AGAIN
-                                                              : read_file(client, bank, read);
+    if (slru_bank_find(&client->parts, bank, page) != NULL)
+        return READ_AGAIN;
+
+    /*
+     * The page may have been erased since the caller checked the range. Its file can still have the
+     * old entries, and a copy that we kept now would pass for one made after the erasure.
+     */
+    const int range = slru_client_check_entry(client, read->entry, page);
+
+    return range < 0 ? range : read_file(client, bank, read);
 }
 
 /* The client watches the page, and has found it uncached since the watch began. */
@@ -240,9 +249,7 @@ int slru_cache_hold(slru_client *client, uint64_t entry, uint64_t page, slru_slo
     result = slru_cache_lock_page(client, &bank, entry, page, slot);
     if (result < 0)
         return result;
-
-    /* Evictions need the bank lock, so this hold needs no check for a seal. */
-    atomic_store(&client->record->held, slru_slot_offset(&client->parts, *slot));
+    slru_slot_hold_locked(client, *slot);
     slru_bank_unlock(&bank);
     return 0;
 }
@@ -267,7 +274,7 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
         SLRU_PAUSE("load.locked");
         result = slru_client_check_entry(client, entry, page);
         if (result == 0)
-            result = find_or_install(client, bank, page, &attempt, slot);
+            result = find_or_install(client, bank, entry, page, &attempt, slot);
         if (result == 0 && *slot != NULL)
             return 0;
         slru_bank_unlock(bank);
@@ -289,8 +296,8 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
  * in that case the client now watches it. A read that failed while the page was being written
  * proves nothing, and is repeated.
  */
-static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t page,
-                           const load_attempt *attempt, slru_slot **slot)
+static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t entry,
+                           uint64_t page, const load_attempt *attempt, slru_slot **slot)
 {
     *slot = slru_bank_find(&client->parts, bank, page);
     if (*slot != NULL)
@@ -301,7 +308,7 @@ static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t 
     }
     if (!slru_kept_is_current(client, page)) {
         slru_watch_begin(client, page);
-        return 0;
+        return slru_client_check_entry(client, entry, page);
     }
     *slot = slru_bank_free_slot(client, bank);
     if (*slot != NULL)
@@ -343,10 +350,8 @@ bool slru_cache_expect_change(slru_client *client, uint64_t entry, uint64_t page
  */
 void slru_watches_end(const slru_parts *parts, uint64_t page)
 {
-    const uint64_t used = atomic_load(&parts->region->records_used);
-
-    for (uint64_t i = 0; i < used; i++) {
-        _Atomic uint64_t *watched = &parts->records[i].watched;
+    for (slru_record *record = NULL; (record = slru_record_next(parts, record)) != NULL;) {
+        _Atomic uint64_t *watched = &record->watched;
         uint64_t expected = page + 1;
 
         if (atomic_load(watched) == expected)

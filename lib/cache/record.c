@@ -21,7 +21,8 @@
 
 enum {
     /* How long to keep looking when all records are taken: one may be in the middle of reaping. */
-    RECORD_WAIT_MS = 50
+    RECORD_WAIT_MS = 50,
+    LIVING_REMEMBERED = 61
 };
 
 static void mark_held_slot(const slru_parts *parts, const slru_record *record)
@@ -34,19 +35,16 @@ static void mark_held_slot(const slru_parts *parts, const slru_record *record)
 
 void slru_mark_held_slots(const slru_parts *parts)
 {
-    const uint64_t used = atomic_load(&parts->region->records_used);
-
-    for (uint64_t i = 0; i < used; i++)
-        mark_held_slot(parts, &parts->records[i]);
+    for (const slru_record *record = NULL; (record = slru_record_next(parts, record)) != NULL;)
+        mark_held_slot(parts, record);
 }
 
 bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot)
 {
     const uint32_t offset = slru_slot_offset(parts, slot);
-    const uint64_t used = atomic_load(&parts->region->records_used);
 
-    for (uint64_t i = 0; i < used; i++) {
-        if (atomic_load(&parts->records[i].held) == offset)
+    for (const slru_record *record = NULL; (record = slru_record_next(parts, record)) != NULL;) {
+        if (atomic_load(&record->held) == offset)
             return true;
     }
     return false;
@@ -71,10 +69,13 @@ void slru_record_orphan(slru_record *record)
 }
 
 /* The last step of both closing and reaping. The caller owns the record. */
-static void free_record(slru_record *record)
+static void free_record(const slru_parts *parts, slru_record *record)
 {
+    const size_t index = (size_t)(record - parts->records);
+
     atomic_store(&record->thread_id, 0);
     atomic_store(&record->pid, 0);
+    atomic_fetch_and(&parts->taken[index / 64], ~(UINT64_C(1) << index % 64));
     atomic_store(&record->owner, 0);
 }
 
@@ -90,7 +91,7 @@ void slru_record_release(const slru_client *client)
     if (slru_record_has_begun(record) || atomic_load(&record->held) != 0)
         slru_record_orphan(record);
     else
-        free_record(record);
+        free_record(&client->parts, record);
 }
 
 static bool take_for_reaping(const slru_log *log, slru_record *record)
@@ -125,32 +126,51 @@ void slru_reap(slru_client *client, slru_record *record)
     }
     if (atomic_exchange(&record->pid, 0) != 0)
         slru_count(&record->counters[SLRU_COUNTER(reaped_clients)], 1);
-    free_record(record);
+    free_record(&client->parts, record);
+}
+
+slru_record *slru_reap_some(slru_client *client, slru_record *record, uint32_t calls)
+{
+    uint64_t living[LIVING_REMEMBERED] = {0}; /* by token */
+
+    while (calls > 0 && (record = slru_record_next(&client->parts, record)) != NULL) {
+        const uint64_t owner = atomic_load(&record->owner);
+        uint64_t *known = &living[owner % LIVING_REMEMBERED];
+
+        if (*known == owner)
+            continue;
+        slru_reap(client, record);
+        if (atomic_load(&record->owner) == owner && owner != CLIENT_GONE) {
+            *known = owner;
+            calls--;
+        }
+    }
+    return record;
 }
 
 void slru_reap_all(slru_client *client)
 {
-    const uint64_t used = atomic_load(&client->parts.region->records_used);
-
-    for (uint64_t i = 0; i < used; i++)
-        slru_reap(client, &client->parts.records[i]);
+    (void)slru_reap_some(client, NULL, UINT32_MAX);
 }
 
-/*
- * Asking the kernel whether an owner lives costs a system call for each record, so that is left to
- * a `thorough` search, for when no record is free.
- */
-static bool claim_record(slru_client *client, uint32_t first, uint32_t end, bool thorough)
+/* Takes the lowest free record of [first, end). */
+static bool claim_record(slru_client *client, uint32_t first, uint32_t end)
 {
+    const slru_parts *parts = &client->parts;
+
     for (uint32_t i = first; i < end; i++) {
-        slru_record *record = &client->parts.records[i];
+        const uint64_t taken = atomic_load(&parts->taken[i / 64]);
+        slru_record *record = &parts->records[i];
         uint64_t nobody = 0;
 
-        if (thorough || atomic_load(&record->owner) == CLIENT_GONE)
-            slru_reap(client, record);
-        if (atomic_load(&record->owner) == 0 &&
-            atomic_compare_exchange_strong(&record->owner, &nobody, client->log->token)) {
-            slru_raise(&client->parts.region->records_used, i + 1);
+        if (taken == UINT64_MAX)
+            i |= 63;
+        if ((taken >> i % 64 & 1) != 0)
+            continue;
+        slru_reap(client, record);
+        if (atomic_compare_exchange_strong(&record->owner, &nobody, client->log->token)) {
+            slru_raise(&parts->region->records_used, i + 1);
+            atomic_fetch_or(&parts->taken[i / 64], UINT64_C(1) << i % 64);
             client->record = record;
             return true;
         }
@@ -158,12 +178,14 @@ static bool claim_record(slru_client *client, uint32_t first, uint32_t end, bool
     return false;
 }
 
+/* Finding the dead costs system calls, so it is left until no record is free. */
 static int wait_for_record(slru_client *client, uint32_t first, uint32_t end)
 {
     slru_deadline deadline = {.timeout_ms = RECORD_WAIT_MS};
 
     do {
-        if (claim_record(client, first, end, true))
+        slru_reap_all(client);
+        if (claim_record(client, first, end))
             return 0;
     } while (slru_deadline_nap(&deadline));
     for (uint32_t i = first; i < end; i++) {
@@ -182,8 +204,7 @@ int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uin
                             .thread_id = thread_id,
                             .random = (uint32_t)slru_monotonic_ns() | 1};
 
-    const int result =
-        claim_record(client, first, end, false) ? 0 : wait_for_record(client, first, end);
+    const int result = claim_record(client, first, end) ? 0 : wait_for_record(client, first, end);
 
     if (result < 0)
         return result;

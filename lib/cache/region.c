@@ -7,19 +7,12 @@
 #include "os/error.h"
 #include "os/presence.h"
 
-#define STAMP_PREFIX "libslru region "
-
 enum {
     HINTS_MIN = 256,
     HINTS_PER_BUFFER = 4
 };
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "only lock-free atomics work between processes");
-
-_Static_assert(offsetof(slru_region, id) == 96 && offsetof(slru_region, inode) == 240 &&
-                   offsetof(slru_region, stale) == 256 &&
-                   offsetof(slru_region, ledger.horizon) == 320,
-               "every release can invalidate the region of any other");
 
 _Static_assert(offsetof(slru_region, hints) == sizeof(slru_region), "lay_out relies on it");
 
@@ -28,9 +21,11 @@ typedef struct offsets {
     uint64_t hint_count;
     uint64_t banks;
     uint64_t records;
+    uint64_t taken;
     uint64_t slots;
     uint64_t reservers;
     uint64_t undos;
+    uint64_t own;
     uint64_t summary;
     uint64_t end;
 } offsets;
@@ -43,7 +38,7 @@ static uint64_t place(offsets *found, uint64_t count, uint64_t each_bytes)
     return start;
 }
 
-static offsets lay_out(const slru_layout *layout, slru_kind kind)
+static offsets lay_out(const slru_layout *layout, const slru_log_kind *kind)
 {
     offsets found = {.hint_count = HINTS_MIN, .end = sizeof(slru_region)};
 
@@ -53,22 +48,24 @@ static offsets lay_out(const slru_layout *layout, slru_kind kind)
     found.banks = place(&found, layout->banks, sizeof(slru_bank_state));
     found.records =
         place(&found, SLRU_RECORD_FIRST_USER + layout->max_clients, sizeof(slru_record));
+    found.taken = place(&found, slru_divide_up(SLRU_RECORD_FIRST_USER + layout->max_clients, 64),
+                        sizeof(uint64_t));
     found.slots = place(&found, layout->buffers, sizeof(slru_slot));
-    found.reservers = place(&found, kind == SLRU_KIND_CLOG ? layout->buffers : 0,
+    found.reservers = place(&found, kind->number == SLRU_KIND_CLOG ? layout->buffers : 0,
                             slru_reserver_words(layout) * sizeof(uint64_t));
-    found.undos = place(&found, kind == SLRU_KIND_PAGES ? layout->banks : 0, sizeof(slru_undo));
+    found.undos = place(&found, kind->writes_slices ? layout->banks : 0, sizeof(slru_undo));
+    found.own = place(&found, kind->own_bytes != NULL ? kind->own_bytes(layout) : 0, 1);
     found.summary = place(&found, slru_summary_room_bytes(layout->summary_bytes), 1);
     return found;
 }
 
-uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind)
+uint64_t slru_region_bytes(const slru_layout *layout, const slru_log_kind *kind)
 {
     return lay_out(layout, kind).end;
 }
 
-void slru_region_locate(slru_parts *parts, slru_region *region)
+void slru_region_locate(slru_parts *parts, slru_region *region, const slru_log_kind *kind)
 {
-    const slru_kind kind = region->ledger.identity.kind;
     const offsets found = lay_out(&region->layout, kind);
     char *base = (char *)region;
 
@@ -77,9 +74,11 @@ void slru_region_locate(slru_parts *parts, slru_region *region)
         .hint_mask = found.hint_count - 1,
         .banks = (void *)(base + found.banks),
         .records = (void *)(base + found.records),
+        .taken = (void *)(base + found.taken),
+        .own = base + found.own,
         .slots = (void *)(base + found.slots),
-        .reservers = kind == SLRU_KIND_CLOG ? (void *)(base + found.reservers) : NULL,
-        .undos = kind == SLRU_KIND_PAGES ? (void *)(base + found.undos) : NULL,
+        .reservers = kind->number == SLRU_KIND_CLOG ? (void *)(base + found.reservers) : NULL,
+        .undos = kind->writes_slices ? (void *)(base + found.undos) : NULL,
         .summary = slru_summary_locate(base + found.summary, region->layout.summary_bytes),
         .layout = region->layout};
 }
@@ -90,7 +89,8 @@ static slru_stamp our_stamp(void)
     char abi[SLRU_ABI_BYTES];
 
     slru_host_abi(abi);
-    (void)snprintf(stamp.text, sizeof stamp.text, STAMP_PREFIX "%u, %s", SLRU_REGION_VERSION, abi);
+    (void)snprintf(stamp.text, sizeof stamp.text, "libslru layout %u, %s", SLRU_REGION_VERSION,
+                   abi);
     return stamp;
 }
 
@@ -110,8 +110,8 @@ static int init_locks(const slru_parts *parts)
     return failure;
 }
 
-int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,
-                      const slru_ledger *ledger, slru_error *error)
+int slru_region_build(slru_parts *parts, void *memory, const slru_log_kind *kind,
+                      const slru_layout *layout, const slru_ledger *ledger, slru_error *error)
 {
     slru_region *region = memory;
     const int result = slru_presence_new_number(&region->id, error);
@@ -121,7 +121,7 @@ int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout
     region->layout = *layout;
     region->ledger = *ledger;
     atomic_init(&region->tallies.since_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);
-    slru_region_locate(parts, region);
+    slru_region_locate(parts, region, kind);
 
     /* Every hint leads to some slot, so a lookup need not check that it does. */
     for (uint64_t i = 0; i <= parts->hint_mask; i++)
@@ -146,7 +146,7 @@ int slru_region_check(const void *memory, size_t bytes, slru_error *error)
         return slru_fail(error, SLRU_EREGION,
                          "its shared region is out of reach: it is in the engine's memory, in "
                          "another /dev/shm, or was removed from this one");
-    if (memcmp(&region->stamp, &ours, sizeof ours) != 0)
+    if (!slru_stamp_is_ours(&region->stamp))
         return slru_fail(error, SLRU_EREGION,
                          "its shared region is of another version or ABI: \"%.*s\", not \"%s\"",
                          (int)sizeof ours.text, region->stamp.text, ours.text);
@@ -165,24 +165,9 @@ void slru_region_invalidate(slru_region *region)
     atomic_store(&region->ledger.horizon, UINT64_MAX);
 }
 
-uint32_t slru_stamp_version(const slru_stamp *stamp)
+bool slru_stamp_is_ours(const slru_stamp *stamp)
 {
-    const size_t prefix = strlen(STAMP_PREFIX);
-    char digits[10] = "";
+    const slru_stamp ours = our_stamp();
 
-    if (memcmp(stamp->text, STAMP_PREFIX, prefix) != 0)
-        return 0;
-    memcpy(digits, stamp->text + prefix, sizeof digits - 1);
-    return (uint32_t)strtoul(digits, NULL, 10);
-}
-
-uint64_t slru_region_invalidate_any(const slru_mapping *mapping)
-{
-    slru_region *region = mapping->base;
-
-    if (mapping->bytes < offsetof(slru_region, ledger.horizon) + sizeof(uint64_t) ||
-        slru_stamp_version(&region->stamp) == 0)
-        return 0;
-    slru_region_invalidate(region);
-    return region->inode == mapping->inode ? region->id : 0;
+    return memcmp(stamp, &ours, sizeof ours) == 0;
 }

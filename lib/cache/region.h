@@ -10,13 +10,14 @@
 
 #include <slru/clog.h>
 
+#include "cache/kind.h"
 #include "cache/summary_room.h"
 #include "os/host.h"
 #include "os/lock.h"
 #include "os/shared.h"
 #include "store/store.h"
 
-#define SLRU_REGION_VERSION 2u
+#define SLRU_REGION_VERSION 3u
 #define SLRU_LINE _Alignas(SLRU_CACHE_LINE_BYTES)
 
 #define SLRU_NO_PAGE UINT64_MAX
@@ -48,6 +49,7 @@ typedef struct slru_slot {
 
     _Atomic uint32_t flags;     /* slru_slot_flag; anyone may set SLRU_CHANGED */
     _Atomic uint8_t referenced; /* in the bank's current period. A hint, with no guard */
+    _Atomic uint8_t swaps;      /* slru_swaps, for plain pages: see slice.h */
     _Atomic uint8_t history;    /* `referenced` in the last eight periods. Also a hint */
 
     SLRU_LINE slru_lock io; /* held while the page is being written */
@@ -59,8 +61,7 @@ typedef struct slru_slot {
 
 typedef struct slru_bank_state {
     SLRU_LINE slru_adaptive_lock lock;
-    SLRU_LINE _Atomic bool extending; /* a new page is going in. Guard: the lock */
-    _Atomic uint32_t repeat_misses;   /* so far in this period. A hint, with no guard */
+    SLRU_LINE _Atomic uint32_t repeat_misses; /* so far in this period. A hint, with no guard */
 } slru_bank_state;
 
 /*
@@ -181,13 +182,7 @@ typedef struct slru_stamp {
     char text[32 + SLRU_ABI_BYTES];
 } slru_stamp;
 
-/*
- * The start of the region. Banks, records, slots and the rest follow: see region.c.
- *
- * `stamp`, `id`, `inode`, `stale` and the ledger's horizon keep their places in every version, so
- * that after an upgrade the new release can invalidate what the old one left. The horizon is among
- * them because invalidating raises it, to stop the fast paths: see slru_region_invalidate.
- */
+/* The start of the region. Banks, records, slots and the rest follow: see region.c. */
 typedef struct slru_region {
     /* Constant once the first process leaves the gate. */
     slru_stamp stamp;
@@ -202,9 +197,10 @@ typedef struct slru_region {
     bool no_sync;
 
     /* Read often and written seldom. */
-    SLRU_LINE _Atomic bool stale;  /* replaced, or closed for good. Guard: the gate */
-    _Atomic bool readers_only;     /* no writable handle may use it. Guard: the gate */
-    _Atomic bool recovering;       /* cleared by the end of recovery */
+    SLRU_LINE _Atomic bool stale; /* replaced, or closed for good. Guard: the gate */
+    _Atomic bool readers_only;    /* no writable handle may use it. Guard: the gate */
+    _Atomic bool recovering;      /* cleared by the end of recovery */
+    _Atomic bool erasing; /* the end has been lowered, and what lay beyond is not all gone */
     _Atomic uint64_t records_used; /* no later record has ever been taken. Only raised */
     _Atomic uint32_t doubt_count;  /* guard: the doubts' lock, for writing */
 
@@ -228,9 +224,11 @@ typedef struct slru_parts {
     slru_summary_parts summary;
     slru_bank_state *banks;
     slru_record *records;
+    _Atomic uint64_t *taken; /* a bit for each record: see record.h */
     slru_slot *slots;
     _Atomic uint64_t *reservers; /* by slot: a bit for each record; NULL but in a commit log */
     slru_undo *undos;            /* one a bank in a log of plain pages, and otherwise NULL */
+    void *own;                   /* the kind's own part: see kind.h */
     slru_layout layout;
 } slru_parts;
 
@@ -251,27 +249,21 @@ static inline uint32_t slru_slot_offset(const slru_parts *parts, const slru_slot
 }
 
 /* The bytes of a region with the other sizes in `layout`. */
-uint64_t slru_region_bytes(const slru_layout *layout, slru_kind kind);
+uint64_t slru_region_bytes(const slru_layout *layout, const slru_log_kind *kind);
 
 /* Makes a region in zeroed `memory`, and locates its parts. Fails with SLRU_EREGION or SLRU_EIO. */
-int slru_region_build(slru_parts *parts, void *memory, const slru_layout *layout,
-                      const slru_ledger *ledger, slru_error *error);
+int slru_region_build(slru_parts *parts, void *memory, const slru_log_kind *kind,
+                      const slru_layout *layout, const slru_ledger *ledger, slru_error *error);
 
 /* Whether `memory` holds a whole region of this version and ABI; if not, SLRU_EREGION says why. */
 int slru_region_check(const void *memory, size_t bytes, slru_error *error);
 
-void slru_region_locate(slru_parts *parts, slru_region *region);
+void slru_region_locate(slru_parts *parts, slru_region *region, const slru_log_kind *kind);
 
 /* From now on, every call on the region fails with SLRU_ESTALE. */
 void slru_region_invalidate(slru_region *region);
 
-/*
- * The same for whatever the mapping holds, of any version or ABI. Returns the id of the region that
- * is now invalidated, or 0 if it held none, or only a copy of one.
- */
-uint64_t slru_region_invalidate_any(const slru_mapping *mapping);
-
-/* The region version that the stamp names, or 0 if it is no stamp. */
-uint32_t slru_stamp_version(const slru_stamp *stamp);
+/* Whether the stamp is of this version and ABI. Nothing is ever done inside any other region. */
+bool slru_stamp_is_ours(const slru_stamp *stamp);
 
 #endif

@@ -12,6 +12,8 @@
 
 #include <string.h>
 
+#include "cache/record.h"
+
 enum {
     WORD_BYTES = 8
 };
@@ -71,6 +73,27 @@ bool slru_slice_read(const slru_bank *bank, const slru_slot *slot, const slru_sl
     return atomic_load(&slot->sequence) == sequence;
 }
 
+/* The first look keeps a stream of swappers from holding the slot whenever a write looks. */
+bool slru_swap_try_hold(const slru_client *client, slru_slot *slot, uint64_t page)
+{
+    if (atomic_load(&slot->swaps) == SLRU_SWAPS_BARRED || !slru_slot_try_hold(client, slot, page))
+        return false;
+
+    uint8_t state = atomic_load(&slot->swaps);
+
+    if (state == SLRU_SWAPS_NONE)
+        (void)atomic_compare_exchange_strong(&slot->swaps, &state, SLRU_SWAPS_OPEN);
+    if (state == SLRU_SWAPS_BARRED)
+        slru_slot_let_go(client);
+    return state != SLRU_SWAPS_BARRED;
+}
+
+bool slru_swaps_bar(const slru_parts *parts, slru_slot *slot)
+{
+    return atomic_exchange(&slot->swaps, SLRU_SWAPS_BARRED) == SLRU_SWAPS_NONE ||
+           !slru_slot_is_held(parts, slot);
+}
+
 /* Only the holder of the bank lock writes the sequence. The release pairs with a reader's load. */
 static void advance(slru_slot *slot)
 {
@@ -109,6 +132,9 @@ void slru_slice_write(const slru_bank *bank, slru_slot *slot, const slru_slice *
         SLRU_PAUSE("range.word-written");
     }
     advance(slot);
+
+    /* The release pairs with a swapper's load, so that it finds the new words. */
+    atomic_store_explicit(&slot->swaps, SLRU_SWAPS_NONE, memory_order_release);
 }
 
 void slru_slice_roll_back(const slru_bank *bank, slru_slot *slot)

@@ -87,6 +87,12 @@ SLRU_FAST_PATH bool slru_slot_try_hold(const slru_client *client, slru_slot *slo
     return false;
 }
 
+/* The same under the bank lock, which keeps evictions away. */
+static inline void slru_slot_hold_locked(const slru_client *client, const slru_slot *slot)
+{
+    atomic_store(&client->record->held, slru_slot_offset(&client->parts, slot));
+}
+
 /*
  * Whether the slot is marked as changed. If it is so after our change, we need not mark it: a write
  * that clears the mark from now on copies the page afterwards, and so includes our change.

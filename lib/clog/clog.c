@@ -1,19 +1,21 @@
 /* The commit log's calls that only pass through to the cache. */
+#include "clog/clog.h"
+
 #include "cache/range.h"
 #include "clog/in_doubt.h"
 #include "clog/lookup.h"
 #include "clog/summary.h"
 #include "handle/open.h"
 
-static const slru_log_kind clog_kind = {.number = SLRU_KIND_CLOG,
-                                        .page_missed = slru_summary_wants,
-                                        .page_uncached = slru_summary_add,
-                                        .summary_bytes_for = slru_summary_bytes_for,
-                                        .settle_doubts = slru_clog_settle_doubts};
+const slru_log_kind slru_clog_kind = {.number = SLRU_KIND_CLOG,
+                                      .page_missed = slru_summary_wants,
+                                      .page_uncached = slru_summary_add,
+                                      .summary_bytes_for = slru_summary_bytes_for,
+                                      .settle_doubts = slru_clog_settle_doubts};
 
 int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)
 {
-    return slru_log_open(config, &clog_kind, log, error);
+    return slru_log_open(config, &slru_clog_kind, log, error);
 }
 
 SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)

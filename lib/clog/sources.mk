@@ -1,6 +1,7 @@
 slru_sources += \
 	lib/clog/batch.c \
 	lib/clog/clog.c \
+	lib/clog/clog.h \
 	lib/clog/commit.c \
 	lib/clog/commit.h \
 	lib/clog/demand.c \

@@ -109,6 +109,8 @@ static int detach(slru_log *log)
 
     if (result < 0 || writable != 0)
         return result;
+    if (log->address != 0)
+        slru_orphans_remove_set_aside(directory);
     if (!read_only)
         result = finish_writing(log);
     SLRU_PAUSE("close.marked");

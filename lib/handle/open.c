@@ -77,7 +77,7 @@ int slru_log_open(const slru_config *config, const slru_log_kind *kind, slru_log
     copy.kind = kind->number;
     if ((copy.flags & SLRU_PRIVATE) != 0)
         copy.flags |= SLRU_EXCLUSIVE | SLRU_MOVABLE_CLIENTS;
-    if (slru_config_plan(&copy, &layout, error) < 0)
+    if (slru_config_plan(&copy, kind, &layout, error) < 0)
         return SLRU_EINVAL;
 
     slru_log *opened = malloc(sizeof *opened);
@@ -302,7 +302,7 @@ static int join_region(slru_log *log, uint64_t region_id, slru_error *error)
         result = check_same_log(log, found.base, error);
     if (result < 0)
         return result;
-    slru_region_locate(&log->parts, found.base);
+    slru_region_locate(&log->parts, found.base, log->kind);
     return adopt_region(log, error);
 }
 
@@ -388,7 +388,7 @@ static int build_region(slru_log *log, const slru_layout *layout, slru_error *er
         result = claim_memory(log, layout, &memory, error);
     if (result < 0)
         return result;
-    result = slru_region_build(&log->parts, memory, layout, &origin.ledger, error);
+    result = slru_region_build(&log->parts, memory, log->kind, layout, &origin.ledger, error);
     SLRU_PAUSE("open.region-built");
     if (result == 0) {
         describe_builder(log, log->parts.region);
@@ -419,6 +419,8 @@ static int claim_memory(slru_log *log, const slru_layout *layout, void **memory,
                  ? slru_shared_create_private(&log->mapping, directory, layout->bytes, error)
                  : slru_shared_create(&log->mapping, directory, layout->bytes, error);
     *memory = log->mapping.base;
+    if (log->mapping.inode != 0)
+        slru_orphans_remove_set_aside(directory);
     return result;
 }
 
@@ -431,14 +433,9 @@ static int claim_memory(slru_log *log, const slru_layout *layout, void **memory,
 static int invalidate_predecessors(const slru_log *log, slru_error *error)
 {
     const slru_presence *presence = &log->presence;
-    int result = slru_check_absent(presence, SLRU_ROLE_READ_ONLY_1_0,
-                                   "is still open read-only through libslru 1.0, whose cache this "
-                                   "release cannot share; close that handle first",
-                                   error);
-
-    if (result == 0)
-        result = slru_log_has(log, SLRU_PRIVATE) ? invalidate_leftover_for_private(log, error)
+    int result = slru_log_has(log, SLRU_PRIVATE) ? invalidate_leftover_for_private(log, error)
                                                  : slru_invalidate_leftover(presence, error);
+
     if (result == 0 && !slru_log_is_read_only(log))
         result = slru_check_none_trusted(presence, 0, error);
     return result;

@@ -19,13 +19,16 @@ enum {
 };
 
 typedef struct orphan_search {
+    const char *prefix; /* of the names */
     bool remove_them;
-    slru_region_visitor *visit;
+    slru_region_visitor *visit; /* or NULL */
     void *state;
 } orphan_search;
 
-static int check_readers_stale(const slru_presence *presence, uint64_t own_id, slru_error *error);
+static int check_readers_stale(const slru_presence *presence, slru_role role, uint64_t own_id,
+                               slru_error *error);
 static int check_children_will_notice(const slru_presence *presence, slru_error *error);
+static int search_objects(orphan_search *search, slru_error *error);
 static void visit_object_name(void *state, const char *name);
 static bool examine_object(slru_region_report *report, const char *path, bool remove_it);
 static void judge_object(slru_region_report *report, int descriptor, const struct stat *status,
@@ -49,12 +52,18 @@ int slru_invalidate_leftover(const slru_presence *presence, slru_error *error)
  * A read-only handle may stay open, stale, while the engine restarts many times. Its lock goes on
  * naming the region, and each of those starts has to know that the region was invalidated. So the
  * object is kept under another name as the proof, until the last such handle is closed.
+ * A region of another layout cannot be marked, so it gets no proof, and its readers keep writable
+ * handles out until they close.
  */
 void slru_invalidate_named(const slru_presence *presence, const slru_mapping *mapping)
 {
-    const uint64_t region_id = slru_region_invalidate_any(mapping);
+    slru_region *region = mapping->base;
+    const bool is_ours = slru_region_check(region, mapping->bytes, NULL) == 0;
+    const uint64_t region_id = is_ours && region->inode == mapping->inode ? region->id : 0;
     uint64_t readers = 0;
 
+    if (is_ours)
+        slru_region_invalidate(region);
     SLRU_PAUSE("open.retired");
     if (region_id != 0)
         (void)slru_presence_find(presence, SLRU_ROLE_READ_ONLY, region_id, &readers, NULL);
@@ -66,24 +75,28 @@ void slru_invalidate_named(const slru_presence *presence, const slru_mapping *ma
 
 int slru_check_none_trusted(const slru_presence *presence, uint64_t own_id, slru_error *error)
 {
-    const int result = check_readers_stale(presence, own_id, error);
+    int result = 0;
 
+    for (int role = SLRU_ROLE_READ_ONLY_1_0; result == 0 && role <= SLRU_ROLE_READ_ONLY; role++)
+        result = check_readers_stale(presence, (slru_role)role, own_id, error);
     return result < 0 ? result : check_children_will_notice(presence, error);
 }
 
-static int check_readers_stale(const slru_presence *presence, uint64_t own_id, slru_error *error)
+static int check_readers_stale(const slru_presence *presence, slru_role role, uint64_t own_id,
+                               slru_error *error)
 {
     uint64_t region_id = 0;
     int result;
 
-    while ((result = slru_presence_next(presence, SLRU_ROLE_READ_ONLY, &region_id, error)) == 0 &&
+    while ((result = slru_presence_next(presence, role, &region_id, error)) == 0 &&
            region_id != 0) {
         if (region_id != own_id && !slru_shared_is_set_aside(presence->directory, region_id))
-            return slru_fail(error, SLRU_EBUSY,
-                             "%s is still open read-only, with a cache that cannot be marked "
-                             "stale from here: it is private, in the engine's memory, in another "
-                             "/dev/shm or removed from this one; close that handle first",
-                             presence->directory->label);
+            return slru_fail(
+                error, SLRU_EBUSY,
+                "%s is still open read-only, with a cache that cannot be marked "
+                "stale from here: it is another release's, private, in the engine's memory, in "
+                "another /dev/shm or removed from this one; close that handle first",
+                presence->directory->label);
     }
     return result;
 }
@@ -144,15 +157,7 @@ int slru_exclude(slru_presence *presence, const slru_directory *directory, slru_
 
 int slru_orphans_visit(bool remove_them, slru_region_visitor *visit, void *state, slru_error *error)
 {
-    orphan_search search = {remove_them, visit, state};
-    slru_directory folder;
-    int result = slru_directory_open(&folder, SLRU_SHARED_FOLDER, NULL, false, error);
-
-    if (result < 0)
-        return result == SLRU_ENOTFOUND ? 0 : result;
-    result = slru_directory_list(&folder, visit_object_name, &search, error);
-    slru_directory_close(&folder);
-    return result;
+    return search_objects(&(orphan_search){SLRU_SHARED_PREFIX, remove_them, visit, state}, error);
 }
 
 void slru_orphan_remove(const slru_directory *directory)
@@ -164,17 +169,39 @@ void slru_orphan_remove(const slru_directory *directory)
         (void)examine_object(&report, path, true);
 }
 
+void slru_orphans_remove_set_aside(const slru_directory *directory)
+{
+    char path[SLRU_SHARED_PATH_BYTES];
+    char prefix[SLRU_SHARED_PATH_BYTES + 1];
+
+    if (!slru_shared_path(directory, path))
+        return;
+    (void)snprintf(prefix, sizeof prefix, "%s-", path + strlen(SLRU_SHARED_FOLDER "/"));
+    (void)search_objects(&(orphan_search){.prefix = prefix, .remove_them = true}, NULL);
+}
+
+static int search_objects(orphan_search *search, slru_error *error)
+{
+    slru_directory folder;
+    int result = slru_directory_open(&folder, SLRU_SHARED_FOLDER, NULL, false, error);
+
+    if (result < 0)
+        return result == SLRU_ENOTFOUND ? 0 : result;
+    result = slru_directory_list(&folder, visit_object_name, search, error);
+    slru_directory_close(&folder);
+    return result;
+}
+
 static void visit_object_name(void *state, const char *name)
 {
     const orphan_search *search = state;
     char path[SLRU_SHARED_PATH_BYTES];
     slru_region_report report;
 
-    const size_t prefix = strlen(SLRU_SHARED_PREFIX);
-
-    if (strncmp(name, SLRU_SHARED_PREFIX, prefix) == 0 && strspn(name + prefix, "0123456789") > 0 &&
+    if (strncmp(name, search->prefix, strlen(search->prefix)) == 0 &&
+        strspn(name + strlen(SLRU_SHARED_PREFIX), "0123456789") > 0 &&
         (size_t)snprintf(path, sizeof path, SLRU_SHARED_FOLDER "/%s", name) < sizeof path &&
-        examine_object(&report, path, search->remove_them))
+        examine_object(&report, path, search->remove_them) && search->visit != NULL)
         search->visit(search->state, &report);
 }
 
@@ -202,7 +229,7 @@ static bool examine_object(slru_region_report *report, const char *path, bool re
 /*
  * Every mapping holds a shared flock on its object, so an object that we can lock exclusively is an
  * orphan. One that has just been created has no such lock yet, but neither has it a stamp, so
- * objects without one are left alone. So are those of region version 1, whose users took no lock.
+ * objects without one are left alone. So are those of another layout, whose users may take no lock.
  */
 static void judge_object(slru_region_report *report, int descriptor, const struct stat *status,
                          bool remove_it)
@@ -210,7 +237,7 @@ static void judge_object(slru_region_report *report, int descriptor, const struc
     slru_stamp stamp;
 
     if (pread(descriptor, &stamp, sizeof stamp, 0) != (ssize_t)sizeof stamp ||
-        slru_stamp_version(&stamp) < 2)
+        !slru_stamp_is_ours(&stamp))
         return;
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
         if (errno == EWOULDBLOCK)

@@ -56,7 +56,7 @@ typedef enum slru_region_use {
     SLRU_REGION_IN_USE,
     SLRU_REGION_ORPHANED,
     SLRU_REGION_REMOVED, /* it was orphaned */
-    SLRU_REGION_UNKNOWN  /* made by libslru 1.0, whose users leave no mark on it, or unfinished */
+    SLRU_REGION_UNKNOWN  /* of another layout, or unfinished */
 } slru_region_use;
 
 typedef struct slru_region_report {
@@ -74,5 +74,8 @@ int slru_orphans_visit(bool remove_them, slru_region_visitor *visit, void *state
 
 /* Removes the directory's region if it is an orphan. */
 void slru_orphan_remove(const slru_directory *directory);
+
+/* Removes the directory's regions that were kept as proof for readers which have since died. */
+void slru_orphans_remove_set_aside(const slru_directory *directory);
 
 #endif

@@ -25,6 +25,7 @@
 
 enum {
     TICK_MS = 1000,
+    HANDLES_PER_TICK = 128, /* that are checked for life */
     BACKOFF_MIN_MS = 20,
     BACKOFF_MAX_MS = 5000
 };
@@ -42,6 +43,7 @@ struct slru_writer {
     uint64_t resume_ns; /* after an error, nothing happens until then */
     uint32_t backoff_ms;
     bool stepping;
+    slru_record *reaped_to; /* where the search for dead clients goes on, or NULL */
 
     /* The sweep under way, if banks_left is not 0. */
     uint32_t banks_left;
@@ -239,7 +241,7 @@ static void begin_sweep(slru_writer *writer, uint64_t now_ns)
     if (now_ns >= writer->tick_ns) {
         writer->tick_ns = now_ns + TICK_MS * SLRU_NS_PER_MS;
         writer->spared_pages = 1;
-        slru_reap_all(writer->client);
+        writer->reaped_to = slru_reap_some(writer->client, writer->reaped_to, HANDLES_PER_TICK);
     }
 }
 

@@ -1,18 +1,21 @@
 /* The public functions for a log of plain pages. */
+#include "pages/pages.h"
+
 #include <inttypes.h>
 
 #include "cache/range.h"
 #include "cache/read.h"
+#include "cache/record.h"
 #include "cache/sample.h"
 #include "cache/writeback.h"
 #include "handle/open.h"
 #include "os/error.h"
 
-static const slru_log_kind pages_kind = {.number = SLRU_KIND_PAGES};
+const slru_log_kind slru_pages_kind = {.number = SLRU_KIND_PAGES, .writes_slices = true};
 
 int slru_pages_open(const slru_config *config, slru_log **log, slru_error *error)
 {
-    return slru_log_open(config, &pages_kind, log, error);
+    return slru_log_open(config, &slru_pages_kind, log, error);
 }
 
 int slru_pages_extend(slru_client *client, uint64_t page)
@@ -54,25 +57,23 @@ int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *b
     return result;
 }
 
-/*
- * Writes a slice of a page whose bank the caller has locked, and unlocks it. The slot is marked
- * first, or a death after the write would leave a changed page that looks clean. No page write can
- * clear the mark in between, since it would need the same lock to begin.
- */
-static void write_and_unlock(slru_client *client, const slru_bank *bank, slru_slot *slot,
-                             const slru_slice *slice, const void *buffer, uint64_t lsn)
+/* Finds or loads the page, and returns with its bank locked and no swap under way on it. */
+static int lock_for_write(slru_client *client, const slru_bank *bank, uint64_t page,
+                          slru_slot **slot)
 {
-    const bool was_marked = (atomic_load(&slot->flags) & SLRU_CHANGED) != 0;
+    slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
 
-    if (!was_marked)
-        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
-    slru_raise(&slot->lsns[slice->offset / SLRU_LSN_GROUP_BYTES], lsn);
-    slru_slice_write(bank, slot, slice, buffer);
-    slru_slot_touch(slot);
-    slru_bank_unlock(bank);
-    SLRU_COUNT(client, changes, 1);
-    if (!was_marked)
-        slru_wake_writer_for(&client->parts, slice->page);
+    for (;;) {
+        const int result = slru_cache_lock_page(client, bank, page, page, slot);
+
+        if (result < 0 || slru_swaps_bar(&client->parts, *slot))
+            return result;
+        slru_bank_unlock(bank);
+        if (slru_deadline_is_running(&deadline))
+            slru_reap_all(client);
+        if (!slru_deadline_nap(&deadline))
+            return slru_client_fail_busy(client, "a compare-and-swap");
+    }
 }
 
 int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const void *buffer,
@@ -92,18 +93,43 @@ int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset, const 
     const slru_bank bank = slru_bank_of(&client->parts, page);
     slru_slot *slot;
 
-    result = slru_cache_lock_page(client, &bank, page, page, &slot);
-    if (result == 0)
-        write_and_unlock(client, &bank, slot, &(slru_slice){page, offset, (uint32_t)bytes}, buffer,
-                         lsn);
-    return result;
+    result = lock_for_write(client, &bank, page, &slot);
+    if (result < 0)
+        return result;
+
+    /*
+     * The slot is marked first, or a death after the write would leave a changed page that looks
+     * clean. No page write can clear the mark in between, since it needs the bank lock to begin.
+     */
+    const bool was_marked = (atomic_load(&slot->flags) & SLRU_CHANGED) != 0;
+
+    if (!was_marked)
+        atomic_fetch_or(&slot->flags, SLRU_CHANGED);
+    slru_slot_touch(slot);
+    slru_raise(&slot->lsns[offset / SLRU_LSN_GROUP_BYTES], lsn);
+    slru_slice_write(&bank, slot, &(slru_slice){page, offset, (uint32_t)bytes}, buffer);
+    slru_bank_unlock(&bank);
+    SLRU_COUNT(client, changes, 1);
+    if (!was_marked)
+        slru_wake_writer_for(&client->parts, page);
+    return 0;
 }
 
-/*
- * The processor's own compare-and-swap would not do. A slice write that shares the word rewrites
- * all of it, and the repair after a death puts old words back, so either could undo the swap. Both
- * happen under the bank lock, and so does this.
- */
+/* The LSN is raised first, so that a page write which copies the new word waits for it (I7). */
+static bool swap_word(slru_slot *slot, uint32_t offset, uint64_t *expected, uint64_t desired,
+                      uint64_t lsn)
+{
+    _Atomic uint64_t *word = &slot->words[offset / sizeof desired];
+    const uint64_t found = atomic_load(word);
+
+    if (found != *expected) {
+        *expected = found;
+        return false;
+    }
+    slru_raise(&slot->lsns[offset / SLRU_LSN_GROUP_BYTES], lsn);
+    return atomic_compare_exchange_strong(word, expected, desired);
+}
+
 int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset, uint64_t *expected,
                             uint64_t desired, uint64_t lsn)
 {
@@ -122,23 +148,32 @@ int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset,
         return 1;
 
     const slru_bank bank = slru_bank_of(&client->parts, page);
-    slru_slot *slot;
+    slru_slot *slot = slru_bank_find(&client->parts, &bank, page);
 
-    result = slru_cache_lock_page(client, &bank, page, page, &slot);
+    result = slru_client_check_entry(client, page, page);
     if (result < 0)
         return result;
 
-    const uint64_t found = atomic_load(&slot->words[offset / sizeof desired]);
+    const bool needs_lock = slot == NULL || !slru_swap_try_hold(client, slot, page);
 
-    if (found == *expected) {
-        write_and_unlock(client, &bank, slot, &(slru_slice){page, offset, sizeof desired}, &desired,
-                         lsn);
-        return 1;
+    if (needs_lock) {
+        result = slru_cache_lock_page(client, &bank, page, page, &slot);
+        if (result < 0)
+            return result;
+        slru_slot_hold_locked(client, slot);
     }
-    slru_slot_touch(slot);
-    slru_bank_unlock(&bank);
-    *expected = found;
-    return 0;
+
+    const bool swapped = swap_word(slot, offset, expected, desired, lsn);
+
+    if (needs_lock)
+        slru_bank_unlock(&bank);
+    if (swapped) {
+        slru_slot_finish_change(client, slot);
+    } else {
+        slru_slot_touch(slot);
+        slru_slot_let_go(client);
+    }
+    return swapped;
 }
 
 int slru_pages_truncate(slru_client *client, uint64_t oldest_page)

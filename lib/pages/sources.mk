@@ -1,2 +1,3 @@
 slru_sources += \
-	lib/pages/pages.c
+	lib/pages/pages.c \
+	lib/pages/pages.h

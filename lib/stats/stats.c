@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cache/bank.h"
+#include "cache/record.h"
 #include "cache/sample.h"
 
 _Static_assert(sizeof(slru_counters) == 32 * sizeof(uint64_t), "counters are an array");
@@ -57,10 +58,9 @@ static uint32_t get_state(const slru_region *region, uint32_t writer_pid)
 
 static void count_parts(const slru_parts *parts, slru_stats *stats)
 {
-    const uint64_t used = atomic_load(&parts->region->records_used);
-
-    for (uint64_t i = SLRU_RECORD_FIRST_USER; i < used; i++)
-        stats->clients += atomic_load(&parts->records[i].pid) != 0;
+    for (const slru_record *record = &parts->records[SLRU_RECORD_FIRST_USER - 1];
+         (record = slru_record_next(parts, record)) != NULL;)
+        stats->clients += atomic_load(&record->pid) != 0;
     for (uint32_t i = 0; i < parts->layout.banks; i++) {
         stats->lock_waits += atomic_load(&parts->banks[i].lock.waits);
         stats->lock_wait_ns += atomic_load(&parts->banks[i].lock.wait_ns);

@@ -1,2 +1,3 @@
 slru_sources += \
-	lib/subtrans/subtrans.c
+	lib/subtrans/subtrans.c \
+	lib/subtrans/subtrans.h

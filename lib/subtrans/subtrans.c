@@ -1,4 +1,6 @@
 /* The subtransaction log: setting parents, and following them. */
+#include "subtrans/subtrans.h"
+
 #include <inttypes.h>
 
 #include "cache/range.h"
@@ -26,11 +28,11 @@ static uint32_t shift_of(uint64_t xid)
     return (xid % 2 == 0) == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) ? 0 : 32;
 }
 
-static const slru_log_kind subtrans_kind = {.number = SLRU_KIND_SUBTRANS};
+const slru_log_kind slru_subtrans_kind = {.number = SLRU_KIND_SUBTRANS};
 
 int slru_subtrans_open(const slru_config *config, slru_log **log, slru_error *error)
 {
-    return slru_log_open(config, &subtrans_kind, log, error);
+    return slru_log_open(config, &slru_subtrans_kind, log, error);
 }
 
 static int enter(slru_client *client, slru_access access, uint64_t xid)

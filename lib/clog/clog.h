@@ -1,0 +1,9 @@
+/* The commit log as a kind of log. */
+#ifndef SLRU_CLOG_CLOG_H
+#define SLRU_CLOG_CLOG_H
+
+#include "cache/kind.h"
+
+extern const slru_log_kind slru_clog_kind;
+
+#endif

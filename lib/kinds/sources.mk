@@ -1,0 +1,2 @@
+slru_sources += \
+	lib/kinds/kinds.c

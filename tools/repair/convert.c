@@ -1,17 +1,31 @@
 /* slru-repair convert: the same commit log in the other format, in a new directory. */
+#include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "format/status.h"
+#include "handle/stale.h"
 #include "os/host.h"
-#include "repair/describe.h"
-#include "repair/staging.h"
+#include "repair/control.h"
 #include "repair/statuses.h"
 #include "repair/target.h"
 #include "source/range.h"
+
+#define STAGING_SUFFIX ".slru-repair-partial"
+
+/* The new directory appears whole or not at all: it is filled under another name, and renamed. */
+typedef struct staging {
+    const slru_directory *origin; /* whose owner and modes it takes */
+    char destination[PATH_MAX];
+    char path[PATH_MAX + sizeof STAGING_SUFFIX];
+    slru_directory directory;
+    slru_presence presence;
+} staging;
 
 typedef struct convert_job {
     repair_target *target;
@@ -24,6 +38,137 @@ typedef struct convert_job {
     uint64_t end_page; /* with those that a PostgreSQL file has after them */
     file_image *file;
 } convert_job;
+
+/* ---- The new directory -------------------------------------------------------------------- */
+
+static void count_name(void *count, const char *name)
+{
+    (void)name;
+    ++*(size_t *)count;
+}
+
+static bool is_absent_or_empty(const char *path)
+{
+    slru_directory directory;
+    slru_error error;
+    size_t names = 0;
+
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        return true;
+    if (!succeeded(slru_directory_open(&directory, path, NULL, false, &error), &error))
+        return false;
+
+    const int listed = slru_directory_list(&directory, count_name, &names, &error);
+    slru_directory_close(&directory);
+    return succeeded(listed, &error) &&
+           (names == 0 || report_failure("%s exists and is not empty", path));
+}
+
+/* Checks that `destination` is absent or empty, and not inside `origin`. Creates nothing. */
+static bool staging_init(staging *stage, const slru_directory *origin, const char *destination)
+{
+    char origin_path[PATH_MAX];
+
+    *stage = (staging){.origin = origin};
+    if (!path_resolve(origin->path, origin_path) || !path_resolve(destination, stage->destination))
+        return false;
+    snprintf(stage->path, sizeof stage->path, "%s" STAGING_SUFFIX, stage->destination);
+    if (path_is_within(stage->destination, origin_path))
+        return report_failure("%s is inside the log that it would be made from", destination);
+    return is_absent_or_empty(stage->destination);
+}
+
+static void remove_file(void *directory, const char *name)
+{
+    slru_directory_remove(directory, name, NULL);
+}
+
+static bool clear_out(staging *stage)
+{
+    slru_error error;
+
+    return succeeded(slru_directory_list(&stage->directory, remove_file, &stage->directory, &error),
+                     &error);
+}
+
+/* Only root can give files away. Anyone else gets a copy of their own, with the same modes. */
+static void keep_owner_if_possible(struct stat *ownership)
+{
+    if (geteuid() == 0)
+        return;
+    ownership->st_uid = (uid_t)-1;
+    ownership->st_gid = (gid_t)-1;
+}
+
+/* Makes the directory, or clears out what a killed run left in it. */
+static bool staging_open(staging *stage)
+{
+    slru_error error;
+
+    if (!succeeded(slru_directory_open(&stage->directory, stage->path, NULL, true, &error), &error))
+        return false;
+
+    /* What a link leads to must not be cleared out, nor a running server's files added to. */
+    if (directory_is_at_path(&stage->directory) &&
+        succeeded(slru_exclude(&stage->presence, &stage->directory, &error), &error)) {
+        if (clear_out(stage))
+            return true;
+        slru_presence_close(&stage->presence);
+    }
+    slru_directory_close(&stage->directory);
+    rmdir(stage->path); /* only if it is empty */
+    return false;
+}
+
+/* Adds a file, with the owner and mode of the origin's file `model`. */
+static bool staging_store(const staging *stage, const char *name, const file_image *image,
+                          const char *model)
+{
+    struct stat ownership;
+
+    if (!file_ownership(stage->origin, model, &ownership))
+        return false;
+    keep_owner_if_possible(&ownership);
+    return file_store(&stage->directory, name, image, &ownership);
+}
+
+static bool move_into_place(const staging *stage)
+{
+    struct stat ownership;
+    slru_error error;
+
+    /* An empty directory that was made for the purpose keeps its owner and mode. */
+    if (stat(stage->destination, &ownership) != 0 &&
+        fstat(stage->origin->descriptor, &ownership) != 0)
+        return report_failure("cannot read %s: %s", stage->origin->path, strerror(errno));
+    keep_owner_if_possible(&ownership);
+    ownership.st_mode |= S_IRWXU;
+    if (!file_adopt(stage->directory.descriptor, &ownership, stage->path) ||
+        !succeeded(slru_directory_sync(&stage->directory, &error), &error))
+        return false;
+    if (rename(stage->path, stage->destination) != 0)
+        return report_failure("cannot rename %s to %s: %s", stage->path, stage->destination,
+                              strerror(errno));
+    return true;
+}
+
+/* After staging_open has succeeded: puts the directory in place if `complete`, else removes it. */
+static bool staging_finish(staging *stage, bool complete)
+{
+    const bool moved = complete && move_into_place(stage);
+    slru_error error;
+
+    if (!moved && clear_out(stage))
+        rmdir(stage->path);
+
+    const bool durable =
+        moved && succeeded(slru_directory_sync_name(&stage->directory, &error), &error);
+    slru_presence_close(&stage->presence);
+    slru_directory_close(&stage->directory);
+    return durable;
+}
+
+/* ---- Its pages ---------------------------------------------------------------------------- */
 
 static uint64_t existing_end(const source *log, uint64_t segment)
 {
@@ -200,6 +345,26 @@ static plan_outcome convert_log(convert_job *job)
     return staging_open(&job->stage) && staging_finish(&job->stage, write_log(job))
                ? OUTCOME_APPLIED
                : OUTCOME_FAILED;
+}
+
+/* Takes 32 hex digits, with or without dashes. Reports a failure. */
+static bool uuid_argument(const char *text, uint8_t uuid[SLRU_UUID_BYTES])
+{
+    const char *at = text;
+    size_t digits = 0;
+
+    memset(uuid, 0, SLRU_UUID_BYTES);
+    for (; *at == '-' || (isxdigit((unsigned char)*at) && digits < 2 * SLRU_UUID_BYTES); at++) {
+        const int digit = tolower((unsigned char)*at);
+
+        if (digit == '-')
+            continue;
+        uuid[digits / 2] =
+            (uint8_t)(uuid[digits / 2] << 4 | (isdigit(digit) ? digit - '0' : digit - 'a' + 10));
+        digits++;
+    }
+    return (*at == '\0' && digits == 2 * SLRU_UUID_BYTES) ||
+           report_failure("--uuid: '%s' is not 32 hex digits", text);
 }
 
 static bool prepare_native(convert_job *job, const char *uuid)

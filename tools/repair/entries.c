@@ -16,7 +16,7 @@ typedef struct entry_merge {
     source *log;
     log_copy copy;
     prepared_xids prepared; /* a copy that has gone further may have commit times for these */
-    journal_entry file;
+    file_change file;
     bool loaded;
     bool behind_gap; /* a live page of this file is missing, and stays so */
 
@@ -108,7 +108,7 @@ static bool load_page(source *log, uint64_t number, uint8_t data[SLRU_PAGE_BYTES
 
 static bool store_page(entry_merge *merge, uint64_t number)
 {
-    journal_entry *file = &merge->file;
+    file_change *file = &merge->file;
     const size_t offset = (size_t)slru_geometry_offset(&merge->log->geometry, number);
 
     if (!merge->loaded) {
@@ -176,7 +176,7 @@ static bool merge_segment(entry_merge *merge, uint64_t segment, uint64_t end_pag
 {
     const source *log = merge->log;
     const uint64_t first = segment * SLRU_SEGMENT_PAGES;
-    journal_entry *file = &merge->file;
+    file_change *file = &merge->file;
     bool matters = false;
 
     merge->loaded = merge->behind_gap = false;

@@ -3,8 +3,8 @@
  *
  * A command works out whole new files and prints what they change (plan.h). With --apply they go,
  * with the old ones, into an undo record; the repair is that record played forwards, and `undo`
- * plays it backwards (journal.h). Either way a file is replaced atomically (files.h), so wherever
- * the tool is killed, each file is the old one or the new one.
+ * plays it backwards (undo_record.h). Either way a file is replaced atomically (files.h), so
+ * wherever the tool is killed, each file is the old one or the new one.
  */
 #ifndef TOOLS_REPAIR_REPAIR_H
 #define TOOLS_REPAIR_REPAIR_H

@@ -12,7 +12,7 @@ typedef struct log_rewrite {
     page_edit page;
 
     /* Of the segment in hand. */
-    journal_entry file;
+    file_change file;
     bool loaded;
     bool matters;    /* a live page of it has changed */
     bool behind_gap; /* a live page of this PostgreSQL file is missing, and stays so */
@@ -59,7 +59,7 @@ static uint32_t drop_incomplete(log_rewrite *rewrite)
 
 static bool load_segment(log_rewrite *rewrite)
 {
-    journal_entry *file = &rewrite->file;
+    file_change *file = &rewrite->file;
 
     if (rewrite->loaded)
         return true;
@@ -158,7 +158,7 @@ static bool rewrite_segment(log_rewrite *rewrite, uint64_t segment)
     const uint64_t first = segment * SLRU_SEGMENT_PAGES;
     const uint64_t end =
         slru_min(first + SLRU_SEGMENT_PAGES, source_page_end(log, log->range.next));
-    journal_entry *file = &rewrite->file;
+    file_change *file = &rewrite->file;
 
     rewrite->loaded = rewrite->matters = rewrite->behind_gap = false;
     slru_geometry_name(&log->geometry, segment, file->name);

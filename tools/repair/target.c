@@ -87,10 +87,10 @@ static tool_status run_alone(repair_target *target, target_need need,
     tool_status status = TOOL_FAILED;
 
     if (open_log(target, need) &&
-        journal_init(&target->undo, &target->directory, target->place.cluster,
-                     target->call->values[OPTION_UNDO_DIR])) {
+        undo_init(&target->undo, &target->directory, target->place.cluster,
+                  target->call->values[OPTION_UNDO_DIR])) {
         status = work(target);
-        journal_close(&target->undo);
+        undo_close(&target->undo);
     }
     if (target->has_log)
         source_close(&target->log);
@@ -149,15 +149,15 @@ const char *change_verb(const file_image *from, const file_image *to)
     return from->exists ? "replace" : "create";
 }
 
-bool target_change(repair_target *target, const journal_entry *entry)
+bool target_change(repair_target *target, const file_change *entry)
 {
     plan_file(&target->plan, entry->name, change_verb(&entry->before, &entry->after));
-    return !has_option(target->call, OPTION_APPLY) || journal_add(&target->undo, entry);
+    return !has_option(target->call, OPTION_APPLY) || undo_add(&target->undo, entry);
 }
 
 plan_outcome target_apply(repair_target *target)
 {
-    journal *undo = &target->undo;
+    undo_records *undo = &target->undo;
     char record[PATH_MAX + SLRU_NAME_BYTES];
     slru_error error;
 
@@ -169,11 +169,11 @@ plan_outcome target_apply(repair_target *target)
     /* PostgreSQL knows nothing of our lock, and may have been started during the planning. */
     if (!server_is_gone(target, true) ||
         !succeeded(slru_postgres_check_stopped(&target->directory, &error), &error) ||
-        !journal_seal(undo, target->command))
+        !undo_publish(undo, target->command))
         return OUTCOME_FAILED;
     snprintf(record, sizeof record, "%s/%s", undo->path, undo->record.name);
     plan_detail(&target->plan, "undo_record", record);
-    if (journal_play(undo, JOURNAL_FORWARDS))
+    if (undo_play(undo, UNDO_FORWARDS))
         return OUTCOME_APPLIED;
     report_note("every file is whole, but some may be repaired and others not: run the command "
                 "again to finish, or 'slru-repair undo' to go back");

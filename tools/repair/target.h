@@ -3,8 +3,8 @@
 #define TOOLS_REPAIR_TARGET_H
 
 #include "os/presence.h"
-#include "repair/journal.h"
 #include "repair/plan.h"
+#include "repair/undo_record.h"
 
 /* How much of the log a command has to understand. */
 typedef enum target_need {
@@ -20,7 +20,7 @@ typedef struct repair_target {
     location place;
     slru_directory directory;
     slru_presence presence;
-    journal undo;
+    undo_records undo;
     bool has_log;
     source log;
     repair_plan plan;
@@ -37,7 +37,7 @@ bool require_repairable(const source *log, log_kind kind);
 void target_begin_plan(repair_target *target, const char *command);
 
 /* Puts a change of a file in the plan and, with --apply, in the undo record. */
-bool target_change(repair_target *target, const journal_entry *entry);
+bool target_change(repair_target *target, const file_change *entry);
 
 /* With --apply, makes the changes. The plan has been summarised. */
 plan_outcome target_apply(repair_target *target);

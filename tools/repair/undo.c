@@ -8,7 +8,7 @@ typedef struct undo_job {
     uint64_t changed_since; /* files that are not as the repair found or left them */
 } undo_job;
 
-static bool plan_undoing(void *state, const journal_entry *entry, const file_image *current)
+static bool plan_undoing(void *state, const file_change *entry, const file_image *current)
 {
     undo_job *job = state;
 
@@ -24,15 +24,15 @@ static bool plan_undoing(void *state, const journal_entry *entry, const file_ima
     return true;
 }
 
-static plan_outcome undo_record(repair_target *target, uint32_t older)
+static plan_outcome take_back(repair_target *target, uint32_t older)
 {
-    journal *undo = &target->undo;
+    undo_records *undo = &target->undo;
     undo_job job = {.target = target};
 
     plan_detail(&target->plan, "repair", undo->title);
     plan_detail(&target->plan, "earlier_repairs", text_count(older).text);
     progress_begin("planning", undo->entries);
-    const bool planned = journal_walk(undo, plan_undoing, &job);
+    const bool planned = undo_walk(undo, plan_undoing, &job);
     progress_end();
     if (!planned || !plan_summarise(&target->plan))
         return OUTCOME_FAILED;
@@ -43,18 +43,18 @@ static plan_outcome undo_record(repair_target *target, uint32_t older)
     }
     if (!has_option(target->call, OPTION_APPLY))
         return OUTCOME_PLANNED;
-    return journal_play(undo, JOURNAL_BACKWARDS) && journal_retire(undo) ? OUTCOME_APPLIED
-                                                                         : OUTCOME_FAILED;
+    return undo_play(undo, UNDO_BACKWARDS) && undo_mark_undone(undo) ? OUTCOME_APPLIED
+                                                                     : OUTCOME_FAILED;
 }
 
 static tool_status undo_newest(repair_target *target)
 {
     uint32_t older = 0;
 
-    if (!journal_open_newest(&target->undo, &older))
+    if (!undo_open_newest(&target->undo, &older))
         return TOOL_FAILED;
     target_begin_plan(target, "undo");
-    return plan_end(&target->plan, undo_record(target, older));
+    return plan_end(&target->plan, take_back(target, older));
 }
 
 tool_status command_undo(const invocation *call)

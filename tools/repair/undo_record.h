@@ -8,20 +8,20 @@
  * One repair of a data directory may change several of its logs. A file of any but the first is
  * named from the data directory: pg_multixact/members/0000.
  */
-#ifndef TOOLS_REPAIR_JOURNAL_H
-#define TOOLS_REPAIR_JOURNAL_H
+#ifndef TOOLS_REPAIR_UNDO_RECORD_H
+#define TOOLS_REPAIR_UNDO_RECORD_H
 
 #include "repair/files.h"
 
-#define JOURNAL_TITLE_BYTES 64
+#define UNDO_TITLE_BYTES 64
 
-typedef struct journal_entry {
+typedef struct file_change {
     char name[SLRU_NAME_BYTES];
     file_image before;
     file_image after;
-} journal_entry;
+} file_change;
 
-typedef struct journal {
+typedef struct undo_records {
     const slru_directory *log;
     const char *cluster;               /* the data directory around it, or "" */
     slru_directory others[KIND_COUNT]; /* its other logs, closed until they are needed */
@@ -29,42 +29,42 @@ typedef struct journal {
     slru_directory directory;          /* closed until it is needed */
     bool chosen; /* by an option or a link, so if it is there already it is left as it is */
     bool made_directory;
-    slru_file record;                /* open while it is written or played */
-    uint32_t entries;                /* in the record */
-    uint64_t position;               /* of the next entry to write or read */
-    char title[JOURNAL_TITLE_BYTES]; /* the command and its time */
-} journal;
+    slru_file record;             /* open while it is written or played */
+    uint32_t entries;             /* in the record */
+    uint64_t position;            /* of the next entry to write or read */
+    char title[UNDO_TITLE_BYTES]; /* the command and its time */
+} undo_records;
 
-typedef enum journal_direction {
-    JOURNAL_FORWARDS,
-    JOURNAL_BACKWARDS
-} journal_direction;
+typedef enum undo_direction {
+    UNDO_FORWARDS,
+    UNDO_BACKWARDS
+} undo_direction;
 
 /* `chosen` is the value of --undo-dir, or NULL for the place beside the log. Creates nothing. */
-bool journal_init(journal *undo, const slru_directory *log, const char *cluster,
-                  const char *chosen);
+bool undo_init(undo_records *undo, const slru_directory *log, const char *cluster,
+               const char *chosen);
 
-/* Also removes a record that was not sealed. */
-void journal_close(journal *undo);
+/* Also removes a record that was not published. */
+void undo_close(undo_records *undo);
 
 /* Adds a file to a new record. */
-bool journal_add(journal *undo, const journal_entry *entry);
+bool undo_add(undo_records *undo, const file_change *entry);
 
 /* Makes the new record durable under its name, ready to be played. */
-bool journal_seal(journal *undo, const char *command);
+bool undo_publish(undo_records *undo, const char *command);
 
 /* Opens the newest record that has not been undone, and counts the others like it. */
-bool journal_open_newest(journal *undo, uint32_t *older);
+bool undo_open_newest(undo_records *undo, uint32_t *older);
 
 /* Calls `visit` with each entry and the log's file of that name as it is now, until it fails. */
-bool journal_walk(journal *undo,
-                  bool (*visit)(void *state, const journal_entry *entry, const file_image *current),
-                  void *state);
+bool undo_walk(undo_records *undo,
+               bool (*visit)(void *state, const file_change *entry, const file_image *current),
+               void *state);
 
 /* Makes the log's files what they were after, or before, the repair. It can be repeated. */
-bool journal_play(journal *undo, journal_direction direction);
+bool undo_play(undo_records *undo, undo_direction direction);
 
 /* Marks the open record as undone. */
-bool journal_retire(journal *undo);
+bool undo_mark_undone(undo_records *undo);
 
 #endif

@@ -1,6 +1,6 @@
 /* A native log's control file, as a plan shows it and as a file. */
-#ifndef TOOLS_REPAIR_DESCRIBE_H
-#define TOOLS_REPAIR_DESCRIBE_H
+#ifndef TOOLS_REPAIR_CONTROL_H
+#define TOOLS_REPAIR_CONTROL_H
 
 #include "repair/files.h"
 #include "repair/plan.h"
@@ -10,8 +10,5 @@ void control_describe(repair_plan *plan, const slru_control *control,
                       const slru_geometry *geometry);
 
 void control_to_file(const slru_control *control, file_image *file);
-
-/* Takes 32 hex digits, with or without dashes. Reports a failure. */
-bool uuid_argument(const char *text, uint8_t uuid[SLRU_UUID_BYTES]);
 
 #endif

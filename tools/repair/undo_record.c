@@ -1,5 +1,5 @@
 /* Undo records: where they are kept, their bytes, and playing them. */
-#include "repair/journal.h"
+#include "repair/undo_record.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -14,7 +14,7 @@
 #include "format/bytes.h"
 
 #define SUFFIX ".undo"
-#define RETIRED_SUFFIX ".undone"
+#define UNDONE_SUFFIX ".undone"
 #define ABSENT UINT32_MAX /* the length of a file that does not exist */
 
 /*
@@ -27,7 +27,7 @@ enum {
     HEAD_MAGIC_AT = CHECKED_AT,
     HEAD_ENTRIES_AT = 24,
     HEAD_TITLE_AT = 32,
-    HEAD_BYTES = HEAD_TITLE_AT + JOURNAL_TITLE_BYTES,
+    HEAD_BYTES = HEAD_TITLE_AT + UNDO_TITLE_BYTES,
 
     ENTRY_BEFORE_LENGTH_AT = CHECKED_AT,
     ENTRY_AFTER_LENGTH_AT = 12,
@@ -57,13 +57,14 @@ static bool is_in_postgres_log(const char *path)
     return false;
 }
 
-bool journal_init(journal *undo, const slru_directory *log, const char *cluster, const char *chosen)
+bool undo_init(undo_records *undo, const slru_directory *log, const char *cluster,
+               const char *chosen)
 {
     char log_path[PATH_MAX];
     char beside[PATH_MAX + sizeof SUFFIX];
 
-    *undo =
-        (journal){.log = log, .cluster = cluster, .directory.descriptor = -1, .record.handle = -1};
+    *undo = (undo_records){
+        .log = log, .cluster = cluster, .directory.descriptor = -1, .record.handle = -1};
     for (size_t kind = 0; kind < KIND_COUNT; kind++)
         undo->others[kind].descriptor = -1;
     if (!path_resolve(log->path, log_path))
@@ -84,7 +85,7 @@ bool journal_init(journal *undo, const slru_directory *log, const char *cluster,
     return true;
 }
 
-void journal_close(journal *undo)
+void undo_close(undo_records *undo)
 {
     if (undo->record.handle >= 0 && strcmp(undo->record.name, FILE_DRAFT_NAME) == 0)
         file_publish(&undo->record, false, NULL);
@@ -97,7 +98,7 @@ void journal_close(journal *undo)
 }
 
 /* It belongs to the log's owner, or a backup of the data directory could not read it. */
-static bool make_directory(journal *undo)
+static bool make_directory(undo_records *undo)
 {
     struct stat ownership;
     slru_error error;
@@ -131,19 +132,19 @@ static void count_record(void *state, const char *name)
     record_census *census = state;
     const uint32_t number = (uint32_t)strtoul(name, NULL, 10);
     char live[SLRU_NAME_BYTES];
-    char retired[SLRU_NAME_BYTES];
+    char undone[SLRU_NAME_BYTES];
 
     record_name(number, SUFFIX, live);
-    record_name(number, RETIRED_SUFFIX, retired);
+    record_name(number, UNDONE_SUFFIX, undone);
     if (strcmp(name, live) == 0) {
         census->newest = (uint32_t)slru_max(census->newest, number);
         census->count++;
     }
-    if (strcmp(name, live) == 0 || strcmp(name, retired) == 0)
+    if (strcmp(name, live) == 0 || strcmp(name, undone) == 0)
         census->highest = (uint32_t)slru_max(census->highest, number);
 }
 
-static bool take_census(const journal *undo, record_census *census)
+static bool take_census(const undo_records *undo, record_census *census)
 {
     slru_error error;
 
@@ -153,7 +154,7 @@ static bool take_census(const journal *undo, record_census *census)
 
 /* ---- Writing ------------------------------------------------------------------------------ */
 
-static bool write_checked(const journal *undo, size_t bytes, uint64_t offset)
+static bool write_checked(const undo_records *undo, size_t bytes, uint64_t offset)
 {
     slru_error error;
 
@@ -161,7 +162,7 @@ static bool write_checked(const journal *undo, size_t bytes, uint64_t offset)
     return succeeded(slru_file_write(&undo->record, buffer, bytes, offset, &error), &error);
 }
 
-static bool start_record(journal *undo)
+static bool start_record(undo_records *undo)
 {
     struct stat ownership;
 
@@ -170,7 +171,7 @@ static bool start_record(journal *undo)
            file_create(&undo->record, &undo->directory, FILE_DRAFT_NAME, &ownership);
 }
 
-bool journal_add(journal *undo, const journal_entry *entry)
+bool undo_add(undo_records *undo, const file_change *entry)
 {
     const file_image *before = &entry->before;
     const file_image *after = &entry->after;
@@ -190,7 +191,7 @@ bool journal_add(journal *undo, const journal_entry *entry)
     return true;
 }
 
-static bool write_head(const journal *undo, const char *command)
+static bool write_head(const undo_records *undo, const char *command)
 {
     const time_t now = time(NULL);
     char moment[sizeof "2026-01-31T09:30:00Z"] = "";
@@ -201,18 +202,18 @@ static bool write_head(const journal *undo, const char *command)
     memset(buffer, 0, HEAD_BYTES);
     memcpy(buffer + HEAD_MAGIC_AT, magic, sizeof magic);
     slru_put32(buffer + HEAD_ENTRIES_AT, undo->entries);
-    snprintf((char *)buffer + HEAD_TITLE_AT, JOURNAL_TITLE_BYTES, "%s at %s", command, moment);
+    snprintf((char *)buffer + HEAD_TITLE_AT, UNDO_TITLE_BYTES, "%s at %s", command, moment);
     return write_checked(undo, HEAD_BYTES, 0);
 }
 
 /* ---- Reading ------------------------------------------------------------------------------ */
 
-static bool report_damage(const journal *undo)
+static bool report_damage(const undo_records *undo)
 {
     return report_failure("%s/%s is damaged, or is no undo record", undo->path, undo->record.name);
 }
 
-static bool read_stored(const journal *undo, size_t bytes, uint64_t offset)
+static bool read_stored(const undo_records *undo, size_t bytes, uint64_t offset)
 {
     slru_error error;
     const int64_t got = slru_file_read(&undo->record, buffer, bytes, offset, &error);
@@ -220,14 +221,14 @@ static bool read_stored(const journal *undo, size_t bytes, uint64_t offset)
     return succeeded(got, &error) && ((size_t)got == bytes || report_damage(undo));
 }
 
-static bool read_checked(const journal *undo, size_t bytes, uint64_t offset)
+static bool read_checked(const undo_records *undo, size_t bytes, uint64_t offset)
 {
     return read_stored(undo, bytes, offset) &&
            (slru_get64(buffer) == slru_checksum(buffer + CHECKED_AT, bytes - CHECKED_AT) ||
             report_damage(undo));
 }
 
-static bool open_record(journal *undo, const char *name)
+static bool open_record(undo_records *undo, const char *name)
 {
     slru_error error;
 
@@ -238,7 +239,7 @@ static bool open_record(journal *undo, const char *name)
     if (memcmp(buffer + HEAD_MAGIC_AT, magic, sizeof magic) != 0)
         return report_damage(undo);
     undo->entries = slru_get32(buffer + HEAD_ENTRIES_AT);
-    memcpy(undo->title, buffer + HEAD_TITLE_AT, JOURNAL_TITLE_BYTES - 1);
+    memcpy(undo->title, buffer + HEAD_TITLE_AT, UNDO_TITLE_BYTES - 1);
     return true;
 }
 
@@ -249,7 +250,7 @@ static bool take_length(file_image *image, uint32_t length)
     return image->length <= FILE_BYTES_MAX;
 }
 
-static bool read_entry(journal *undo, journal_entry *entry)
+static bool read_entry(undo_records *undo, file_change *entry)
 {
     file_image *before = &entry->before;
     file_image *after = &entry->after;
@@ -276,7 +277,7 @@ typedef struct entry_place {
 } entry_place;
 
 /* A record can only name files in the log's directory, or in that of a fellow log. */
-static bool place_entry(journal *undo, const journal_entry *entry, entry_place *place)
+static bool place_entry(undo_records *undo, const file_change *entry, entry_place *place)
 {
     const char *slash = strrchr(entry->name, '/');
     slru_error error;
@@ -303,7 +304,7 @@ static bool place_entry(journal *undo, const journal_entry *entry, entry_place *
 
 /* ---- Whole records ------------------------------------------------------------------------ */
 
-bool journal_seal(journal *undo, const char *command)
+bool undo_publish(undo_records *undo, const char *command)
 {
     char name[SLRU_NAME_BYTES];
     record_census census;
@@ -318,7 +319,7 @@ bool journal_seal(journal *undo, const char *command)
            open_record(undo, name);
 }
 
-bool journal_open_newest(journal *undo, uint32_t *older)
+bool undo_open_newest(undo_records *undo, uint32_t *older)
 {
     char name[SLRU_NAME_BYTES];
     record_census census = {0};
@@ -334,11 +335,11 @@ bool journal_open_newest(journal *undo, uint32_t *older)
     return open_record(undo, name);
 }
 
-bool journal_walk(journal *undo,
-                  bool (*visit)(void *state, const journal_entry *entry, const file_image *current),
-                  void *state)
+bool undo_walk(undo_records *undo,
+               bool (*visit)(void *state, const file_change *entry, const file_image *current),
+               void *state)
 {
-    journal_entry *entry = allocated(calloc(1, sizeof *entry));
+    file_change *entry = allocated(calloc(1, sizeof *entry));
     file_image *current = file_image_new();
     bool going = true;
 
@@ -356,14 +357,14 @@ bool journal_walk(journal *undo,
 }
 
 typedef struct playback {
-    journal *undo;
-    journal_direction direction;
+    undo_records *undo;
+    undo_direction direction;
 } playback;
 
-static bool play_entry(void *state, const journal_entry *entry, const file_image *current)
+static bool play_entry(void *state, const file_change *entry, const file_image *current)
 {
     const playback *play = state;
-    const bool forwards = play->direction == JOURNAL_FORWARDS;
+    const bool forwards = play->direction == UNDO_FORWARDS;
     const file_image *wanted = forwards ? &entry->after : &entry->before;
     struct stat ownership;
     entry_place place;
@@ -379,14 +380,14 @@ static bool play_entry(void *state, const journal_entry *entry, const file_image
            file_store(place.directory, place.name, wanted, &ownership);
 }
 
-bool journal_play(journal *undo, journal_direction direction)
+bool undo_play(undo_records *undo, undo_direction direction)
 {
     playback play = {undo, direction};
     slru_error error;
 
     progress_begin("writing", undo->entries);
     bool played = succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error) &&
-                  journal_walk(undo, play_entry, &play);
+                  undo_walk(undo, play_entry, &play);
     progress_end();
     for (size_t kind = 0; played && kind < KIND_COUNT; kind++) {
         const slru_directory *other = &undo->others[kind];
@@ -398,12 +399,12 @@ bool journal_play(journal *undo, journal_direction direction)
     return played && succeeded(slru_directory_sync(undo->log, &error), &error);
 }
 
-bool journal_retire(journal *undo)
+bool undo_mark_undone(undo_records *undo)
 {
     char name[SLRU_NAME_BYTES];
     slru_error error;
 
-    record_name((uint32_t)strtoul(undo->record.name, NULL, 10), RETIRED_SUFFIX, name);
+    record_name((uint32_t)strtoul(undo->record.name, NULL, 10), UNDONE_SUFFIX, name);
     return succeeded(slru_directory_rename(&undo->directory, undo->record.name, name, &error),
                      &error) &&
            succeeded(slru_directory_sync(&undo->directory, &error), &error);

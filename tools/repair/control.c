@@ -1,15 +1,34 @@
-/* slru-repair rebuild-control: a native log's control file, from what its segments say. */
+/* A native log's control file: showing one, and rebuilding one from what the segments say. */
+#include "repair/control.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/progress.h"
-#include "repair/describe.h"
 #include "repair/target.h"
 #include "store/tail.h"
 
 /* More than this is a stray file or a mistyped xid rather than a loss. */
 #define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
+
+void control_describe(repair_plan *plan, const slru_control *control, const slru_geometry *geometry)
+{
+    const uint64_t end = slru_max(control->durable_end * geometry->page_entries, control->horizon);
+
+    plan_detail(plan, "kind", geometry->kind_noun);
+    plan_detail(plan, "uuid", text_uuid(control->identity.uuid).text);
+    plan_detail(plan, "oldest", text_format("%" PRIu64, control->horizon).text);
+    plan_detail(plan, "end", text_format("%" PRIu64, end).text);
+    plan_detail(plan, "state", control->clean ? "clean" : "needs recovery");
+}
+
+void control_to_file(const slru_control *control, file_image *file)
+{
+    file->exists = true;
+    file->length = SLRU_CONTROL_BYTES;
+    slru_control_encode(control, file->bytes);
+}
 
 /* Taking the wrong side between two logs would condemn the right one's segments as damaged. */
 static bool check_one_identity(source *log)
@@ -83,7 +102,7 @@ static void warn_of_guesses(repair_target *target)
 
 static plan_outcome write_control(repair_target *target, const slru_control *control)
 {
-    journal_entry *file = allocated(calloc(1, sizeof *file));
+    file_change *file = allocated(calloc(1, sizeof *file));
 
     strcpy(file->name, SLRU_CONTROL_NAME);
     control_to_file(control, &file->after);

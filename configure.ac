@@ -132,8 +132,8 @@ AS_IF([test $enable_xxh_dispatch = yes],
 
 SLRU_FEATURE([tools], [slru-dump, slru-repair, slru-bench and the demo],
   [PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13],
-    [PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.3.3], [found=yes], [:])], [:])],
-  [Jansson 2.13 with libarchive])
+    [PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.3.3 nettle zlib], [found=yes], [:])], [:])],
+  [Jansson 2.13 with libarchive, Nettle and zlib])
 AM_CONDITIONAL([ENABLE_TOOLS], [test $enable_tools = yes])
 
 SLRU_FEATURE([tests], [the test suites],

@@ -3,8 +3,9 @@
  * input is also taken for a list of names, of which an archive is made and read back.
  */
 #include "fuzz/fuzz.h"
-#include "source/tar.h"
+#include "source/path.h"
 
+#include <archive.h>
 #include <archive_entry.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,24 +17,33 @@ enum {
 
 static void check_listed(void *archive, const char *name)
 {
-    require(strchr(name, '/') == NULL && tar_find(archive, name) != NULL);
+    require(strchr(name, '/') == NULL && tree_find(archive, name) != NULL);
+}
+
+static bool has_link_named(const file_tree *archive, const char *name)
+{
+    for (size_t i = 0; i < archive->count; i++) {
+        if (archive->members[i].same_as != NULL && strcmp(archive->members[i].name, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 static void read_as_archive(int file)
 {
-    tar_archive archive;
+    file_tree archive = {0};
 
-    require(lseek(file, 0, SEEK_SET) == 0);
-    if (!tar_load(&archive, file, "input"))
-        return;
+    (void)tree_add_tar(&archive, "", file, "input");
+    tree_sort(&archive);
     for (size_t i = 0; i < archive.count; i++) {
-        const tar_member *found = tar_find(&archive, archive.members[i].name);
+        const tree_member *found = tree_find(&archive, archive.members[i].name);
 
-        require(found != NULL && strcmp(found->name, archive.members[i].name) == 0);
-        require(found->position >= archive.members[i].position);
+        require(found != NULL && found->same_as == NULL);
+        if (archive.members[i].same_as == NULL && found->position < archive.members[i].position)
+            require(has_link_named(&archive, archive.members[i].name));
     }
-    tar_list(&archive, "", check_listed, &archive);
-    tar_free(&archive);
+    tree_list(&archive, "", check_listed, &archive);
+    tree_free(&archive);
 }
 
 static void write_archive(int file, char *names)
@@ -49,6 +59,8 @@ static void write_archive(int file, char *names)
 
         archive_entry_set_pathname(entry, name);
         archive_entry_set_filetype(entry, strlen(name) % 3 == 0 ? AE_IFDIR : AE_IFREG);
+        if (strlen(name) % 3 == 1)
+            archive_entry_set_hardlink(entry, name + 1);
         archive_entry_set_size(entry, 1);
         archive_write_header(writer, entry);
         archive_entry_free(entry);

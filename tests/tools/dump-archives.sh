@@ -67,6 +67,41 @@ damaged 'more than the limit of 2 MiB'
 gzip </dev/null >pg_xact.gz/0001.gz
 damaged 'too short'
 
+# flips_are_caught FILE PATH: no flipped bit of the file changes what PATH says without an error.
+flips_are_caught() {
+    local offset byte answer bytes
+    bytes=$(stat -c %s "$1")
+    cp "$1" sound
+    for offset in $(seq 11 $((bytes / 12)) $((bytes - 1))) $((bytes - 6)) $((bytes - 1)); do
+        byte=$(od -An -tu1 -j "$offset" -N1 sound)
+        cp sound "$1"
+        poke "$1" "$offset" "$(printf '\\x%02x' $((byte ^ 4)))"
+        answer=$(slru-dump diff mixed "$2" 2>&1)
+        case $?:$answer in
+        0:* | [12]:*'cannot expand'* | 2:*'cannot read the archive'*) ;;
+        *) ! echo "a bit of byte $offset gives: $answer" || return ;;
+        esac
+    done
+}
+rm -r mixed
+mkdir mixed flipped
+seq 100000 | gzip -1 | head -c 32768 | tr '\200-\377' U >mixed/0000
+for packing in gzip:gz zstd:zst lz4:lz4 xz:xz bzip2:bz2; do
+    suffix=${packing#*:}
+    rm -f flipped/*
+    "${packing%:*}" -q <mixed/0000 >"flipped/0000.$suffix"
+    check "a segment's .$suffix is verified" flips_are_caught "flipped/0000.$suffix" flipped
+    tar -c -b 512 mixed | "${packing%:*}" -q >"flipped.tar.$suffix"
+    check "a .tar.$suffix is verified" flips_are_caught "flipped.tar.$suffix" "flipped.tar.$suffix"
+done
+
+# The second name of a file is a hard link in a tar archive.
+mkdir linked
+cp -al pg_xact linked/monday
+cp -al pg_xact linked/tuesday
+tar -cf linked.tar -C linked monday tuesday
+reads linked.tar/tuesday
+
 head -c 10000 pg_xact/0001 >0001.gpg
 refused 'neither whole pages nor compressed' status 0001.gpg 1060000
 tar -c pg_xact | head -c 300000 >cut.tar

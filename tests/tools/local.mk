@@ -11,6 +11,7 @@ tests_tools_source_CPPFLAGS = $(TEST_CPPFLAGS) -I$(top_srcdir)/tools
 tests_tools_source_LDADD = $(TEST_LIBS) tools/source/libsource.la
 
 tool_scripts = \
+	tests/tools/backups.sh \
 	tests/tools/demo.sh \
 	tests/tools/dump-archives.sh \
 	tests/tools/dump-cluster.sh \

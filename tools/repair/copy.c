@@ -6,6 +6,7 @@
 
 #include "cluster/wal_line.h"
 #include "repair/target.h"
+#include "source/manifest.h"
 
 bool copy_has_page(const log_copy *copy, uint64_t number)
 {
@@ -148,7 +149,7 @@ bool copy_open(log_copy *copy, const char *path, source *log, const invocation *
     const source_options options = {.kind = name_kind ? kind_facts_of(log->kind)->name : NULL};
     if (!source_open(&copy->log, path, &options))
         return false;
-    if (is_another_log(&copy->log, log)) {
+    if (is_another_log(&copy->log, log) && manifest_check(copy->log.place.cluster)) {
         source_align(log, &copy->log);
         widen_to_copy(call, log, &copy->log);
         if (has_option(call, OPTION_OLDEST_XID) && copy->log.has_cluster &&

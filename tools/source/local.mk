@@ -14,8 +14,12 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/guesses.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
+	tools/source/layout.c \
+	tools/source/layout.h \
 	tools/source/location.c \
 	tools/source/location.h \
+	tools/source/manifest.c \
+	tools/source/manifest.h \
 	tools/source/native.c \
 	tools/source/native.h \
 	tools/source/numbering.c \
@@ -29,4 +33,5 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/source.c \
 	tools/source/source.h \
 	tools/source/tar.c \
-	tools/source/tar.h
+	tools/source/tree.c \
+	tools/source/tree.h

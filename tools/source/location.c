@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/report.h"
+#include "source/layout.h"
 #include "store/control.h"
 
 #define OLD_XACT_DIRECTORY "pg_clog"
@@ -34,13 +35,6 @@ static bool is_log_itself(const char *directory)
             stat(path_join(directory, "../pg_xact").text, &named) == 0 && same_file(&own, &named));
 }
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash != NULL ? slash + 1 : path;
-}
-
 static bool begins_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -67,8 +61,8 @@ static bool split(location *place, const char *path)
 
     size_t length = strlen(path);
     if (type == S_IFREG) {
-        snprintf(place->lone_name, sizeof place->lone_name, "%s", last_name(path));
-        length -= strlen(last_name(path));
+        snprintf(place->lone_name, sizeof place->lone_name, "%s", path_last_name(path));
+        length -= strlen(path_last_name(path));
     }
     while (length > 1 && path[length - 1] == '/')
         length--;
@@ -90,20 +84,10 @@ static void count_name(void *state, const char *name)
     snprintf(names->name, sizeof names->name, "%s", name);
 }
 
-/*
- * pg_basebackup --format=tar leaves base.tar in a directory. Other archives have their contents
- * under a path such as var/lib/postgresql/data, which is followed for as long as it does not fork.
- */
-static bool enter_archive(location *place)
+/* A tar archive may have its contents under var/lib/postgresql/data, or any path without a fork. */
+static bool skip_lone_directories(location *place)
 {
-    const char *suffix = path_find_suffix(path_join(place->directory, "base.tar").text);
-
-    if (suffix != NULL && !has_directory(place->directory, "global") &&
-        !is_log_itself(place->directory) &&
-        !(descend(place, text_format("base.tar%s", suffix).text) &&
-          path_open_archive(place->directory)))
-        return false;
-    while (path_is_in_archive(place->directory)) {
+    while (path_is_mounted(place->directory)) {
         census names = {0};
 
         path_list(place->directory, count_name, &names);
@@ -142,10 +126,13 @@ static bool enter(location *place)
 /* Finds the directory or the file that PATH stands for. */
 static bool reach(location *place, const char *path)
 {
-    if (!path_open_archive(path) || !split(place, path) ||
-        (place->lone_name[0] == '\0' && !enter_archive(place)))
+    if (!layout_mount_along(path) || !split(place, path))
         return false;
-    place->in_archive = path_is_in_archive(place->directory);
+    if (place->lone_name[0] == '\0' && !is_cluster(place->directory) &&
+        !is_log_itself(place->directory) &&
+        !(layout_enter(place->directory) && skip_lone_directories(place)))
+        return false;
+    place->in_archive = path_is_mounted(place->directory);
     return true;
 }
 
@@ -174,8 +161,8 @@ static bool recognise_as(location *place, const char *path, const char *inner, l
 {
     const size_t length = strlen(path);
 
-    if (!is_named_after(last_name(path), last_name(inner)) &&
-        !is_named_after(last_name(path), kind_facts_of(kind)->name))
+    if (!is_named_after(path_last_name(path), path_last_name(inner)) &&
+        !is_named_after(path_last_name(path), kind_facts_of(kind)->name))
         return false;
     place->kind = kind;
     if (length >= strlen(inner)) {
@@ -221,8 +208,8 @@ bool location_find(location *place, const char *path, const char *kind_name)
         place->kind = asked;
         place->cluster[0] = '\0';
     }
-    if (kind_name == NULL && (begins_with(last_name(resolved), "pg_serial") ||
-                              begins_with(last_name(resolved), "pg_notify")))
+    if (kind_name == NULL && (begins_with(path_last_name(resolved), "pg_serial") ||
+                              begins_with(path_last_name(resolved), "pg_notify")))
         return report_failure("%s: pg_serial and pg_notify cannot be read", path);
     return true;
 }

@@ -1,14 +1,34 @@
 /*
- * Files compressed with gzip, zstd, lz4, xz or bzip2. libarchive tells which from their contents.
+ * Files compressed with gzip, zstd, lz4, xz or bzip2, which are told apart by their contents.
+ *
+ * A compressor puts its checksum after the data, so nothing that was read counts until the read
+ * that returns 0. libarchive never compares gzip's checksum, so zlib reads that format.
  */
 #ifndef TOOLS_SOURCE_PACKED_H
 #define TOOLS_SOURCE_PACKED_H
 
-#include <archive.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "cli/text.h"
+
+#define PACKED_FORMATS "gzip, zstd, lz4, xz or bzip2"
+
+typedef struct packed_stream {
+    struct gzFile_s *gzip;
+    struct archive *other; /* both are NULL for an empty file */
+    bool is_compressed;
+    short_text problem; /* why a call failed */
+} packed_stream;
+
+/* Begins at the start of an open file, which need not be compressed. Close it even if this fails.
+ */
+bool packed_open(packed_stream *stream, int file);
+void packed_close(packed_stream *stream);
+
+/* Returns the number of bytes read, 0 at an end whose checksum holds, or -1. */
+int64_t packed_read(packed_stream *stream, void *data, size_t bytes);
 
 typedef struct file_bytes {
     uint8_t *data; /* the caller frees it; a zero byte follows the last */
@@ -17,19 +37,10 @@ typedef struct file_bytes {
     short_text problem; /* why loading failed */
 } file_bytes;
 
-/* A reader that knows the five compressions, and no format yet. */
-struct archive *packed_reader(void);
-
-/* What libarchive says of the reader's last failure. */
-short_text packed_problem(struct archive *reader);
-
 /*
- * Loads the data of the reader's current entry. Returns 0, -EFBIG if it is longer than `limit`, or
- * -EBADMSG. After a failure, `loaded` has a problem and no data.
+ * Loads a whole open file. Returns 0, -EFBIG if it expands to more than `limit`, or -EBADMSG. After
+ * a failure, `loaded` has a problem and no data.
  */
-int packed_load_entry(struct archive *reader, size_t limit, file_bytes *loaded);
-
-/* The same for an open file, which is expanded if it is compressed. It is read from its offset. */
 int packed_load(int file, size_t limit, file_bytes *loaded);
 
 /* The suffix that compression number `index` gives a name, such as ".gz"; NULL past the last. */

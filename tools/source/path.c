@@ -1,4 +1,4 @@
-/* One way to reach files, whether they are plain, compressed or in an archive. */
+/* One way to reach files, whether they are plain, compressed or in a backup. */
 #include "source/path.h"
 
 #include <dirent.h>
@@ -15,13 +15,13 @@
 /* The length of every sound segment, in either format, is a multiple of this. */
 #define SEGMENT_UNIT_BYTES 512
 
-typedef struct opened_archive {
-    struct opened_archive *next;
+typedef struct mount {
+    struct mount *next;
     char path[PATH_MAX];
-    tar_archive contents;
-} opened_archive;
+    file_tree contents;
+} mount;
 
-static opened_archive *archives;
+static mount *mounts;
 
 long_text path_join(const char *directory, const char *name)
 {
@@ -31,85 +31,78 @@ long_text path_join(const char *directory, const char *name)
     return path;
 }
 
-/* The archive that a path leads into, or NULL. Sets `name` to the member's. */
-static const tar_archive *archive_of(const char *path, long_text *name)
+long_text path_add(const char *path, const char *suffix)
 {
-    for (const opened_archive *known = archives; known != NULL; known = known->next) {
+    long_text longer;
+
+    snprintf(longer.text, sizeof longer.text, "%s%s", path, suffix);
+    return longer;
+}
+
+const char *path_last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash != NULL ? slash + 1 : path;
+}
+
+long_text path_parent(const char *path)
+{
+    long_text parent = path_add(strchr(path, '/') != NULL ? path : ".", "");
+    size_t length = (size_t)(path_last_name(path) - path);
+
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    if (length > 0 && length < sizeof parent.text)
+        parent.text[length] = '\0';
+    return parent;
+}
+
+/* The tree that a path leads into, or NULL. Sets `name` to the member's. */
+static const file_tree *tree_of(const char *path, long_text *name)
+{
+    for (const mount *known = mounts; known != NULL; known = known->next) {
         const size_t length = strlen(known->path);
 
         if (strncmp(path, known->path, length) == 0 &&
             (path[length] == '\0' || path[length] == '/')) {
             snprintf(name->text, sizeof name->text, "%s", path + length);
-            tar_normalise(name->text);
+            tree_normalise(name->text);
             return &known->contents;
         }
     }
     return NULL;
 }
 
-bool path_is_in_archive(const char *path)
+bool path_is_mounted(const char *path)
 {
     long_text name;
 
-    return archive_of(path, &name) != NULL;
+    return tree_of(path, &name) != NULL;
 }
 
-/* Cuts a path back to the regular file that it names or passes through, if there is one. */
-static bool cut_to_file(char *path)
+void path_mount(const char *path, file_tree *tree)
 {
-    struct stat status;
+    mount *added = allocated(malloc(sizeof *added));
 
-    while (stat(path, &status) != 0) {
-        char *slash = strrchr(path, '/');
-
-        if (errno != ENOTDIR || slash == NULL)
-            return false;
-        *slash = '\0';
-    }
-    return S_ISREG(status.st_mode);
-}
-
-bool path_open_archive(const char *path)
-{
-    opened_archive found = {.next = archives};
-
-    snprintf(found.path, sizeof found.path, "%s", path);
-    if (path_is_in_archive(path) || !cut_to_file(found.path))
-        return true;
-
-    const int file = path_open_stored(found.path);
-    if (file < 0)
-        return report_failure("cannot read %s: %s", found.path, strerror(-file));
-
-    const bool loaded = tar_load(&found.contents, file, found.path);
-    close(file);
-    if (found.contents.count > 0) {
-        archives = allocated(malloc(sizeof found));
-        *archives = found;
-    }
-    return loaded;
+    tree_sort(tree);
+    *added = (mount){.next = mounts, .contents = *tree};
+    snprintf(added->path, sizeof added->path, "%s", path);
+    mounts = added;
 }
 
 mode_t path_type(const char *path)
 {
     long_text name;
-    const tar_archive *archive = archive_of(path, &name);
+    const file_tree *tree = tree_of(path, &name);
     struct stat status;
 
-    if (archive == NULL)
+    if (tree == NULL)
         return stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 
-    const tar_member *member = tar_find(archive, name.text);
+    const tree_member *member = tree_find(tree, name.text);
     errno = ENOENT;
     return member != NULL ? member->type : 0;
-}
-
-static long_text with_suffix(const char *path, const char *suffix)
-{
-    long_text longer;
-
-    snprintf(longer.text, sizeof longer.text, "%s%s", path, suffix != NULL ? suffix : "");
-    return longer;
 }
 
 const char *path_find_suffix(const char *path)
@@ -117,10 +110,17 @@ const char *path_find_suffix(const char *path)
     if (path_type(path) != 0 || (errno != ENOENT && errno != ENOTDIR))
         return "";
     for (size_t i = 0; packed_suffix(i) != NULL; i++) {
-        if (path_type(with_suffix(path, packed_suffix(i)).text) == S_IFREG)
+        if (path_type(path_add(path, packed_suffix(i)).text) == S_IFREG)
             return packed_suffix(i);
     }
     return NULL;
+}
+
+long_text path_with_suffix(const char *path)
+{
+    const char *suffix = path_find_suffix(path);
+
+    return path_add(path, suffix != NULL ? suffix : "");
 }
 
 /* A descriptor lets the library's own functions read these bytes like any file's. */
@@ -136,24 +136,30 @@ static int open_bytes(const uint8_t *data, size_t bytes)
     return -ENOMEM;
 }
 
+static int open_on_disk(const char *path)
+{
+    const int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    if (file < 0)
+        return -errno;
+    return file;
+}
+
 int path_open_stored(const char *path)
 {
     long_text name;
-    const tar_archive *archive = archive_of(path, &name);
+    const file_tree *tree = tree_of(path, &name);
 
-    if (archive == NULL) {
-        const int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (tree == NULL)
+        return open_on_disk(path);
 
-        if (file < 0)
-            return -errno;
-        return file;
-    }
-
-    const tar_member *member = tar_find(archive, name.text);
+    const tree_member *member = tree_find(tree, name.text);
     if (member == NULL)
         return -ENOENT;
     if (member->type != S_IFREG)
         return member->type == S_IFDIR ? -EISDIR : -ENOTSUP;
+    if (member->stored_at != NULL)
+        return open_on_disk(member->stored_at);
     return member->data != NULL ? open_bytes(member->data, member->bytes) : -EFBIG;
 }
 
@@ -164,7 +170,7 @@ static void note_problem(const char *path, const char *problem)
 
     if (strcmp(noted.text, path) != 0)
         report_note("cannot expand %s: %s", path, problem);
-    noted = with_suffix(path, NULL);
+    noted = path_add(path, "");
 }
 
 bool path_is_plain_segment(const char *name, int64_t bytes)
@@ -185,7 +191,7 @@ int path_open(const char *path, bool *expanded)
         path_is_plain_segment(path, status.st_size))
         return file;
 
-    int result = packed_load(file, TAR_MEMBER_BYTES_MAX, &loaded);
+    int result = packed_load(file, TREE_FILE_BYTES_MAX, &loaded);
     if (!loaded.was_compressed && !has_suffix) {
         free(loaded.data);
         return file;
@@ -207,7 +213,7 @@ int path_open(const char *path, bool *expanded)
 
 int path_load(const char *path, size_t limit, file_bytes *loaded)
 {
-    const int file = path_open_stored(with_suffix(path, path_find_suffix(path)).text);
+    const int file = path_open_stored(path_with_suffix(path).text);
 
     if (file < 0) {
         *loaded = (file_bytes){.problem = text_format("%s", strerror(-file))};
@@ -222,10 +228,10 @@ int path_load(const char *path, size_t limit, file_bytes *loaded)
 int path_list(const char *directory, void (*visit)(void *state, const char *name), void *state)
 {
     long_text name;
-    const tar_archive *archive = archive_of(directory, &name);
+    const file_tree *tree = tree_of(directory, &name);
 
-    if (archive != NULL) {
-        tar_list(archive, name.text, visit, state);
+    if (tree != NULL) {
+        tree_list(tree, name.text, visit, state);
         return path_type(directory) == S_IFDIR ? 0 : -ENOENT;
     }
 

@@ -1,7 +1,7 @@
 /*
- * Reading files the way backups keep them. A path may lead into a tar archive, as in
- * base.tar.gz/pg_xact/0000, once path_open_archive has seen it. A file may be compressed, under its
- * own name or with a suffix such as .gz. Functions that return an int return a negative errno if
+ * Reading files the way backups keep them. A path may lead into a backup that layout.h has
+ * mounted, as base.tar.gz/pg_xact/0000 does. A file may be compressed, under its own name or with a
+ * suffix such as .gz. Functions that return an int return a negative errno if
  * they fail, and report nothing.
  */
 #ifndef TOOLS_SOURCE_PATH_H
@@ -9,31 +9,38 @@
 
 #include <limits.h>
 
-#include "source/tar.h"
+#include "source/packed.h"
+#include "source/tree.h"
 
 /* `directory/name`. If that is too long, so is the result for every system call. */
 long_text path_join(const char *directory, const char *name);
 
-/*
- * If `path` is a tar archive or leads into one, reads that, and keeps it until the program ends.
- * Any other path is no failure. Reports a failure.
- */
-bool path_open_archive(const char *path);
+long_text path_add(const char *path, const char *suffix);
 
-bool path_is_in_archive(const char *path);
+/* What follows the last slash, and what precedes it or else ".". */
+const char *path_last_name(const char *path);
+long_text path_parent(const char *path);
 
-/* S_IFREG, S_IFDIR and so on, following links; or 0 with errno set. An archive is a directory. */
+/* Takes the tree over, and shows it in place of whatever is at `path` until the program ends. */
+void path_mount(const char *path, file_tree *tree);
+
+bool path_is_mounted(const char *path);
+
+/* S_IFREG, S_IFDIR and so on, following links; or 0 with errno set. A mount is a directory. */
 mode_t path_type(const char *path);
 
 /* What to add to `path` to name a file that exists: "", a suffix such as ".gz", or NULL. */
 const char *path_find_suffix(const char *path);
+
+/* `path` with that added, if there is one. */
+long_text path_with_suffix(const char *path);
 
 /* Opens a file just as it is stored, without waiting on a FIFO. */
 int path_open_stored(const char *path);
 
 /*
  * A segment has no header, so its first entries may happen to look like gzip's. One that has no
- * suffix and a whole number of pages is therefore taken as it is, and never shown to libarchive.
+ * suffix and a whole number of pages is therefore taken as it is, and never expanded.
  */
 bool path_is_plain_segment(const char *name, int64_t bytes);
 

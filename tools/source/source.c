@@ -8,6 +8,7 @@
 #include "cli/report.h"
 #include "os/presence.h"
 #include "source/directory.h"
+#include "source/layout.h"
 #include "source/native.h"
 #include "source/range.h"
 
@@ -208,6 +209,21 @@ static bool open_cluster(source *log, const source_options *options)
     return true;
 }
 
+static bool refuse_empty(const char *path, const slru_error *control_error)
+{
+    if (control_error->code == SLRU_ECORRUPT)
+        return report_failure("%s, and there are no segments", control_error->message);
+
+    const long_text inner = layout_find_below(path);
+    if (inner.text[0] != '\0')
+        return report_failure("%s holds no log of its own; name one backup or data directory in "
+                              "it, such as %s",
+                              path, inner.text);
+    return report_failure("%s holds no log: no control file and no segments; if it is a PostgreSQL "
+                          "log that has lost them all, give --next-xid",
+                          path);
+}
+
 static bool open_postgres(source *log, const source_options *options, const given_range *given)
 {
     const char *path = log->place.directory;
@@ -225,11 +241,7 @@ static bool open_postgres(source *log, const source_options *options, const give
     if ((source_is_lone(log) && !name_postgres_segment(log)) || !take_listing(log))
         return false;
     if (log->listing.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
-        return control_error.code == SLRU_ECORRUPT
-                   ? report_failure("%s, and there are no segments", control_error.message)
-                   : report_failure("%s holds no log: no control file and no segments; if it is "
-                                    "a PostgreSQL log that has lost them all, give --next-xid",
-                                    path);
+        return refuse_empty(path, &control_error);
     if (log->has_writer || server_is_running(log))
         log->state = SOURCE_LIVE;
     else if (log->has_cluster)

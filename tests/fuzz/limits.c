@@ -1,6 +1,6 @@
 /* What corrects pg_control: the pages of pg_database, and a backup's first checkpoint record. */
 #include "cluster/backup.h"
-#include "cluster/frozen.h"
+#include "cluster/catalog.h"
 #include "cluster/words.h"
 #include "fuzz/fuzz.h"
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "cluster/words.h"
+
 /* The middle of a page's header. */
 typedef struct page_header {
     uint16_t flags;
@@ -20,6 +22,7 @@ typedef struct line_pointer {
 } line_pointer;
 
 enum {
+    LSN_AT = 0,
     CHECKSUM_AT = 8,
     HEADER_AT = 10,
     POINTERS_AT = 24,
@@ -28,7 +31,9 @@ enum {
     PAGE_FLAGS_KNOWN = 7,
     POINTER_TO_ROW = 1,
 
-    ROW_XIDS_AT = 0, /* xmin, then xmax */
+    ROW_XMIN_AT = 0,
+    ROW_XMAX_AT = 4,
+    ROW_COMMAND_AT = 8,
     ROW_MASK_AT = 20,
     ROW_DATA_OFFSET_AT = 22,
     ROW_HEADER_BYTES = 24
@@ -37,6 +42,7 @@ enum {
 /* Bits of a row's t_infomask. */
 enum {
     XMAX_KEY_SHARE_LOCK = 0x10,
+    COMBINED_COMMANDS = 0x20,
     XMAX_EXCLUSIVE_LOCK = 0x40,
     XMAX_LOCK_ONLY = 0x80,
     XMIN_COMMITTED = 0x100,
@@ -78,22 +84,71 @@ static inline heap_claim_kind xmax_claim(uint16_t mask)
     }
 }
 
-/* Returns the end of the claims. */
-static inline heap_claim *add_claims(heap_claim *claim, uint32_t xmin, uint32_t xmax, uint16_t mask)
+static inline heap_claim inserter_of(const uint8_t *row, uint16_t mask)
 {
     /* The hints of a row that VACUUM FULL moved, before PostgreSQL 9.0, are about the vacuum. */
-    const heap_claim_kind inserted =
-        SLRU_LIKELY((mask & MOVED) == 0) ? xmin_claim(mask) : CLAIM_NONE;
+    return (heap_claim){word_at(row, ROW_XMIN_AT),
+                        SLRU_LIKELY((mask & MOVED) == 0) ? xmin_claim(mask) : CLAIM_NONE};
+}
 
-    *claim = (heap_claim){xmin, inserted};
-    claim += inserted != CLAIM_NONE;
-    if (SLRU_LIKELY(xmax == 0))
-        return claim;
+static inline heap_claim deleter_of(const uint8_t *row, uint16_t mask)
+{
+    const uint32_t xmax = word_at(row, ROW_XMAX_AT);
+    const heap_claim_kind kind = SLRU_LIKELY(xmax == 0) ? CLAIM_NONE : xmax_claim(mask);
 
     /* Nobody asks who deleted a row that was never there. */
-    const heap_claim_kind deleted = xmax_claim(mask);
-    *claim = (heap_claim){xmax, deleted};
-    return claim + (deleted != CLAIM_NONE && (inserted != CLAIM_ABORTED || deleted < CLAIM_NEEDED));
+    return (heap_claim){xmax, kind >= CLAIM_NEEDED && xmin_claim(mask) == CLAIM_ABORTED ? CLAIM_NONE : kind};
+}
+
+static inline line_pointer pointer_at(const uint8_t *page, size_t at)
+{
+    line_pointer pointer;
+
+    memcpy(&pointer, page + at, sizeof pointer);
+    return pointer;
+}
+
+static inline bool row_fits(const uint8_t *page, size_t page_bytes, line_pointer pointer)
+{
+    const size_t offset = pointer.offset;
+    const size_t length = pointer.length;
+
+    if (offset % 4 != 0 || offset + length > page_bytes || length < ROW_HEADER_BYTES)
+        return false;
+
+    const size_t data_offset = page[offset + ROW_DATA_OFFSET_AT];
+    return data_offset >= ROW_HEADER_BYTES && data_offset % 4 == 0 && data_offset <= length;
+}
+
+bool heap_has_item(const uint8_t *page, size_t page_bytes, uint32_t item)
+{
+    return POINTERS_AT + item * sizeof(line_pointer) <=
+           slru_min(half_word_at(page, HEADER_AT + offsetof(page_header, pointers_end)), page_bytes);
+}
+
+bool heap_row_at(const uint8_t *page, size_t page_bytes, uint32_t item, heap_row *row)
+{
+    const line_pointer pointer = pointer_at(page, POINTERS_AT + (item - 1) * sizeof pointer);
+
+    if (pointer.state != POINTER_TO_ROW || !row_fits(page, page_bytes, pointer))
+        return false;
+
+    const uint8_t *stored = page + pointer.offset;
+    const uint16_t mask = half_word_at(stored, ROW_MASK_AT);
+    const size_t data_offset = stored[ROW_DATA_OFFSET_AT];
+
+    *row = (heap_row){.inserter = inserter_of(stored, mask),
+                      .deleter = deleter_of(stored, mask),
+                      .from_first_command =
+                          word_at(stored, ROW_COMMAND_AT) == 0 && (mask & COMBINED_COMMANDS) == 0,
+                      .columns = stored + data_offset,
+                      .column_bytes = pointer.length - data_offset};
+    return true;
+}
+
+uint64_t heap_page_lsn(const uint8_t *page)
+{
+    return (uint64_t)word_at(page, LSN_AT) << 32 | word_at(page, LSN_AT + 4);
 }
 
 static heap_verdict read_rows(const uint8_t *page, const page_header *header, heap_claims *claims)
@@ -105,32 +160,24 @@ static heap_verdict read_rows(const uint8_t *page, const page_header *header, he
     uint16_t last_mask = 0;
 
     for (size_t at = POINTERS_AT; at < pointers_end; at += sizeof(line_pointer)) {
-        line_pointer pointer;
-        uint32_t xids[2];
-        uint64_t both;
-        uint16_t mask;
+        const line_pointer pointer = pointer_at(page, at);
 
-        memcpy(&pointer, page + at, sizeof pointer);
         if (SLRU_UNLIKELY(pointer.state != POINTER_TO_ROW))
             continue;
-
-        const size_t offset = pointer.offset;
-        const size_t length = pointer.length;
-        if (offset < rows_start || offset % 4 != 0 || offset + length > HEAP_PAGE_BYTES ||
-            length < ROW_HEADER_BYTES)
+        if (pointer.offset < rows_start || !row_fits(page, HEAP_PAGE_BYTES, pointer))
             return HEAP_BAD_ROW;
 
-        const size_t data_offset = page[offset + ROW_DATA_OFFSET_AT];
-        if (data_offset < ROW_HEADER_BYTES || data_offset % 4 != 0 || data_offset > length)
-            return HEAP_BAD_ROW;
-        memcpy(&both, page + offset + ROW_XIDS_AT, sizeof both);
-        memcpy(&mask, page + offset + ROW_MASK_AT, sizeof mask);
-        if (both == last_xids && mask == last_mask)
+        const uint8_t *row = page + pointer.offset;
+        const uint64_t xids = long_word_at(row, ROW_XMIN_AT);
+        const uint16_t mask = half_word_at(row, ROW_MASK_AT);
+        if (xids == last_xids && mask == last_mask)
             continue;
-        last_xids = both;
+        last_xids = xids;
         last_mask = mask;
-        memcpy(xids, &both, sizeof xids);
-        claim = add_claims(claim, xids[0], xids[1], mask);
+        *claim = inserter_of(row, mask);
+        claim += claim->kind != CLAIM_NONE;
+        *claim = deleter_of(row, mask);
+        claim += claim->kind != CLAIM_NONE;
     }
     claims->count = (size_t)(claim - claims->items);
     return HEAP_ROWS;

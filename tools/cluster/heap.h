@@ -1,4 +1,4 @@
-/* What one page of a PostgreSQL table says of the transactions that wrote its rows. */
+/* One page of a PostgreSQL table: its rows, and what they say of the transactions that wrote them. */
 #ifndef TOOLS_CLUSTER_HEAP_H
 #define TOOLS_CLUSTER_HEAP_H
 
@@ -34,7 +34,24 @@ typedef enum heap_verdict {
     HEAP_BAD_ROW
 } heap_verdict;
 
-/* There are claims only if the verdict is HEAP_ROWS. */
+typedef struct heap_row {
+    heap_claim inserter; /* xmin */
+    heap_claim deleter;  /* xmax; an update deletes the old version */
+    bool from_first_command; /* of the transaction that last wrote it, the deleter if any */
+    const uint8_t *columns;
+    size_t column_bytes;
+} heap_row;
+
+/* Whether the page has an item of this number. Items count from 1, as in a ctid. */
+bool heap_has_item(const uint8_t *page, size_t page_bytes, uint32_t item);
+
+/* Returns false if that item is no row, or a damaged one. The page may be of any size. */
+bool heap_row_at(const uint8_t *page, size_t page_bytes, uint32_t item, heap_row *row);
+
+/* The end of the last WAL record that changed the page. */
+uint64_t heap_page_lsn(const uint8_t *page);
+
+/* Checks the page and takes the claims of all its rows at once. There are claims only if the verdict is HEAP_ROWS. */
 heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *claims);
 
 /* For a cluster with data checksums. `block` counts from the start of the relation. */

@@ -4,14 +4,17 @@ tools_cluster_libcluster_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tools_cluster_libcluster_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/backup.c tools/cluster/backup.h \
+	tools/cluster/catalog.c tools/cluster/catalog.h \
 	tools/cluster/control.c tools/cluster/control.h \
-	tools/cluster/frozen.c tools/cluster/frozen.h \
 	tools/cluster/heap.c tools/cluster/heap.h \
 	tools/cluster/lineage.c tools/cluster/lineage.h \
 	tools/cluster/multixact.c tools/cluster/multixact.h \
 	tools/cluster/prepared.c tools/cluster/prepared.h \
 	tools/cluster/relations.c tools/cluster/relations.h \
 	tools/cluster/server.c tools/cluster/server.h \
+	tools/cluster/stakes.c tools/cluster/stakes.h \
+	tools/cluster/status_map.c tools/cluster/status_map.h \
+	tools/cluster/tables.c tools/cluster/tables.h \
 	tools/cluster/timeline.c tools/cluster/timeline.h \
 	tools/cluster/twophase.c tools/cluster/twophase.h \
 	tools/cluster/updaters.c tools/cluster/updaters.h \

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/report.h"
-#include "cluster/frozen.h"
+#include "cluster/catalog.h"
 #include "format/status.h"
 
 uint64_t source_file_end(const source *log, uint64_t segment)

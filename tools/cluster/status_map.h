@@ -1,0 +1,46 @@
+/* A cluster's commit log in memory, at two bits for each live xid, to hold rows against. */
+#ifndef TOOLS_CLUSTER_STATUS_MAP_H
+#define TOOLS_CLUSTER_STATUS_MAP_H
+
+#include "cluster/heap.h"
+#include "format/status.h"
+#include "source/source.h"
+
+typedef struct status_map {
+    slru_range range;
+    uint64_t first; /* the xid at index 0 of the arrays, which begins a page */
+    uint64_t count; /* of xids in the arrays */
+    uint8_t *statuses; /* packed as on a page; what is lost or sub-committed is in progress */
+
+    /* A bit for each group of xids. It fits in the processor's cache, as `statuses` does not. */
+    uint8_t *all_committed;
+} status_map;
+
+/* Reads the whole log. Reports a failure, after which there is nothing to free. */
+bool status_map_load(status_map *map, source *log);
+void status_map_free(status_map *map);
+
+/* The xid with these low 32 bits in the lap that begins at the oldest live xid. */
+static inline uint64_t status_map_widen(const status_map *map, uint32_t xid)
+{
+    return map->range.oldest + (uint32_t)(xid - (uint32_t)map->range.oldest);
+}
+
+/* In progress for an xid that is not live. */
+static inline slru_status status_map_get(const status_map *map, uint64_t xid)
+{
+    return xid >= map->range.oldest && xid < map->range.next
+               ? slru_status_in_page(map->statuses, xid - map->first)
+               : SLRU_IN_PROGRESS;
+}
+
+/* Changes the map alone. An xid that is not live is ignored. */
+void status_map_set(status_map *map, uint64_t xid, slru_status status);
+
+/* Whether the map has a final status for a row's claim, and no hint of the row says otherwise. */
+bool status_map_settles(const status_map *map, heap_claim claim);
+
+/* The same for all the claims of a page. It spoils them. */
+bool status_map_settles_all(const status_map *map, heap_claims *claims);
+
+#endif

@@ -1,0 +1,414 @@
+/* From a data directory to its tablespaces, databases, files, pages and rows. */
+#include "cluster/tables.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/array.h"
+#include "cli/progress.h"
+#include "cluster/updaters.h"
+
+#define DIGITS "0123456789"
+#define SEGMENT_BLOCKS_DEFAULT 131072u
+
+/* Small enough that a page is still in the processor's cache when its turn comes. */
+#define CHUNK_PAGES 16u
+
+typedef struct table_file {
+    char *location;   /* where it is */
+    char *path;       /* of its table */
+    uint32_t segment; /* 1 for 16384.1 */
+    uint64_t bytes;
+} table_file;
+
+typedef struct table_reader {
+    table_scan *scan;
+    const source *log;
+    bool going;
+    table_file *files;
+    size_t file_count;
+    uint64_t total_bytes;
+    uint64_t done_bytes;
+    updaters multixacts;
+    uint8_t *chunk;
+
+    /* Of the page in hand. */
+    const table_file *file;
+    uint32_t block;
+    heap_claims claims;
+} table_reader;
+
+static void add_gap(table_scan *scan, gap_cause cause, const char *path, uint32_t block)
+{
+    table_gap *last = scan->listed_gaps > 0 ? &scan->gaps[scan->listed_gaps - 1] : NULL;
+
+    if (last != NULL && last->cause == cause && block - last->last_block <= 1 &&
+        strcmp(last->path, path) == 0)
+        last->last_block = block;
+    else if (scan->gap_count++ < TABLE_GAPS_LISTED_MAX)
+        ARRAY_APPEND(scan->gaps, scan->listed_gaps,
+                     (table_gap){cause, allocated(strdup(path)), block, block});
+}
+
+/* ---- Finding the files -------------------------------------------------------------------- */
+
+typedef struct directory_walk {
+    table_reader *reader;
+    const char *path; /* from the data directory */
+    long_text location;
+} directory_walk;
+
+static bool is_oid(const char *name, size_t length)
+{
+    return length > 0 && length <= 10 && strspn(name, DIGITS) == length;
+}
+
+/* A running server drops tables and databases while they are read. */
+static void fail_to_read(table_reader *reader, const char *location, int cause)
+{
+    if (reader->going && (cause != ENOENT || reader->log->state != SOURCE_LIVE))
+        reader->going = report_failure("cannot read %s: %s", location, strerror(cause));
+}
+
+static void walk_directory(table_reader *reader, const char *path,
+                           void (*step)(void *walk, const char *name))
+{
+    directory_walk walk = {reader, path, catalog_locate(reader->log, path)};
+    const int listed = path_list(walk.location.text, step, &walk);
+
+    if (listed < 0)
+        fail_to_read(reader, walk.location.text, -listed);
+}
+
+/*
+ * Only a number, perhaps with a segment's after a dot, names rows. That leaves out the other forks,
+ * and temporary tables, which nothing freezes.
+ */
+static void step_in_database(void *state, const char *name)
+{
+    const directory_walk *walk = state;
+    table_reader *reader = walk->reader;
+    const size_t length = strcspn(name, ".");
+    const char *segment = name[length] == '.' ? name + length + 1 : "0";
+    struct stat status;
+
+    if (strncmp(name, "INCREMENTAL.", strlen("INCREMENTAL.")) == 0)
+        add_gap(reader->scan, GAP_INCREMENTAL, walk->path, 0);
+    if (!is_oid(name, length) || !is_oid(segment, strlen(segment)))
+        return;
+
+    /* An unlogged table gets its hints before the commit is durable, and recovery empties it. */
+    const short_text init_fork = text_format("%.*s_init", (int)length, name);
+    if (!reader->log->cluster.shut_down &&
+        access(path_join(walk->location.text, init_fork.text).text, F_OK) == 0)
+        return;
+
+    const long_text location = path_join(walk->location.text, name);
+    const short_text path = text_format("%s/%.*s", walk->path, (int)length, name);
+    if (stat(location.text, &status) != 0) {
+        fail_to_read(reader, location.text, errno);
+    } else if (S_ISREG(status.st_mode) && status.st_size > 0) {
+        ARRAY_APPEND(reader->files, reader->file_count,
+                     (table_file){allocated(strdup(location.text)), allocated(strdup(path.text)),
+                                  (uint32_t)strtoul(segment, NULL, 10), (uint64_t)status.st_size});
+        reader->total_bytes += (uint64_t)status.st_size;
+    }
+}
+
+static void step_among_databases(void *state, const char *name)
+{
+    const directory_walk *walk = state;
+
+    if (is_oid(name, strlen(name)))
+        walk_directory(walk->reader, text_format("%s/%s", walk->path, name).text, step_in_database);
+}
+
+static bool is_absent(const source *log, const char *path)
+{
+    return path_type(catalog_locate(log, path).text) == 0 && errno != EACCES;
+}
+
+static void walk_tablespace(table_reader *reader, uint32_t tablespace)
+{
+    const short_text path = catalog_tablespace_path(&reader->log->cluster, tablespace);
+
+    if (is_absent(reader->log, path.text))
+        add_gap(reader->scan, GAP_TABLESPACE, path.text, 0);
+    else
+        walk_directory(reader, path.text, step_among_databases);
+}
+
+static void step_among_links(void *state, const char *name)
+{
+    if (is_oid(name, strlen(name)))
+        walk_tablespace(state, (uint32_t)strtoul(name, NULL, 10));
+}
+
+static void step_among_mapped(void *state, uint32_t tablespace, const char *target)
+{
+    table_reader *reader = state;
+    const short_text link = text_format("pg_tblspc/%" PRIu32, tablespace);
+    struct stat status;
+
+    (void)target;
+    if (lstat(path_join(reader->log->place.cluster, link.text).text, &status) != 0)
+        walk_tablespace(reader, tablespace);
+}
+
+/*
+ * After a crash, a file may be gone because of a DROP that only the WAL has so far. That does not go
+ * for a whole tablespace, which cannot be dropped until a checkpoint has removed its last file.
+ */
+static void find_missing(table_reader *reader)
+{
+    const source *log = reader->log;
+    const catalog *names = &reader->scan->names;
+
+    for (size_t i = 0; i < names->count; i++) {
+        const char *path = names->entries[i].path;
+        const bool linked = strncmp(path, "pg_tblspc/", strlen("pg_tblspc/")) == 0;
+
+        if (!names->entries[i].must_exist || (!log->cluster.shut_down && !linked) ||
+            !is_absent(log, path))
+            continue;
+        if (log->cluster.shut_down ||
+            is_absent(log, catalog_tablespace_path(
+                               &log->cluster, (uint32_t)strtoul(strchr(path, '/') + 1, NULL, 10)).text))
+            add_gap(reader->scan, GAP_MISSING, path, 0);
+    }
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const table_file *one = left;
+    const table_file *other = right;
+    const int order = strcmp(one->path, other->path);
+
+    return order != 0 ? order : (one->segment > other->segment) - (one->segment < other->segment);
+}
+
+static void find_files(table_reader *reader)
+{
+    const long_text links = path_join(reader->log->place.cluster, "pg_tblspc");
+
+    walk_directory(reader, "global", step_in_database);
+    walk_directory(reader, "base", step_among_databases);
+
+    const int listed = path_list(links.text, step_among_links, reader);
+    if (listed < 0 && listed != -ENOENT)
+        fail_to_read(reader, links.text, -listed);
+    catalog_list_mapped(reader->log, step_among_mapped, reader);
+    find_missing(reader);
+    if (reader->file_count > 0)
+        qsort(reader->files, reader->file_count, sizeof *reader->files, compare_files);
+}
+
+/* ---- Reading them ------------------------------------------------------------------------- */
+
+static void skip_page(const table_reader *reader, gap_cause cause)
+{
+    add_gap(reader->scan, cause, reader->file->path, reader->block);
+}
+
+static heap_claim updater_of(table_reader *reader, uint32_t multixact)
+{
+    const table_scan *scan = reader->scan;
+    uint32_t xid = 0;
+
+    if (!updaters_find(&reader->multixacts, multixact, &xid) &&
+        (scan->find_updater == NULL || !scan->find_updater(scan->state, multixact, &xid))) {
+        skip_page(reader, GAP_MULTIXACT);
+        xid = 0;
+    }
+    return (heap_claim){xid, xid != 0 ? CLAIM_NEEDED : CLAIM_NONE};
+}
+
+static void visit_rows(table_reader *reader, const uint8_t *page)
+{
+    const table_scan *scan = reader->scan;
+
+    for (uint32_t item = 1; heap_has_item(page, HEAP_PAGE_BYTES, item); item++) {
+        heap_row row;
+
+        if (!heap_row_at(page, HEAP_PAGE_BYTES, item, &row))
+            continue;
+        if (row.deleter.kind == CLAIM_NEEDED_MULTIXACT)
+            row.deleter = updater_of(reader, row.deleter.id);
+        if (!status_map_settles(scan->statuses, row.inserter) ||
+            !status_map_settles(scan->statuses, row.deleter))
+            scan->visit(scan->state, &(table_row){reader->file->path, reader->block, item,
+                                                  row.inserter, row.deleter, row.from_first_command});
+    }
+}
+
+/* A page that was written while it was copied or cut off is in the WAL whole, and replaced. */
+static bool may_be_torn(const source *log, const uint8_t *page)
+{
+    return log->has_cluster && !log->cluster.shut_down &&
+           heap_page_lsn(page) > log->cluster.redo_lsn;
+}
+
+static heap_verdict read_page(table_reader *reader, const uint8_t *page)
+{
+    table_scan *scan = reader->scan;
+    const heap_verdict verdict = heap_page_read(page, &reader->claims);
+
+    scan->pages++;
+    if (verdict == HEAP_NEW || verdict == HEAP_FOREIGN)
+        return verdict;
+    if (verdict == HEAP_BAD_HEADER) {
+        skip_page(reader, GAP_BAD_HEADER);
+        return verdict;
+    }
+    if (heap_page_lsn(page) > scan->newest_lsn) {
+        scan->newest_lsn = heap_page_lsn(page);
+        if (strcmp(scan->newest_path.text, reader->file->path) != 0)
+            scan->newest_path = text_format("%s", reader->file->path);
+    }
+    if (verdict == HEAP_BAD_ROW || (reader->log->cluster.data_checksum_version != 0 &&
+                                    !heap_page_checksum_holds(page, reader->block))) {
+        if (!may_be_torn(reader->log, page))
+            skip_page(reader, verdict == HEAP_BAD_ROW ? GAP_BAD_ROW : GAP_CHECKSUM);
+    } else if (!status_map_settles_all(scan->statuses, &reader->claims)) {
+        visit_rows(reader, page);
+    }
+    return verdict;
+}
+
+/* Reads from `offset` on, and returns how many pages that dealt with. */
+static size_t read_chunk(table_reader *reader, int file, uint64_t offset, size_t *foreign)
+{
+    ssize_t bytes = pread(file, reader->chunk, CHUNK_PAGES * HEAP_PAGE_BYTES, (off_t)offset);
+
+    if (bytes < 0) /* a bad block must not condemn its neighbours */
+        bytes = pread(file, reader->chunk, HEAP_PAGE_BYTES, (off_t)offset);
+    if (bytes < (ssize_t)HEAP_PAGE_BYTES) {
+        /* A server that has not shut down may have been extending or truncating the file. */
+        if (bytes < 0 || reader->log->cluster.shut_down)
+            skip_page(reader, bytes < 0 ? GAP_UNREADABLE : GAP_SHORT);
+        reader->block++;
+        return 1;
+    }
+
+    const size_t pages = (size_t)bytes / HEAP_PAGE_BYTES;
+    for (size_t i = 0; i < pages; i++, reader->block++)
+        *foreign += read_page(reader, reader->chunk + i * HEAP_PAGE_BYTES) == HEAP_FOREIGN;
+    return pages;
+}
+
+static void read_file(table_reader *reader, const table_file *file)
+{
+    const source *log = reader->log;
+    const int descriptor = open(file->location, O_RDONLY | O_CLOEXEC);
+
+    if (descriptor < 0) {
+        fail_to_read(reader, file->location, errno);
+        return;
+    }
+    posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    reader->file = file;
+    reader->block = file->segment *
+                    (log->has_cluster ? log->cluster.relation_segment_pages : SEGMENT_BLOCKS_DEFAULT);
+
+    /* A whole chunk of an index's pages is no accident, so the rest of that file is passed over. */
+    size_t foreign = 0;
+    for (uint64_t offset = 0; offset < file->bytes && foreign < CHUNK_PAGES;) {
+        foreign = 0;
+        offset += read_chunk(reader, descriptor, offset, &foreign) * HEAP_PAGE_BYTES;
+        progress_update(reader->done_bytes + offset);
+    }
+    reader->done_bytes += file->bytes;
+    close(descriptor);
+}
+
+bool tables_exist(const source *log)
+{
+    return !source_is_native(log) && log->place.cluster[0] != '\0' && !log->place.in_archive &&
+           !is_absent(log, "base");
+}
+
+bool tables_scan(table_scan *scan)
+{
+    if (scan->log->page_bytes != HEAP_PAGE_BYTES) {
+        add_gap(scan, GAP_PAGE_SIZE, "base", 0);
+        return true;
+    }
+
+    table_reader *reader = allocated(calloc(1, sizeof *reader));
+    reader->scan = scan;
+    reader->log = scan->log;
+    reader->going = true;
+    reader->chunk = allocated(aligned_alloc(HEAP_PAGE_BYTES, CHUNK_PAGES * HEAP_PAGE_BYTES));
+    updaters_init(&reader->multixacts, scan->log);
+    catalog_load(&scan->names, scan->log, scan->statuses);
+    find_files(reader);
+    progress_begin("reading tables", reader->total_bytes);
+    for (size_t i = 0; i < reader->file_count; i++) {
+        if (reader->going && !output_failed())
+            read_file(reader, &reader->files[i]);
+        free(reader->files[i].location);
+        free(reader->files[i].path);
+    }
+    progress_end();
+
+    const bool read = reader->going && !output_failed();
+    updaters_close(&reader->multixacts);
+    free(reader->files);
+    free(reader->chunk);
+    free(reader);
+    return read;
+}
+
+void tables_free(table_scan *scan)
+{
+    for (size_t i = 0; i < scan->listed_gaps; i++)
+        free(scan->gaps[i].path);
+    free(scan->gaps);
+    catalog_free(&scan->names);
+}
+
+/* ---- Words -------------------------------------------------------------------------------- */
+
+long_text table_label(const catalog *names, const char *path)
+{
+    const char *name = catalog_name(names, path);
+    long_text label;
+
+    if (name == NULL)
+        return text_safe(path);
+    snprintf(label.text, sizeof label.text, "%s (%s)", name, path);
+    return text_safe(label.text);
+}
+
+const char *gap_reason(gap_cause cause)
+{
+    static const char *const reasons[] = {
+        [GAP_BAD_HEADER] = "the page header is damaged",
+        [GAP_BAD_ROW] = "a row or its line pointer is damaged",
+        [GAP_CHECKSUM] = "the checksum is wrong",
+        [GAP_UNREADABLE] = "the page cannot be read",
+        [GAP_SHORT] = "the file ends within the page",
+        [GAP_MULTIXACT] = "a row was updated in a multixact whose members cannot be read",
+        [GAP_MISSING] = "its files are missing",
+        [GAP_TABLESPACE] = "the tablespace is empty or not mounted",
+        [GAP_INCREMENTAL] = "it is part of an incremental backup, which needs pg_combinebackup",
+        [GAP_PAGE_SIZE] = "only tables with pages of 8,192 bytes can be read"};
+
+    return reasons[cause];
+}
+
+long_text gap_describe(const catalog *names, const table_gap *gap)
+{
+    const short_text blocks =
+        gap->first_block == gap->last_block
+            ? text_format(", block %" PRIu32, gap->first_block)
+            : text_format(", blocks %" PRIu32 "-%" PRIu32, gap->first_block, gap->last_block);
+    long_text whole;
+
+    snprintf(whole.text, sizeof whole.text, "%.2000s%s: %s", table_label(names, gap->path).text,
+             gap->cause < GAP_MISSING ? blocks.text : "", gap_reason(gap->cause));
+    return whole;
+}

@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     static const uint32_t majors[] = {906, 1100, 1500};
-    const uint32_t start[] = {0x57F94534, (uint32_t)(bytes + 8)};
+    const uint32_t start[] = {0x57F94534, (uint32_t)(bytes + 12)};
     uint8_t *file = malloc(sizeof start + bytes);
 
     require(file != NULL);

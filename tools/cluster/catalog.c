@@ -117,7 +117,7 @@ static void take_rows(catalog_table *table, const uint8_t *data, size_t bytes, s
     /* Before PostgreSQL 12 the OID is no column, but the end of the row's header. */
     const size_t oid_bytes = cluster->major < 1200 ? sizeof(uint32_t) : 0;
 
-    if (page_bytes < SOURCE_PAGE_BYTES_MIN || bytes % page_bytes != 0)
+    if (page_bytes < NAME_BYTES || bytes % page_bytes != 0)
         return;
     table->whole = bytes < FILE_BYTES_MAX;
     for (const uint8_t *page = data; page < data + bytes; page += page_bytes) {

@@ -1,11 +1,12 @@
-/* Reading and checking pg_control. */
+/* Reading and checking pg_control, and correcting it by a backup's label. */
 #include "cluster/control.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "cluster/backup.h"
+#include "cluster/checksum.h"
+#include "cluster/wal.h"
 #include "cluster/words.h"
 #include "source/path.h"
 
@@ -122,8 +123,12 @@ const char *cluster_control_decode(const uint8_t *stored, size_t bytes, cluster_
     control->shut_down = control->state == CLUSTER_SHUT_DOWN;
     control->checkpoint_lsn = long_word_at(stored, AT_CHECKPOINT_LSN);
     decode_checkpoint(stored, at, control);
+    control->start_lsn = control->redo_lsn;
+    control->start_checkpoint_lsn = control->checkpoint_lsn;
+    control->start_timeline = control->timeline;
     control->min_recovery_lsn = long_word_at(stored, at->recovery);
     control->min_recovery_timeline = word_at(stored, at->recovery + 8);
+    control->max_connections = word_at(stored, at->recovery + 44);
     control->page_bytes = word_at(stored, at->constants);
     control->relation_segment_pages = word_at(stored, at->constants + 4);
     control->wal_page_bytes = word_at(stored, at->constants + 8);
@@ -152,6 +157,112 @@ static uint32_t load_major(const char *data_directory)
     return first < 100 && second < 100 ? (uint32_t)(first * 100 + second) : 0;
 }
 
+const char *cluster_wal_directory(const cluster_control *control)
+{
+    return control->major < 1000 ? "pg_xlog" : "pg_wal";
+}
+
+/* ---- A base backup ------------------------------------------------------------------------ */
+
+typedef struct label_search {
+    const char *data_directory;
+    cluster_control first; /* as of the checkpoint that began the backup */
+    bool found;
+} label_search;
+
+static bool load_segment(void *state, uint64_t segment, file_bytes *loaded)
+{
+    const label_search *search = state;
+    const cluster_control *control = &search->first;
+    const short_text name = text_format("%s/%s", cluster_wal_directory(control),
+                                        wal_name(control, control->start_timeline, segment).text);
+
+    return path_load(path_join(search->data_directory, name.text).text, control->wal_segment_bytes,
+                     loaded) == 0;
+}
+
+static bool take_checkpoint(void *state, const wal_record *record)
+{
+    label_search *search = state;
+
+    search->found = record->kind == WAL_CHECKPOINT &&
+                    cluster_checkpoint_decode(record->data, record->bytes, &search->first);
+    return false;
+}
+
+/* What was truncated during the backup may be gone from it, so the newer limit holds. */
+static uint32_t oldest_of(uint32_t at_start, uint32_t at_end, uint32_t next_at_start)
+{
+    return (int32_t)(next_at_start - at_end) >= 0 && at_start != 0 ? at_end : at_start;
+}
+
+static bool take_first_counters(const char *data_directory, cluster_control *control)
+{
+    label_search search = {data_directory, *control, false};
+    const cluster_control *first = &search.first;
+
+    wal_follow(&(wal_walk){control, load_segment, take_checkpoint, &search},
+               control->start_checkpoint_lsn);
+    if (!search.found)
+        return false;
+    control->next_xid = first->next_xid;
+    control->oldest_xid = oldest_of(first->oldest_xid, control->oldest_xid, (uint32_t)first->next_xid);
+    control->oldest_active_xid = first->oldest_active_xid;
+    control->oldest_commit_ts_xid = oldest_of(
+        first->oldest_commit_ts_xid, control->oldest_commit_ts_xid, (uint32_t)first->next_xid);
+    control->newest_commit_ts_xid = first->newest_commit_ts_xid;
+    control->next_multixact = first->next_multixact;
+    control->oldest_multixact =
+        oldest_of(first->oldest_multixact, control->oldest_multixact, first->next_multixact);
+    control->next_member = first->next_member;
+    return true;
+}
+
+static const char *after(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+
+    return found != NULL ? found + strlen(key) : "";
+}
+
+/* 0 if there is none. */
+static uint64_t lsn_at(const char *text)
+{
+    char *rest;
+    const uint64_t high = strtoul(text, &rest, 16);
+
+    return *rest == '/' ? high << 32 | strtoul(rest + 1, NULL, 16) : 0;
+}
+
+/*
+ * A backup copies pg_control last. If a checkpoint ran meanwhile, its counters are newer than the
+ * logs that were copied before, whose newest pages would look lost. The logs need only hold what
+ * they held at the checkpoint that began the backup, since the WAL has the rest.
+ */
+static void follow_label(const char *data_directory, cluster_control *control)
+{
+    file_bytes label;
+
+    if (load_file(data_directory, "backup_label", &label) < 0)
+        return;
+
+    const char *text = (const char *)label.data;
+    const uint64_t checkpoint = lsn_at(after(text, "CHECKPOINT LOCATION: "));
+    if (checkpoint != 0) {
+        control->is_backup = true;
+        control->shut_down = false;
+        control->start_checkpoint_lsn = checkpoint;
+        control->start_lsn = lsn_at(after(text, "START WAL LOCATION: "));
+        control->start_timeline =
+            (uint32_t)strtoul(text_format("%.8s", after(text, "(file ")).text, NULL, 16);
+        control->ahead_of_logs =
+            control->checkpoint_lsn > checkpoint && !take_first_counters(data_directory, control);
+    }
+    free(label.data);
+}
+
+/* ---- The whole ---------------------------------------------------------------------------- */
+
 bool cluster_control_load(const char *data_directory, cluster_control *control)
 {
     *control = (cluster_control){.major = load_major(data_directory)};
@@ -168,7 +279,7 @@ bool cluster_control_load(const char *data_directory, cluster_control *control)
         control->problem = text_format("%s", problem != NULL ? problem : "");
         free(loaded.data);
         if (problem == NULL) {
-            backup_adjust(data_directory, control);
+            follow_label(data_directory, control);
             return true;
         }
     }

@@ -29,6 +29,7 @@ typedef struct cluster_control {
     uint32_t catalog_version;
     cluster_state state;
     bool shut_down; /* in order and not as a backup, so the logs end exactly where this says */
+    uint32_t max_connections;
     uint32_t page_bytes;
     uint32_t relation_segment_pages;
     uint32_t wal_page_bytes;
@@ -50,8 +51,13 @@ typedef struct cluster_control {
     uint32_t oldest_multixact;
     uint32_t next_member;
 
-    bool is_backup;     /* see backup.h */
-    bool ahead_of_logs; /* these counters may be newer than the backup's logs */
+    /* Where the server's recovery begins: as above, unless a backup_label says otherwise. */
+    uint64_t start_lsn;
+    uint64_t start_checkpoint_lsn;
+    uint32_t start_timeline;
+
+    bool is_backup;     /* then the counters are those of the checkpoint that began it */
+    bool ahead_of_logs; /* or, without the WAL of that, may be newer than its logs */
 } cluster_control;
 
 /*
@@ -72,6 +78,9 @@ bool cluster_control_load(const char *data_directory, cluster_control *control);
 
 /* Whether the cluster is known to be of a version whose pg_control cannot be read. */
 bool cluster_is_unsupported(const cluster_control *control);
+
+/* "pg_wal", or "pg_xlog" before PostgreSQL 10. */
+const char *cluster_wal_directory(const cluster_control *control);
 
 /* "9.6", "18" */
 short_text cluster_major_text(uint32_t major);

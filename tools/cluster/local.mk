@@ -3,8 +3,8 @@ noinst_LTLIBRARIES += tools/cluster/libcluster.la
 tools_cluster_libcluster_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tools_cluster_libcluster_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_cluster_libcluster_la_SOURCES = \
-	tools/cluster/backup.c tools/cluster/backup.h \
 	tools/cluster/catalog.c tools/cluster/catalog.h \
+	tools/cluster/checksum.c tools/cluster/checksum.h \
 	tools/cluster/control.c tools/cluster/control.h \
 	tools/cluster/heap.c tools/cluster/heap.h \
 	tools/cluster/lineage.c tools/cluster/lineage.h \
@@ -18,6 +18,7 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/timeline.c tools/cluster/timeline.h \
 	tools/cluster/twophase.c tools/cluster/twophase.h \
 	tools/cluster/updaters.c tools/cluster/updaters.h \
+	tools/cluster/wal.c tools/cluster/wal.h \
 	tools/cluster/wal_batch.c tools/cluster/wal_batch.h \
 	tools/cluster/wal_files.c tools/cluster/wal_files.h \
 	tools/cluster/wal_line.c tools/cluster/wal_line.h \

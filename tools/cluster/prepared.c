@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "cli/array.h"
+#include "cluster/checksum.h"
 #include "cluster/twophase.h"
+#include "cluster/words.h"
 
 #define STATE_BYTES_MAX ((size_t)1 << 30) /* the server's own limit */
 
@@ -38,7 +40,10 @@ static void read_state_file(void *state, const char *name)
         search->going = report_failure("cannot read %s: %s", path.text, file.problem.text);
         return;
     }
-    search->going = (twophase_parse(file.data, file.bytes, search->log->cluster.major, &head) &&
+
+    const size_t bytes = file.bytes - slru_min(file.bytes, sizeof(uint32_t));
+    search->going = (twophase_parse(file.data, bytes, search->log->cluster.major, &head) &&
+                     crc32c(file.data, bytes) == word_at(file.data, bytes) &&
                      head.xid == strtoul(name + digits - 8, NULL, 16)) ||
                     report_failure("%s is damaged, so the xids of that prepared transaction are "
                                    "not known; put it back from a copy, or move it away to give "

@@ -18,7 +18,7 @@
 #define CHUNK_PAGES 16u
 
 typedef struct table_file {
-    char *location;   /* where it is */
+    char *place;   /* where it is */
     char *path;       /* of its table */
     uint32_t segment; /* 1 for 16384.1 */
     uint64_t bytes;
@@ -58,7 +58,7 @@ static void add_gap(table_scan *scan, gap_cause cause, const char *path, uint32_
 typedef struct directory_walk {
     table_reader *reader;
     const char *path; /* from the data directory */
-    long_text location;
+    long_text place;
 } directory_walk;
 
 static bool is_oid(const char *name, size_t length)
@@ -67,20 +67,20 @@ static bool is_oid(const char *name, size_t length)
 }
 
 /* A running server drops tables and databases while they are read. */
-static void fail_to_read(table_reader *reader, const char *location, int cause)
+static void fail_to_read(table_reader *reader, const char *place, int cause)
 {
     if (reader->going && (cause != ENOENT || reader->log->state != SOURCE_LIVE))
-        reader->going = report_failure("cannot read %s: %s", location, strerror(cause));
+        reader->going = report_failure("cannot read %s: %s", place, strerror(cause));
 }
 
 static void walk_directory(table_reader *reader, const char *path,
                            void (*step)(void *walk, const char *name))
 {
     directory_walk walk = {reader, path, catalog_locate(reader->log, path)};
-    const int listed = path_list(walk.location.text, step, &walk);
+    const int listed = path_list(walk.place.text, step, &walk);
 
     if (listed < 0)
-        fail_to_read(reader, walk.location.text, -listed);
+        fail_to_read(reader, walk.place.text, -listed);
 }
 
 /*
@@ -103,16 +103,16 @@ static void step_in_database(void *state, const char *name)
     /* An unlogged table gets its hints before the commit is durable, and recovery empties it. */
     const short_text init_fork = text_format("%.*s_init", (int)length, name);
     if (!reader->log->cluster.shut_down &&
-        access(path_join(walk->location.text, init_fork.text).text, F_OK) == 0)
+        access(path_join(walk->place.text, init_fork.text).text, F_OK) == 0)
         return;
 
-    const long_text location = path_join(walk->location.text, name);
+    const long_text place = path_join(walk->place.text, name);
     const short_text path = text_format("%s/%.*s", walk->path, (int)length, name);
-    if (stat(location.text, &status) != 0) {
-        fail_to_read(reader, location.text, errno);
+    if (stat(place.text, &status) != 0) {
+        fail_to_read(reader, place.text, errno);
     } else if (S_ISREG(status.st_mode) && status.st_size > 0) {
         ARRAY_APPEND(reader->files, reader->file_count,
-                     (table_file){allocated(strdup(location.text)), allocated(strdup(path.text)),
+                     (table_file){allocated(strdup(place.text)), allocated(strdup(path.text)),
                                   (uint32_t)strtoul(segment, NULL, 10), (uint64_t)status.st_size});
         reader->total_bytes += (uint64_t)status.st_size;
     }
@@ -248,7 +248,7 @@ static void visit_rows(table_reader *reader, const uint8_t *page)
 static bool may_be_torn(const source *log, const uint8_t *page)
 {
     return log->has_cluster && !log->cluster.shut_down &&
-           heap_page_lsn(page) > log->cluster.redo_lsn;
+           heap_page_lsn(page) > log->cluster.start_lsn;
 }
 
 static heap_verdict read_page(table_reader *reader, const uint8_t *page)
@@ -302,10 +302,10 @@ static size_t read_chunk(table_reader *reader, int file, uint64_t offset, size_t
 static void read_file(table_reader *reader, const table_file *file)
 {
     const source *log = reader->log;
-    const int descriptor = open(file->location, O_RDONLY | O_CLOEXEC);
+    const int descriptor = open(file->place, O_RDONLY | O_CLOEXEC);
 
     if (descriptor < 0) {
-        fail_to_read(reader, file->location, errno);
+        fail_to_read(reader, file->place, errno);
         return;
     }
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
@@ -349,7 +349,7 @@ bool tables_scan(table_scan *scan)
     for (size_t i = 0; i < reader->file_count; i++) {
         if (reader->going && !output_failed())
             read_file(reader, &reader->files[i]);
-        free(reader->files[i].location);
+        free(reader->files[i].place);
         free(reader->files[i].path);
     }
     progress_end();

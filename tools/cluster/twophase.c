@@ -1,7 +1,7 @@
 /* Finding the xids in a prepared transaction's file. */
 #include "cluster/twophase.h"
 
-#include <string.h>
+#include "cluster/words.h"
 
 enum {
     MAGIC_AT = 0,
@@ -12,14 +12,6 @@ enum {
     MAGIC_FAMILY = 0x57F9453 /* the last hex digit counts changes of layout, but not all */
 };
 
-static uint32_t word_at(const uint8_t *data, size_t offset)
-{
-    uint32_t word;
-
-    memcpy(&word, data + offset, sizeof word);
-    return word;
-}
-
 /* The header is followed by the transaction's name, padded to eight bytes, and then the xids. */
 bool twophase_parse(const uint8_t *data, size_t bytes, uint32_t major, twophase_head *head)
 {
@@ -28,7 +20,7 @@ bool twophase_parse(const uint8_t *data, size_t bytes, uint32_t major, twophase_
     uint16_t name_length;
 
     if (bytes < name_at || word_at(data, MAGIC_AT) >> 4 != MAGIC_FAMILY ||
-        word_at(data, LENGTH_AT) != bytes)
+        word_at(data, LENGTH_AT) != bytes + sizeof(uint32_t))
         return false;
     memcpy(&name_length, data + name_length_at, sizeof name_length);
 

@@ -10,7 +10,10 @@ typedef struct twophase_head {
     const uint8_t *children; /* points into the file: xids in the host's byte order */
 } twophase_head;
 
-/* `major` is as in cluster_control. Returns false if this is not a whole file of that version. */
+/*
+ * Takes a WAL record's data, or a file without the checksum at its end. `major` is as in
+ * cluster_control. Returns false if this is not the whole state, of that version.
+ */
 bool twophase_parse(const uint8_t *data, size_t bytes, uint32_t major, twophase_head *head);
 
 #endif

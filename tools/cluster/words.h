@@ -29,17 +29,4 @@ static inline uint64_t long_word_at(const uint8_t *stored, size_t offset)
     return word;
 }
 
-/* CRC-32C, a bit at a time: only a few hundred bytes are ever checked. */
-static inline uint32_t crc32c(const uint8_t *data, size_t bytes)
-{
-    uint32_t remainder = UINT32_MAX;
-
-    for (size_t i = 0; i < bytes; i++) {
-        remainder ^= data[i];
-        for (int bit = 0; bit < 8; bit++)
-            remainder = remainder >> 1 ^ ((remainder & 1) != 0 ? UINT32_C(0x82F63B78) : 0);
-    }
-    return ~remainder;
-}
-
 #endif

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "cli/report.h"
-#include "cluster/words.h"
+#include "cluster/checksum.h"
 #include "source/path.h"
 
 #define CONTROL_FILE "global/pg_control"

@@ -1,5 +1,6 @@
 /* Banks: their lock and its repair, and moving pages into and out of slots. */
 #include "cache/bank.h"
+#include "cache/summary.h"
 
 #include "cache/record.h"
 #include "cache/replace.h"
@@ -150,8 +151,7 @@ slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
         SLRU_COUNT(client, evictions, 1);
 
         /* Nobody can change the words of an empty slot, so they need not be read atomically. */
-        if (client->log->kind->page_uncached != NULL)
-            client->log->kind->page_uncached(client, page, (const void *)slot->words);
+        slru_summary_offer(client, page, (const void *)slot->words);
         return slot;
     }
 }
@@ -162,6 +162,8 @@ void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
     SLRU_ASSERT(SLRU_BANK_IS_MINE(slru_bank_of(parts, page)));
     SLRU_ASSERT(atomic_load(&slot->page) == SLRU_NO_PAGE); /* (I4) */
     SLRU_ASSERT(atomic_load(&slot->sequence) % 2 == 0);    /* (I3, I5) */
+
+    slru_ring_drop(&parts->summary, page); /* before anyone can change the page (I11) */
 
     /* The fence pairs with a reader's acquire: one that sees a new word sees the new sequence. */
     atomic_fetch_add(&slot->sequence, 2);

@@ -59,7 +59,7 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot);
 
 /*
  * Empties the least valuable clean slot and returns it, or returns NULL if there is none. The page
- * that it had is shown to the kind's page_uncached.
+ * that it had is offered to the summary.
  */
 slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank);
 

@@ -17,6 +17,7 @@
 #include "os/base.h"
 #include <slru/slru.h>
 
+struct slru_digest;
 struct slru_parts;
 
 /* Any of the functions may be NULL. */
@@ -27,14 +28,12 @@ typedef struct slru_log_kind {
     /* The size of its own part of the region, slru_parts.own, which starts as zeroes. */
     uint64_t (*own_bytes)(const slru_layout *layout);
 
-    /* Told that a lookup must read the page's file. Returns whether it wants the whole page. */
-    bool (*page_missed)(slru_client *client, uint64_t page);
-
-    /* Shown a page that has lost its slot or got none, as its file has it, under its bank lock. */
-    void (*page_uncached)(slru_client *client, uint64_t page, const uint64_t *words);
-
-    /* The room that the page would take in the summary, or 0 if the page is not in memory. */
-    uint32_t (*summary_bytes_for)(const struct slru_parts *parts, uint64_t page);
+    /*
+     * Makes the digest of a page, given as its file has it: see ring.h. The cache keeps digests
+     * current, and the kind's lookups search them. Without this, the log has no summary.
+     */
+    void (*encode)(slru_format format, uint64_t page, const uint64_t *words,
+                   struct slru_digest *digest);
 
     /* Removes the doubts that have been resolved. */
     int (*settle_doubts)(slru_client *client);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cache/region.h"
+#include "cache/summary.h"
 #include "os/error.h"
 
 #define SHARED_BUFFERS_DEFAULT (UINT64_C(128) << 20)
@@ -156,7 +156,7 @@ static uint64_t summary_bytes_that_fit(const slru_config *config, const slru_log
 {
     const uint64_t lines = config->memory_size / SLRU_CACHE_LINE_BYTES * SLRU_CACHE_LINE_BYTES;
     const uint64_t taken =
-        slru_region_bytes(layout, kind) + SLRU_SUMMARY_PADDING_WORDS * sizeof(uint64_t);
+        slru_region_bytes(layout, kind) + SLRU_RING_PADDING_WORDS * sizeof(uint64_t);
 
     return lines > taken ? lines - taken : 0;
 }
@@ -164,7 +164,7 @@ static uint64_t summary_bytes_that_fit(const slru_config *config, const slru_log
 static int plan_summary(const slru_config *config, const slru_log_kind *kind, slru_layout *layout,
                         slru_error *error)
 {
-    if (config->kind != SLRU_KIND_CLOG || config->summary_bytes == SLRU_NONE)
+    if (kind->encode == NULL || config->summary_bytes == SLRU_NONE)
         return 0;
     if (check_range("summary_bytes", config->summary_bytes, 0, SUMMARY_BYTES_MAX, error) < 0)
         return SLRU_EINVAL;

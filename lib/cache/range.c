@@ -166,17 +166,21 @@ int slru_cache_discard_outside(slru_client *client)
         const slru_bank bank = slru_bank_at(&client->parts, index);
 
         /*
-         * A client that checked its page against the old bounds may be installing it right now. It
-         * holds the bank lock for both, so once we have had that lock, its page is there to see.
+         * A client that checked its page against the old bounds may be giving it a slot or a
+         * digest right now. It holds the bank lock for both, so once we have had that lock, the
+         * page is there to see.
          */
-        if (slru_bank_lock(client, &bank) < 0)
-            return SLRU_EBUSY;
-        slru_bank_unlock(&bank);
+        result = slru_bank_lock(client, &bank);
+        if (result == 0)
+            slru_bank_unlock(&bank);
         for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
             if (is_outside(client, slot))
                 result = discard_slot(client, &bank, slot);
         }
     }
+    SLRU_PAUSE("range.dropping-digests");
+    slru_ring_drop_outside(&client->parts.summary, slru_store_horizon_page(&client->log->store),
+                           atomic_load(&client->parts.region->ledger.end_page));
     return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cache/record.h"
 #include "cache/replace.h"
+#include "cache/summary.h"
 #include "cache/writeback.h"
 #include "store/durable.h"
 
@@ -160,7 +161,6 @@ static int read_file(slru_client *client, const slru_bank *bank, const slru_read
 static bool choose_destination(slru_client *client, const slru_bank *bank, const slru_read *read,
                                destination *to)
 {
-    const slru_log_kind *kind = client->log->kind;
     const uint64_t page = read->slice.page;
 
     *to = (destination){.history = SLRU_HISTORY_NONE};
@@ -169,7 +169,7 @@ static bool choose_destination(slru_client *client, const slru_bank *bank, const
 
     const slru_verdict verdict = slru_replace_admit(client, bank, page, &to->history);
 
-    to->summary = kind->page_missed != NULL && kind->page_missed(client, page);
+    to->summary = slru_summary_wants(client, page);
     to->slot = verdict == SLRU_DESERVES_SLOT || read->on_miss == SLRU_READ_AND_CACHE;
     return to->slot || to->summary || verdict == SLRU_DESERVES_KEEPING;
 }
@@ -228,8 +228,8 @@ static void offer_kept_page(slru_client *client, const slru_bank *bank, uint64_t
 
         if (slot != NULL)
             slru_bank_install(parts, slot, page, words, to->history);
-        else if (log->kind->page_uncached != NULL)
-            log->kind->page_uncached(client, page, words);
+        else
+            slru_summary_offer(client, page, words);
     }
     slru_bank_unlock(bank);
 }

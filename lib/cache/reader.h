@@ -11,7 +11,7 @@
  * The last whole page that the client read from a file. It answers when the page can have neither a
  * slot nor room in the summary, as when every buffer is dirty, since a lookup may not write one
  * out. cache/read.h says when it can be trusted. A client that reads on through a digest also
- * unpacks it here: see clog/sampled.c.
+ * unpacks it here: see clog/lookup.c.
  */
 typedef struct slru_kept_page {
     uint64_t tag;      /* the page's number plus one, or 0 if there is none */
@@ -30,11 +30,11 @@ typedef struct slru_windows {
 typedef struct slru_reader {
     bool asks_summary_first; /* see clog/lookup.c */
 
-    /* For clog/sampled.c: the latest sampled lookup. */
+    /* For clog/lookup.c: the latest sampled lookup. */
     bool sampled_from_summary;
     uint64_t sampled_xid;
 
-    /* For clog/demand.c, which learns from these what the summary is used for. */
+    /* For cache/summary.c, which learns from these what the summary is used for. */
     uint64_t last_summary_xid; /* the latest xid that the summary answered for */
     uint64_t credited_hits;    /* the client's count of summary hits when it last passed them on */
     uint32_t unmet_misses;     /* misses that found the summary full */

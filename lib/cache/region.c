@@ -102,7 +102,7 @@ static int init_locks(const slru_parts *parts)
     if (failure == 0)
         failure = slru_lock_init(&parts->region->doubts.lock);
     if (failure == 0)
-        failure = slru_lock_init(&parts->region->summary.lock);
+        failure = slru_lock_init(&parts->summary.ring->lock);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.banks; i++)
         failure = slru_lock_init(&parts->banks[i].lock.robust);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.buffers; i++)

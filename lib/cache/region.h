@@ -11,7 +11,7 @@
 #include <slru/clog.h>
 
 #include "cache/kind.h"
-#include "cache/summary_room.h"
+#include "cache/ring.h"
 #include "os/host.h"
 #include "os/lock.h"
 #include "os/shared.h"
@@ -207,7 +207,6 @@ typedef struct slru_region {
     SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
     SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
     SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
-    slru_summary_state summary;
     slru_writer_state writer;
     slru_doubts doubts;
     slru_groups groups;
@@ -221,7 +220,7 @@ typedef struct slru_region {
 typedef struct slru_parts {
     slru_region *region;
     uint64_t hint_mask;
-    slru_summary_parts summary;
+    slru_summary summary;
     slru_bank_state *banks;
     slru_record *records;
     _Atomic uint64_t *taken; /* a bit for each record: see record.h */

@@ -1,8 +1,9 @@
 /* Sampling lookups. The accesses are relaxed, since each sample is one word and stands alone. */
 #include "cache/sample.h"
 
+#include "cache/summary.h"
+
 #define AGE_MAX ((UINT64_C(1) << 30) - 1)
-#define SUMMARISABLE (UINT64_C(1) << 62)
 #define PRESENT (UINT64_C(1) << 63)
 
 /*
@@ -22,13 +23,14 @@ static int32_t next_interval(slru_client *client)
  * each other. A shared position would need an atomic increment, which would cost more than all the
  * rest.
  */
-void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
+void slru_sample_take(slru_client *client, uint64_t page)
 {
     slru_region *region = client->parts.region;
     const bool first = !client->sampling;
 
     client->countdown[client->log->config.kind] = next_interval(client);
     client->sampling = true;
+    slru_summary_credit_hits(client);
 
     /*
      * A client's first lookup comes here only because its countdown starts at zero. Sampling it
@@ -43,8 +45,7 @@ void slru_sample_take(slru_client *client, uint64_t page, bool summarisable)
     const uint64_t age_bits = age == 0 ? 0 : 64 - (uint64_t)__builtin_clzll(age);
 
     atomic_store_explicit(&region->tallies.samples[client->sample_position++ % SLRU_SAMPLES],
-                          PRESENT | (summarisable ? SUMMARISABLE : 0) | age << 32 | (uint32_t)page,
-                          memory_order_relaxed);
+                          PRESENT | age << 32 | (uint32_t)page, memory_order_relaxed);
     slru_count(
         &client->record->counters[SLRU_AGE_COUNTER(slru_min(age_bits, SLRU_AGE_BUCKETS - 1))], 1);
 }
@@ -57,9 +58,8 @@ uint32_t slru_samples_copy(const slru_tallies *tallies, slru_sample *samples)
         const uint64_t word = atomic_load_explicit(&tallies->samples[i], memory_order_relaxed);
 
         if ((word & PRESENT) != 0)
-            samples[count++] = (slru_sample){.page = (uint32_t)word,
-                                             .age = (uint32_t)(word >> 32 & AGE_MAX),
-                                             .summarisable = (word & SUMMARISABLE) != 0};
+            samples[count++] =
+                (slru_sample){.page = (uint32_t)word, .age = (uint32_t)(word >> 32 & AGE_MAX)};
     }
     return count;
 }

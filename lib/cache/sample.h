@@ -8,9 +8,8 @@
 #define SLRU_LOOKUPS_PER_SAMPLE 1024u
 
 typedef struct slru_sample {
-    uint32_t page;     /* the low bits, enough to tell pages apart */
-    uint32_t age;      /* in pages before the newest */
-    bool summarisable; /* the answer was a final status, which the summary could have given */
+    uint32_t page; /* the low bits, enough to tell pages apart */
+    uint32_t age;  /* in pages before the newest */
 } slru_sample;
 
 /*
@@ -23,7 +22,7 @@ SLRU_FAST_PATH bool slru_sample_is_due(slru_client *client, slru_kind kind)
 }
 
 /* Records a successful lookup, and starts the countdown to the next. */
-void slru_sample_take(slru_client *client, uint64_t page, bool summarisable);
+void slru_sample_take(slru_client *client, uint64_t page);
 
 /* Copies out the latest samples, at most SLRU_SAMPLES, and returns how many there are. */
 uint32_t slru_samples_copy(const slru_tallies *tallies, slru_sample *samples);

@@ -27,11 +27,15 @@ slru_sources += \
 	lib/cache/replace.h \
 	lib/cache/reservation.c \
 	lib/cache/reservation.h \
+	lib/cache/ring.c \
+	lib/cache/ring.h \
 	lib/cache/sample.c \
 	lib/cache/sample.h \
+	lib/cache/search.h \
 	lib/cache/slice.c \
 	lib/cache/slice.h \
 	lib/cache/slot.h \
-	lib/cache/summary_room.h \
+	lib/cache/summary.c \
+	lib/cache/summary.h \
 	lib/cache/writeback.c \
 	lib/cache/writeback.h

@@ -7,9 +7,8 @@
  */
 #include <string.h>
 
+#include "clog/digest.h"
 #include "clog/lookup.h"
-#include "clog/sampled.h"
-#include "clog/summary.h"
 #include "clog/window.h"
 #include "os/error.h"
 
@@ -44,13 +43,23 @@ static int8_t mark_for(uint64_t xid)
     return (int8_t)(FIRST_MARK + slru_clog_page(xid) % MARKS);
 }
 
-/* Returns SLRU_IN_PROGRESS if the summary has no answer. */
-SLRU_FAST_PATH int find_in_summary(const slru_parts *parts, uint64_t xid, slru_search search)
+/* Returns the xid's status, or SLRU_NO_ANSWER. */
+SLRU_FAST_PATH int find_in_summary(const slru_summary *summary, uint64_t xid, slru_search search)
 {
-    const int status = slru_summary_glance(parts, xid, search);
+    const slru_probe probe = slru_ring_probe(summary, slru_clog_page(xid));
 
-    return SLRU_LIKELY(status != SLRU_GLANCE_UNSURE) ? status
-                                                     : (int)slru_summary_status(parts, xid, search);
+    if (slru_probe_found_list(&probe, xid)) {
+        if (slru_list_shows_commit(summary, &probe, xid, search))
+            return SLRU_COMMITTED;
+    } else if (slru_probe_is_on_page_of(&probe, xid)) {
+        const int status = slru_dense_status(summary, &probe, xid, search);
+
+        if (SLRU_LIKELY(status != SLRU_NO_ANSWER))
+            return status;
+    } else {
+        return SLRU_NO_ANSWER;
+    }
+    return slru_summary_status(summary, xid, search);
 }
 
 /*
@@ -63,9 +72,9 @@ SLRU_FAST_PATH int8_t answer_from_memory(slru_client *client, const slru_parts *
     uint64_t word;
 
     if (slru_xid_is_ordinary(parts, xid)) {
-        const int status = find_in_summary(parts, xid, search);
+        const int status = find_in_summary(&parts->summary, xid, search);
 
-        if (SLRU_LIKELY(status != SLRU_IN_PROGRESS)) {
+        if (SLRU_LIKELY(status != SLRU_NO_ANSWER)) {
             client->reader.last_summary_xid = xid;
             return (int8_t)status;
         }
@@ -194,8 +203,7 @@ static void sample_batch(const batch *work)
         at += (size_t)*countdown;
         *countdown = 0;
         if (work->statuses[at] >= 0)
-            slru_clog_sample_in_batch(work->client, work->xids[at],
-                                      (slru_status)work->statuses[at]);
+            slru_clog_sample_in_batch(work->client, work->xids[at]);
     }
     *countdown -= (int32_t)(work->count - at);
 }

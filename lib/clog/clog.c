@@ -2,15 +2,13 @@
 #include "clog/clog.h"
 
 #include "cache/range.h"
+#include "clog/digest.h"
 #include "clog/in_doubt.h"
 #include "clog/lookup.h"
-#include "clog/summary.h"
 #include "handle/open.h"
 
 const slru_log_kind slru_clog_kind = {.number = SLRU_KIND_CLOG,
-                                      .page_missed = slru_summary_wants,
-                                      .page_uncached = slru_summary_add,
-                                      .summary_bytes_for = slru_summary_bytes_for,
+                                      .encode = slru_statuses_encode,
                                       .settle_doubts = slru_clog_settle_doubts};
 
 int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)
@@ -38,11 +36,7 @@ int slru_clog_extend(slru_client *client, uint64_t xid)
 
 int slru_clog_truncate(slru_client *client, uint64_t oldest_xid)
 {
-    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
 
-    if (result == 0)
-        result = slru_cache_truncate(client, oldest_xid);
-    if (result == 0)
-        slru_summary_drop_truncated(client);
-    return result;
+    return result < 0 ? result : slru_cache_truncate(client, oldest_xid);
 }

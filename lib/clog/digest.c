@@ -42,28 +42,28 @@ static uint64_t spread_to_even_bits(uint32_t half)
     return (bits | bits << 1) & SLRU_WORD_ALL_COMMITTED;
 }
 
-/* Returns whether any xid is unfinished. Such a status, 0 or 3, has two equal bits. */
-static bool sort_statuses(const uint64_t *page_words, xid_set *uncommitted, xid_set *unfinished)
+static void collect_status(const uint64_t *page_words, slru_status status, xid_set *set)
 {
-    bool any = false;
+    const uint64_t all_so = SLRU_WORD_ALL_COMMITTED * (uint64_t)status;
 
-    *uncommitted = *unfinished = (xid_set){{0}};
+    *set = (xid_set){{0}};
     for (uint32_t i = 0; i < 2 * SLRU_BITMAP_WORDS; i++) {
-        const uint64_t word = le64toh(page_words[i]);
+        const uint64_t difference = le64toh(page_words[i]) ^ all_so;
+        const uint64_t equal = ~(difference | difference >> 1) & SLRU_WORD_ALL_COMMITTED;
 
-        if (word == SLRU_WORD_ALL_COMMITTED)
-            continue;
-
-        const uint64_t not_final = ~(word ^ word >> 1) & SLRU_WORD_ALL_COMMITTED;
-
-        uncommitted->bits[i / 2] |= pack_even_bits((~word | word >> 1) & SLRU_WORD_ALL_COMMITTED)
-                                    << i % 2 * 32;
-        if (not_final != 0) {
-            unfinished->bits[i / 2] |= pack_even_bits(not_final) << i % 2 * 32;
-            any = true;
-        }
+        if (equal != 0)
+            set->bits[i / 2] |= pack_even_bits(equal) << i % 2 * 32;
     }
-    return any;
+}
+
+/* A final status, 1 or 2, has two different bits. */
+static bool has_unfinished(const uint64_t *page_words)
+{
+    uint64_t all_final = SLRU_WORD_ALL_COMMITTED;
+
+    for (uint32_t i = 0; i < 2 * SLRU_BITMAP_WORDS; i++)
+        all_final &= page_words[i] ^ page_words[i] >> 1;
+    return all_final != SLRU_WORD_ALL_COMMITTED;
 }
 
 static set_census take_census(const xid_set *set)
@@ -160,21 +160,15 @@ static uint32_t write_list(const xid_set *set, uint64_t *out)
     return fill_last_word(out, 16, count);
 }
 
-/* If the set has more than `most` runs, the last one that is written covers all the rest. */
-static uint32_t write_runs(const xid_set *set, uint32_t most, uint64_t *out)
+static uint32_t write_runs(const xid_set *set, uint64_t *out)
 {
     uint32_t count = 0;
 
-    for (uint32_t first = next_position(set, 0, true); first < SLRU_CLOG_XIDS_PER_PAGE;) {
-        uint32_t end;
-        uint32_t next = first;
+    for (uint32_t at = 0; (at = next_position(set, at, true)) < SLRU_CLOG_XIDS_PER_PAGE;) {
+        const uint32_t first = at;
 
-        do {
-            end = next_position(set, next, false);
-            next = next_position(set, end, true);
-        } while (count == most - 1 && next < SLRU_CLOG_XIDS_PER_PAGE);
-        put_item(out, 32, count++, first | (end - 1) << 16);
-        first = next;
+        at = next_position(set, first, false);
+        put_item(out, 32, count++, first | (at - 1) << 16);
     }
     return fill_last_word(out, 32, count);
 }
@@ -205,7 +199,7 @@ static uint32_t write_set(const xid_set *set, const set_census *census, slru_enc
     if (encoding == SLRU_AS_LIST)
         return write_list(set, out);
     if (encoding == SLRU_AS_RUNS)
-        return write_runs(set, UINT32_MAX, out);
+        return write_runs(set, out);
     if (encoding != SLRU_AS_BITMAP)
         return write_buckets(set, census, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, out);
     for (uint32_t i = 0; i < SLRU_BITMAP_WORDS; i++)
@@ -213,101 +207,149 @@ static uint32_t write_set(const xid_set *set, const set_census *census, slru_enc
     return SLRU_BITMAP_WORDS;
 }
 
-void slru_digest_encode(slru_digest *digest, uint64_t page, const uint64_t *page_words)
+/*
+ * Adds the set of the page's xids that have the status. Returns its 16 bits for the word that
+ * describes three sets, or 0 if the digest has no room for it.
+ */
+static uint64_t append_set(const uint64_t *page_words, slru_status status, slru_digest *digest)
 {
-    xid_set uncommitted;
-    xid_set unfinished;
-    const bool partial = sort_statuses(page_words, &uncommitted, &unfinished);
-    const set_census census = take_census(&uncommitted);
+    uint64_t written[SLRU_BITMAP_WORDS] = {0};
+    xid_set set;
+
+    collect_status(page_words, status, &set);
+
+    const set_census census = take_census(&set);
     const slru_encoding encoding = choose_encoding(&census);
+    const uint32_t words = write_set(&set, &census, encoding, written);
 
-    *digest = (slru_digest){.size = 1};
-    digest->size += write_set(&uncommitted, &census, encoding, digest->words + 1);
-    if (partial) {
-        const uint32_t run_words =
-            write_runs(&unfinished, SLRU_UNFINISHED_RUNS_MAX, digest->words + digest->size);
-
-        digest->size += run_words;
-        digest->words[digest->size++] = htole64(run_words);
-    }
-    SLRU_ASSERT(digest->size <= SLRU_DIGEST_WORDS_MAX);
-    digest->words[0] =
-        htole64(page * SLRU_CLOG_XIDS_PER_PAGE | (uint64_t)digest->size << SLRU_DIGEST_SIZE_SHIFT |
-                (partial ? SLRU_DIGEST_PARTIAL : 0) | (uint64_t)encoding);
+    if (digest->size + words > SLRU_DIGEST_WORDS_MAX)
+        return 0;
+    memcpy(digest->words + digest->size, written, words * sizeof *written);
+    digest->size += words;
+    return words << SLRU_SET_SIZE_SHIFT | encoding;
 }
 
-static void mark_run(uint64_t *page_words, uint32_t first, uint32_t last, slru_status status)
+static uint32_t append_three_sets(const uint64_t *page_words, slru_digest *digest)
 {
-    const uint64_t all_so = SLRU_WORD_ALL_COMMITTED * (uint64_t)status;
+    uint64_t *sets = &digest->words[digest->size++];
 
+    *sets = 0;
+    for (uint32_t set = 0; set < SLRU_SETS; set++) {
+        const uint64_t description = append_set(page_words, slru_status_of_set(set), digest);
+
+        if (description == 0)
+            return SLRU_INCOMPRESSIBLE;
+        put_item(sets, 16, set, description);
+    }
+    return SLRU_AS_THREE_SETS;
+}
+
+void slru_statuses_encode(slru_format format, uint64_t page, const uint64_t *page_words,
+                          slru_digest *digest)
+{
+    (void)format;
+    digest->size = 1;
+
+    const uint64_t form = has_unfinished(page_words)
+                              ? append_three_sets(page_words, digest)
+                              : append_set(page_words, SLRU_ABORTED, digest) & SLRU_SET_ENCODING;
+
+    slru_digest_set_header(digest, page, (uint32_t)form);
+}
+
+/* A page is rebuilt from all committed, by flipping these bits of each member of a set. */
+static uint64_t flip_to(slru_status status)
+{
+    return (uint64_t)status ^ SLRU_COMMITTED;
+}
+
+static void flip_position(uint64_t *page_words, uint32_t position, uint64_t flip)
+{
+    page_words[position / SLRU_STATUSES_PER_WORD] ^= htole64(flip << slru_status_shift(position));
+}
+
+static void flip_run(uint64_t *page_words, uint32_t first, uint32_t last, uint64_t flip)
+{
     for (uint32_t i = first / SLRU_STATUSES_PER_WORD; i <= last / SLRU_STATUSES_PER_WORD; i++) {
-        uint64_t fields = UINT64_MAX;
+        uint64_t fields = SLRU_WORD_ALL_COMMITTED * flip;
 
         if (i == first / SLRU_STATUSES_PER_WORD)
-            fields <<= slru_status_shift(first);
+            fields &= UINT64_MAX << slru_status_shift(first);
         if (i == last / SLRU_STATUSES_PER_WORD)
             fields &= UINT64_MAX >> (64 - SLRU_STATUS_BITS - slru_status_shift(last));
-        page_words[i] = htole64((le64toh(page_words[i]) & ~fields) | (all_so & fields));
+        page_words[i] ^= htole64(fields);
     }
 }
 
-/* The xid must be committed so far. */
-static void mark_aborted(uint64_t *page_words, uint32_t position)
+static bool is_filler(const uint64_t *items, uint32_t bits, uint32_t index)
 {
-    page_words[position / SLRU_STATUSES_PER_WORD] ^=
-        htole64(SLRU_STATUS_MASK << slru_status_shift(position));
+    return index > 0 && get_item(items, bits, index) == get_item(items, bits, index - 1);
 }
 
-static void decode_list(const uint64_t *list, uint32_t words, uint64_t *page_words)
+static void decode_list(const uint64_t *list, uint32_t words, uint64_t flip, uint64_t *page_words)
 {
-    for (uint32_t i = 0; i < 4 * words; i++) {
-        if (i == 0 || get_item(list, 16, i) != get_item(list, 16, i - 1))
-            mark_aborted(page_words, get_item(list, 16, i));
-    }
+    for (uint32_t i = 0; i < 4 * words && !is_filler(list, 16, i); i++)
+        flip_position(page_words, get_item(list, 16, i), flip);
 }
 
-static void decode_runs(const uint64_t *runs, uint32_t words, slru_status status,
-                        uint64_t *page_words)
+static void decode_runs(const uint64_t *runs, uint32_t words, uint64_t flip, uint64_t *page_words)
 {
-    for (uint32_t i = 0; i < 4 * words; i += 2)
-        mark_run(page_words, get_item(runs, 16, i), get_item(runs, 16, i + 1), status);
+    for (uint32_t i = 0; i < 2 * words && !is_filler(runs, 32, i); i++)
+        flip_run(page_words, get_item(runs, 16, 2 * i), get_item(runs, 16, 2 * i + 1), flip);
 }
 
-static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t *page_words)
+static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t flip,
+                           uint64_t *page_words)
 {
     const uint64_t *counts = set + SLRU_BUCKETS * count_bits / 64 / 4;
     const uint8_t *positions = (const uint8_t *)(set + bucket_index_words(count_bits));
 
     for (uint32_t bucket = 0; bucket < SLRU_BUCKETS; bucket++) {
         for (uint32_t left = get_item(counts, count_bits, bucket); left > 0; left--)
-            mark_aborted(page_words, bucket * BUCKET_XIDS + *positions++);
+            flip_position(page_words, bucket * BUCKET_XIDS + *positions++, flip);
     }
 }
 
-/* Flipping both bits of a committed status makes it an aborted one. */
-static void decode_bitmap(const uint64_t *set, uint64_t *page_words)
+static void decode_bitmap(const uint64_t *set, uint64_t flip, uint64_t *page_words)
 {
     for (uint32_t i = 0; i < 2 * SLRU_BITMAP_WORDS; i++)
-        page_words[i] ^= htole64(spread_to_even_bits(get_item(set, 32, i)) * SLRU_STATUS_MASK);
+        page_words[i] ^= htole64(spread_to_even_bits(get_item(set, 32, i)) * flip);
 }
 
-void slru_digest_decode(const slru_digest *digest, uint64_t *page_words)
+static void decode_set(const uint64_t *set, uint32_t words, uint64_t encoding, slru_status status,
+                       uint64_t *page_words)
 {
-    const uint64_t header = le64toh(digest->words[0]);
-    const uint64_t encoding = header & SLRU_DIGEST_ENCODING;
-    const uint64_t *set = digest->words + 1;
-    const bool partial = (header & SLRU_DIGEST_PARTIAL) != 0;
-    const uint32_t run_words = partial ? (uint32_t)le64toh(digest->words[digest->size - 1]) : 0;
-    const uint32_t set_words = digest->size - 1 - (partial ? run_words + 1 : 0);
+    if (encoding == SLRU_AS_LIST)
+        decode_list(set, words, flip_to(status), page_words);
+    else if (encoding == SLRU_AS_RUNS)
+        decode_runs(set, words, flip_to(status), page_words);
+    else if (encoding == SLRU_AS_BITMAP)
+        decode_bitmap(set, flip_to(status), page_words);
+    else
+        decode_buckets(set, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, flip_to(status), page_words);
+}
+
+bool slru_statuses_unpack(const slru_summary *summary, uint64_t page, uint64_t *page_words)
+{
+    slru_digest digest;
+
+    if (!slru_ring_copy(summary, page, &digest))
+        return false;
+
+    const uint64_t form = le64toh(digest.words[0]) & SLRU_DIGEST_FORM;
 
     memset(page_words, (uint8_t)SLRU_WORD_ALL_COMMITTED, SLRU_PAGE_BYTES);
-    if (encoding == SLRU_AS_LIST)
-        decode_list(set, set_words, page_words);
-    else if (encoding == SLRU_AS_RUNS)
-        decode_runs(set, set_words, SLRU_ABORTED, page_words);
-    else if (encoding == SLRU_AS_BITMAP)
-        decode_bitmap(set, page_words);
-    else
-        decode_buckets(set, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, page_words);
-    decode_runs(set + set_words, run_words, SLRU_IN_PROGRESS, page_words);
+    if (form != SLRU_AS_THREE_SETS) {
+        decode_set(digest.words + 1, digest.size - 1, form, SLRU_ABORTED, page_words);
+        return true;
+    }
+    for (uint32_t set = 0, at = 2; set < SLRU_SETS; set++) {
+        const uint32_t description = get_item(digest.words + 1, 16, set);
+        const uint32_t words = description >> SLRU_SET_SIZE_SHIFT;
+
+        decode_set(digest.words + at, words, description & SLRU_SET_ENCODING,
+                   slru_status_of_set(set), page_words);
+        at += words;
+    }
+    return true;
 }

@@ -1,14 +1,13 @@
 /*
- * A digest: the statuses of one page, as the summary stores them.
+ * The digest of a page of statuses.
  *
- * Most xids commit, so a digest records the set of those that have not, in the smallest of five
- * encodings. An xid outside the set has committed. One inside it has aborted, unless it lies in one
- * of the runs of unfinished xids at the digest's end; for those the digest has no answer, because
- * they may finish later. Final statuses never change (I1), so a digest never goes out of date.
+ * Most xids commit, so a digest has the set of those that aborted, in the smallest of five
+ * encodings. That takes a hundredth of the page's room if 0.1% abort, and half of it at worst. The
+ * header's form is the set's encoding.
  *
- *   header                  one word: see below
- *   the set                 as its encoding says
- *   unfinished runs, count  only with SLRU_DIGEST_PARTIAL; the last word counts the runs' words
+ * A page with unfinished xids has the form SLRU_AS_THREE_SETS. The word after its header gives the
+ * encoding and size of each set in 16 bits, and the sets follow: the xids in progress, the
+ * sub-committed and the aborted. An xid in none of them has committed.
  *
  * A position is an xid's offset in its page. A run is its first and its last position, 16 bits
  * each. Lists of positions and of runs are sorted, and fill their last word by repeating an item.
@@ -16,12 +15,11 @@
 #ifndef SLRU_CLOG_DIGEST_H
 #define SLRU_CLOG_DIGEST_H
 
-#include "clog/search.h"
+#include "cache/search.h"
 #include "format/status.h"
 
 typedef enum slru_encoding {
-    SLRU_NO_DIGEST,
-    SLRU_AS_LIST, /* up to SLRU_LIST_MAX positions of 16 bits */
+    SLRU_AS_LIST = SLRU_INCOMPRESSIBLE + 1, /* up to SLRU_LIST_MAX positions of 16 bits */
     SLRU_AS_RUNS,
 
     /*
@@ -31,49 +29,36 @@ typedef enum slru_encoding {
      */
     SLRU_AS_SMALL_BUCKETS,
     SLRU_AS_LARGE_BUCKETS,
-    SLRU_AS_BITMAP
+    SLRU_AS_BITMAP,
+    SLRU_AS_THREE_SETS
 } slru_encoding;
-
-/* The header is the page's first xid, with these fields in the 15 low bits that are zero in it. */
-#define SLRU_DIGEST_ENCODING UINT64_C(7)
-#define SLRU_DIGEST_PARTIAL UINT64_C(8) /* the page had unfinished xids */
-#define SLRU_DIGEST_SIZE_SHIFT 5u       /* the size in words, header included */
 
 #define SLRU_BUCKETS 128u
 #define SLRU_BITMAP_WORDS (SLRU_CLOG_XIDS_PER_PAGE / 64)
-#define SLRU_UNFINISHED_RUNS_MAX 64u
-#define SLRU_DIGEST_WORDS_MAX (1 + SLRU_BITMAP_WORDS + SLRU_UNFINISHED_RUNS_MAX / 2 + 1)
+#define SLRU_SETS 3u
+#define SLRU_SET_ENCODING 7u /* in a set's 16 bits, below its size */
+#define SLRU_SET_SIZE_SHIFT 3u
 
-/* How far past the largest digest's end a lookup may read, even if the digest is garbage. */
-#define SLRU_DIGEST_OVERREAD_WORDS 32u
+/* In place of a status, from a search that has none to give. */
+#define SLRU_NO_ANSWER (-1)
 
-/* A private copy of a digest. */
-typedef struct slru_digest {
-    uint32_t size;
-    uint64_t words[SLRU_DIGEST_WORDS_MAX];
-} slru_digest;
+/* Makes the digest of a page, given as its file has it. Both formats have the same statuses. */
+void slru_statuses_encode(slru_format format, uint64_t page, const uint64_t *page_words,
+                          slru_digest *digest);
 
-SLRU_FAST_PATH uint32_t slru_header_size(uint64_t header)
+/* Rebuilds a page from its digest. Returns false, and leaves the words alone, if it has none. */
+bool slru_statuses_unpack(const slru_summary *summary, uint64_t page, uint64_t *page_words);
+
+/* The status of the members of each of the three sets. */
+SLRU_FAST_PATH slru_status slru_status_of_set(uint32_t set)
 {
-    return (uint32_t)(header % SLRU_CLOG_XIDS_PER_PAGE >> SLRU_DIGEST_SIZE_SHIFT);
+    return set == 0 ? SLRU_IN_PROGRESS : set == 1 ? SLRU_SUB_COMMITTED : SLRU_ABORTED;
 }
-
-SLRU_FAST_PATH uint64_t slru_header_page(uint64_t header)
-{
-    return header / SLRU_CLOG_XIDS_PER_PAGE;
-}
-
-/* Makes the digest of a page, given as its file has it. */
-void slru_digest_encode(slru_digest *digest, uint64_t page, const uint64_t *page_words);
-
-/* The reverse. The xids in a partial digest's unfinished runs all come out as in progress. */
-void slru_digest_decode(const slru_digest *digest, uint64_t *page_words);
 
 /*
- * The rest reads a digest in the summary, which another process may be overwriting. Its header is
- * read once and passed in, and the caller has checked that the size in it is possible. Every
- * index that comes from another word is limited as well, so garbage gives a wrong answer,
- * which the caller discards, but never a wild read.
+ * The rest searches a digest in the ring, which another process may be overwriting. Its header is
+ * read once and passed in. Every offset that comes from another word is limited by the size of its
+ * set, so garbage gives a wrong answer, which the caller discards, but never a wild read.
  */
 
 SLRU_FAST_PATH uint32_t slru_digest_run(const _Atomic uint64_t *runs, uint32_t index)
@@ -94,8 +79,8 @@ SLRU_FAST_PATH bool slru_runs_have(const _Atomic uint64_t *runs, uint32_t words,
     return position - (uint16_t)run <= (run >> 16) - (uint16_t)run;
 }
 
-SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t count_bits,
-                                      uint32_t position, slru_search search)
+SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t words,
+                                      uint32_t count_bits, uint32_t position, slru_search search)
 {
     const uint64_t low_nibbles = UINT64_C(0x0F0F0F0F0F0F0F0F);
     const uint32_t count_words = SLRU_BUCKETS * count_bits / 64;
@@ -113,7 +98,7 @@ SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t coun
     const uint32_t count = (uint32_t)(counts >> shift) & (count_bits == 4 ? 15 : SLRU_BUCKET_MAX);
 
     return search.bucket_has(set + count_words / 4 + count_words,
-                             (uint32_t)slru_min(first, SLRU_BITMAP_WORDS * 8), count,
+                             (uint32_t)slru_min(first, (uint64_t)words * 8), count,
                              (uint8_t)position);
 }
 
@@ -122,54 +107,123 @@ SLRU_FAST_PATH bool slru_bitmap_has(const _Atomic uint64_t *set, uint32_t positi
     return (slru_digest_word(set, position / 64) >> position % 64 & 1) != 0;
 }
 
-/* The quick search also sees whatever follows the list, so a match has to be confirmed. */
-SLRU_FAST_PATH bool slru_list_has(const _Atomic uint64_t *set, uint32_t words, uint32_t position,
-                                  slru_search search)
-{
-    if (SLRU_LIKELY(!search.list_has(set, (uint16_t)position)))
-        return false;
-    for (uint32_t i = 0; i < 4 * words; i++) {
-        if ((uint16_t)(slru_digest_word(set, i / 4) >> i % 4 * 16) == position)
-            return true;
-    }
-    return false;
-}
-
-SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, uint64_t header,
+SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, uint64_t encoding,
                                  uint32_t position, slru_search search)
 {
-    const uint64_t encoding = header & SLRU_DIGEST_ENCODING;
-
-    if (encoding == SLRU_AS_LIST)
-        return slru_list_has(set, words, position, search);
+    if (SLRU_LIKELY(encoding == SLRU_AS_LIST))
+        return slru_list_find(set, 4 * words, position, search) < 4 * words;
     if (encoding == SLRU_AS_SMALL_BUCKETS)
-        return slru_buckets_have(set, 4, position, search);
+        return slru_buckets_have(set, words, 4, position, search);
     if (encoding == SLRU_AS_BITMAP)
-        return slru_bitmap_has(set, position);
+        return words == SLRU_BITMAP_WORDS && slru_bitmap_has(set, position);
     if (encoding == SLRU_AS_LARGE_BUCKETS)
-        return slru_buckets_have(set, 8, position, search);
+        return slru_buckets_have(set, words, 8, position, search);
     return slru_runs_have(set, words, position);
 }
 
-/* Returns SLRU_COMMITTED or SLRU_ABORTED, or SLRU_IN_PROGRESS if the digest has no answer. */
+SLRU_FAST_PATH slru_status slru_three_sets_status(const _Atomic uint64_t *digest, uint32_t position,
+                                                  slru_search search)
+{
+    uint64_t sets = slru_digest_word(digest, 1);
+
+#pragma GCC unroll 3
+    for (uint32_t set = 0, at = 2; set < SLRU_SETS; set++, sets >>= 16) {
+        const uint32_t words = (uint16_t)sets >> SLRU_SET_SIZE_SHIFT;
+
+        if (words == 0 || at + words > SLRU_DIGEST_WORDS_MAX)
+            continue;
+        if (slru_set_has(digest + at, words, sets & SLRU_SET_ENCODING, position, search))
+            return slru_status_of_set(set);
+        at += words;
+    }
+    return SLRU_COMMITTED;
+}
+
+/* For a header that slru_probe_found has accepted. */
 SLRU_FAST_PATH slru_status slru_digest_status(const _Atomic uint64_t *digest, uint64_t header,
                                               uint32_t position, slru_search search)
 {
-    const uint32_t size = slru_header_size(header);
+    const uint64_t form = header & SLRU_DIGEST_FORM;
+    const uint32_t words = (uint32_t)slru_max(slru_header_size(header), 1) - 1;
 
-    if (SLRU_LIKELY((header & SLRU_DIGEST_PARTIAL) == 0 && size >= 1))
-        return (slru_status)(SLRU_COMMITTED +
-                             slru_set_has(digest + 1, size - 1, header, position, search));
-    if (size < 2)
-        return SLRU_IN_PROGRESS;
+    if (form == SLRU_AS_THREE_SETS)
+        return slru_three_sets_status(digest, position, search);
+    return (slru_status)(SLRU_COMMITTED + slru_set_has(digest + 1, words, form, position, search));
+}
 
-    const uint32_t run_words = (uint32_t)slru_min(slru_digest_word(digest, size - 1), size - 2);
-    const uint32_t set_words = size - 2 - run_words;
+/*
+ * Returns the xid's status, or SLRU_NO_ANSWER. The summary knows nothing past the log's end, so the
+ * horizon is the only bound that the caller has to check. It goes round again only if someone else
+ * has moved the tail, and so waits for nobody.
+ */
+SLRU_FAST_PATH int slru_summary_status(const slru_summary *summary, uint64_t xid,
+                                       slru_search search)
+{
+    const uint64_t page = xid / SLRU_CLOG_XIDS_PER_PAGE;
 
-    if (!slru_set_has(digest + 1, set_words, header, position, search))
-        return SLRU_COMMITTED;
-    return slru_runs_have(digest + 1 + set_words, run_words, position) ? SLRU_IN_PROGRESS
-                                                                       : SLRU_ABORTED;
+    for (;;) {
+        const slru_probe probe = slru_ring_probe(summary, page);
+
+        if (!slru_probe_found(&probe, page))
+            return SLRU_NO_ANSWER;
+
+        const slru_status status =
+            slru_digest_status(summary->ring->words + probe.at, probe.header,
+                               (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), search);
+
+        if (slru_probe_is_valid(summary, &probe))
+            return (int)status;
+    }
+}
+
+/* The usual cases have quick searches with no loop. They leave all others to the one above. */
+
+_Static_assert(SLRU_CLOG_XIDS_PER_PAGE == 1U << SLRU_DIGEST_PAGE_SHIFT,
+               "a header has the same high bits as the xids of its page");
+
+SLRU_FAST_PATH bool slru_probe_is_on_page_of(const slru_probe *probe, uint64_t xid)
+{
+    return SLRU_LIKELY((probe->header ^ xid) < SLRU_CLOG_XIDS_PER_PAGE);
+}
+
+SLRU_FAST_PATH bool slru_probe_found_list(const slru_probe *probe, uint64_t xid)
+{
+    const uint64_t fields = SLRU_CLOG_XIDS_PER_PAGE - 1;
+    const uint64_t size = fields & ~SLRU_DIGEST_FORM;
+
+    return SLRU_LIKELY((probe->header & ~size) == (xid & ~fields) + SLRU_AS_LIST);
+}
+
+/* Whether such a list shows that the xid committed. */
+SLRU_FAST_PATH bool slru_list_shows_commit(const slru_summary *summary, const slru_probe *probe,
+                                           uint64_t xid, slru_search search)
+{
+    return SLRU_LIKELY(!search.list_has(summary->ring->words + probe->at + 1,
+                                        (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE))) &&
+           slru_probe_is_valid(summary, probe);
+}
+
+/*
+ * The status on a finished page with many aborts, or SLRU_NO_ANSWER. Whether the xid aborted
+ * decides no branch, since that cannot be predicted on these pages.
+ */
+SLRU_FAST_PATH int slru_dense_status(const slru_summary *summary, const slru_probe *probe,
+                                     uint64_t xid, slru_search search)
+{
+    const _Atomic uint64_t *set = summary->ring->words + probe->at + 1;
+    const uint32_t position = (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
+    const uint64_t form = probe->header & SLRU_DIGEST_FORM;
+    bool aborted;
+
+    if (form == SLRU_AS_BITMAP)
+        aborted = slru_bitmap_has(set, position);
+    else if (form == SLRU_AS_SMALL_BUCKETS)
+        aborted = slru_buckets_have(set, SLRU_BITMAP_WORDS, 4, position, search);
+    else if (form == SLRU_AS_LARGE_BUCKETS)
+        aborted = slru_buckets_have(set, SLRU_BITMAP_WORDS, 8, position, search);
+    else
+        return SLRU_NO_ANSWER;
+    return slru_probe_is_valid(summary, probe) ? SLRU_COMMITTED + aborted : SLRU_NO_ANSWER;
 }
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "cache/checkpoint.h"
 #include "cache/range.h"
-#include "clog/summary.h"
 #include "os/error.h"
 #include "store/startup.h"
 
@@ -42,11 +41,7 @@ static int erase_after_checkpoint(slru_client *client, uint64_t next)
         next < atomic_load(&region->ledger.horizon) ||
         next / geometry->page_entries >= atomic_load(&region->ledger.end_page))
         return 0;
-
-    const int result = slru_recovery_erase_entries(client, next);
-
-    return result == 0 && geometry->kind == SLRU_KIND_CLOG ? slru_summary_forget_from(client, next)
-                                                           : result;
+    return slru_recovery_erase_entries(client, next);
 }
 
 /* In steps, since one extension is limited and a temporary log's range is not. */

@@ -6,7 +6,6 @@
 #include "cache/range.h"
 #include "cache/read.h"
 #include "cache/writeback.h"
-#include "clog/summary.h"
 #include "clog/xid.h"
 #include "os/error.h"
 
@@ -105,18 +104,6 @@ static int abort_unfinished(slru_client *client, unfinished range)
 }
 
 /*
- * If the end of recovery fails or is killed, even within the cut, redo may resume and recovery may
- * end at a later xid. The erased pages are then live again, and their old digests would answer for
- * them. So they are barred from the summary before anything is erased, until recovery has ended.
- */
-static int bar_and_cut(slru_client *client, uint64_t next_xid)
-{
-    const int result = slru_summary_bar(client, next_xid);
-
-    return result < 0 ? result : slru_recovery_cut(client, next_xid);
-}
-
-/*
  * A commit that is begun or in doubt may be in the WAL, and may be a tree whose top has committed
  * while its children have not. Aborting what is unfinished would undo that commit, or split the
  * tree for good. So the engine must resolve such commits first.
@@ -130,14 +117,12 @@ static int end_recovery(slru_client *client, const unfinished *range)
     if (result == 0)
         result = check_readable(client, range);
     if (result == 0)
-        result = bar_and_cut(client, range->end);
+        result = slru_recovery_cut(client, range->end);
     if (result == 0)
         result = abort_unfinished(client, *range);
     SLRU_PAUSE("recovery.aborted");
     if (result == 0)
         result = slru_recovery_sync(client);
-    if (result == 0)
-        result = slru_summary_forget_from(client, range->end);
     if (result == 0)
         atomic_store(&client->parts.region->recovering, false);
     return result;

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "clog/digest.h"
 #include "clog/lookup.h"
-#include "clog/summary.h"
 #include "os/error.h"
 
 enum {
@@ -43,13 +43,13 @@ static void put_status(stretch *into, uint64_t xid, slru_status status)
 static bool fill_from_summary(const slru_parts *parts, stretch *into)
 {
     if (into->end - into->first > FEW_XIDS)
-        return slru_summary_read_page(parts, slru_clog_page(into->first), true, into->words);
+        return slru_statuses_unpack(&parts->summary, slru_clog_page(into->first), into->words);
     for (uint64_t xid = into->first; xid < into->end; xid++) {
-        const slru_status status = slru_summary_status(parts, xid, SLRU_PLAIN_SEARCH);
+        const int status = slru_summary_status(&parts->summary, xid, SLRU_PLAIN_SEARCH);
 
-        if (status == SLRU_IN_PROGRESS)
+        if (status == SLRU_NO_ANSWER)
             return false;
-        put_status(into, xid, status);
+        put_status(into, xid, (slru_status)status);
     }
     return true;
 }
@@ -221,9 +221,10 @@ static uint64_t search_stretch(const stretch *in, unsigned statuses)
 /* Whether the summary shows that all of the xid's page is live and finished. */
 static bool is_all_finished(const slru_parts *parts, uint64_t xid)
 {
-    const uint64_t header = slru_summary_header(parts, slru_clog_page(xid));
+    const uint64_t form = slru_ring_header(&parts->summary, slru_clog_page(xid)) & SLRU_DIGEST_FORM;
 
-    return header != 0 && (header & SLRU_DIGEST_PARTIAL) == 0 && slru_xid_is_ordinary(parts, xid);
+    return form != SLRU_INCOMPRESSIBLE && form != SLRU_AS_THREE_SETS &&
+           slru_xid_is_ordinary(parts, xid);
 }
 
 static int find_first(slru_client *client, uint64_t from, uint64_t to, unsigned statuses,

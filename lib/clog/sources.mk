@@ -4,14 +4,8 @@ slru_sources += \
 	lib/clog/clog.h \
 	lib/clog/commit.c \
 	lib/clog/commit.h \
-	lib/clog/demand.c \
-	lib/clog/demand.h \
 	lib/clog/digest.c \
 	lib/clog/digest.h \
-	lib/clog/gather.c \
-	lib/clog/gather.h \
-	lib/clog/handover.c \
-	lib/clog/handover.h \
 	lib/clog/in_doubt.c \
 	lib/clog/in_doubt.h \
 	lib/clog/lookup.c \
@@ -20,14 +14,7 @@ slru_sources += \
 	lib/clog/recovery.c \
 	lib/clog/reserve.c \
 	lib/clog/reserve.h \
-	lib/clog/ring.c \
-	lib/clog/ring.h \
-	lib/clog/sampled.c \
-	lib/clog/sampled.h \
 	lib/clog/scan.c \
-	lib/clog/search.h \
-	lib/clog/summary.c \
-	lib/clog/summary.h \
 	lib/clog/tree.c \
 	lib/clog/window.c \
 	lib/clog/window.h \

@@ -57,7 +57,7 @@ static int set_children(slru_client *client, const xid_tree *tree, slru_status s
 }
 
 /*
- * A member's page is about to change, so one that is not in memory is loaded now, and read only
+ * A member's page is about to change, so one that has no slot is loaded now, and read only
  * once. If that fails, *loading is cleared and plain lookups do the checking; the change reports
  * the cause.
  */
@@ -65,7 +65,9 @@ static int look_up_member(slru_client *client, uint64_t xid, bool *loading)
 {
     const int status = slru_clog_look_up_with(client, xid, SLRU_READ_NOTHING);
 
-    if (SLRU_LIKELY(status != SLRU_EUNCACHED))
+    /* The summary can answer for an unfinished xid, but its page is needed all the same. */
+    if (SLRU_LIKELY(status != SLRU_EUNCACHED && client->reader.last_summary_xid != xid) ||
+        slru_status_is_final((slru_status)status))
         return status;
     *loading = *loading && slru_cache_expect_change(client, xid, slru_clog_page(xid));
     return slru_clog_look_up(client, xid);

@@ -1,6 +1,6 @@
 /*
- * The batch call's way through the newest pages on x86-64: eight or sixteen xids at a time, and no
- * check for each xid but that of its range.
+ * The batch call's way through the newest pages on x86-64: eight xids at a time, and no check
+ * for each xid but that of its range.
  *
  * A window is a client's note that one of those pages was in a certain slot at a certain sequence.
  * Statuses are read through it on trust. Only after a run of xids does the client check that each
@@ -12,7 +12,7 @@
 #ifndef SLRU_CLOG_WINDOW_H
 #define SLRU_CLOG_WINDOW_H
 
-#include "clog/search.h"
+#include "cache/search.h"
 #include "clog/xid.h"
 
 #define SLRU_WINDOW_XIDS 8u /* that are taken at a time */

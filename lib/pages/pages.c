@@ -53,7 +53,7 @@ int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *b
         return result;
     result = slru_cache_read(client, &read);
     if (result == 0 && sampled)
-        slru_sample_take(client, page, false);
+        slru_sample_take(client, page);
     return result;
 }
 

@@ -9,6 +9,7 @@
  * What a page would take in the summary is measured on those pages of its group that are in memory.
  */
 #include "cache/sample.h"
+#include "cache/summary.h"
 
 enum {
     BANDS_PER_DOUBLING = 4,
@@ -16,6 +17,7 @@ enum {
     STANDOUT_SAMPLES = 8,
     STANDOUT_FACTOR = 4,
     GROUPS = BANDS + SLRU_SAMPLES / STANDOUT_SAMPLES,
+    USUAL_DIGEST_BYTES = 96,
     SUMMARY_STEP_BYTES = 8192,
     BUSY_BUFFERS_MAX = 32
 };
@@ -141,14 +143,13 @@ static void measure_groups(model *self)
     double all_bytes = 0;
     uint32_t all_measured = 0;
 
-    for (uint32_t i = 0; log->kind->summary_bytes_for != NULL && i < self->count; i++) {
+    for (uint32_t i = 0; i < self->count; i++) {
         const slru_sample *sample = &self->samples[i];
 
         if (sample->age == 0 || (i > 0 && sample->page == sample[-1].page))
             continue;
 
-        const uint32_t bytes =
-            log->kind->summary_bytes_for(&log->parts, page_of_sample(&log->parts, sample));
+        const uint32_t bytes = slru_summary_bytes_for(log, page_of_sample(&log->parts, sample));
 
         self->groups[self->group_of[i]].summary_bytes += bytes;
         measured[self->group_of[i]] += bytes != 0;
@@ -156,13 +157,13 @@ static void measure_groups(model *self)
         all_measured += bytes != 0;
     }
 
-    const double usual = all_measured > 0 ? all_bytes / all_measured : SLRU_SUMMARY_BYTES_PER_ENTRY;
+    const double usual = all_measured > 0 ? all_bytes / all_measured : USUAL_DIGEST_BYTES;
 
     for (uint32_t i = 0; i < GROUPS; i++) {
         group *next = &self->groups[i];
 
         next->summary_bytes = measured[i] > 0 ? next->summary_bytes / measured[i] : usual;
-        self->summary_bytes += next->pages * (next->summary_bytes + SLRU_SUMMARY_BYTES_PER_ENTRY);
+        self->summary_bytes += next->pages * (next->summary_bytes + USUAL_DIGEST_BYTES);
     }
 }
 
@@ -216,40 +217,34 @@ static double least(double a, double b)
 }
 
 /* Gives a group what room it can use, and returns how many of its samples still miss. */
-static double serve(const group *served, uint32_t final, uint32_t unfinished, room_left *room)
+static double serve(const group *served, uint32_t samples, room_left *room)
 {
     const double pages = served->pages;
     const double summarised =
-        final == 0 ? 0
-                   : least(pages, least(room->entries, room->ring_bytes / served->summary_bytes));
-    const double cached = least(unfinished > 0 ? pages : pages - summarised, room->buffers);
+        served->summary_bytes > SLRU_DIGEST_WORDS_MAX * sizeof(uint64_t)
+            ? 0
+            : least(pages, least(room->entries, room->ring_bytes / served->summary_bytes));
+    const double cached = least(pages - summarised, room->buffers);
 
     room->entries -= summarised;
     room->ring_bytes -= summarised * served->summary_bytes;
     room->buffers -= cached;
-    return final * (1 - least(pages, summarised + cached) / pages) +
-           unfinished * (1 - cached / pages);
+    return samples * (1 - (summarised + cached) / pages);
 }
 
 static double predict(const model *self, const slru_layout *layout)
 {
     room_left room = {.buffers = layout->buffers - layout->pinned_pages,
-                      .ring_bytes =
-                          (double)(slru_summary_ring_words(layout->summary_bytes) - 1) * 8,
+                      .ring_bytes = (double)slru_summary_capacity(layout->summary_bytes) * 8,
                       .entries = (double)slru_summary_entries(layout->summary_bytes)};
-    uint32_t final[GROUPS] = {0};
-    uint32_t unfinished[GROUPS] = {0};
+    uint32_t unpinned[GROUPS] = {0};
     double misses = 0;
 
-    for (uint32_t i = 0; i < self->count; i++) {
-        const slru_sample *sample = &self->samples[i];
-
-        if (sample->age >= layout->pinned_pages)
-            (sample->summarisable ? final : unfinished)[self->group_of[i]]++;
-    }
+    for (uint32_t i = 0; i < self->count; i++)
+        unpinned[self->group_of[i]] += self->samples[i].age >= layout->pinned_pages;
     for (const group *next = self->groups; next < self->groups + GROUPS; next++) {
-        if (final[next->index] + unfinished[next->index] > 0)
-            misses += serve(next, final[next->index], unfinished[next->index], &room);
+        if (unpinned[next->index] > 0)
+            misses += serve(next, unpinned[next->index], &room);
     }
     return misses / self->count;
 }

@@ -1,3 +1,5 @@
 slru_sources += \
+	lib/subtrans/digest.c \
+	lib/subtrans/digest.h \
 	lib/subtrans/subtrans.c \
 	lib/subtrans/subtrans.h

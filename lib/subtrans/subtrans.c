@@ -6,11 +6,13 @@
 #include "cache/range.h"
 #include "cache/read.h"
 #include "cache/sample.h"
+#include "cache/summary.h"
 #include "cache/writeback.h"
 #include "clog/lookup.h"
 #include "format/parent.h"
 #include "handle/open.h"
 #include "os/error.h"
+#include "subtrans/digest.h"
 
 static uint64_t page_of(uint64_t xid)
 {
@@ -28,7 +30,8 @@ static uint32_t shift_of(uint64_t xid)
     return (xid % 2 == 0) == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) ? 0 : 32;
 }
 
-const slru_log_kind slru_subtrans_kind = {.number = SLRU_KIND_SUBTRANS};
+const slru_log_kind slru_subtrans_kind = {.number = SLRU_KIND_SUBTRANS,
+                                          .encode = slru_parents_encode};
 
 int slru_subtrans_open(const slru_config *config, slru_log **log, slru_error *error)
 {
@@ -125,19 +128,48 @@ SLRU_FAST_PATH int decode(slru_client *client, uint64_t xid, uint32_t stored, ui
     return fail_not_older(client, xid);
 }
 
-/* A parent never changes once it is set, so a read that finds one cannot be out of date. */
-static bool shows_parent(const slru_read *read)
+/* ---- Looking up a parent: in the hinted slot, the summary, and the rest of the cache ---- */
+
+typedef int parent_step(slru_client *client, uint64_t xid, uint64_t *parent);
+
+SLRU_SLOW_PATH parent_step get_parent_checked, search_parents_plainly, read_parent;
+SLRU_VECTOR_CODE SLRU_SLOW_PATH parent_step search_parents_with_vectors;
+
+SLRU_FAST_PATH int find_parent(slru_client *client, uint64_t xid, uint64_t *parent)
 {
-    return *(const uint32_t *)read->buffer != 0;
+    uint64_t word;
+
+    if (!slru_slot_peek(&client->parts, page_of(xid), offset_of(xid) / sizeof word, &word))
+        return slru_vectors_work() ? search_parents_with_vectors(client, xid, parent)
+                                   : search_parents_plainly(client, xid, parent);
+    SLRU_COUNT(client, hits, 1);
+    return decode(client, xid, (uint32_t)(word >> shift_of(xid)), parent);
 }
 
-SLRU_SLOW_PATH int read_parent(slru_client *client, uint64_t xid, uint64_t *parent, bool sampled)
+SLRU_FAST_PATH int get_parent(slru_client *client, uint64_t xid, uint64_t *parent)
 {
-    uint32_t stored = 0;
-    slru_read read = {.entry = xid,
-                      .slice = {page_of(xid), offset_of(xid), sizeof stored},
-                      .buffer = &stored,
-                      .is_final = shows_parent};
+    if (slru_sample_is_due(client, SLRU_KIND_SUBTRANS) || SLRU_UNLIKELY(parent == NULL) ||
+        !slru_xid_is_ordinary(&client->parts, xid))
+        return get_parent_checked(client, xid, parent);
+    return find_parent(client, xid, parent);
+}
+
+int slru_subtrans_get_parent(slru_client *client, uint64_t xid, uint64_t *parent)
+{
+    return get_parent(client, xid, parent);
+}
+
+static void sample_parent(slru_client *client, uint64_t page)
+{
+    slru_slot *slot = slru_summary_slot_to_hand_over(client, page);
+
+    slru_sample_take(client, page);
+    if (slot != NULL)
+        slru_summary_hand_over(client, slot, page);
+}
+
+SLRU_SLOW_PATH int get_parent_checked(slru_client *client, uint64_t xid, uint64_t *parent)
+{
     int result = enter(client, SLRU_TO_READ, xid);
 
     if (result < 0)
@@ -149,24 +181,68 @@ SLRU_SLOW_PATH int read_parent(slru_client *client, uint64_t xid, uint64_t *pare
         return (uint32_t)xid == 0 ? slru_fail_invalid_xid(client, xid) : 0;
     result = slru_client_check_entry(client, xid, page_of(xid));
     if (result == 0)
+        result = find_parent(client, xid, parent);
+    if (result == 0 && client->countdown[SLRU_KIND_SUBTRANS] < 0)
+        sample_parent(client, page_of(xid));
+    return result;
+}
+
+/* It goes round again only if someone else has moved the tail, and so waits for nobody. */
+SLRU_FAST_PATH int search_parents(slru_client *client, uint64_t xid, uint64_t *parent,
+                                  slru_search search)
+{
+    const slru_summary *summary = &client->parts.summary;
+
+    for (;;) {
+        const slru_probe probe = slru_ring_probe(summary, page_of(xid));
+
+        if (SLRU_UNLIKELY(!slru_probe_found(&probe, page_of(xid))))
+            return read_parent(client, xid, parent);
+
+        const uint64_t found =
+            slru_digest_parent(summary->ring->words + probe.at, probe.header, xid, search);
+
+        if (slru_probe_is_valid(summary, &probe)) {
+            slru_summary_count_hit(client, xid);
+            *parent = found;
+            return 0;
+        }
+    }
+}
+
+SLRU_SLOW_PATH int search_parents_plainly(slru_client *client, uint64_t xid, uint64_t *parent)
+{
+    return search_parents(client, xid, parent, SLRU_PLAIN_SEARCH);
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int search_parents_with_vectors(slru_client *client, uint64_t xid,
+                                                                uint64_t *parent)
+{
+    return search_parents(client, xid, parent, SLRU_VECTOR_SEARCH);
+}
+
+/* A parent never changes once it is set, so a read that finds one cannot be out of date. */
+static bool shows_parent(const slru_read *read)
+{
+    return *(const uint32_t *)read->buffer != 0;
+}
+
+SLRU_SLOW_PATH int read_parent(slru_client *client, uint64_t xid, uint64_t *parent)
+{
+    uint32_t stored = 0;
+    slru_read read = {.entry = xid,
+                      .slice = {page_of(xid), offset_of(xid), sizeof stored},
+                      .buffer = &stored,
+                      .is_final = shows_parent};
+    int result = slru_client_check_entry(client, xid, page_of(xid));
+
+    *parent = 0;
+    if (result == 0)
         result = slru_cache_read(client, &read);
-    if (result == 0 && sampled)
-        slru_sample_take(client, page_of(xid), false);
     return result < 0 ? result : decode(client, xid, stored, parent);
 }
 
-int slru_subtrans_get_parent(slru_client *client, uint64_t xid, uint64_t *parent)
-{
-    uint64_t word;
-
-    if (slru_sample_is_due(client, SLRU_KIND_SUBTRANS))
-        return read_parent(client, xid, parent, true);
-    if (parent == NULL || !slru_xid_is_ordinary(&client->parts, xid) ||
-        !slru_slot_peek(&client->parts, page_of(xid), offset_of(xid) / sizeof word, &word))
-        return read_parent(client, xid, parent, false);
-    SLRU_COUNT(client, hits, 1);
-    return decode(client, xid, (uint32_t)(word >> shift_of(xid)), parent);
-}
+/* ---- Following parents ---- */
 
 /* Each parent is older than its child, so the walk ends. */
 int slru_subtrans_get_topmost_since(slru_client *client, uint64_t xid, uint64_t oldest_xid,
@@ -175,7 +251,7 @@ int slru_subtrans_get_topmost_since(slru_client *client, uint64_t xid, uint64_t 
     uint64_t parent = 0;
     int result = xid < oldest_xid && topmost != NULL
                      ? enter(client, SLRU_TO_READ, xid)
-                     : slru_subtrans_get_parent(client, xid, topmost != NULL ? &parent : NULL);
+                     : get_parent(client, xid, topmost != NULL ? &parent : NULL);
 
     while (result == 0 && parent != 0) {
         xid = parent;

@@ -96,11 +96,12 @@ START_TEST(explicit_sizes_are_planned_and_used)
 }
 END_TEST
 
-START_TEST(only_a_commit_log_has_a_summary)
+START_TEST(both_logs_of_xids_have_the_same_summary)
 {
     slru_config config = SLRU_CONFIG_INIT;
+    const uint64_t bytes = plan(&config).summary_bytes;
     config.kind = SLRU_KIND_SUBTRANS;
-    expect_equal(plan(&config).summary_bytes, 0);
+    expect_equal(plan(&config).summary_bytes, bytes);
     config.kind = SLRU_KIND_PAGES;
     expect_equal(plan(&config).summary_bytes, 0);
 }
@@ -231,7 +232,7 @@ void add_sizing_tests(Suite *suite)
     add_test(suite, defaults_follow_the_buffers);
     add_test(suite, default_regions_are_small);
     add_loop_test(suite, explicit_sizes_are_planned_and_used, 2);
-    add_test(suite, only_a_commit_log_has_a_summary);
+    add_test(suite, both_logs_of_xids_have_the_same_summary);
     add_loop_test(suite, a_bad_field_is_named_and_nothing_is_made, COUNT_OF(bad_configs));
     add_test(suite, missing_parts_of_a_plan_are_refused);
     add_test(suite, a_longer_config_works_until_it_uses_an_unknown_field);

@@ -1,6 +1,6 @@
 /* The races that the lock-free paths must win, each forced with pause points. */
 #include "cache/client.h"
-#include "clog/search.h"
+#include "cache/search.h"
 #include "death/marked.h"
 #include "death/subject.h"
 

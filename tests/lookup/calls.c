@@ -4,9 +4,15 @@
 
 #include <string.h>
 
-#include "clog/gather.h"
+#include "clog/window.h"
 #include "format/sector.h"
 #include "unit/wrappers.h"
+
+#ifdef SLRU_SEARCH_AVX2
+#define HAS_WINDOWS true
+#else
+#define HAS_WINDOWS false
+#endif
 
 enum {
     PAGES = 24,
@@ -75,40 +81,39 @@ START_TEST(a_batch_notices_that_slots_have_changed_pages)
 }
 END_TEST
 
-#ifdef SLRU_SEARCH_AVX2
-/* Each run has one xid at which the loops must stop: out of range in some way, or with no window.
- */
-START_TEST(both_vector_loops_agree_with_the_history_and_stop_in_time)
+/* Each batch has one xid at which the windows must stop: out of range in some way, or uncached. */
+START_TEST(a_batch_stops_trusting_its_windows_in_time)
 {
-    static const uint64_t strangers[] = {2, PAGES * PAGE_XIDS, (UINT64_C(1) << 32) + 2 * PAGE_XIDS,
-                                         77};
-    slru_config config = log_config();
+    static const struct {
+        uint64_t xid;
+        int status;
+    } strangers[] = {{0, SLRU_EINVAL},
+                     {PAGES * PAGE_XIDS, SLRU_EUNASSIGNED},
+                     {(UINT64_C(1) << 32) + (PAGES - 1) * PAGE_XIDS, SLRU_EUNASSIGNED},
+                     {1, SLRU_COMMITTED}};
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
     const test_log test = open_history(&config, PAGES, ODDS);
     random_source random = random_stream((uint64_t)_i);
     uint64_t xids[200];
-    for (size_t stop = 0; slru_vectors_work() && stop < COUNT_OF(xids); stop++) {
+    int8_t statuses[COUNT_OF(xids)];
+    for (size_t stop = 0; stop < COUNT_OF(xids); stop++) {
         for (size_t i = 0; i < COUNT_OF(xids); i++)
-            xids[i] = PAGE_XIDS + random_below(&random, (PAGES - 1) * PAGE_XIDS);
-        expect_batch(test.client, xids, COUNT_OF(xids));
-        xids[stop] = strangers[_i];
-        for (size_t width = 8; width <= (slru_wide_vectors_work() ? 16U : 8U); width *= 2) {
-            slru_window_pass pass = {.first = 3, .last = PAGES * PAGE_XIDS - 1};
-            int8_t statuses[COUNT_OF(xids)];
-            uint32_t used = 0;
-            const size_t answered = (width == 8 ? slru_gather_by_eight : slru_gather_by_sixteen)(
-                test.client, &pass, xids, statuses, COUNT_OF(xids));
-            expect_equal(answered, stop / width * width);
-            for (size_t i = 0; i < answered; i++) {
-                expect_equal(statuses[i], status_at_odds(xids[i], ODDS));
-                used |= UINT32_C(1) << xids[i] / PAGE_XIDS;
-            }
-            expect_equal(pass.used, used);
-        }
+            xids[i] = (PAGES - 3) * PAGE_XIDS + random_below(&random, 3 * PAGE_XIDS);
+        xids[stop] = strangers[_i].xid;
+        expect_call(test.client, slru_clog_get_many(test.client, xids, COUNT_OF(xids), statuses),
+                    strangers[_i].status < 0 ? strangers[_i].status : SLRU_OK);
+        for (size_t i = 0; i < COUNT_OF(xids); i++)
+            expect_equal(statuses[i],
+                         i == stop ? strangers[_i].status : (int)status_at_odds(xids[i], ODDS));
+
+        /* Where there are windows, they take every group of eight before the stranger's. */
+        if (HAS_WINDOWS && slru_vectors_work())
+            expect_equal(slru_windows_answer(test.client, xids, statuses, COUNT_OF(xids)),
+                         stop / SLRU_WINDOW_XIDS * SLRU_WINDOW_XIDS);
     }
     test_log_close(test);
 }
 END_TEST
-#endif
 
 START_TEST(try_get_makes_no_call_and_load_brings_what_it_lacked)
 {
@@ -238,9 +243,7 @@ void add_call_tests(Suite *suite)
 {
     add_loop_test(suite, a_batch_reads_no_sector_twice, 3);
     add_test(suite, a_batch_notices_that_slots_have_changed_pages);
-#ifdef SLRU_SEARCH_AVX2
-    add_loop_test(suite, both_vector_loops_agree_with_the_history_and_stop_in_time, 4);
-#endif
+    add_loop_test(suite, a_batch_stops_trusting_its_windows_in_time, 4);
     add_loop_test(suite, try_get_makes_no_call_and_load_brings_what_it_lacked, 2 * FORMATS);
     add_test(suite, a_flushed_lsn_is_left_out);
     add_loop_test(suite, a_scan_reads_each_page_once_and_displaces_nothing, FORMATS);

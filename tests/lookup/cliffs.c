@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cache/read.h"
+#include "cache/search.h"
 #include "cache/slot.h"
-#include "clog/search.h"
 #include "unit/wrappers.h"
 
 START_TEST(a_scan_behind_dirty_buffers_reads_each_page_once)

@@ -7,9 +7,12 @@
 
 #include "cache/region.h"
 #include "clog/digest.h"
+#include "format/parent.h"
+#include "subtrans/digest.h"
 
 enum {
-    ROOM_WORDS = SLRU_DIGEST_WORDS_MAX + SLRU_DIGEST_OVERREAD_WORDS
+    ROOM_WORDS = SLRU_RING_PADDING_WORDS,
+    PARENT_XIDS = SLRU_SUBTRANS_XIDS_PER_PAGE
 };
 
 static const struct page_shape {
@@ -76,57 +79,168 @@ static slru_status status_both_ways(const uint64_t *digest, uint32_t position)
     return plain;
 }
 
-START_TEST(a_digest_is_small_and_exact)
+/* Encodes the page, and checks every answer and the unpacked page. Returns the header. */
+static uint64_t expect_exact_statuses(const uint64_t *words, uint64_t *room)
 {
-    random_source random = random_stream((uint64_t)_i);
-    uint64_t *room = guarded_room(&random);
-    uint64_t words[SLRU_PAGE_WORDS];
-    uint64_t decoded[SLRU_PAGE_WORDS];
+    const uint64_t page = SLRU_XID_MAX / PAGE_XIDS;
+    const slru_summary summary =
+        slru_summary_locate(shared_memory(slru_summary_room_bytes(8192)), 8192);
+    uint64_t unpacked[SLRU_PAGE_WORDS];
     slru_digest digest;
-    make_page(words, &shapes[_i], &random);
-    slru_digest_encode(&digest, SLRU_XID_MAX / PAGE_XIDS, words);
-    expect_equal(slru_header_page(le64toh(digest.words[0])), SLRU_XID_MAX / PAGE_XIDS);
-    expect_equal(le64toh(digest.words[0]) & SLRU_DIGEST_ENCODING, shapes[_i].encoding);
-    expect_at_most(digest.size * 8, shapes[_i].most_bytes);
-    slru_digest_decode(&digest, decoded);
-    expect(memcmp(words, decoded, sizeof words) == 0);
-
+    slru_statuses_encode(SLRU_FORMAT_NATIVE, page, words, &digest);
+    const uint64_t header = le64toh(digest.words[0]);
+    expect_equal(slru_header_page(header), page);
+    expect_equal(slru_header_size(header), digest.size);
+    expect_equal(slru_lock_init(&summary.ring->lock), 0);
+    expect(slru_lock_try(&summary.ring->lock) != SLRU_REFUSED);
+    slru_ring_add(&summary, &digest);
+    slru_lock_release(&summary.ring->lock);
+    if (!slru_statuses_unpack(&summary, page, unpacked)) {
+        expect_equal(header & SLRU_DIGEST_FORM, SLRU_INCOMPRESSIBLE);
+        return header;
+    }
+    expect(memcmp(words, unpacked, sizeof unpacked) == 0);
     memcpy(room, digest.words, digest.size * sizeof *room);
     for (uint32_t at = 0; at < PAGE_XIDS; at++)
         expect_equal(status_both_ways(room, at), slru_status_in_page((const uint8_t *)words, at));
+    return header;
+}
+
+START_TEST(a_digest_is_small_and_exact)
+{
+    random_source random = random_stream((uint64_t)_i);
+    uint64_t words[SLRU_PAGE_WORDS];
+    make_page(words, &shapes[_i], &random);
+    const uint64_t header = expect_exact_statuses(words, guarded_room(&random));
+    expect_equal(header & SLRU_DIGEST_FORM, shapes[_i].encoding);
+    expect_at_most(slru_header_size(header) * 8, shapes[_i].most_bytes);
 }
 END_TEST
 
-/* With more runs of unfinished xids than a digest lists, it may disown aborts between them. */
-START_TEST(a_digest_answers_for_all_but_the_unfinished)
+/* The last round spreads so many that only some of the pages can be compressed. */
+START_TEST(a_digest_is_exact_for_unfinished_xids_too)
 {
-    static const uint32_t counts[] = {1, 2, SLRU_UNFINISHED_RUNS_MAX, 3000};
+    static const uint32_t counts[] = {1, 2, 64, 600, 3000};
     random_source random = random_stream((uint64_t)_i);
     uint64_t *room = guarded_room(&random);
     for (size_t round = 0; round < COUNT_OF(counts); round++) {
         uint64_t words[SLRU_PAGE_WORDS];
-        uint64_t decoded[SLRU_PAGE_WORDS];
-        slru_digest digest;
         make_page(words, &shapes[_i], &random);
         for (uint32_t i = 0; i < counts[round]; i++)
             set_status(words, random_below(&random, PAGE_XIDS),
                        i % 2 ? SLRU_SUB_COMMITTED : SLRU_IN_PROGRESS);
-        slru_digest_encode(&digest, 7, words);
-        slru_digest_decode(&digest, decoded);
-        memcpy(room, digest.words, digest.size * sizeof *room);
-        for (uint32_t at = 0; at < PAGE_XIDS; at++) {
-            const slru_status real = slru_status_in_page((const uint8_t *)words, at);
-            const slru_status found = status_both_ways(room, at);
-            const bool disowned = counts[round] > SLRU_UNFINISHED_RUNS_MAX &&
-                                  real == SLRU_ABORTED && found == SLRU_IN_PROGRESS;
-            if (!disowned)
-                expect_equal(found, slru_status_is_final(real) ? real : SLRU_IN_PROGRESS);
-
-            const slru_status unpacked = slru_status_in_page((const uint8_t *)decoded, at);
-            if (counts[round] <= SLRU_UNFINISHED_RUNS_MAX || unpacked != SLRU_IN_PROGRESS)
-                expect_equal(unpacked, found);
-        }
+        const uint64_t form = expect_exact_statuses(words, room) & SLRU_DIGEST_FORM;
+        if (counts[round] < 3000)
+            expect_equal(form, SLRU_AS_THREE_SETS);
+        else if (shapes[_i].encoding == SLRU_AS_BITMAP)
+            expect_equal(form, SLRU_INCOMPRESSIBLE);
     }
+}
+END_TEST
+
+START_TEST(any_status_can_fill_a_page_or_much_of_it)
+{
+    const slru_status status = (slru_status)_i;
+    random_source random = random_stream((uint64_t)_i);
+    uint64_t *room = guarded_room(&random);
+    uint64_t words[SLRU_PAGE_WORDS];
+    memset(words, 0x55 * _i, sizeof words);
+    expect_at_most(slru_header_size(expect_exact_statuses(words, room)), 3);
+    for (uint64_t at = 0; at < PAGE_XIDS; at++)
+        set_status(words, at, random_below(&random, 2) ? status : SLRU_COMMITTED);
+    expect((expect_exact_statuses(words, room) & SLRU_DIGEST_FORM) != SLRU_INCOMPRESSIBLE);
+}
+END_TEST
+
+/* ---- Parents ---- */
+
+enum {
+    LISTED = SLRU_CHILDREN_LISTED,
+    MAPPED = SLRU_CHILDREN_MAPPED,
+    WIDE = SLRU_WIDE_CODES
+};
+
+static const struct family {
+    uint32_t children;
+    uint32_t farthest;    /* of those whose parent is near */
+    uint32_t old_parents; /* which every other child has one of */
+    uint32_t form;
+    uint32_t most_bytes;
+} families[] = {{0, 1, 0, LISTED, 16},
+                {20, 100, 0, LISTED, 72},
+                {47, 191, 0, LISTED, 152},
+                {47, 65471, 3, LISTED | WIDE, 224},
+                {48, 100, 0, MAPPED, 376},
+                {205, 100, 0, MAPPED, 536},
+                {1536, 100, 0, MAPPED, 1864},
+                {2048, 192, 0, MAPPED, 2600},
+                {2048, 100, 64, MAPPED, 2888},
+                {2048, 5000, 64, MAPPED | WIDE, 4936},
+                {2048, 100, 65, SLRU_INCOMPRESSIBLE, 8}};
+
+SLRU_VECTOR_CODE static uint64_t parent_by_vectors(const void *digest, uint64_t header,
+                                                   uint64_t xid)
+{
+    return slru_digest_parent(digest, header, xid, SLRU_VECTOR_SEARCH);
+}
+
+static uint64_t parent_both_ways(const uint64_t *digest, uint64_t xid)
+{
+    const uint64_t header = le64toh(digest[0]);
+    const uint64_t plain = slru_digest_parent((const void *)digest, header, xid, SLRU_PLAIN_SEARCH);
+    if (slru_vectors_work())
+        expect_equal(parent_by_vectors(digest, header, xid), plain);
+    return plain;
+}
+
+/* The first two children are at the ends of the page. */
+static void make_family(uint64_t *parents, uint64_t first, const struct family *family,
+                        random_source *random)
+{
+    for (uint32_t made = 0; made < family->children;) {
+        const uint64_t at = made < 2 ? made * (PARENT_XIDS - 1) : random_below(random, PARENT_XIDS);
+        if (parents[at] != 0)
+            continue;
+        parents[at] = family->old_parents != 0 && made % 2 != 0
+                          ? first - 2000000000 + made / 2 % family->old_parents
+                          : first + at - 1 - random_below(random, family->farthest);
+        made++;
+    }
+}
+
+START_TEST(a_digest_of_parents_is_small_and_exact)
+{
+    const struct family *family = &families[_i / FORMATS];
+    const slru_format format = (slru_format)(_i % FORMATS);
+    const uint64_t first = (UINT64_C(5) << 32) + (1 << 17); /* old parents are in the lap before */
+    random_source random = random_stream((uint64_t)_i);
+    uint64_t *room = guarded_room(&random);
+    uint64_t parents[PARENT_XIDS] = {0};
+    uint64_t words[SLRU_PAGE_WORDS];
+    slru_digest digest;
+    make_family(parents, first, family, &random);
+    for (uint32_t at = 0; at < PARENT_XIDS; at++) {
+        const uint64_t xid = first + at;
+        const uint32_t stored = parents[at] ? slru_parent_encode(format, xid, parents[at]) : 0;
+        memcpy((char *)words + sizeof stored * at, &stored, sizeof stored);
+    }
+    slru_parents_encode(format, first / PARENT_XIDS, words, &digest);
+    expect_equal(le64toh(digest.words[0]) & SLRU_DIGEST_FORM, family->form);
+    expect_at_most(digest.size * 8, family->most_bytes);
+    memcpy(room, digest.words, digest.size * sizeof *room);
+    for (uint32_t at = 0; family->form != SLRU_INCOMPRESSIBLE && at < PARENT_XIDS; at++)
+        expect_equal(parent_both_ways(room, first + at), parents[at]);
+}
+END_TEST
+
+START_TEST(a_parent_that_is_not_older_keeps_its_page_out_of_the_summary)
+{
+    uint64_t words[SLRU_PAGE_WORDS] = {0};
+    const uint32_t own = PARENT_XIDS;
+    slru_digest digest;
+    memcpy(words, &own, sizeof own);
+    slru_parents_encode(SLRU_FORMAT_POSTGRES, 1, words, &digest);
+    expect_equal(le64toh(digest.words[0]) & SLRU_DIGEST_FORM, SLRU_INCOMPRESSIBLE);
 }
 END_TEST
 
@@ -135,14 +249,14 @@ START_TEST(garbage_never_leads_a_search_outside_the_padding)
 {
     random_source random = random_stream(0);
     uint64_t *room = guarded_room(&random);
-    for (int round = 0; round < 100000; round++) {
+    for (int round = 0; round < 200000; round++) {
         const uint64_t size = random_below(&random, SLRU_DIGEST_WORDS_MAX + 1);
         const uint64_t large = round % 2 ? UINT64_MAX : random_below(&random, UINT64_MAX);
-        room[random_below(&random, 24)] = large;
-        room[size > 0 ? size - 1 : 0] = large >> random_below(&random, 64);
+        room[random_below(&random, round % 3 ? 48 : ROOM_WORDS)] = large;
+        room[1] = random_below(&random, UINT64_MAX) & (round % 5 ? UINT64_MAX : 0x1FFF0FFF0FFF);
         room[0] = htole64(size << SLRU_DIGEST_SIZE_SHIFT | random_below(&random, 32));
-        expect_at_most(status_both_ways(room, (uint32_t)random_below(&random, PAGE_XIDS)),
-                       SLRU_ABORTED);
+        (void)status_both_ways(room, (uint32_t)random_below(&random, PAGE_XIDS));
+        (void)parent_both_ways(room, random_below(&random, UINT64_MAX));
     }
 }
 END_TEST
@@ -150,6 +264,9 @@ END_TEST
 void add_digest_tests(Suite *suite)
 {
     add_loop_test(suite, a_digest_is_small_and_exact, COUNT_OF(shapes));
-    add_loop_test(suite, a_digest_answers_for_all_but_the_unfinished, COUNT_OF(shapes));
+    add_loop_test(suite, a_digest_is_exact_for_unfinished_xids_too, COUNT_OF(shapes));
+    add_loop_test(suite, any_status_can_fill_a_page_or_much_of_it, 4);
+    add_loop_test(suite, a_digest_of_parents_is_small_and_exact, FORMATS * COUNT_OF(families));
+    add_test(suite, a_parent_that_is_not_older_keeps_its_page_out_of_the_summary);
     add_test(suite, garbage_never_leads_a_search_outside_the_padding);
 }

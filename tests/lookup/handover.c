@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "cache/slot.h"
-#include "clog/handover.h"
+#include "cache/summary.h"
 #include "unit/wrappers.h"
 
 enum {

@@ -42,8 +42,8 @@ START_TEST(an_xid_that_finishes_late_enters_the_summary)
     const uint64_t reads = history_spy.calls[SPY_READ];
     expect_status(test.client, 497, SLRU_ABORTED);
     expect_status(test.client, 501, SLRU_COMMITTED);
-    expect_equal(history_spy.calls[SPY_READ], reads);
     expect_status(test.client, 500, SLRU_IN_PROGRESS);
+    expect_equal(history_spy.calls[SPY_READ], reads);
 
     must_abort(test.client, 500);
     finish_xids(test.client, 10 * PAGE_XIDS, 20 * PAGE_XIDS, 5000);

@@ -3,14 +3,13 @@
  *
  * Each reads a fixed number of bytes, however few the digest has, so that it needs no loop whose
  * end the processor would mispredict. The summary ends in enough padding for that. The bytes may be
- * changing meanwhile; the caller finds that out afterwards, and discards the answer.
+ * changing meanwhile; the caller finds that out afterwards, and discards the answer. Digests are
+ * little-endian, so that a byte has the same address for plain C and for vectors.
  */
-#ifndef SLRU_CLOG_SEARCH_H
-#define SLRU_CLOG_SEARCH_H
+#ifndef SLRU_CACHE_SEARCH_H
+#define SLRU_CACHE_SEARCH_H
 
-#include <endian.h>
-
-#include "os/base.h"
+#include "cache/ring.h"
 
 #define SLRU_LIST_MAX 48u   /* positions in a list */
 #define SLRU_BUCKET_MAX 31u /* positions in a bucket */
@@ -40,12 +39,6 @@ typedef struct slru_search {
                        uint8_t value);
 } slru_search;
 
-/* Digests are little-endian, so that a byte has the same address for plain C and for vectors. */
-SLRU_FAST_PATH uint64_t slru_digest_word(const _Atomic uint64_t *words, size_t index)
-{
-    return le64toh(atomic_load_explicit(&words[index], memory_order_relaxed));
-}
-
 /* Subtracting 1 from each 16-bit lane sets a top bit that was clear only if some lane is zero. */
 static inline bool slru_plain_list_has(const _Atomic uint64_t *words, uint16_t position)
 {
@@ -68,6 +61,22 @@ static inline bool slru_plain_bucket_has(const _Atomic uint64_t *words, uint32_t
     for (uint32_t at = first; at < first + count; at++)
         found |= (uint8_t)(slru_digest_word(words, at / 8) >> at % 8 * 8) == value;
     return found;
+}
+
+/*
+ * The place of `position` among the first `count` 16-bit numbers at `words`, or else `count`. The
+ * quick search also sees whatever follows them, so a match has to be confirmed.
+ */
+SLRU_FAST_PATH uint32_t slru_list_find(const _Atomic uint64_t *words, uint32_t count,
+                                       uint32_t position, slru_search search)
+{
+    if (SLRU_LIKELY(!search.list_has(words, (uint16_t)position)))
+        return count;
+    for (uint32_t i = 0; i < count; i++) {
+        if ((uint16_t)(slru_digest_word(words, i / 4) >> i % 4 * 16) == position)
+            return i;
+    }
+    return count;
 }
 
 #define SLRU_PLAIN_SEARCH ((slru_search){slru_plain_list_has, slru_plain_bucket_has})

@@ -407,8 +407,9 @@ SLRU_API int slru_pages_write(slru_client *client, uint64_t page, uint32_t offse
 /*
  * Replaces the 64-bit word at `offset`, a multiple of 8, with `desired` if it equals *expected, and
  * returns 1. Otherwise changes nothing, stores the word in *expected and returns 0. The word is in
- * the machine's byte order. In every other way like slru_pages_write, with which it can be mixed.
- * Redo below the horizon returns 1 and does nothing.
+ * the machine's byte order. On a cached page it takes no lock, so a read of several words may see a
+ * later swap and miss an earlier one. In every other way it is like slru_pages_write, with which it
+ * can be mixed. Redo below the horizon returns 1 and does nothing.
  */
 SLRU_API int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_t offset,
                                      uint64_t *expected, uint64_t desired, uint64_t lsn);

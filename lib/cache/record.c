@@ -63,7 +63,7 @@ bool slru_record_is_callers(const slru_client *client, const slru_record *record
                                         atomic_load(&record->thread_id) == slru_host_thread_id());
 }
 
-void slru_record_orphan(slru_record *record)
+static void leave_to_reaper(slru_record *record)
 {
     atomic_store(&record->owner, CLIENT_GONE);
 }
@@ -89,7 +89,7 @@ void slru_record_release(const slru_client *client)
 
     slru_record_unreserve(&client->parts, record);
     if (slru_record_has_begun(record) || atomic_load(&record->held) != 0)
-        slru_record_orphan(record);
+        leave_to_reaper(record);
     else
         free_record(&client->parts, record);
 }
@@ -121,7 +121,7 @@ void slru_reap(slru_client *client, slru_record *record)
     atomic_store(&record->held, 0);
     slru_record_unreserve(&client->parts, record);
     if (!slru_doubt_try_adopt(&client->parts, record)) {
-        slru_record_orphan(record);
+        leave_to_reaper(record);
         return;
     }
     if (atomic_exchange(&record->pid, 0) != 0)

@@ -21,11 +21,8 @@
 int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uint32_t first,
                      uint32_t end);
 
-/* Gives back the record of a client that is being closed. */
+/* Gives back the record of a client that is being closed, or whose thread has ended. */
 void slru_record_release(const slru_client *client);
-
-/* Leaves the record of a client whose thread has ended to the next reaper. */
-void slru_record_orphan(slru_record *record);
 
 /* Whether the record has a client, and no reaper has yet found that client to be gone. */
 bool slru_record_is_alive(const slru_record *record);

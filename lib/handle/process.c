@@ -212,7 +212,7 @@ static void end_with_thread(slru_client *client)
     slru_client_shut_fast_paths(client);
     atomic_store(&client->thread_ended, true);
     if (has_record)
-        slru_record_orphan(client->record);
+        slru_record_release(client);
 }
 
 /* ---- Fork ------------------------------------------------------------------------------------ */

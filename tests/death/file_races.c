@@ -151,36 +151,8 @@ START_TEST(every_page_keeps_its_own_contents_in_one_crowded_bank)
 }
 END_TEST
 
-static void end_recovery(slru_client *client)
-{
-    const uint64_t next_xid = PINNED_PAGE * PAGE_XIDS;
-
-    expect_ok(client, slru_clog_end_recovery(client, next_xid, next_xid, NULL, 0));
-}
-
-START_TEST(half_erased_page_is_not_extended_over)
-{
-    slru_config config = small_config(SLRU_FORMAT_NATIVE);
-
-    config.flags |= SLRU_RECOVER;
-
-    const test_log opened = marked_open(&config);
-
-    /* Its first eviction is of the page that it is erasing, which is therefore still cached. */
-    kill_at("evict.sealed", opened.log, end_recovery);
-    expect_call(opened.client, slru_clog_extend(opened.client, spare_xid(PINNED_PAGE)),
-                SLRU_EINVAL);
-    end_recovery(opened.client);
-    expect_ok(opened.client, slru_clog_extend(opened.client, spare_xid(PINNED_PAGE)));
-    expect_call(opened.client, slru_clog_get(opened.client, mark_of(PINNED_PAGE)),
-                SLRU_IN_PROGRESS);
-    test_log_close(opened);
-}
-END_TEST
-
 void add_tests(Suite *suite)
 {
-    add_test(suite, half_erased_page_is_not_extended_over);
     add_loop_test(suite, two_processes_create_one_segment, FORMATS);
     add_loop_test(suite, truncation_waits_for_another_and_for_a_late_write, COUNT_OF(obstacles));
     add_loop_test(suite, file_removed_under_a_call_is_truncation_and_not_damage,

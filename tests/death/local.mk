@@ -12,6 +12,7 @@ tests_death_libdeath_la_LIBTOOLFLAGS = --tag=disable-static
 death_libs = tests/death/libdeath.la $(TEST_LIBS) libslru-pausable.la
 death_tests = \
 	tests/death/doubts \
+	tests/death/erasure \
 	tests/death/file_races \
 	tests/death/groups \
 	tests/death/points \
@@ -19,6 +20,7 @@ death_tests = \
 	tests/death/reaping \
 	tests/death/reservations \
 	tests/death/storm \
+	tests/death/swaps \
 	tests/death/sweep \
 	tests/death/waits
 check_PROGRAMS += $(death_tests)
@@ -26,6 +28,8 @@ TESTS += $(death_tests)
 
 tests_death_doubts_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_doubts_LDADD = $(death_libs)
+tests_death_erasure_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_erasure_LDADD = $(death_libs)
 tests_death_file_races_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_file_races_LDADD = $(death_libs)
 tests_death_groups_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -40,6 +44,8 @@ tests_death_reservations_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_reservations_LDADD = $(death_libs)
 tests_death_storm_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_storm_LDADD = $(death_libs)
+tests_death_swaps_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_swaps_LDADD = $(death_libs)
 tests_death_sweep_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_sweep_LDADD = $(death_libs)
 tests_death_waits_CPPFLAGS = $(TEST_CPPFLAGS)

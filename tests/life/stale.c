@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -240,52 +241,90 @@ START_TEST(a_copy_of_the_live_region_is_not_joined)
 }
 END_TEST
 
-/* What libslru 1.0 keeps where, which no later release can change. */
-enum {
-    OLD_RETIRED_OFFSET = 256,
-    OLD_HORIZON_OFFSET = 320,
-    OLD_REGION_ID = 12345
-};
+/* How earlier releases stamp a region, and the role of the lock that their readers take. */
+static const struct {
+    const char *stamp;
+    off_t reader_role;
+} earlier[] = {{"libslru region 1, x86", 1}, {"libslru region 2, x86", 2}};
 
-static int lock_like_1_0(const slru_config *config, bool read_only)
+static int lock_in_role(const slru_config *config, off_t role)
 {
     const int directory = expect_system(open(config->directory, O_RDONLY | O_DIRECTORY));
-    struct flock byte = {
-        .l_type = F_RDLCK, .l_start = ((off_t)read_only << 60) + OLD_REGION_ID, .l_len = 1};
+    struct flock byte = {.l_type = F_RDLCK, .l_start = (role << 60) + 12345, .l_len = 1};
 
     expect_system(fcntl(directory, F_OFD_SETLK, &byte));
     return directory;
 }
 
-START_TEST(a_process_of_1_0_is_refused_or_told_that_it_is_stale)
+START_TEST(a_region_of_another_layout_is_never_joined_or_changed)
 {
-    static const char stamp[] = "libslru region 1, x86";
     slru_config config = log_config();
-    uint8_t header[OLD_HORIZON_OFFSET + 8];
+    uint8_t before[1024] = {0};
+    uint8_t after[sizeof before];
 
     close_log(open_log(&config));
 
-    const char *path = scratch_region_path(config.directory);
-    const int region = expect_system(open(path, O_RDWR | O_CREAT, 0600));
+    const int region =
+        expect_system(open(scratch_region_path(config.directory), O_RDWR | O_CREAT, 0600));
+    int lock = lock_in_role(&config, 0);
 
+    memcpy(before, earlier[_i].stamp, strlen(earlier[_i].stamp) + 1);
     expect_system(ftruncate(region, 1 << 20));
-    expect_system(write(region, stamp, sizeof stamp));
-    for (int read_only = 0; read_only < 2; read_only++) {
-        const int lock = lock_like_1_0(&config, read_only);
+    expect_equal(write(region, before, sizeof before), sizeof before);
+    for (config.flags = 0; config.flags <= SLRU_READ_ONLY; config.flags += SLRU_READ_ONLY)
+        expect_open_failure(&config, SLRU_EREGION, "another version");
+    expect_system(close(lock));
 
-        for (config.flags = 0; config.flags <= SLRU_READ_ONLY; config.flags += SLRU_READ_ONLY)
-            expect_open_failure(&config, read_only ? SLRU_EBUSY : SLRU_EREGION,
-                                read_only ? "libslru 1.0" : "another version");
-        expect_equal(file_byte(path, OLD_RETIRED_OFFSET), 0);
-        expect_system(close(lock));
-    }
-
-    /* An idle forked child of 1.0 holds no lock, and goes by the flag alone. */
+    /* Its reader would never learn of a change, so nobody may write until that has closed. */
     config.flags = 0;
+    lock = lock_in_role(&config, earlier[_i].reader_role);
+    for (int attempt = 0; attempt < 2; attempt++)
+        expect_open_failure(&config, SLRU_EBUSY, "another release");
+    expect_system(close(lock));
     close_log(open_log(&config));
-    expect_equal(pread(region, header, sizeof header, 0), sizeof header);
-    expect_equal(header[OLD_RETIRED_OFFSET], 1);
-    expect_equal(header[OLD_HORIZON_OFFSET], 0xFF);
+    expect_equal(pread(region, after, sizeof after, 0), sizeof after);
+    expect_equal(memcmp(before, after, sizeof after), 0);
+    expect_equal(count_objects(&config), 0);
+}
+END_TEST
+
+typedef struct doomed_reader {
+    slru_config config;
+    gate attached;
+} doomed_reader;
+
+static void read_until_killed(void *argument)
+{
+    const doomed_reader *reader = argument;
+
+    (void)open_reader(reader->config);
+    gate_open(&reader->attached);
+    pause();
+}
+
+/* The engine removes it when it closes or, if it crashes, when it next starts. */
+START_TEST(a_killed_stale_reader_leaves_nothing_behind)
+{
+    doomed_reader reader = {log_config(), gate_create()};
+
+    close_log(open_log(&reader.config));
+
+    const pid_t child = child_start(read_until_killed, &reader);
+
+    gate_wait(&reader.attached);
+
+    slru_log *engine = open_log(&reader.config);
+
+    expect_equal(count_objects(&reader.config), 2);
+    child_kill(child);
+    if (_i == 1) {
+        slru_abandon(engine);
+        reader.config.flags |= SLRU_RECOVER;
+        engine = open_log(&reader.config);
+        expect_equal(count_objects(&reader.config), 1);
+    }
+    close_log(engine);
+    expect_equal(count_objects(&reader.config), 0);
 }
 END_TEST
 
@@ -339,6 +378,7 @@ void add_stale_tests(Suite *suite)
     add_loop_test(suite, stale_readers_never_hold_up_a_restart, 2);
     add_test(suite, a_reader_removes_no_region_but_its_own);
     add_test(suite, a_copy_of_the_live_region_is_not_joined);
-    add_test(suite, a_process_of_1_0_is_refused_or_told_that_it_is_stale);
+    add_loop_test(suite, a_region_of_another_layout_is_never_joined_or_changed, COUNT_OF(earlier));
+    add_loop_test(suite, a_killed_stale_reader_leaves_nothing_behind, 2);
     add_test(suite, a_prepared_tree_needs_its_parents_set_again);
 }

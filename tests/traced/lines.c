@@ -242,8 +242,8 @@ static const row rows[] = {
     {.name = "Reserve and commit", .call = reserve_and_commit, .todo = true},
     {.name = "Setting a parent", .call = set_parent, .kind = SLRU_KIND_SUBTRANS},
     {.name = "Lookup of a parent", .call = get_parent, .kind = SLRU_KIND_SUBTRANS},
-    {.name = "Compare-and-swap", .call = compare_swap, .kind = SLRU_KIND_PAGES, .todo = true},
-    {.name = "Call of the WAL hook", .call = call_wal_hook, .checkpoints = true, .todo = true},
+    {.name = "Compare-and-swap", .call = compare_swap, .kind = SLRU_KIND_PAGES},
+    {.name = "Call of the WAL hook", .call = call_wal_hook, .checkpoints = true},
 };
 
 /* ---- The crowd ---------------------------------------------------------------------------- */

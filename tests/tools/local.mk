@@ -38,3 +38,10 @@ soak-verdict:
 	SLRU_VERDICT_ROUNDS=900 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/tools/dump-verdict.sh
 
 SOAK_TARGETS += soak-verdict
+
+EXTRA_DIST += tests/tools/oracle.sh tests/tools/oracle/oracle.py tests/tools/oracle/server.py tests/tools/oracle/world.py
+
+soak-oracle:
+	SLRU_ORACLE_WORLDS=40 SLRU_ORACLE_ROUNDS=50 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/tools/oracle.sh
+
+SOAK_TARGETS += soak-oracle

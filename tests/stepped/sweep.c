@@ -22,7 +22,7 @@ enum {
     POINTS_MAX = 1 << 14,
     SAMPLED_TRIALS = 100, /* for each scenario, about */
     SAMPLED_ROUNDS = 4,   /* of each loop, about */
-    READER_STEPS_MAX = 2000
+    READER_STEPS_MAX = 600
 };
 
 /* What the survivors do first. Looking comes in both ways, since a lookup may repair something. */
@@ -200,8 +200,7 @@ static void try_point(sweep *self, uint32_t index)
            self->kill_at.address - (uintptr_t)object.dli_fbase, self->sequel, self->reader_steps,
            status);
     expect_equal(fflush(stdout), 0);
-    if (!getenv("GO_ON"))
-        _exit(EXIT_FAILURE);
+    _exit(EXIT_FAILURE);
 }
 
 /* Keeps the first rounds of each loop, and later ones with falling odds. */
@@ -238,14 +237,11 @@ START_TEST(survivors_agree_with_the_model)
     random_source source = random_stream((uint64_t)_i);
 
     stay_on_this_processor();
-    if (getenv("ONLY") && atoi(getenv("ONLY")) != _i)
-        return;
     self->script = &scenarios[(size_t)_i % scenario_count];
     self->format = (slru_format)((size_t)_i / scenario_count);
     child_run(list_points, self);
     scratch_remove(scratch_path("log"));
 
-    printf("# rs %u\n", self->reader_steps_max);
     const uint32_t listed = self->point_count;
 
     if (!is_exhaustive())

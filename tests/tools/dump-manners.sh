@@ -66,6 +66,18 @@ head -c 5000 /dev/zero | tr '\0' 1 >list
 refused 'line 1 is longer' status log - <list
 refused 'cannot read standard input' status log - <.
 
+# Long enough to be converted in blocks, one of which ends inside a character.
+{
+    printf '\xff\xfe'
+    { yes '# 🙂🙂' | head -n 3000 && printf '16\n17\n'; } | iconv -f UTF-8 -t UTF-16LE
+} >list
+run 0 slru-dump status log - <list
+says 'reads a long list in UTF-16' '16 committed' '17 aborted'
+for broken in '\x00\xd81\x00' '\x00\xdc' '1'; do
+    printf '\xff\xfe1\x006\x00\n\x001\x00%b' "$broken" >list
+    refused "line 2: '1?" status log - <list
+done
+
 # ---- Usage
 
 mkdir empty
@@ -75,6 +87,11 @@ refused "unknown option '--jason'" info log --jason
 refused 'usage: slru-dump status PATH XID...' status log
 refused 'info does not take --from' info log --from 5
 refused '--from needs a value' list log --from
+refused '--from needs a value' list log --from=
+refused '--json takes no value' list log --json=yes
+refused "unknown option '-xy'" list log -xy
+refused 'negative' status log -16
+refused "'--json'" status -- log --json
 refused 'given twice' list log --to 5 --to=6
 refused '--from is after --to' list log --from 9 --to 5
 refused "'done' is not one of" list log --state aborted,done

@@ -1,12 +1,18 @@
 /* Parsing the command line, and printing the help. */
 #include "cli/command.h"
 
-#include <ctype.h>
+#include <getopt.h>
 #include <string.h>
 
 #include <slru/slru.h>
 
 #include "cli/text.h"
+
+/* What getopt_long returns for an operand, and for the first of the tool's own options. */
+enum {
+    OPERAND = 1,
+    FIRST_OPTION = 256
+};
 
 typedef struct parsed_line {
     invocation call; /* its operands begin with the command */
@@ -50,59 +56,69 @@ static void print_command_help(const tool *program, const tool_command *command)
     print_options(program, command->options);
 }
 
-/* Takes the option at **cursor and its value, leaving the cursor on the last word used. */
-static bool take_option(const tool *program, char ***cursor, invocation *call)
+static bool take_option(const tool *program, size_t index, const char *value, invocation *call)
 {
-    const char *word = **cursor;
-    const size_t length = strcspn(word, "=");
-    const char *value = word[length] == '=' ? word + length + 1 : NULL;
+    const tool_option *option = &program->options[index];
+
+    if (option->argument != NULL && (value == NULL || value[0] == '\0'))
+        return report_failure("--%s needs a value: %s", option->name, option->argument);
+    if (option->argument == NULL && value != NULL)
+        return report_failure("--%s takes no value", option->name);
+    if (option == program->repeatable && call->repeated_count == TOOL_REPEATS_MAX)
+        return report_failure("--%s is given more than %d times", option->name, TOOL_REPEATS_MAX);
+    if (option == program->repeatable)
+        call->repeated[call->repeated_count++] = value;
+    else if (value != NULL && call->values[index] != NULL)
+        return report_failure("--%s is given twice", option->name);
+    call->values[index] = value != NULL ? value : "";
+    return true;
+}
+
+/* `word` is the one from which getopt_long has just taken `code`. */
+static bool take_word(const tool *program, int code, char *word, parsed_line *line)
+{
+    if (code == OPERAND || (code >= '0' && code <= '9'))
+        line->call.operands[line->call.operand_count++] = word;
+    else if (code == 'h')
+        line->help = true;
+    else if (code == 'V')
+        line->version = true;
+    else if (code == ':')
+        return take_option(program, (size_t)(optopt - FIRST_OPTION), NULL, &line->call);
+    else if (code >= FIRST_OPTION)
+        return take_option(program, (size_t)(code - FIRST_OPTION), optarg, &line->call);
+    else
+        return report_failure("unknown option '%s'; try '%s --help'", word, program->name);
+    return true;
+}
+
+/* Gathers the operands at the front of `argv`. */
+static bool parse_words(const tool *program, int argc, char **argv, parsed_line *line)
+{
+    /* A negative number is an operand, for its own parser to refuse with a better message. */
+    static const char letters[] = "-:hV0::1::2::3::4::5::6::7::8::9::";
+    struct option names[TOOL_OPTIONS_MAX + 3] = {{"help", no_argument, NULL, 'h'},
+                                                 {"version", no_argument, NULL, 'V'}};
 
     for (size_t i = 0; i < program->option_count; i++) {
         const tool_option *option = &program->options[i];
 
-        if (word[1] != '-' || strlen(option->name) + 2 != length ||
-            strncmp(word + 2, option->name, length - 2) != 0)
-            continue;
-        if (option->argument == NULL && value != NULL)
-            return report_failure("--%s takes no value", option->name);
-        if (option->argument != NULL && value == NULL)
-            value = *++*cursor;
-        if (option->argument != NULL && (value == NULL || value[0] == '\0'))
-            return report_failure("--%s needs a value: %s", option->name, option->argument);
-        if (option == program->repeatable && call->repeated_count == TOOL_REPEATS_MAX)
-            return report_failure("--%s is given more than %d times", option->name,
-                                  TOOL_REPEATS_MAX);
-        if (option == program->repeatable)
-            call->repeated[call->repeated_count++] = value;
-        else if (value != NULL && call->values[i] != NULL)
-            return report_failure("--%s is given twice", option->name);
-        call->values[i] = value != NULL ? value : "";
-        return true;
+        names[2 + i] = (struct option){
+            option->name, option->argument != NULL ? required_argument : optional_argument, NULL,
+            FIRST_OPTION + (int)i};
     }
-    return report_failure("unknown option '%s'; try '%s --help'", word, program->name);
-}
+    line->call.operands = argv + 1;
+    while (optind < argc) {
+        char *word = argv[optind];
+        const int code = getopt_long(argc, argv, letters, names, NULL);
 
-/* Gathers the operands at the front of `words`, which ends in NULL. */
-static bool parse_words(const tool *program, char **words, parsed_line *line)
-{
-    bool options_ended = false;
-
-    line->call.operands = words;
-    for (char **cursor = words; *cursor != NULL; cursor++) {
-        char *word = *cursor;
-
-        /* A negative number is an operand, for its own parser to refuse with a better message. */
-        if (options_ended || word[0] != '-' || word[1] == '\0' || isdigit((unsigned char)word[1]))
-            words[line->call.operand_count++] = word;
-        else if (strcmp(word, "--") == 0)
-            options_ended = true;
-        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-            line->help = true;
-        else if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
-            line->version = true;
-        else if (!take_option(program, &cursor, &line->call))
+        if (code < 0)
+            break;
+        if (!take_word(program, code, word, line))
             return false;
     }
+    while (optind < argc)
+        line->call.operands[line->call.operand_count++] = argv[optind++];
     return true;
 }
 
@@ -132,11 +148,11 @@ static bool suits_command(const tool *program, const tool_command *command, cons
     return true;
 }
 
-static tool_status dispatch(const tool *program, char **words)
+static tool_status dispatch(const tool *program, int argc, char **argv)
 {
     parsed_line line = {0};
 
-    if (!parse_words(program, words, &line))
+    if (!parse_words(program, argc, argv, &line))
         return TOOL_FAILED;
     if (line.version) {
         printf("%s (libslru) %s\n", program->name, SLRU_VERSION);
@@ -162,5 +178,5 @@ static tool_status dispatch(const tool *program, char **words)
 int tool_main(const tool *program, int argc, char **argv)
 {
     report_start(program->name);
-    return (int)report_finish(dispatch(program, argc > 0 ? argv + 1 : argv));
+    return (int)report_finish(dispatch(program, argc, argv));
 }

@@ -1,42 +1,67 @@
 /* Reading lines without holding more than one. */
 #include "cli/lines.h"
 
+#include <errno.h>
+#include <iconv.h>
+#include <stdint.h>
 #include <string.h>
 
-static inline int next_unit(const line_reader *lines)
+/* Converts the next block. A broken character becomes '?', and one that is cut off waits in `raw`.
+ */
+static void convert_block(line_reader *lines, iconv_t converter)
 {
-    const int first = getc_unlocked(lines->stream);
+    char *from = lines->raw;
+    char *to = lines->converted;
+    size_t room = sizeof lines->converted;
+    size_t left = lines->raw_bytes;
 
-    if (lines->encoding == ENCODING_BYTES || first == EOF)
-        return first;
+    left += fread(from + left, 1, sizeof lines->raw - left, lines->stream);
+    while (iconv(converter, &from, &left, &to, &room) == (size_t)-1 &&
+           (errno == EILSEQ || feof(lines->stream))) {
+        const size_t skipped = left < 2 ? left : 2;
 
-    const int second = getc_unlocked(lines->stream);
-    if (second == EOF)
-        return '?';
-    return lines->encoding == ENCODING_UTF16_LITTLE ? second * 256 + first : first * 256 + second;
+        *to++ = '?';
+        room--;
+        from += skipped;
+        left -= skipped;
+    }
+    memmove(lines->raw, from, left);
+    lines->raw_bytes = left;
+    lines->converted_bytes = (size_t)(to - lines->converted);
+    lines->taken_bytes = 0;
 }
 
-static inline void append(line_reader *lines, int unit)
+static int next_converted_byte(line_reader *lines)
 {
-    char *end = lines->text + lines->length;
+    if (lines->taken_bytes == lines->converted_bytes) {
+        iconv_t converter = iconv_open("UTF-8", lines->encoding);
 
-    if (lines->encoding == ENCODING_BYTES || unit < 0x80) {
-        *end++ = (char)(unit != '\0' ? unit : '?');
-    } else {
-        if (unit >= 0x800)
-            *end++ = (char)(0xE0 | unit >> 12);
-        *end++ = (char)((unit >= 0x800 ? 0x80 : 0xC0) | (unit >> 6 & 0x3F));
-        *end++ = (char)(0x80 | (unit & 0x3F));
+        if ((intptr_t)converter == -1) {
+            lines->error = errno;
+            return EOF;
+        }
+        convert_block(lines, converter);
+        iconv_close(converter);
     }
-    lines->length = (size_t)(end - lines->text);
+    return lines->converted_bytes > 0 ? (unsigned char)lines->converted[lines->taken_bytes++] : EOF;
+}
+
+static inline int next_byte(line_reader *lines)
+{
+    const int byte =
+        lines->encoding == NULL ? getc_unlocked(lines->stream) : next_converted_byte(lines);
+
+    if (byte == EOF && ferror(lines->stream))
+        lines->error = errno;
+    return byte;
 }
 
 static void follow_byte_order_mark(line_reader *lines)
 {
     if (memcmp(lines->text, "\xFF\xFE", 2) == 0)
-        lines->encoding = ENCODING_UTF16_LITTLE;
+        lines->encoding = "UTF-16LE";
     else if (memcmp(lines->text, "\xFE\xFF", 2) == 0)
-        lines->encoding = ENCODING_UTF16_BIG;
+        lines->encoding = "UTF-16BE";
     else
         return;
     lines->length = 0;
@@ -44,21 +69,21 @@ static void follow_byte_order_mark(line_reader *lines)
 
 bool lines_next(line_reader *lines)
 {
-    int unit = next_unit(lines);
+    int byte = next_byte(lines);
 
-    if (unit == '\n' && lines->after_return)
-        unit = next_unit(lines);
-    if (unit == EOF)
+    if (byte == '\n' && lines->after_return)
+        byte = next_byte(lines);
+    if (byte == EOF)
         return false;
     lines->number++;
     lines->length = 0;
-    while (unit != EOF && unit != '\n' && unit != '\r' && lines->length <= LINE_BYTES_MAX) {
-        append(lines, unit);
+    while (byte != EOF && byte != '\n' && byte != '\r' && lines->length <= LINE_BYTES_MAX) {
+        lines->text[lines->length++] = (char)(byte != '\0' ? byte : '?');
         if (lines->number == 1 && lines->length == 2)
             follow_byte_order_mark(lines);
-        unit = next_unit(lines);
+        byte = next_byte(lines);
     }
     lines->text[lines->length] = '\0';
-    lines->after_return = unit == '\r';
-    return true;
+    lines->after_return = byte == '\r';
+    return lines->error == 0;
 }

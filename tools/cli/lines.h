@@ -6,21 +6,24 @@
 #include <stdio.h>
 
 #define LINE_BYTES_MAX 1024
-
-typedef enum line_encoding {
-    ENCODING_BYTES,
-    ENCODING_UTF16_LITTLE, /* what Windows PowerShell redirects into a file */
-    ENCODING_UTF16_BIG
-} line_encoding;
+#define LINE_BLOCK_BYTES 4096
 
 /* Begin with `(line_reader){.stream = stdin}`. */
 typedef struct line_reader {
     FILE *stream;
-    line_encoding encoding;
+    int error;         /* an errno, once the stream cannot be read or converted */
     bool after_return; /* the last line ended in CR, so an LF may still belong to it */
     size_t number;
     size_t length; /* beyond LINE_BYTES_MAX if the line is too long */
-    char text[LINE_BYTES_MAX + 4];
+    char text[LINE_BYTES_MAX + 2];
+
+    /* UTF-16, which Windows PowerShell redirects into a file, is converted a block at a time. */
+    const char *encoding; /* as iconv calls it, or NULL */
+    size_t raw_bytes;
+    size_t converted_bytes;
+    size_t taken_bytes;
+    char raw[LINE_BLOCK_BYTES];
+    char converted[2 * LINE_BLOCK_BYTES];
 } line_reader;
 
 /* Reads a line as UTF-8, without its end. Returns false when there is none, or on an error. */

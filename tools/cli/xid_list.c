@@ -1,7 +1,6 @@
 /* Reading a list of xids, and deciding which lines before it are its header. */
 #include "cli/xid_list.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,8 +126,8 @@ bool xid_list_read(xid_list *list, FILE *stream)
         if (!take_line(list, &seen, &lines))
             return false;
     }
-    if (ferror(stream))
-        return report_failure("cannot read standard input: %s", strerror(errno));
+    if (lines.error != 0)
+        return report_failure("cannot read standard input: %s", strerror(lines.error));
     if (seen.held.doubted_line != 0)
         return settle(&seen.held);
     if (seen.held.lines > 0)

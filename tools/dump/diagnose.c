@@ -1,5 +1,4 @@
 /* slru-dump diagnose: from a server's error message to its cause and the next command. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -248,7 +247,8 @@ static bool gather(char text[MESSAGE_BYTES_MAX], const invocation *call)
         if (!append(text, &used, lines.text, '\n'))
             return false;
     }
-    return !ferror(stdin) || report_failure("cannot read standard input: %s", strerror(errno));
+    return lines.error == 0 ||
+           report_failure("cannot read standard input: %s", strerror(lines.error));
 }
 
 tool_status run_diagnose(const invocation *call)

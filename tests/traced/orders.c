@@ -1,0 +1,467 @@
+/*
+ * The library's memory orders, checked on its real sources under weak memory (see weak.h).
+ *
+ * A test prepares a world, and then gives weak_run two or three threads that use the public API and
+ * assert what it promises. This file is traced too, so the engine's side of a protocol is written
+ * with ordinary C11 atomics. All that a run changes must be in the world, which is put back after
+ * each. SLRU_TEST_ROUNDS multiplies the number of runs.
+ */
+#include "support/all.h"
+#include "traced/files.h"
+#include "traced/trace.h"
+#include "traced/weak.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    BUFFERS = SLRU_BUFFERS_MIN,
+    OFFSET = 100, /* within each page, of the xid that a test changes or looks up */
+    LSN = 1000
+};
+
+/* ---- The world ---------------------------------------------------------------------------- */
+
+typedef struct world {
+    slru_config config;
+    slru_log *log;
+    slru_client *clients[WEAK_THREADS]; /* one for each thread */
+    uint64_t pages;
+
+    /* The engine's own shared memory. */
+    _Atomic uint64_t wal_position;
+    _Atomic uint64_t wal_flushed;
+} world;
+
+static int flush_wal(void *context, uint64_t lsn)
+{
+    world *self = context;
+
+    atomic_store_explicit(&self->wal_flushed, lsn, memory_order_relaxed);
+    return 0;
+}
+
+/* A commit log with four buffers and no summary, in the format whose files are simplest to read. */
+static world *create_world(void)
+{
+    world *self = calloc(1, sizeof *self);
+
+    expect(self != NULL);
+    self->config = small_config(SLRU_FORMAT_POSTGRES);
+    self->config.flags |= SLRU_MOVABLE_CLIENTS;
+    self->config.max_clients = WEAK_THREADS;
+    self->config.timeout_ms = SLRU_NONE;
+    self->config.lock_policy = SLRU_LOCK_SLEEP;
+    self->config.io = memory_files_create();
+    self->config.wal_flush = flush_wal;
+    self->config.wal_context = self;
+    return self;
+}
+
+static void give_region(world *self)
+{
+    slru_layout layout;
+
+    expect_result(slru_plan(&self->config, &layout, NULL), SLRU_OK, NULL);
+    self->config.memory_size = (size_t)layout.bytes;
+    self->config.memory = trace_new_region(self->config.memory_size);
+}
+
+static void open_world(world *self)
+{
+    give_region(self);
+    self->log = open_log(&self->config);
+    for (size_t i = 0; i < WEAK_THREADS; i++)
+        self->clients[i] = open_client(self->log);
+}
+
+static void run(weak_program program, uint32_t runs)
+{
+    const char *rounds = getenv("SLRU_TEST_ROUNDS");
+
+    weak_run(&program, runs * (rounds != NULL ? (uint32_t)strtoul(rounds, NULL, 10) : 1));
+}
+
+static uint64_t xid_on(uint64_t page)
+{
+    return page * SLRU_CLOG_XIDS_PER_PAGE + OFFSET;
+}
+
+/* The oldest page has aborted the xid after xid_on, and the others have committed it. */
+static slru_status marker_of(uint64_t page)
+{
+    return page == 0 ? SLRU_ABORTED : SLRU_COMMITTED;
+}
+
+/* All pages are clean, and the last BUFFERS are cached. */
+static world *create_commit_log(uint64_t pages)
+{
+    world *self = create_world();
+
+    open_world(self);
+    self->pages = pages;
+
+    slru_client *client = self->clients[0];
+
+    for (uint64_t page = 0; page < pages; page++) {
+        expect_ok(client, slru_clog_extend(client, xid_on(page)));
+        expect_ok(client, slru_clog_finish(client, xid_on(page) + 1, NULL, marker_of(page), 0));
+        expect_ok(client, slru_checkpoint(client));
+    }
+    return self;
+}
+
+static int stored_status(const world *self, uint64_t xid)
+{
+    const slru_io *io = self->config.io;
+    const int file = io->open(io->context, -1, "0000", SLRU_IO_READ);
+    uint8_t byte;
+
+    expect(file >= 0);
+    expect_equal(io->read(io->context, file, &byte, 1, xid / 4), 1);
+    return byte >> xid % 4 * 2 & 3;
+}
+
+static void commit(slru_client *client, uint64_t xid)
+{
+    expect_ok(client, slru_clog_commit(client, xid, 0));
+}
+
+static void checkpoint(void *state)
+{
+    slru_client *client = ((world *)state)->clients[1];
+
+    expect_ok(client, slru_checkpoint(client));
+}
+
+/* ---- The slot's sequence (I3, I5) --------------------------------------------------------- */
+
+static void look_at_cached_pages(void *state)
+{
+    const world *self = state;
+    slru_client *client = self->clients[0];
+
+    for (uint64_t page = 0; page < self->pages; page++) {
+        const int status = slru_clog_try_get(client, xid_on(page) + 1, NULL);
+
+        if (status != SLRU_EUNCACHED)
+            expect_call(client, status, (int)marker_of(page));
+    }
+}
+
+static void bring_in_oldest_page(void *state)
+{
+    commit(((world *)state)->clients[1], xid_on(0));
+}
+
+START_TEST(a_lookup_never_reads_the_next_page_in_its_slot)
+{
+    world *self = create_commit_log(BUFFERS + 1);
+
+    run((weak_program){{look_at_cached_pages, bring_in_oldest_page}, NULL, self}, 3000);
+}
+END_TEST
+
+static void write_pairs(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+
+    for (uint64_t value = 1; value <= 2; value++) {
+        const uint64_t pair[] = {value, value};
+
+        expect_ok(client, slru_pages_write(client, 0, 0, pair, sizeof pair, 0));
+    }
+}
+
+static void read_pair(void *state)
+{
+    slru_client *client = ((world *)state)->clients[1];
+    uint64_t pair[2];
+
+    expect_ok(client, slru_pages_read(client, 0, 0, pair, sizeof pair));
+    expect_equal(pair[0], pair[1]);
+}
+
+START_TEST(a_read_never_shows_half_a_write)
+{
+    world *self = create_world();
+
+    self->config.kind = SLRU_KIND_PAGES;
+    self->config.format = SLRU_FORMAT_NATIVE;
+    open_world(self);
+    expect_ok(self->clients[0], slru_pages_extend(self->clients[0], 0));
+    run((weak_program){{write_pairs, read_pair}, NULL, self}, 5000);
+}
+END_TEST
+
+/* ---- Holds (I4) --------------------------------------------------------------------------- */
+
+/* The eviction takes the first page that has not been used, and the commits begin with that. */
+static void commit_on_cached_pages(void *state)
+{
+    const world *self = state;
+
+    for (uint64_t page = 1; page < BUFFERS; page++)
+        commit(self->clients[0], xid_on(page));
+}
+
+static void expect_commits(void *state)
+{
+    const world *self = state;
+    slru_client *client = self->clients[2];
+
+    expect_ok(client, slru_checkpoint(client));
+    for (uint64_t page = 0; page < BUFFERS; page++) {
+        expect_call(client, slru_clog_get(client, xid_on(page)), SLRU_COMMITTED);
+        expect_equal(stored_status(self, xid_on(page)), SLRU_COMMITTED);
+    }
+}
+
+START_TEST(an_eviction_never_drops_a_commit)
+{
+    world *self = create_commit_log(BUFFERS + 1);
+
+    run((weak_program){{commit_on_cached_pages, bring_in_oldest_page}, expect_commits, self}, 2000);
+}
+END_TEST
+
+static void commit_on_first_page(void *state)
+{
+    commit(((world *)state)->clients[0], xid_on(0));
+}
+
+static void expect_commit_in_next_checkpoint(void *state)
+{
+    checkpoint(state);
+    expect_equal(stored_status(state, xid_on(0)), SLRU_COMMITTED);
+}
+
+START_TEST(a_write_never_takes_a_changed_page_for_clean)
+{
+    world *self = create_commit_log(1);
+
+    commit(self->clients[0], xid_on(0) + 2);
+    run((weak_program){{commit_on_first_page, checkpoint}, expect_commit_in_next_checkpoint, self},
+        2000);
+}
+END_TEST
+
+/* ---- Watches (I6) ------------------------------------------------------------------------- */
+
+/* A page that is read in passing is kept by the client, and gets no slot. */
+static void read_oldest_page(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+    int8_t status;
+
+    expect_ok(client, slru_clog_get_range(client, xid_on(0), 1, &status));
+}
+
+static void change_and_write_oldest_page(void *state)
+{
+    bring_in_oldest_page(state);
+    checkpoint(state);
+}
+
+static void expect_no_outdated_copy(void *state)
+{
+    const world *self = state;
+    slru_client *client = self->clients[1];
+
+    for (uint64_t page = self->pages; slot_of(self->log, 0).state != 0; page++) {
+        expect_ok(client, slru_clog_extend(client, xid_on(page)));
+        expect_ok(client, slru_checkpoint(client));
+    }
+    client = self->clients[0];
+    expect_call(client, slru_clog_get(client, xid_on(0)), SLRU_COMMITTED);
+}
+
+START_TEST(a_write_ends_every_watch_on_its_page)
+{
+    world *self = create_commit_log(BUFFERS + 1);
+
+    run((weak_program){{read_oldest_page, change_and_write_oldest_page},
+                       expect_no_outdated_copy,
+                       self},
+        1500);
+}
+END_TEST
+
+/* ---- The summary (I11) -------------------------------------------------------------------- */
+
+enum {
+    SMALL_SUMMARY_BYTES = 4096,
+    SUMMARISED_PAGES = 16,
+    ABORT_EVERY = 128 /* which makes a digest of some hundred bytes */
+};
+
+/* No two pages have the same xids aborted. */
+static uint64_t aborted_on(uint64_t page)
+{
+    return page * SLRU_CLOG_XIDS_PER_PAGE + ABORT_EVERY + page;
+}
+
+static void look_at_old_pages(void *state)
+{
+    const world *self = state;
+    slru_client *client = self->clients[0];
+
+    for (uint64_t page = 1; page < self->pages; page++) {
+        const int status = slru_clog_try_get(client, aborted_on(page), NULL);
+
+        if (status != SLRU_EUNCACHED)
+            expect_call(client, status, SLRU_ABORTED);
+    }
+}
+
+static void add_page(void *state)
+{
+    const world *self = state;
+
+    expect_ok(self->clients[1], slru_clog_extend(self->clients[1], xid_on(self->pages)));
+}
+
+START_TEST(a_lookup_never_believes_a_digest_that_is_being_replaced)
+{
+    world *self = create_world();
+
+    self->config.summary_bytes = SMALL_SUMMARY_BYTES;
+    self->config.oldest_xid = self->config.next_xid = SLRU_CLOG_XIDS_PER_PAGE;
+    self->pages = SUMMARISED_PAGES;
+    open_world(self);
+
+    slru_client *client = self->clients[1];
+
+    for (uint64_t page = 1; page < self->pages; page++) {
+        const uint64_t first = page * SLRU_CLOG_XIDS_PER_PAGE;
+
+        expect_ok(client, slru_clog_extend(client, first));
+        for (uint64_t xid = first; xid < first + SLRU_CLOG_XIDS_PER_PAGE; xid++) {
+            const bool aborts = xid % ABORT_EVERY == page;
+
+            expect_ok(client,
+                      aborts ? slru_clog_abort(client, xid) : slru_clog_commit(client, xid, 0));
+        }
+        expect_ok(client, slru_checkpoint(client));
+    }
+
+    /* The summary answers for some pages, and is too full to have them all. */
+    look_at_old_pages(self);
+    expect_at_least(stats_of(self->log).counters.summary_hits, 1);
+    expect_call(client, slru_clog_try_get(client, aborted_on(1), NULL), SLRU_EUNCACHED);
+    run((weak_program){{look_at_old_pages, add_page}, NULL, self}, 2000);
+}
+END_TEST
+
+/* ---- Begun commits (I8) and trees (I2) ---------------------------------------------------- */
+
+/* The engine orders nothing by itself. */
+static void log_and_commit(void *state)
+{
+    world *self = state;
+    slru_client *client = self->clients[0];
+
+    expect_ok(client, slru_clog_begin_commit(client, xid_on(0)));
+    atomic_store_explicit(&self->wal_position, LSN, memory_order_relaxed);
+    commit(client, xid_on(0));
+}
+
+static void checkpoint_from_wal_position(void *state)
+{
+    world *self = state;
+    const uint64_t redo_start = atomic_load_explicit(&self->wal_position, memory_order_relaxed);
+
+    checkpoint(self);
+    if (redo_start >= LSN)
+        expect_equal(stored_status(self, xid_on(0)), SLRU_COMMITTED);
+}
+
+START_TEST(a_checkpoint_has_every_commit_before_its_redo_point)
+{
+    run((weak_program){{log_and_commit, checkpoint_from_wal_position}, NULL, create_commit_log(1)},
+        3000);
+}
+END_TEST
+
+static void commit_tree(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+    const uint64_t subxids[] = {xid_on(0) + 64, xid_on(1)};
+
+    expect_ok(client, slru_clog_commit_tree(client, xid_on(0), subxids, COUNT_OF(subxids), 0));
+}
+
+static void look_at_tree(void *state)
+{
+    slru_client *client = ((world *)state)->clients[1];
+    const uint64_t members[] = {xid_on(0), xid_on(1), xid_on(0) + 64, xid_on(0)};
+    bool has_committed = false;
+
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        const int status = slru_clog_get(client, members[i]);
+
+        expect(status >= 0 && !(has_committed && status == SLRU_IN_PROGRESS));
+        has_committed |= status == SLRU_COMMITTED;
+    }
+}
+
+START_TEST(a_tree_never_shows_half_committed)
+{
+    run((weak_program){{commit_tree, look_at_tree}, NULL, create_commit_log(2)}, 3000);
+}
+END_TEST
+
+/* ---- The WAL rule (I7) -------------------------------------------------------------------- */
+
+static void commit_with_lsn(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+
+    expect_ok(client, slru_clog_commit(client, xid_on(0), LSN));
+}
+
+static void checkpoint_after_the_wal(void *state)
+{
+    world *self = state;
+
+    checkpoint(self);
+    if (stored_status(self, xid_on(0)) == SLRU_COMMITTED)
+        expect_equal(atomic_load_explicit(&self->wal_flushed, memory_order_relaxed), LSN);
+}
+
+START_TEST(no_commit_reaches_a_file_before_its_wal)
+{
+    world *self = create_commit_log(1);
+
+    commit(self->clients[0], xid_on(0) + 2);
+    run((weak_program){{commit_with_lsn, checkpoint_after_the_wal}, NULL, self}, 2000);
+}
+END_TEST
+
+static void look_up_with_lsn(void *state)
+{
+    uint64_t lsn;
+
+    if (slru_clog_get_lsn(((world *)state)->clients[1], xid_on(0), &lsn) == SLRU_COMMITTED)
+        expect_equal(lsn, LSN);
+}
+
+START_TEST(a_commit_is_never_seen_without_its_lsn)
+{
+    run((weak_program){{commit_with_lsn, look_up_with_lsn}, NULL, create_commit_log(1)}, 3000);
+}
+END_TEST
+
+void add_tests(Suite *suite)
+{
+    add_test(suite, a_lookup_never_reads_the_next_page_in_its_slot);
+    add_test(suite, a_read_never_shows_half_a_write);
+    add_test(suite, an_eviction_never_drops_a_commit);
+    add_test(suite, a_write_never_takes_a_changed_page_for_clean);
+    add_test(suite, a_write_ends_every_watch_on_its_page);
+    add_test(suite, a_lookup_never_believes_a_digest_that_is_being_replaced);
+    add_test(suite, a_checkpoint_has_every_commit_before_its_redo_point);
+    add_test(suite, a_tree_never_shows_half_committed);
+    add_test(suite, no_commit_reaches_a_file_before_its_wal);
+    add_test(suite, a_commit_is_never_seen_without_its_lsn);
+}

@@ -77,8 +77,10 @@ bool lines_next(line_reader *lines)
         return false;
     lines->number++;
     lines->length = 0;
-    while (byte != EOF && byte != '\n' && byte != '\r' && lines->length <= LINE_BYTES_MAX) {
+    while (byte != EOF && byte != '\n' && byte != '\r') {
         lines->text[lines->length++] = (char)(byte != '\0' ? byte : '?');
+        if (lines->length > LINE_BYTES_MAX)
+            break;
         if (lines->number == 1 && lines->length == 2)
             follow_byte_order_mark(lines);
         byte = next_byte(lines);

@@ -14,7 +14,7 @@ typedef struct line_reader {
     int error;         /* an errno, once the stream cannot be read or converted */
     bool after_return; /* the last line ended in CR, so an LF may still belong to it */
     size_t number;
-    size_t length; /* beyond LINE_BYTES_MAX if the line is too long */
+    size_t length; /* beyond LINE_BYTES_MAX if the line is too long; its rest then comes next */
     char text[LINE_BYTES_MAX + 2];
 
     /* UTF-16, which Windows PowerShell redirects into a file, is converted a block at a time. */

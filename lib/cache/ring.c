@@ -74,13 +74,11 @@ static bool replace_entry(const slru_summary *summary, uint64_t page, uint32_t f
     return atomic_compare_exchange_strong(index_entry(summary, page), &from, to);
 }
 
-static void copy_digest(const slru_summary *summary, uint32_t at, uint32_t size,
-                        slru_digest *digest)
+static void copy_digest(const _Atomic uint64_t *from, uint32_t size, slru_digest *digest)
 {
     digest->size = size;
     for (uint32_t i = 0; i == 0 || i < size; i++) /* every digest has a header */
-        digest->words[i] =
-            atomic_load_explicit(&summary->ring->words[at + i], memory_order_relaxed);
+        digest->words[i] = atomic_load_explicit(&from[i], memory_order_relaxed);
 }
 
 uint64_t slru_ring_header(const slru_summary *summary, uint64_t page)
@@ -98,7 +96,7 @@ bool slru_ring_copy(const slru_summary *summary, uint64_t page, slru_digest *dig
 
     if (!slru_probe_found(&probe, page))
         return false;
-    copy_digest(summary, probe.at, slru_header_size(probe.header), digest);
+    copy_digest(probe.digest, slru_header_size(probe.header), digest);
     return slru_probe_is_valid(summary, &probe);
 }
 
@@ -212,7 +210,7 @@ uint32_t slru_ring_advance(const slru_summary *summary, bool keep)
     SLRU_PAUSE("summary.passed");
     if (!in_use || !keep)
         return 0;
-    copy_digest(summary, at, size, &moving);
+    copy_digest(ring->words + at, size, &moving);
     if (!replace_entry(summary, page, SLRU_RING_MOVING, write_at_head(summary, &moving)))
         atomic_fetch_add(&ring->garbage_words, size);
     return size;

@@ -129,7 +129,7 @@ static inline void slru_digest_set_header(slru_digest *digest, uint64_t page, ui
  */
 typedef struct slru_probe {
     uint64_t tail;
-    uint32_t at;
+    const _Atomic uint64_t *digest;
     uint64_t header; /* of this page's digest, of another's, 0, or garbage if the tail has moved */
 } slru_probe;
 
@@ -140,10 +140,10 @@ SLRU_FAST_PATH slru_probe slru_ring_probe(const slru_summary *summary, uint64_t 
     slru_probe probe;
 
     probe.tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
-    probe.at =
-        atomic_load_explicit(&summary->index[page & summary->index_mask], memory_order_acquire);
+    probe.digest = ring->words + atomic_load_explicit(&summary->index[page & summary->index_mask],
+                                                      memory_order_acquire);
     SLRU_PAUSE("summary.indexed");
-    probe.header = slru_digest_word(ring->words, probe.at);
+    probe.header = slru_digest_word(probe.digest, 0);
     SLRU_PAUSE("summary.found");
     return probe;
 }

@@ -1,5 +1,5 @@
 /*
- * The two searches that a lookup makes in a digest, in plain C, in AVX2 and in NEON.
+ * The searches that a lookup makes in a digest, in plain C, in AVX2 and in NEON.
  *
  * Each reads a fixed number of bytes, however few the digest has, so that it needs no loop whose
  * end the processor would mispredict. The summary ends in enough padding for that. The bytes may be
@@ -34,6 +34,9 @@ typedef struct slru_search {
     /* Whether any of the SLRU_LIST_MAX 16-bit numbers at `words` equals `position`. */
     bool (*list_has)(const _Atomic uint64_t *words, uint16_t position);
 
+    /* The place of the first that does, or else at least SLRU_LIST_MAX. */
+    uint32_t (*list_find)(const _Atomic uint64_t *words, uint16_t position);
+
     /* Whether any of the `count` bytes from byte `first` of `words` on equals `value`. */
     bool (*bucket_has)(const _Atomic uint64_t *words, uint32_t first, uint32_t count,
                        uint8_t value);
@@ -53,6 +56,16 @@ static inline bool slru_plain_list_has(const _Atomic uint64_t *words, uint16_t p
     return (zero_lanes & ones << 15) != 0;
 }
 
+static inline uint32_t slru_plain_list_find(const _Atomic uint64_t *words, uint16_t position)
+{
+    uint32_t at = 0;
+
+    while (at < SLRU_LIST_MAX &&
+           (uint16_t)(slru_digest_word(words, at / 4) >> at % 4 * 16) != position)
+        at++;
+    return at;
+}
+
 static inline bool slru_plain_bucket_has(const _Atomic uint64_t *words, uint32_t first,
                                          uint32_t count, uint8_t value)
 {
@@ -63,23 +76,8 @@ static inline bool slru_plain_bucket_has(const _Atomic uint64_t *words, uint32_t
     return found;
 }
 
-/*
- * The place of `position` among the first `count` 16-bit numbers at `words`, or else `count`. The
- * quick search also sees whatever follows them, so a match has to be confirmed.
- */
-SLRU_FAST_PATH uint32_t slru_list_find(const _Atomic uint64_t *words, uint32_t count,
-                                       uint32_t position, slru_search search)
-{
-    if (SLRU_LIKELY(!search.list_has(words, (uint16_t)position)))
-        return count;
-    for (uint32_t i = 0; i < count; i++) {
-        if ((uint16_t)(slru_digest_word(words, i / 4) >> i % 4 * 16) == position)
-            return i;
-    }
-    return count;
-}
-
-#define SLRU_PLAIN_SEARCH ((slru_search){slru_plain_list_has, slru_plain_bucket_has})
+#define SLRU_PLAIN_SEARCH                                                                          \
+    ((slru_search){slru_plain_list_has, slru_plain_list_find, slru_plain_bucket_has})
 
 #if defined(SLRU_SEARCH_AVX2)
 
@@ -104,6 +102,26 @@ SLRU_VECTOR_CODE static inline bool slru_vector_list_has(const _Atomic uint64_t 
     return _mm256_movemask_epi8(equal) != 0;
 }
 
+/* A bit for each 16-bit lane of the two. Packing takes their halves by turns, which is undone. */
+SLRU_VECTOR_CODE static inline uint64_t slru_lane_bits(__m256i low, __m256i high)
+{
+    return (uint32_t)_mm256_movemask_epi8(
+        _mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8));
+}
+
+SLRU_VECTOR_CODE static inline uint32_t slru_vector_list_find(const _Atomic uint64_t *words,
+                                                              uint16_t position)
+{
+    const __m256i_u *lanes = (const void *)words;
+    const __m256i key = _mm256_set1_epi16((short)position);
+    const uint64_t early = slru_lane_bits(_mm256_cmpeq_epi16(key, _mm256_loadu_si256(lanes)),
+                                          _mm256_cmpeq_epi16(key, _mm256_loadu_si256(lanes + 1)));
+    const uint64_t late = slru_lane_bits(_mm256_cmpeq_epi16(key, _mm256_loadu_si256(lanes + 2)),
+                                         _mm256_set1_epi16(-1));
+
+    return (uint32_t)__builtin_ctzll(early | late << 32);
+}
+
 SLRU_VECTOR_CODE static inline bool
 slru_vector_bucket_has(const _Atomic uint64_t *words, uint32_t first, uint32_t count, uint8_t value)
 {
@@ -113,7 +131,8 @@ slru_vector_bucket_has(const _Atomic uint64_t *words, uint32_t first, uint32_t c
     return _bzhi_u32((uint32_t)_mm256_movemask_epi8(equal), count) != 0;
 }
 
-#define SLRU_VECTOR_SEARCH ((slru_search){slru_vector_list_has, slru_vector_bucket_has})
+#define SLRU_VECTOR_SEARCH                                                                         \
+    ((slru_search){slru_vector_list_has, slru_vector_list_find, slru_vector_bucket_has})
 
 #elif defined(SLRU_SEARCH_NEON)
 
@@ -153,7 +172,8 @@ static inline bool slru_vector_bucket_has(const _Atomic uint64_t *words, uint32_
     return vmaxvq_u8(vorrq_u8(low, high)) != 0;
 }
 
-#define SLRU_VECTOR_SEARCH ((slru_search){slru_vector_list_has, slru_vector_bucket_has})
+#define SLRU_VECTOR_SEARCH                                                                         \
+    ((slru_search){slru_vector_list_has, slru_plain_list_find, slru_vector_bucket_has})
 
 #else
 
@@ -166,4 +186,14 @@ SLRU_FAST_PATH bool slru_vectors_work(void)
 }
 
 #endif
+
+/* The place of `position` in a list of `count`, or else at least `count`. */
+SLRU_FAST_PATH uint32_t slru_list_find(const _Atomic uint64_t *words, uint32_t count,
+                                       uint32_t position, slru_search search)
+{
+    return SLRU_LIKELY(!search.list_has(words, (uint16_t)position))
+               ? count
+               : search.list_find(words, (uint16_t)position);
+}
+
 #endif

@@ -167,9 +167,8 @@ SLRU_FAST_PATH int slru_summary_status(const slru_summary *summary, uint64_t xid
         if (!slru_probe_found(&probe, page))
             return SLRU_NO_ANSWER;
 
-        const slru_status status =
-            slru_digest_status(summary->ring->words + probe.at, probe.header,
-                               (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), search);
+        const slru_status status = slru_digest_status(
+            probe.digest, probe.header, (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), search);
 
         if (slru_probe_is_valid(summary, &probe))
             return (int)status;
@@ -198,8 +197,8 @@ SLRU_FAST_PATH bool slru_probe_found_list(const slru_probe *probe, uint64_t xid)
 SLRU_FAST_PATH bool slru_list_shows_commit(const slru_summary *summary, const slru_probe *probe,
                                            uint64_t xid, slru_search search)
 {
-    return SLRU_LIKELY(!search.list_has(summary->ring->words + probe->at + 1,
-                                        (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE))) &&
+    return SLRU_LIKELY(
+               !search.list_has(probe->digest + 1, (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE))) &&
            slru_probe_is_valid(summary, probe);
 }
 
@@ -210,7 +209,7 @@ SLRU_FAST_PATH bool slru_list_shows_commit(const slru_summary *summary, const sl
 SLRU_FAST_PATH int slru_dense_status(const slru_summary *summary, const slru_probe *probe,
                                      uint64_t xid, slru_search search)
 {
-    const _Atomic uint64_t *set = summary->ring->words + probe->at + 1;
+    const _Atomic uint64_t *set = probe->digest + 1;
     const uint32_t position = (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
     const uint64_t form = probe->header & SLRU_DIGEST_FORM;
     bool aborted;
@@ -224,6 +223,29 @@ SLRU_FAST_PATH int slru_dense_status(const slru_summary *summary, const slru_pro
     else
         return SLRU_NO_ANSWER;
     return slru_probe_is_valid(summary, probe) ? SLRU_COMMITTED + aborted : SLRU_NO_ANSWER;
+}
+
+/*
+ * The status on a page of three sets, or SLRU_NO_ANSWER. Usually a few xids are in progress there,
+ * none is sub-committed and few have aborted.
+ */
+SLRU_FAST_PATH int slru_unfinished_page_status(const slru_summary *summary, const slru_probe *probe,
+                                               uint64_t xid, slru_search search)
+{
+    const uint16_t position = (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
+    const uint64_t sets = slru_digest_word(probe->digest, 1);
+    const uint64_t list_size = UINT64_C(15) << SLRU_SET_SIZE_SHIFT;
+    const uint64_t words = (sets & list_size) >> SLRU_SET_SIZE_SHIFT;
+    int status = SLRU_NO_ANSWER;
+
+    if (SLRU_UNLIKELY((uint16_t)(sets & ~list_size) != SLRU_AS_LIST))
+        return SLRU_NO_ANSWER;
+    if (search.list_find(probe->digest + 2, position) < 4 * words)
+        status = SLRU_IN_PROGRESS;
+    else if ((sets >> 16 & ~(list_size << 16)) == (SLRU_AS_LIST | SLRU_AS_LIST << 16) &&
+             !search.list_has(probe->digest + 2 + words, position))
+        status = SLRU_COMMITTED;
+    return slru_probe_is_valid(summary, probe) ? status : SLRU_NO_ANSWER;
 }
 
 #endif

@@ -41,6 +41,12 @@ SLRU_SLOW_PATH lookup_step look_up_unusual, ask_kept_page, ask_spare_hint, ask_s
 SLRU_SLOW_PATH lookup_step ask_slot_after_all, look_up_and_sample;
 SLRU_VECTOR_CODE SLRU_SLOW_PATH lookup_step ask_summary_first, ask_any_digest;
 
+/* A step that goes on with a probe. */
+typedef int probed_step(slru_client *client, uint64_t xid, uint64_t *lsn, slru_on_miss on_miss,
+                        uint64_t tail, const _Atomic uint64_t *digest);
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH probed_step ask_dense_digest, ask_three_sets;
+
 int slru_clog_get(slru_client *client, uint64_t xid)
 {
     return get_status(client, xid, NULL, SLRU_READ_AS_EARNED);
@@ -247,23 +253,13 @@ SLRU_SLOW_PATH int ask_cache(slru_client *client, uint64_t xid, uint64_t *lsn, s
     return (int)status_in_read(&read);
 }
 
-/* ---- The summary first. The commoner a digest, the earlier its step, and the less it saves ----
+/* ---- The summary first. The usual digests have steps that need few registers ----
  */
 
-/* The client has probed the digest at word `at` of the ring, while the tail was `tail`. */
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_dense_digest(slru_client *client, uint64_t xid,
-                                                     uint64_t *lsn, slru_on_miss on_miss,
-                                                     uint64_t tail, uint32_t at)
+SLRU_FAST_PATH int finish_quick_search(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                       slru_on_miss on_miss, int status)
 {
-    const slru_summary *summary = &client->parts.summary;
-    const slru_probe probe = {tail, at, slru_digest_word(summary->ring->words, at)};
-
-    if (!slru_probe_is_on_page_of(&probe, xid))
-        return ask_slot_after_all(client, xid, lsn, on_miss);
-
-    const int status = slru_dense_status(summary, &probe, xid, SLRU_VECTOR_SEARCH);
-
-    if (status == SLRU_NO_ANSWER)
+    if (SLRU_UNLIKELY(status == SLRU_NO_ANSWER))
         return ask_any_digest(client, xid, lsn, on_miss);
     slru_summary_count_hit(client, xid);
     return status;
@@ -272,15 +268,42 @@ SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_dense_digest(slru_client *client, uint64
 SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_first(slru_client *client, uint64_t xid,
                                                       uint64_t *lsn, slru_on_miss on_miss)
 {
-    const slru_summary summary = client->parts.summary;
-    const slru_probe probe = slru_ring_probe(&summary, slru_clog_page(xid));
+    const slru_summary *summary = &client->parts.summary;
+    const slru_probe probe = slru_ring_probe(summary, slru_clog_page(xid));
 
-    if (!slru_probe_found_list(&probe, xid))
-        return ask_dense_digest(client, xid, lsn, on_miss, probe.tail, probe.at);
-    if (!slru_list_shows_commit(&summary, &probe, xid, SLRU_VECTOR_SEARCH))
-        return ask_any_digest(client, xid, lsn, on_miss);
-    slru_summary_count_hit(client, xid);
-    return SLRU_COMMITTED;
+    if (slru_probe_found_list(&probe, xid)) {
+        if (!slru_list_shows_commit(summary, &probe, xid, SLRU_VECTOR_SEARCH))
+            return ask_any_digest(client, xid, lsn, on_miss);
+        slru_summary_count_hit(client, xid);
+        return SLRU_COMMITTED;
+    }
+    return ask_dense_digest(client, xid, lsn, on_miss, probe.tail, probe.digest);
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_dense_digest(slru_client *client, uint64_t xid,
+                                                     uint64_t *lsn, slru_on_miss on_miss,
+                                                     uint64_t tail, const _Atomic uint64_t *digest)
+{
+    const slru_probe probe = {tail, digest, slru_digest_word(digest, 0)};
+
+    if (!slru_probe_is_on_page_of(&probe, xid))
+        return ask_slot_after_all(client, xid, lsn, on_miss);
+    if (SLRU_UNLIKELY((probe.header & SLRU_DIGEST_FORM) == SLRU_AS_THREE_SETS))
+        return ask_three_sets(client, xid, lsn, on_miss, tail, digest);
+    return finish_quick_search(
+        client, xid, lsn, on_miss,
+        slru_dense_status(&client->parts.summary, &probe, xid, SLRU_VECTOR_SEARCH));
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_three_sets(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                                   slru_on_miss on_miss, uint64_t tail,
+                                                   const _Atomic uint64_t *digest)
+{
+    const slru_probe probe = {.tail = tail, .digest = digest};
+
+    return finish_quick_search(
+        client, xid, lsn, on_miss,
+        slru_unfinished_page_status(&client->parts.summary, &probe, xid, SLRU_VECTOR_SEARCH));
 }
 
 SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_any_digest(slru_client *client, uint64_t xid, uint64_t *lsn,

@@ -37,6 +37,17 @@ SLRU_FAST_PATH uint32_t slru_code_max(uint32_t wide)
     return wide ? UINT16_MAX : UINT8_MAX;
 }
 
+SLRU_FAST_PATH bool slru_code_is_far(uint32_t code, uint32_t wide)
+{
+    return code > slru_code_max(wide) - SLRU_FAR_PARENTS_MAX;
+}
+
+/* Gives 0 for the code 0, without a branch. */
+SLRU_FAST_PATH uint64_t slru_near_parent(uint64_t xid, uint32_t code)
+{
+    return (xid - code) & -(uint64_t)(code != 0);
+}
+
 /* The code at that byte of the digest. */
 SLRU_FAST_PATH uint32_t slru_code_at(const _Atomic uint64_t *digest, uint32_t byte, uint32_t wide)
 {
@@ -81,14 +92,12 @@ SLRU_FAST_PATH uint64_t slru_digest_parent(const _Atomic uint64_t *digest, uint6
     const uint32_t code = (header & SLRU_CHILDREN_MAPPED) != 0
                               ? slru_mapped_code(digest, position, wide)
                               : slru_listed_code(digest, position, wide, search);
-    const uint32_t far = slru_code_max(wide) - code;
+    const uint32_t size = slru_header_size(header);
 
-    if (SLRU_UNLIKELY(far < SLRU_FAR_PARENTS_MAX)) {
-        const uint32_t size = slru_header_size(header);
-
-        return slru_digest_word(digest, size - (uint32_t)slru_min(far + 1, size));
-    }
-    return (xid - code) & -(uint64_t)(code != 0);
+    if (SLRU_LIKELY(!slru_code_is_far(code, wide)))
+        return slru_near_parent(xid, code);
+    return slru_digest_word(digest,
+                            size - (uint32_t)slru_min(slru_code_max(wide) - code + 1, size));
 }
 
 #endif

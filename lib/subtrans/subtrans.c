@@ -133,14 +133,14 @@ SLRU_FAST_PATH int decode(slru_client *client, uint64_t xid, uint32_t stored, ui
 typedef int parent_step(slru_client *client, uint64_t xid, uint64_t *parent);
 
 SLRU_SLOW_PATH parent_step get_parent_checked, search_parents_plainly, read_parent;
-SLRU_VECTOR_CODE SLRU_SLOW_PATH parent_step search_parents_with_vectors;
+SLRU_VECTOR_CODE SLRU_SLOW_PATH parent_step search_parents_quickly, search_parents_with_vectors;
 
 SLRU_FAST_PATH int find_parent(slru_client *client, uint64_t xid, uint64_t *parent)
 {
     uint64_t word;
 
     if (!slru_slot_peek(&client->parts, page_of(xid), offset_of(xid) / sizeof word, &word))
-        return slru_vectors_work() ? search_parents_with_vectors(client, xid, parent)
+        return slru_vectors_work() ? search_parents_quickly(client, xid, parent)
                                    : search_parents_plainly(client, xid, parent);
     SLRU_COUNT(client, hits, 1);
     return decode(client, xid, (uint32_t)(word >> shift_of(xid)), parent);
@@ -170,6 +170,7 @@ static void sample_parent(slru_client *client, uint64_t page)
 
 SLRU_SLOW_PATH int get_parent_checked(slru_client *client, uint64_t xid, uint64_t *parent)
 {
+    const bool is_due = client != NULL && client->countdown[SLRU_KIND_SUBTRANS] < 0;
     int result = enter(client, SLRU_TO_READ, xid);
 
     if (result < 0)
@@ -182,9 +183,33 @@ SLRU_SLOW_PATH int get_parent_checked(slru_client *client, uint64_t xid, uint64_
     result = slru_client_check_entry(client, xid, page_of(xid));
     if (result == 0)
         result = find_parent(client, xid, parent);
-    if (result == 0 && client->countdown[SLRU_KIND_SUBTRANS] < 0)
+    if (result == 0 && is_due)
         sample_parent(client, page_of(xid));
     return result;
+}
+
+/* Settles the usual cases with no loop and few registers: a near parent in a map, or none. */
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int search_parents_quickly(slru_client *client, uint64_t xid,
+                                                           uint64_t *parent)
+{
+    const slru_summary *summary = &client->parts.summary;
+    const slru_probe probe = slru_ring_probe(summary, page_of(xid));
+    const uint32_t position = (uint32_t)(xid % SLRU_SUBTRANS_XIDS_PER_PAGE);
+    const uint64_t form = probe.header & SLRU_DIGEST_FORM;
+    uint32_t code = 0;
+
+    if (SLRU_UNLIKELY(slru_header_page(probe.header) != page_of(xid)))
+        return read_parent(client, xid, parent);
+    if (form == SLRU_CHILDREN_MAPPED)
+        code = slru_mapped_code(probe.digest, position, 0);
+    else if (SLRU_UNLIKELY((form & SLRU_CHILDREN_LISTED) == 0 ||
+                           SLRU_VECTOR_SEARCH.list_has(probe.digest + 1, (uint16_t)position)))
+        return search_parents_with_vectors(client, xid, parent);
+    if (SLRU_UNLIKELY(slru_code_is_far(code, 0)) || !slru_probe_is_valid(summary, &probe))
+        return search_parents_with_vectors(client, xid, parent);
+    slru_summary_count_hit(client, xid);
+    *parent = slru_near_parent(xid, code);
+    return 0;
 }
 
 /* It goes round again only if someone else has moved the tail, and so waits for nobody. */
@@ -199,8 +224,7 @@ SLRU_FAST_PATH int search_parents(slru_client *client, uint64_t xid, uint64_t *p
         if (SLRU_UNLIKELY(!slru_probe_found(&probe, page_of(xid))))
             return read_parent(client, xid, parent);
 
-        const uint64_t found =
-            slru_digest_parent(summary->ring->words + probe.at, probe.header, xid, search);
+        const uint64_t found = slru_digest_parent(probe.digest, probe.header, xid, search);
 
         if (slru_probe_is_valid(summary, &probe)) {
             slru_summary_count_hit(client, xid);

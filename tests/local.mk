@@ -43,6 +43,7 @@ tests_api_api_SOURCES = \
 	tests/api/postgres.c \
 	tests/api/readers.c \
 	tests/api/recovery.c \
+	tests/api/refusals.c \
 	tests/api/replacement.c \
 	tests/api/sharing.c \
 	tests/api/sizing.c \

@@ -107,18 +107,20 @@ SLRU_API int slru_clog_find(slru_client *client, uint64_t from, uint64_t to, uns
 SLRU_API int slru_clog_reserve(slru_client *client, const uint64_t *xids, size_t count);
 
 /*
- * Call it before writing the commit record to the WAL: checkpoints then wait until this client
- * commits or aborts `xid`. If that fails, or the client dies or closes, the commit is in doubt.
- * Engines with their own interlock between commits and checkpoints skip it. Never blocks.
- * Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_EINVAL (another commit is begun).
+ * Call it before writing the commit record to the WAL. Until this client commits or aborts `xid`,
+ * checkpoints and truncations past it wait, and no other client can abort it. If that fails, or the
+ * client dies or closes, the commit is in doubt. Engines with their own interlocks skip it. It is a
+ * full memory fence, and blocks only as slru_clog_get does.
+ * Errors: those of slru_clog_get, SLRU_ECONFLICT (it has aborted), SLRU_EBUSY (it is being aborted
+ * or truncated), SLRU_EINVAL (another commit is begun), SLRU_ELIMIT (it is 2^43 xids old).
  */
 SLRU_API int slru_clog_begin_commit(slru_client *client, uint64_t xid);
 
 /*
  * Begins many commits, for the leader of a group commit, and adds them to any that it began this
  * way before. Each is then like one of slru_clog_begin_commit, and this client commits or aborts
- * them in any order. A failure begins none. Never blocks. Errors: SLRU_ETRUNCATED,
- * SLRU_EUNASSIGNED, SLRU_ELIMIT (beyond SLRU_GROUP_COMMITS_MAX).
+ * them in any order. A failure begins none. Errors: also SLRU_ELIMIT (beyond
+ * SLRU_GROUP_COMMITS_MAX).
  */
 SLRU_API int slru_clog_begin_group(slru_client *client, const uint64_t *xids, size_t count);
 
@@ -140,12 +142,15 @@ SLRU_API int slru_clog_commit(slru_client *client, uint64_t xid, uint64_t lsn);
 SLRU_API int slru_clog_commit_tree(slru_client *client, uint64_t xid, const uint64_t *subxids,
                                    size_t count, uint64_t lsn);
 
-/* Marks `xid` aborted, like slru_clog_commit with an LSN of 0. See also slru_clog_finish. */
+/*
+ * Marks `xid` aborted, like slru_clog_commit with an LSN of 0. See also slru_clog_finish.
+ * Errors: also SLRU_EBUSY, at once, if another client that lives has begun its commit.
+ */
 SLRU_API int slru_clog_abort(slru_client *client, uint64_t xid);
 
 /*
- * Aborts `xid` and then its subtransactions. Errors: those of slru_clog_commit. A committed or
- * out-of-range member changes nothing; after any other failure, repeat the call.
+ * Aborts `xid` and then its subtransactions. Errors: those of slru_clog_abort. A committed, begun
+ * or out-of-range member changes nothing; after any other failure, repeat the call.
  */
 SLRU_API int slru_clog_abort_tree(slru_client *client, uint64_t xid, const uint64_t *subxids,
                                   size_t count);
@@ -180,8 +185,9 @@ SLRU_API int slru_clog_in_doubt(slru_client *client, uint64_t *xids, size_t capa
 
 /*
  * Durably gives up the xids before `oldest_xid`, and removes the segments that hold nothing else.
- * The horizon never moves back. Waits for a checkpoint, a backup or another truncation, and I/O.
- * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
+ * The horizon never moves back. Waits for the begun commits of those xids, for a checkpoint, a
+ * backup or another truncation, and for I/O. Errors: SLRU_EINDOUBT (one of them is in doubt),
+ * SLRU_EINVAL (this client or thread has begun one), SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
  */
 SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
 
@@ -191,13 +197,21 @@ SLRU_API int slru_clog_truncate(slru_client *client, uint64_t oldest_xid);
  * the `prepared` xids, erases everything from next_xid up, and makes the whole log durable. No
  * other client may be changing the log. Blocks like a checkpoint and a truncation, and can be
  * repeated if it fails.
- * Errors: SLRU_EINDOUBT (a commit is begun or in doubt; nothing is changed), SLRU_ECORRUPT (the
- * range is damaged or outdated, or a segment is missing or short; nothing is aborted), SLRU_EINVAL
- * (not in recovery), SLRU_ENOMEM, those of slru_checkpoint and of extension. Outside the range, a
- * native log has only its newest four segments checked.
+ * Errors that change no status: SLRU_ECONFLICT (it would erase a commit), SLRU_EINDOUBT (a commit
+ * is begun or in doubt), SLRU_ECORRUPT (the range or a later page is damaged or outdated, or a
+ * segment is missing or short), SLRU_EINVAL (not in recovery), SLRU_ENOMEM. Also those of
+ * slru_checkpoint and of extension. Before the range, a native log has only its newest four
+ * segments checked.
  */
 SLRU_API int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
                                     const uint64_t *prepared, size_t count);
+
+/*
+ * The same for an engine that goes back in time on purpose, as in point-in-time recovery. It erases
+ * the xids from next_xid up without reading them, commits too.
+ */
+SLRU_API int slru_clog_rewind(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                              const uint64_t *prepared, size_t count);
 
 #ifdef __cplusplus
 }

@@ -38,6 +38,11 @@ static inline bool slru_page_is_pinned(const slru_parts *parts, uint64_t page)
     return page + parts->layout.pinned_pages >= atomic_load(&parts->region->ledger.end_page);
 }
 
+static inline bool slru_slot_must_stay(const slru_parts *parts, const slru_slot *slot)
+{
+    return parts->kind->slot_is_reserved != NULL && parts->kind->slot_is_reserved(parts, slot);
+}
+
 /* For SLRU_ASSERT: whether the calling thread has the bank's lock. */
 #define SLRU_BANK_IS_MINE(bank) slru_lock_is_mine(&(bank).state->lock.robust)
 

@@ -1,7 +1,6 @@
 /* Checkpoints, and the maintenance lock that they share with truncation and the end of recovery. */
 #include "cache/checkpoint.h"
 
-#include "cache/begun.h"
 #include "cache/record.h"
 #include "cache/writeback.h"
 #include "store/durable.h"
@@ -141,7 +140,8 @@ static int write_unguarded_slots(slru_client *client, uint64_t end_page)
 int slru_cache_checkpoint(slru_client *client)
 {
     slru_store *store = &client->log->store;
-    int result = slru_doubt_clear_way(client);
+    const slru_log_kind *kind = client->log->kind;
+    int result = kind->before_checkpoint != NULL ? kind->before_checkpoint(client) : 0;
 
     SLRU_PAUSE("checkpoint.cleared");
     if (result == 0)

@@ -97,9 +97,10 @@ struct slru_client {
     uint32_t thread_id; /* of the thread that it ends with, or 0 if it is movable */
     uint32_t random;
     uint32_t sample_position;
-    bool sampling;        /* the countdown has run in full since the fast paths were last shut */
-    uint32_t group_size;  /* the commits that it has in the table of groups */
-    uint32_t group_reach; /* how many positions a search for one of them must try */
+    bool sampling;       /* the countdown has run in full since the fast paths were last shut */
+    uint32_t group_size; /* the commits that it has begun as a group */
+    _Atomic uint64_t *begun_announcement; /* of its record's `begun`: see clog/doubt.c */
+    bool begun_away;                      /* that announcement is not at its home */
     slru_reservation reservation;
     slru_error error;
     slru_miss misses[SLRU_RECENT_MISSES];

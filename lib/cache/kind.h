@@ -19,6 +19,8 @@
 
 struct slru_digest;
 struct slru_parts;
+struct slru_record;
+struct slru_slot;
 
 /* Any of the functions may be NULL. */
 typedef struct slru_log_kind {
@@ -35,8 +37,15 @@ typedef struct slru_log_kind {
     void (*encode)(slru_format format, uint64_t page, const uint64_t *words,
                    struct slru_digest *digest);
 
-    /* Removes the doubts that have been resolved. */
-    int (*settle_doubts)(slru_client *client);
+    /* Whether the slot must keep its page, although it may be clean and unheld. */
+    bool (*slot_is_reserved)(const struct slru_parts *parts, const struct slru_slot *slot);
+
+    /* Ends what a dead or closing client has left. It must not wait, and may be repeated. */
+    void (*release_record)(const struct slru_parts *parts, struct slru_record *record);
+
+    /* These may wait, and refuse. The second runs under the range lock. */
+    int (*before_checkpoint)(slru_client *client);
+    int (*before_truncation)(slru_client *client, uint64_t horizon);
 } slru_log_kind;
 
 #endif

@@ -130,17 +130,21 @@ int slru_cache_truncate(slru_client *client, uint64_t entry)
 static int truncate_locked(slru_client *client, uint64_t entry)
 {
     slru_store *store = &client->log->store;
-    int result = slru_cache_lock_maintenance(client);
-
-    if (result < 0)
-        return result;
+    const slru_log_kind *kind = client->log->kind;
+    const bool raises = entry > atomic_load(&store->ledger->horizon);
+    int result = 0;
 
     /* The horizon may be the first entry of the page that comes next. */
-    if (entry > atomic_load(&store->ledger->horizon)) {
+    if (raises)
         result = slru_client_check_entry(client, entry, (entry - 1) / store->geometry.page_entries);
-        if (result == 0)
-            result = slru_store_raise_horizon(store, entry, &client->error);
-    }
+    if (result == 0 && raises && kind->before_truncation != NULL)
+        result = kind->before_truncation(client, entry);
+    if (result == 0)
+        result = slru_cache_lock_maintenance(client);
+    if (result < 0)
+        return result;
+    if (raises)
+        result = slru_store_raise_horizon(store, entry, &client->error);
     SLRU_PAUSE("truncate.announced");
 
     /*

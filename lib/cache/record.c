@@ -1,9 +1,6 @@
 /* Clients' records: taking one, giving it back, and reaping the record of a client that is gone. */
 #include "cache/record.h"
 
-#include "cache/doubt.h"
-#include "cache/group.h"
-#include "cache/reservation.h"
 #include "os/pause.h"
 
 /*
@@ -79,19 +76,23 @@ static void free_record(const slru_parts *parts, slru_record *record)
     atomic_store(&record->owner, 0);
 }
 
-/*
- * A begun commit has to enter the table of doubts before the record is free (I8). That takes a
- * lock, and closing never waits, so such a record is left to a reaper as if its client had died.
- */
+static void release_for_kind(const slru_parts *parts, slru_record *record)
+{
+    if (parts->kind->release_record != NULL)
+        parts->kind->release_record(parts, record);
+}
+
+/* A client that still has a hold was interrupted in a call, and is left to a reaper. */
 void slru_record_release(const slru_client *client)
 {
     slru_record *record = client->record;
 
-    slru_record_unreserve(&client->parts, record);
-    if (slru_record_has_begun(record) || atomic_load(&record->held) != 0)
+    if (atomic_load(&record->held) != 0) {
         leave_to_reaper(record);
-    else
-        free_record(&client->parts, record);
+        return;
+    }
+    release_for_kind(&client->parts, record);
+    free_record(&client->parts, record);
 }
 
 static bool take_for_reaping(const slru_log *log, slru_record *record)
@@ -107,9 +108,8 @@ static bool take_for_reaping(const slru_log *log, slru_record *record)
 
 /*
  * A dead client may have changed the slot that it held without marking it as changed, and the
- * change would then never be written. It may also have begun a commit, which has to go into doubt.
- * The reaper can die too, so it marks the slot before it clears the hold, and records the doubt
- * before it clears the begun commit. The next reaper then simply does it all again.
+ * change would then never be written. The reaper can die too, so it marks the slot before it clears
+ * the hold. The next reaper then simply does it all again.
  */
 void slru_reap(slru_client *client, slru_record *record)
 {
@@ -119,11 +119,7 @@ void slru_reap(slru_client *client, slru_record *record)
     mark_held_slot(&client->parts, record);
     SLRU_PAUSE("reap.marked");
     atomic_store(&record->held, 0);
-    slru_record_unreserve(&client->parts, record);
-    if (!slru_doubt_try_adopt(&client->parts, record)) {
-        leave_to_reaper(record);
-        return;
-    }
+    release_for_kind(&client->parts, record);
     if (atomic_exchange(&record->pid, 0) != 0)
         slru_count(&record->counters[SLRU_COUNTER(reaped_clients)], 1);
     free_record(&client->parts, record);

@@ -23,7 +23,6 @@ typedef struct offsets {
     uint64_t records;
     uint64_t taken;
     uint64_t slots;
-    uint64_t reservers;
     uint64_t undos;
     uint64_t own;
     uint64_t summary;
@@ -51,8 +50,6 @@ static offsets lay_out(const slru_layout *layout, const slru_log_kind *kind)
     found.taken = place(&found, slru_divide_up(SLRU_RECORD_FIRST_USER + layout->max_clients, 64),
                         sizeof(uint64_t));
     found.slots = place(&found, layout->buffers, sizeof(slru_slot));
-    found.reservers = place(&found, kind->number == SLRU_KIND_CLOG ? layout->buffers : 0,
-                            slru_reserver_words(layout) * sizeof(uint64_t));
     found.undos = place(&found, kind->writes_slices ? layout->banks : 0, sizeof(slru_undo));
     found.own = place(&found, kind->own_bytes != NULL ? kind->own_bytes(layout) : 0, 1);
     found.summary = place(&found, slru_summary_room_bytes(layout->summary_bytes), 1);
@@ -76,8 +73,8 @@ void slru_region_locate(slru_parts *parts, slru_region *region, const slru_log_k
         .records = (void *)(base + found.records),
         .taken = (void *)(base + found.taken),
         .own = base + found.own,
+        .kind = kind,
         .slots = (void *)(base + found.slots),
-        .reservers = kind->number == SLRU_KIND_CLOG ? (void *)(base + found.reservers) : NULL,
         .undos = kind->writes_slices ? (void *)(base + found.undos) : NULL,
         .summary = slru_summary_locate(base + found.summary, region->layout.summary_bytes),
         .layout = region->layout};
@@ -99,8 +96,6 @@ static int init_locks(const slru_parts *parts)
 {
     int failure = slru_lock_init(&parts->region->maintenance);
 
-    if (failure == 0)
-        failure = slru_lock_init(&parts->region->doubts.lock);
     if (failure == 0)
         failure = slru_lock_init(&parts->summary.ring->lock);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.banks; i++)

@@ -25,6 +25,7 @@
 #define SLRU_LSN_GROUPS 32u
 #define SLRU_LSN_GROUP_BYTES (SLRU_PAGE_BYTES / SLRU_LSN_GROUPS)
 #define SLRU_SAMPLES 2048u
+#define SLRU_RESERVED_WORDS 4u
 
 /* A slot is dirty, and so keeps its page, while it has SLRU_CHANGED or SLRU_WRITING. */
 typedef enum slru_slot_flag {
@@ -92,8 +93,8 @@ enum {
  * has to release those things, and the flags spare it the search when there are none.
  */
 typedef enum slru_duty {
-    SLRU_LEADING = 1,  /* commits in the table of groups */
-    SLRU_RESERVING = 2 /* reserved slots */
+    SLRU_ANNOUNCING = 1, /* announcements that `begun` does not lead to: see clog/doubt.c */
+    SLRU_RESERVING = 2   /* bits in `reserved` */
 } slru_duty;
 
 /*
@@ -111,13 +112,11 @@ typedef struct slru_record {
      * that page clears it, which tells the client to read again: see cache/read.h.
      */
     _Atomic uint64_t watched;
+    _Atomic uint64_t reserved[SLRU_RESERVED_WORDS]; /* a bit for each slot: see clog/reserve.c */
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
     uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
-    _Atomic uint64_t begun;          /* the xid whose commit checkpoints wait for, or 0 (I8) */
-
-    /* The same xid if it is the top of a tree. Others may clear it, under the doubts' lock. */
-    _Atomic uint64_t begun_tree;
+    _Atomic uint64_t begun;          /* the xid whose commit it has begun outside a group, or 0 */
     _Atomic uint64_t counters[SLRU_COUNTERS]; /* never reset, so they outlive the client */
 } slru_record;
 
@@ -141,26 +140,6 @@ static inline uint64_t slru_record_lookups(const slru_record *record)
     return lookups;
 }
 
-#define SLRU_SUSPECTS 256u
-
-/* The commits in doubt: see doubt.c. Guard: `lock`, for writing. */
-typedef struct slru_doubts {
-    SLRU_LINE slru_lock lock;
-    /* A doubt did not fit into the table. This is never cleared. */
-    _Atomic bool overflowed;
-    _Atomic uint32_t reach; /* how many positions a search for an xid must try */
-    /* A filter: element i is 1 if some xid in doubt equals i modulo SLRU_SUSPECTS. */
-    _Atomic uint8_t suspects[SLRU_SUSPECTS];
-    _Atomic uint64_t entries[SLRU_IN_DOUBT_MAX]; /* 0 where free */
-    _Atomic bool trees[SLRU_IN_DOUBT_MAX];
-} slru_doubts;
-
-/* The commits of all groups: see group.c. Guard: whoever `leaders` names at a position. */
-typedef struct slru_groups {
-    SLRU_LINE _Atomic uint32_t leaders[SLRU_GROUP_COMMITS_MAX]; /* 0 where free */
-    _Atomic uint64_t entries[SLRU_GROUP_COMMITS_MAX];
-} slru_groups;
-
 /* Guard: the writer's record, except for `listening`, which anyone clears. */
 typedef struct slru_writer_state {
     SLRU_LINE _Atomic bool listening; /* a client that wants a sweep clears it, and rings */
@@ -175,6 +154,7 @@ typedef struct slru_tallies {
     SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* each client overwrites them in turn */
     _Atomic uint64_t baseline[SLRU_COUNTERS];         /* the totals when they were last reset */
     _Atomic uint64_t since_unix_ms;
+    _Atomic uint64_t most_reserved; /* no bank has had more slots reserved at once. Only raised */
 } slru_tallies;
 
 /* A region begins with its version and ABI as text, which any other build can read. */
@@ -202,14 +182,12 @@ typedef struct slru_region {
     _Atomic bool recovering;      /* cleared by the end of recovery */
     _Atomic bool erasing; /* the end has been lowered, and what lay beyond is not all gone */
     _Atomic uint64_t records_used; /* no later record has ever been taken. Only raised */
-    _Atomic uint32_t doubt_count;  /* guard: the doubts' lock, for writing */
+    _Atomic uint32_t doubt_count;  /* as last counted. No guard */
 
     SLRU_LINE slru_ledger ledger;    /* its end_page is guarded by the bank lock of that page */
     SLRU_LINE slru_lock maintenance; /* one checkpoint, truncation or erasure at a time */
     SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
     slru_writer_state writer;
-    slru_doubts doubts;
-    slru_groups groups;
     slru_tallies tallies;
 
     /* By page: the region offset of the slot that may hold it. */
@@ -225,17 +203,11 @@ typedef struct slru_parts {
     slru_record *records;
     _Atomic uint64_t *taken; /* a bit for each record: see record.h */
     slru_slot *slots;
-    _Atomic uint64_t *reservers; /* by slot: a bit for each record; NULL but in a commit log */
-    slru_undo *undos;            /* one a bank in a log of plain pages, and otherwise NULL */
-    void *own;                   /* the kind's own part: see kind.h */
+    const slru_log_kind *kind;
+    slru_undo *undos; /* one a bank in a log of plain pages, and otherwise NULL */
+    void *own;        /* the kind's own part: see kind.h */
     slru_layout layout;
 } slru_parts;
-
-/* How many words of `reservers` belong to each slot. */
-static inline size_t slru_reserver_words(const slru_layout *layout)
-{
-    return (size_t)slru_divide_up(SLRU_RECORD_FIRST_USER + layout->max_clients, 64);
-}
 
 static inline slru_slot *slru_slot_at(const slru_parts *parts, uint32_t offset)
 {

@@ -11,8 +11,6 @@
  */
 #include "cache/replace.h"
 
-#include "cache/reservation.h"
-
 enum {
     /* A page is reused if it was used in this many of the current and the last eight periods. */
     REUSED_PERIODS = 4,
@@ -70,7 +68,7 @@ static choice choose(const slru_client *client, const slru_bank *bank, slru_amon
         const uint32_t worth = worth_of(slot, page, horizon_page);
 
         if ((worth < best.worth || (worth == best.worth && page < best.page)) &&
-            !slru_slot_is_reserved(&client->parts, slot))
+            !slru_slot_must_stay(&client->parts, slot))
             best = (choice){.slot = slot, .page = page, .worth = worth};
     }
     return best;

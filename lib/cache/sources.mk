@@ -1,16 +1,10 @@
 slru_sources += \
 	lib/cache/bank.c \
 	lib/cache/bank.h \
-	lib/cache/begun.c \
-	lib/cache/begun.h \
 	lib/cache/checkpoint.c \
 	lib/cache/checkpoint.h \
 	lib/cache/client.c \
 	lib/cache/client.h \
-	lib/cache/doubt.c \
-	lib/cache/doubt.h \
-	lib/cache/group.c \
-	lib/cache/group.h \
 	lib/cache/kind.h \
 	lib/cache/plan.c \
 	lib/cache/plan.h \
@@ -25,8 +19,6 @@ slru_sources += \
 	lib/cache/region.h \
 	lib/cache/replace.c \
 	lib/cache/replace.h \
-	lib/cache/reservation.c \
-	lib/cache/reservation.h \
 	lib/cache/ring.c \
 	lib/cache/ring.h \
 	lib/cache/sample.c \

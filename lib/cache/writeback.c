@@ -6,7 +6,6 @@
 #include "cache/read.h"
 #include "cache/record.h"
 #include "cache/replace.h"
-#include "cache/reservation.h"
 #include "os/doorbell.h"
 #include "os/error.h"
 #include "store/write.h"
@@ -270,7 +269,7 @@ static bool is_candidate(const slru_parts *parts, const slru_slot *slot)
     const uint64_t page = atomic_load(&slot->page);
 
     return page != SLRU_NO_PAGE && !slru_page_is_pinned(parts, page) &&
-           !slru_slot_is_held(parts, slot) && !slru_slot_is_reserved(parts, slot);
+           !slru_slot_is_held(parts, slot) && !slru_slot_must_stay(parts, slot);
 }
 
 /*

@@ -1,15 +1,30 @@
-/* The commit log's calls that only pass through to the cache. */
+/* The commit log as a kind of log, and the calls that only check their client and pass on. */
 #include "clog/clog.h"
 
 #include "cache/range.h"
 #include "clog/digest.h"
-#include "clog/in_doubt.h"
-#include "clog/lookup.h"
+#include "clog/doubt.h"
+#include "clog/reserve.h"
 #include "handle/open.h"
+
+static uint64_t own_bytes(const slru_layout *layout)
+{
+    return slru_announcements_bytes(layout) + slru_marks_bytes(layout);
+}
+
+static void release_record(const slru_parts *parts, slru_record *record)
+{
+    slru_unreserve_record(record);
+    slru_doubt_record(parts, record);
+}
 
 const slru_log_kind slru_clog_kind = {.number = SLRU_KIND_CLOG,
                                       .encode = slru_statuses_encode,
-                                      .settle_doubts = slru_clog_settle_doubts};
+                                      .own_bytes = own_bytes,
+                                      .slot_is_reserved = slru_slot_is_reserved,
+                                      .release_record = release_record,
+                                      .before_checkpoint = slru_await_commits,
+                                      .before_truncation = slru_await_commits_before};
 
 int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)
 {
@@ -28,10 +43,33 @@ SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)
 /* An engine calls this for every xid that it assigns, so the usual case is quick. */
 int slru_clog_extend(slru_client *client, uint64_t xid)
 {
-    if (SLRU_LIKELY(client != NULL && client->writable[SLRU_KIND_CLOG] && xid != 0) &&
+    if (SLRU_LIKELY(slru_clog_is_writable(client) && xid != 0) &&
         slru_xid_is_assigned(&client->parts, xid))
         return 0;
     return extend(client, xid);
+}
+
+int slru_clog_reserve(slru_client *client, const uint64_t *xids, size_t count)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_reserve(client, xids, count);
+}
+
+int slru_clog_begin_commit(slru_client *client, uint64_t xid)
+{
+    const int result = SLRU_LIKELY(slru_clog_is_writable(client))
+                           ? 0
+                           : slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_begin_commit(client, xid);
+}
+
+int slru_clog_begin_group(slru_client *client, const uint64_t *xids, size_t count)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_begin_group(client, xids, count);
 }
 
 int slru_clog_truncate(slru_client *client, uint64_t oldest_xid)

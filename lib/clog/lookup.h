@@ -14,7 +14,4 @@ int slru_clog_look_up_with(slru_client *client, uint64_t xid, slru_on_miss on_mi
 /* Records an xid of a batch as a sample, and starts the countdown to the next. */
 void slru_clog_sample_in_batch(slru_client *client, uint64_t xid);
 
-/* Fails with SLRU_EINVAL. */
-int slru_fail_invalid_xid(slru_client *client, uint64_t xid);
-
 #endif

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cache/begun.h"
 #include "cache/range.h"
 #include "cache/read.h"
 #include "cache/writeback.h"
+#include "clog/doubt.h"
 #include "clog/xid.h"
 #include "os/error.h"
 
@@ -15,11 +15,40 @@ typedef struct unfinished {
     uint64_t end;
     const uint64_t *prepared;
     const uint64_t *prepared_end;
+    bool rewinds; /* commits from `end` on may be erased */
 } unfinished;
 
 static uint64_t end_of_page(uint64_t xid, uint64_t end)
 {
     return slru_min((slru_clog_page(xid) + 1) * SLRU_CLOG_XIDS_PER_PAGE, end);
+}
+
+/*
+ * A commit in the log is in the WAL (I7), so redo has met its xid. One from `next_xid` on means
+ * that the engine has miscounted, or that redo has stopped short. A page that cannot be read might
+ * have one too.
+ */
+static int check_no_commit_from(slru_client *client, uint64_t next_xid)
+{
+    const uint64_t end =
+        atomic_load(&client->parts.region->ledger.end_page) * SLRU_CLOG_XIDS_PER_PAGE;
+
+    for (uint64_t xid = slru_max(next_xid, 1); xid < end; xid++) {
+        if (slru_xid_is_special(client, xid))
+            continue;
+
+        const int found = slru_clog_find(client, xid, end, 1U << SLRU_COMMITTED, &xid);
+
+        if (found <= 0)
+            return found;
+        if (!slru_xid_is_special(client, xid))
+            return slru_fail(&client->error, SLRU_ECONFLICT,
+                             "xid %" PRIu64 " has committed, and ending recovery with next_xid "
+                             "%" PRIu64 " would erase it; pass a next_xid beyond every commit or, "
+                             "to go back in time, call slru_clog_rewind",
+                             xid, next_xid);
+    }
+    return 0;
 }
 
 /* Loads each page that is about to change, so that damage is found before anything is aborted. */
@@ -113,7 +142,9 @@ static int end_recovery(slru_client *client, const unfinished *range)
     int result = slru_recovery_check(client, range->end);
 
     if (result == 0)
-        result = slru_doubt_check_none(client);
+        result = slru_check_no_commits(client);
+    if (result == 0 && !range->rewinds)
+        result = check_no_commit_from(client, range->end);
     if (result == 0)
         result = check_readable(client, range);
     if (result == 0)
@@ -128,8 +159,8 @@ static int end_recovery(slru_client *client, const unfinished *range)
     return result;
 }
 
-int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
-                           const uint64_t *prepared, size_t count)
+static int check_and_end(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                         const uint64_t *prepared, size_t count, bool rewinds)
 {
     int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
 
@@ -154,9 +185,22 @@ int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_
         .first = slru_max(oldest_running, atomic_load(&client->parts.region->ledger.horizon)),
         .end = next_xid,
         .prepared = sorted,
-        .prepared_end = sorted + count};
+        .prepared_end = sorted + count,
+        .rewinds = rewinds};
 
     result = end_recovery(client, &range);
     free(sorted);
     return result;
+}
+
+int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                           const uint64_t *prepared, size_t count)
+{
+    return check_and_end(client, oldest_running, next_xid, prepared, count, false);
+}
+
+int slru_clog_rewind(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                     const uint64_t *prepared, size_t count)
+{
+    return check_and_end(client, oldest_running, next_xid, prepared, count, true);
 }

@@ -6,8 +6,8 @@ slru_sources += \
 	lib/clog/commit.h \
 	lib/clog/digest.c \
 	lib/clog/digest.h \
-	lib/clog/in_doubt.c \
-	lib/clog/in_doubt.h \
+	lib/clog/doubt.c \
+	lib/clog/doubt.h \
 	lib/clog/lookup.c \
 	lib/clog/lookup.h \
 	lib/clog/range.c \

@@ -3,9 +3,12 @@
 #define SLRU_CLOG_XID_H
 
 #include <endian.h>
+#include <inttypes.h>
 
+#include "cache/read.h"
 #include "cache/slot.h"
 #include "format/status.h"
+#include "os/error.h"
 
 static inline uint64_t slru_clog_page(uint64_t xid)
 {
@@ -45,6 +48,48 @@ SLRU_FAST_PATH bool slru_xid_is_ordinary(const slru_parts *parts, uint64_t xid)
 SLRU_FAST_PATH bool slru_xid_is_assigned(const slru_parts *parts, uint64_t xid)
 {
     return SLRU_LIKELY(slru_clog_page(xid) < atomic_load(&parts->region->ledger.end_page));
+}
+
+/* Whether a change may skip slru_client_enter. */
+SLRU_FAST_PATH bool slru_clog_is_writable(const slru_client *client)
+{
+    return client != NULL && client->writable[SLRU_KIND_CLOG];
+}
+
+/* Like slru_cache_hold for the xid's page, and quicker if that is where its hint says. */
+SLRU_FAST_PATH int slru_hold_xid(slru_client *client, uint64_t xid, slru_slot **slot)
+{
+    *slot = slru_slot_hinted(&client->parts, slru_clog_page(xid));
+    if (slru_xid_is_ordinary(&client->parts, xid) &&
+        slru_slot_try_hold(client, *slot, slru_clog_page(xid)))
+        return 0;
+    return slru_cache_hold(client, xid, slru_clog_page(xid), slot);
+}
+
+/* Fails with SLRU_EINVAL. */
+int slru_fail_invalid_xid(slru_client *client, uint64_t xid);
+
+/* Fails with SLRU_ECONFLICT, since `xid` has the other final status. */
+static inline int slru_fail_conflict(slru_client *client, uint64_t xid, slru_status wanted)
+{
+    return slru_fail(&client->error, SLRU_ECONFLICT, "xid %" PRIu64 " has already %s", xid,
+                     wanted == SLRU_ABORTED ? "committed" : "aborted");
+}
+
+/*
+ * In place of a change to an xid that has no stored status, because it is special or because redo
+ * has come to one that was truncated. Xid 0 is refused, and so is the abort of one of PostgreSQL's
+ * two permanent xids.
+ */
+static inline int slru_check_unstored(slru_client *client, uint64_t xid, slru_status status)
+{
+    if (slru_log_is_stale(client->log))
+        return slru_log_fail_stale(client->log, &client->error);
+    if (!slru_xid_is_special(client, xid))
+        return 0;
+    if ((uint32_t)xid == 0)
+        return slru_fail_invalid_xid(client, xid);
+    return status == SLRU_ABORTED ? slru_fail_conflict(client, xid, status) : 0;
 }
 
 #endif

@@ -19,6 +19,7 @@ static void expect_clog_changes_fail(slru_client *client, int code)
     expect_result(slru_clog_abort_tree(client, XID, &child, 1), code, NULL);
     expect_result(slru_clog_truncate(client, XID), code, NULL);
     expect_result(slru_clog_end_recovery(client, XID, XID, NULL, 0), code, NULL);
+    expect_result(slru_clog_rewind(client, XID, XID, NULL, 0), code, NULL);
 }
 
 static void expect_clog_calls_fail(slru_client *client, int code)

@@ -265,7 +265,7 @@ static void step_recover(model *self)
     const uint64_t oldest_running = self->next - below(self, 20000);
     const uint64_t prepared = pick_xid(self);
     slru_client *client = self->test.client;
-    expect_ok(client, slru_clog_end_recovery(client, oldest_running, self->next, &prepared, 1));
+    expect_ok(client, slru_clog_rewind(client, oldest_running, self->next, &prepared, 1));
 
     for (uint64_t xid = oldest_running; xid < self->next; xid++) {
         if (xid != prepared)

@@ -82,7 +82,7 @@ START_TEST(the_end_aborts_the_unfinished_and_erases_the_unassigned)
     const uint64_t oldest = mark_of(28) + 3;
     const uint64_t next = mark_of(34) + 1;
     const uint64_t prepared[] = {next - 2, oldest, 31 * PAGE_XIDS, 50};
-    expect_ok(test.client, slru_clog_end_recovery(test.client, oldest, next, prepared, 4));
+    expect_ok(test.client, slru_clog_rewind(test.client, oldest, next, prepared, 4));
 
     for (int round = 0; round < 2; round++) {
         expect_marks(test.client, 0, 29);
@@ -114,7 +114,7 @@ START_TEST(erased_xids_leave_the_summary)
     mark_pages(test.client, 3, 10);
     must_checkpoint(test.client);
 
-    end_recovery(test.client, PAGE_XIDS + 70, PAGE_XIDS + 70);
+    expect_ok(test.client, slru_clog_rewind(test.client, PAGE_XIDS + 70, PAGE_XIDS + 70, NULL, 0));
     /* A client takes its fast path only once a lookup has succeeded. */
     expect_status(test.client, 100, SLRU_COMMITTED);
     expect_status(test.client, 2 * PAGE_XIDS + 100, SLRU_EUNASSIGNED);

@@ -183,7 +183,7 @@ START_TEST(an_end_of_recovery_that_fails_leaves_no_digest_of_what_it_erased)
     must_checkpoint(client);
     expect_ok(client, slru_clog_commit(client, 100, 7));
     broken = true;
-    expect_call(client, slru_clog_end_recovery(client, PAGE_XIDS, PAGE_XIDS, NULL, 0), SLRU_EWAL);
+    expect_call(client, slru_clog_rewind(client, PAGE_XIDS, PAGE_XIDS, NULL, 0), SLRU_EWAL);
     broken = false;
 
     must_extend(client, next - 1);

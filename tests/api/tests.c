@@ -8,6 +8,7 @@ void add_tests(Suite *suite)
     add_misuse_tests(suite);
     add_status_tests(suite);
     add_tree_tests(suite);
+    add_refusal_tests(suite);
     add_wal_tests(suite);
     add_truncation_tests(suite);
     add_recovery_tests(suite);

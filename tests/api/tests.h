@@ -9,6 +9,7 @@ void add_opening_tests(Suite *suite);
 void add_misuse_tests(Suite *suite);
 void add_status_tests(Suite *suite);
 void add_tree_tests(Suite *suite);
+void add_refusal_tests(Suite *suite);
 void add_wal_tests(Suite *suite);
 void add_truncation_tests(Suite *suite);
 void add_recovery_tests(Suite *suite);

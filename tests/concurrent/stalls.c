@@ -160,7 +160,7 @@ START_TEST(the_client_of_a_thread_that_ended_is_reaped)
     slru_client *successor = open_client(test.log);
     slru_client_close(abandoned);
     expect_equal(stats_of(test.log).clients, 2);
-    expect_equal(stats_of(test.log).counters.reaped_clients, 1);
+    expect_equal(stats_of(test.log).in_doubt, 0);
     must_checkpoint(successor);
     slru_client_close(successor);
     test_log_close(test);

@@ -58,7 +58,9 @@ START_TEST(commit_is_resolved_either_way_before_or_after_reaping)
         must_commit(opened.client, xid);
     else
         must_abort(opened.client, xid);
-    expect_equal(stats_of(opened.log).counters.reaped_clients, reaped_first);
+    /* An abort must find out that the client which began the commit is dead. */
+    expect_equal(stats_of(opened.log).counters.reaped_clients,
+                 reaped_first || verdict == SLRU_ABORTED);
     expect_resolved(&opened);
     expect_equal(stored_status(&config, xid), verdict);
     test_log_close(opened);
@@ -242,13 +244,14 @@ START_TEST(recovery_does_not_end_over_an_unfinished_commit)
     if (_i % 2 == 0)
         victim_kill(committer);
     expect_call(client, slru_clog_end_recovery(client, TOP, next_xid, NULL, 0), SLRU_EINDOUBT);
+    expect_call(client, slru_clog_rewind(client, TOP, next_xid, NULL, 0), SLRU_EINDOUBT);
     expect_status(client, children[0], child_status);
     expect_status(client, TOP + 2, SLRU_IN_PROGRESS);
     expect_marks(client, 0, MARKED_PAGES);
     if (_i % 2 != 0)
         victim_kill(committer);
     commit_tree(client);
-    expect_ok(client, slru_clog_end_recovery(client, TOP, next_xid, NULL, 0));
+    expect_ok(client, slru_clog_rewind(client, TOP, next_xid, NULL, 0));
     expect_tree_stored(&config, SLRU_COMMITTED);
     expect_status(client, TOP + 2, SLRU_ABORTED);
     test_log_close(opened);
@@ -273,8 +276,7 @@ static void list_doubts(void *argument)
     expect_call(client, slru_clog_in_doubt(client, NULL, 0), 1);
 }
 
-/* A commit that got the doubts' lock would pass "doubt.removed", and one that waited would hang. */
-START_TEST(a_doubt_keeps_other_commits_off_its_lock)
+START_TEST(other_commits_neither_remove_a_doubt_nor_wait_for_its_reaper)
 {
     const slru_config config = small_config(SLRU_FORMAT_NATIVE);
     const test_log opened = marked_open(&config);
@@ -285,7 +287,7 @@ START_TEST(a_doubt_keeps_other_commits_off_its_lock)
     if (_i == 0)
         victim_finish(reaper);
     else
-        victim_run_to(reaper, "doubt.inserted");
+        victim_run_to(reaper, "doubt.made");
     for (const char *point; (point = victim_step(committer, 1)) != NULL;)
         expect(strcmp(point, "doubt.removed") != 0);
     if (_i != 0)
@@ -337,6 +339,6 @@ void add_tests(Suite *suite)
     add_test(suite, one_doubt_too_many_needs_recovery);
     add_loop_test(suite, recovery_does_not_end_over_an_unfinished_commit,
                   2 * COUNT_OF(unfinished_trees));
-    add_loop_test(suite, a_doubt_keeps_other_commits_off_its_lock, 2);
+    add_loop_test(suite, other_commits_neither_remove_a_doubt_nor_wait_for_its_reaper, 2);
     add_test(suite, death_in_a_sync_fails_every_checkpoint_until_recovery);
 }

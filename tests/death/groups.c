@@ -54,10 +54,10 @@ START_TEST(a_checkpoint_waits_for_every_member)
 {
     const slru_config config = small_config(SLRU_FORMAT_POSTGRES);
     const test_log opened = marked_open(&config);
-    victim *leader = victim_halted_at("group.withdrawn", opened.log, lead);
+    victim *leader = victim_halted_at("announcement.withdrawn", opened.log, lead);
     victim *checkpointer = victim_halted_at("checkpoint.waiting", opened.log, take_checkpoint);
 
-    victim_run_to(leader, "group.withdrawn");
+    victim_run_to(leader, "announcement.withdrawn");
     victim_run_to(checkpointer, "checkpoint.waiting");
     victim_finish(leader);
     victim_finish(checkpointer);
@@ -69,10 +69,10 @@ END_TEST
 static const struct {
     const char *point;
     size_t first_in_doubt;
-} deaths[] = {{"group.position-taken", MEMBERS},
+} deaths[] = {{"announcement.coming", MEMBERS},
               {"commit.lsn-raised", 0},
               {"change.made", 1},
-              {"group.withdrawn", 1},
+              {"announcement.withdrawn", 1},
               {"tree.top-committed", 1}};
 
 START_TEST(a_dead_leader_leaves_the_unfinished_in_doubt)

@@ -157,7 +157,7 @@ END_TEST
 
 static void end_recovery_on_page_1(slru_client *client)
 {
-    expect_ok(client, slru_clog_end_recovery(client, PAGE_XIDS + 50, PAGE_XIDS + 50, NULL, 0));
+    expect_ok(client, slru_clog_rewind(client, PAGE_XIDS + 50, PAGE_XIDS + 50, NULL, 0));
 }
 
 /*

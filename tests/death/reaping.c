@@ -55,7 +55,7 @@ START_TEST(records_of_dead_threads_are_reused)
         expect_equal(pthread_join(thread, &clients[i]), 0);
     }
     expect_call(opened.client, slru_clog_in_doubt(opened.client, NULL, 0), 1);
-    expect_equal(stats_of(opened.log).counters.reaped_clients, DEATHS);
+    expect_equal(stats_of(opened.log).clients, 1);
 
     /* Freeing what they left must not disturb the record's new owner. */
     slru_client *heir = open_client(opened.log);

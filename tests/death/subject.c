@@ -64,7 +64,7 @@ static int get_status(slru_client *client, slru_client *parents, cell at)
 
 static int end_clog_recovery(slru_client *client, uint64_t next_xid)
 {
-    return slru_clog_end_recovery(client, next_xid - 2, next_xid, NULL, 0);
+    return slru_clog_rewind(client, next_xid - 2, next_xid, NULL, 0);
 }
 
 /* The top, a child on its page, that child's child on the next, and a child on the one after. */

@@ -76,6 +76,7 @@ static void wind_up(actor *survivor, bool sync_abandoned)
 
     /* Repeating a truncation that was cut short finishes it. */
     if (on->attempted_horizon > FIRST_PAGE && !sync_abandoned) {
+        actor_resolve_doubts(survivor);
         expect_done(survivor, actor_truncate(survivor, on->attempted_horizon));
         expect(!file_exists(segment_path(&on->config, 0)));
     }

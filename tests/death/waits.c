@@ -36,13 +36,19 @@ static void write_for_room(slru_client *client)
     commit_uncached(client);
 }
 
-/* Committing an aborted xid fails, which puts it in doubt until someone reads its status. */
-static void fail_a_commit(slru_client *client)
-{
-    const uint64_t aborted = mark_of(PINNED_PAGE) + 1;
+static slru_log *shared_log;
 
-    expect_ok(client, slru_clog_begin_commit(client, aborted));
-    expect_call(client, slru_clog_commit(client, aborted, 0), SLRU_ECONFLICT);
+static void begin_and_die(void *log)
+{
+    slru_client *client = open_client(log);
+
+    expect_ok(client, slru_clog_begin_commit(client, mark_of(PINNED_PAGE)));
+}
+
+/* The dead client was only repeating a commit, so the doubt is resolved as soon as it is made. */
+static void reap_a_committer(slru_client *client)
+{
+    child_run(begin_and_die, shared_log);
     expect_equal(try_listing(client), 0);
 }
 
@@ -65,7 +71,7 @@ static const struct {
     {{"checkpoint.locked", take_checkpoint}, slru_checkpoint, "a checkpoint or truncation"},
     {{"sync.running", change_and_checkpoint}, try_truncation, "a checkpoint or truncation"},
     {{"commit.begun", begin_and_commit}, slru_checkpoint, "begun commit"},
-    {{"doubt.removed", fail_a_commit}, try_listing, "the commits in doubt"},
+    {{"reap.claimed", reap_a_committer}, try_listing, "begun commit"},
 };
 
 static slru_config impatient_config(void)
@@ -99,6 +105,9 @@ START_TEST(wait_ends_after_the_timeout_and_can_be_repeated)
     config.lock_policy = (slru_lock_policy)(_i % LOCK_POLICIES);
 
     const test_log opened = marked_open(&config);
+
+    shared_log = opened.log;
+
     victim *holder = victim_halted_at(waits[_i].holder.point, opened.log, waits[_i].holder.work);
 
     expect_timeout(opened.client, waits[_i].call, waits[_i].awaited);
@@ -206,14 +215,14 @@ START_TEST(record_that_cannot_be_reaped_yet_is_busy_and_not_a_limit)
     config.max_clients = 3;
 
     const test_log opened = marked_open(&config);
-    victim *holder = victim_halted_at("doubt.inserted", opened.log, fail_a_commit);
-    slru_client *client = open_client(opened.log);
 
-    expect_ok(client, slru_clog_begin_commit(client, spare_xid(PINNED_PAGE)));
-    slru_client_close(client);
+    shared_log = opened.log;
+
+    victim *reaper = victim_halted_at("doubt.made", opened.log, reap_a_committer);
+    slru_client *client;
+
     expect_equal(slru_client_open(opened.log, &client), SLRU_EBUSY);
-    expect_ok(opened.client, slru_clog_abort(opened.client, spare_xid(PINNED_PAGE)));
-    victim_finish(holder);
+    victim_finish(reaper);
     slru_client_close(open_client(opened.log));
     test_log_close(opened);
 }

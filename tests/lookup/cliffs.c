@@ -187,7 +187,7 @@ START_TEST(a_kept_page_does_not_outlive_the_end_of_recovery)
     const test_log test = open_history(&config, 8, 1000000);
     slru_client *other = open_client(test.log);
     expect_at_least(slru_clog_load(other, 500), SLRU_COMMITTED);
-    expect_ok(test.client, slru_clog_end_recovery(test.client, 400, 400, NULL, 0));
+    expect_ok(test.client, slru_clog_rewind(test.client, 400, 400, NULL, 0));
     mark_pages(test.client, 1, 10);
     expect_status(other, 500, SLRU_IN_PROGRESS);
     slru_client_close(other);

@@ -78,7 +78,7 @@ static void fill(stage *on, uint32_t pages)
 
 static void end_recovery(stage *on, uint64_t oldest_running, uint64_t next_xid)
 {
-    expect_ok(on->client, slru_clog_end_recovery(on->client, oldest_running, next_xid, NULL, 0));
+    expect_ok(on->client, slru_clog_rewind(on->client, oldest_running, next_xid, NULL, 0));
     model_end_recovery(&on->expected, oldest_running, next_xid);
 }
 
@@ -288,7 +288,7 @@ static void prepare_recovery(stage *on)
 /* Having ended already is SLRU_EINVAL, and the sweep sees to it that the log is not recovering. */
 static int end_recovery_early(slru_client *client)
 {
-    const int result = slru_clog_end_recovery(client, oldest_running(), next_xid(), NULL, 0);
+    const int result = slru_clog_rewind(client, oldest_running(), next_xid(), NULL, 0);
 
     return result == SLRU_EINVAL ? SLRU_OK : result;
 }

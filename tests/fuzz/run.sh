@@ -9,7 +9,7 @@ seconds=$2
 targets=(control sector names xid cluster heap timeline twophase wal waldump
     archive limits list message)
 parsers=(lib/store/{control,sector,geometry,listing,receipts}.c lib/os/{clock,directory,error,io_posix}.c
-    tools/dump/message.c tools/cli/{decoration,lines,xid_list}.c
+    tools/dump/{message,server_log}.c tools/cli/{decoration,lines,xid_list}.c
     tools/cli/{progress,report,text,xid}.c tools/source/{packed,path,tar,tree}.c
     tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal,wal_line}.c)
 

@@ -13,6 +13,7 @@ tests_tools_source_LDADD = $(TEST_LIBS) tools/source/libsource.la
 tool_scripts = \
 	tests/tools/backups.sh \
 	tests/tools/demo.sh \
+	tests/tools/diagnose.sh \
 	tests/tools/dump-archives.sh \
 	tests/tools/dump-cluster.sh \
 	tests/tools/dump-damage.sh \

@@ -26,6 +26,8 @@ slru_dump_SOURCES = \
 	tools/dump/problem.h \
 	tools/dump/reader.c \
 	tools/dump/reader.h \
+	tools/dump/server_log.c \
+	tools/dump/server_log.h \
 	tools/dump/spelling.c \
 	tools/dump/status.c \
 	tools/dump/tally.c \

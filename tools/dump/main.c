@@ -51,10 +51,11 @@ static const tool_command commands[] = {
      "\n  slru-dump verify data/xact\n"
      "  slru-dump verify backup/base.tar.gz\n",
      1, 1, READING, run_verify},
-    {"diagnose", "DATA [MESSAGE]...", "from a PostgreSQL error to the next command",
-     "Takes the server's error and its DETAIL line, from standard input if there is no\n"
-     "MESSAGE. Says which log and id it is about, what is wrong, and what to do next.\n"
-     "\n  tail -n 3 postgresql.log | slru-dump diagnose \"$PGDATA\"\n",
+    {"diagnose", "DATA [FILE|MESSAGE]...", "from PostgreSQL's errors to the next command",
+     "Takes the server's log as text, CSV or JSON, or one error with its DETAIL line;\n"
+     "from standard input if neither is given. Says which log and id each error is\n"
+     "about, what is wrong, and what to do next.\n"
+     "\n  slru-dump diagnose \"$PGDATA\" postgresql.log\n",
      1, SIZE_MAX, OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_PAGE_SIZE), run_diagnose},
     {"diff", "A B", "compare two logs, telling lag from contradiction",
      "Compares two logs of one kind, in either format. One is behind where only the\n"

@@ -1,9 +1,11 @@
-/* Finding the file and the id in a server's message. */
+/* Finding the file and the id in each of a server's messages. */
 #include "dump/message.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#define DIGITS "0123456789"
 
 static const struct {
     const char *name;
@@ -20,25 +22,43 @@ static const struct {
     {"pg_twophase", KIND_COUNT},
 };
 
-/* What comes just before the id, in the messages that name no file. */
+/* What comes just before the id, in the messages that name no file. The first that fits counts. */
 static const struct {
     const char *words;
     log_kind kind;
+    complaint complaint;
 } phrases[] = {
-    {"MultiXactId ", KIND_MULTIXACT},
-    {"multixact ", KIND_MULTIXACT},
-    {"found xmin ", KIND_XACT},
-    {"found xmax ", KIND_XACT},
-    {"committed xmin ", KIND_XACT},
-    {"committed xmax ", KIND_XACT},
-    {"update xid ", KIND_XACT},
-    {"subcommitted XID ", KIND_SUBTRANS},
-    {"invalid entry: xid ", KIND_SUBTRANS},
+    {"uncommitted xmin ", KIND_XACT, COMPLAINT_NOT_COMMITTED},
+    {"cannot freeze committed xmax ", KIND_XACT, COMPLAINT_COMMITTED},
+    {"t_xmin ", KIND_XACT, COMPLAINT_OTHER},
+    {"found xmin ", KIND_XACT, COMPLAINT_OTHER},
+    {"found xmax ", KIND_XACT, COMPLAINT_OTHER},
+    {"MultiXactId ", KIND_MULTIXACT, COMPLAINT_OTHER},
+    {"multixact ", KIND_MULTIXACT, COMPLAINT_OTHER},
+    {"update xid ", KIND_XACT, COMPLAINT_OTHER},
+    {"subcommitted XID ", KIND_SUBTRANS, COMPLAINT_OTHER},
+    {"invalid entry: xid ", KIND_SUBTRANS, COMPLAINT_OTHER},
 };
+
+/* "could not access status of transaction 5", whose file is only named by the entry after it. */
+typedef struct heading {
+    bool is_error;
+    bool has_id;
+    bool is_english;
+    uint32_t id;
+    uint64_t line;
+} heading;
+
+typedef struct message_finder {
+    void (*visit)(void *state, const server_message *message);
+    void *state;
+    uint64_t other_errors;
+    heading previous;
+} message_finder;
 
 static bool take_number(const char *text, uint32_t *number)
 {
-    const size_t digits = strspn(text, "0123456789");
+    const size_t digits = strspn(text, DIGITS);
     const unsigned long long value = digits > 0 && digits <= 10 ? strtoull(text, NULL, 10) : 0;
 
     *number = (uint32_t)value;
@@ -90,45 +110,90 @@ static const char *find_path(const char *text, server_message *message)
     return found;
 }
 
-static bool take_last_number(const char *start, const char *end, uint32_t *number)
+/* In every translation, the id is the only number of the message. */
+static bool take_only_number(const char *text, const char *end, uint32_t *number)
 {
-    while (end > start && !isdigit((unsigned char)end[-1]))
-        end--;
-    if (end == start)
-        return false;
-    while (end > start && isdigit((unsigned char)end[-1]))
-        end--;
-    return take_number(end, number);
+    const char *first = text + strcspn(text, DIGITS);
+    const char *after = first + strspn(first, DIGITS);
+
+    return first < end && after + strcspn(after, DIGITS) >= end && take_number(first, number);
 }
 
-/*
- * In every translation, the id is the only number of the message, which is on the line before the
- * one that names the file. A log puts a time and a process id in front of both lines.
- */
-static bool take_translated_id(const char *text, const char *path, uint32_t *id)
+static heading heading_of(const log_entry *entry, const char *end)
 {
-    const char *line = path;
+    heading found = {.is_error = entry->role == ROLE_ERROR, .line = entry->line};
 
-    while (line > text && line[-1] != '\n')
-        line--;
-    return take_last_number(text, line > text ? line : path, id);
+    found.is_english = take_number_after(entry->text, "status of transaction ", &found.id);
+    found.has_id =
+        found.is_english || (found.is_error && take_only_number(entry->text, end, &found.id));
+    return found;
 }
 
-bool message_parse(const char *text, server_message *message)
+/* The id is before the file's name in the same entry, or else in the one before. */
+static void complete_file(message_finder *finder, const log_entry *entry, const char *path,
+                          server_message *message)
 {
-    *message = (server_message){.kind = KIND_COUNT};
+    const bool is_english = strcasestr(entry->text, "could not ") != NULL;
+    heading found = heading_of(entry, path);
 
-    const char *path = find_path(text, message);
+    if (strstr(entry->text, "reading as zeroes") != NULL) {
+        message->complaint = COMPLAINT_READ_AS_ZEROES;
+        return;
+    }
+    if (!found.has_id || found.is_english != is_english) {
+        found = finder->previous;
+        found.has_id = found.has_id && (found.is_english || !is_english);
+        finder->previous.is_error = found.is_error && !found.has_id;
+    }
+    if (found.has_id) {
+        message->has_id = true;
+        message->id = found.id;
+        message->line = found.line;
+    }
+    if (found.has_id || is_english)
+        message->complaint = COMPLAINT_UNREADABLE;
+}
+
+static bool understand(message_finder *finder, const log_entry *entry, server_message *message)
+{
+    const char *path = find_path(entry->text, message);
+
     if (message->has_segment) {
-        message->has_id = take_number_after(text, "status of transaction ", &message->id) ||
-                          take_translated_id(text, path, &message->id);
+        complete_file(finder, entry, path, message);
         return true;
     }
     for (size_t i = 0; i < sizeof phrases / sizeof phrases[0]; i++) {
-        if (take_number_after(text, phrases[i].words, &message->id)) {
-            *message = (server_message){.kind = phrases[i].kind, .has_id = true, .id = message->id};
+        uint32_t id;
+
+        if (take_number_after(entry->text, phrases[i].words, &id)) {
+            *message = (server_message){entry->line, phrases[i].complaint, .kind = phrases[i].kind,
+                                        .has_id = true, .id = id};
             return true;
         }
     }
+    if (strstr(entry->text, "could not open directory") != NULL)
+        message->complaint = COMPLAINT_UNREADABLE;
     return path != NULL;
+}
+
+static void take_entry(void *state, const log_entry *entry)
+{
+    message_finder *finder = state;
+    server_message message = {.line = entry->line, .kind = KIND_COUNT};
+    const bool concerns_us = understand(finder, entry, &message);
+
+    finder->other_errors += finder->previous.is_error;
+    finder->previous = concerns_us ? (heading){0} : heading_of(entry, strchr(entry->text, '\0'));
+    if (concerns_us)
+        finder->visit(finder->state, &message);
+}
+
+int messages_find(FILE *stream, void (*visit)(void *state, const server_message *message),
+                  void *state, uint64_t *other_errors)
+{
+    message_finder finder = {.visit = visit, .state = state};
+    const int error = server_log_read(stream, take_entry, &finder);
+
+    *other_errors += finder.other_errors + finder.previous.is_error;
+    return error;
 }

@@ -183,9 +183,11 @@ static void take_entry(void *state, const log_entry *entry)
     const bool concerns_us = understand(finder, entry, &message);
 
     finder->other_errors += finder->previous.is_error;
-    finder->previous = concerns_us ? (heading){0} : heading_of(entry, strchr(entry->text, '\0'));
+    finder->previous = (heading){0};
     if (concerns_us)
         finder->visit(finder->state, &message);
+    else
+        finder->previous = heading_of(entry, strchr(entry->text, '\0'));
 }
 
 int messages_find(FILE *stream, void (*visit)(void *state, const server_message *message),

@@ -93,8 +93,24 @@ done
 [ ! -e "$libdir/libslru.a" ] ||
     check "CMake finds a moved prefix that has only libslru.a" try cmake_statically
 
-mkdir "$scratch/newer"
-recipe cmake | sed 's/slru 1\.[0-9]*/slru 1.99/' >"$scratch/newer/CMakeLists.txt"
-run 1 cmake -S "$scratch/newer" -B "$scratch/newer/build"
-check "CMake refuses a release that is too old" contains "$stderr" 'requested version "1.99"'
+# finds REQUEST: whether CMake takes this release for find_package(slru REQUEST).
+finds() {
+    local project
+    project=$(mktemp -d "$scratch/find-XXXXXX")
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.19)' 'project(finder NONE)' \
+        "find_package(slru $1 REQUIRED)" >"$project/CMakeLists.txt"
+    cmake -S "$project" -B "$project/build" 2>&1
+}
+
+refuses() {
+    contains "$(finds "$1" | tr -s ' \n' ' ')" 'requested version'
+}
+
+this=$(pkg-config --modversion slru)
+for request in 1 1.0 "$this EXACT" '1.0...<2' "1.0...$this" '0.9...3'; do
+    check "CMake finds $this for $request" finds "$request"
+done
+for request in 0.9 1.99 2 '1.0 EXACT' 1.0...1.0.9 "1.0...<$this" 1.99...2; do
+    check "CMake refuses $this for $request" refuses "$request"
+done
 finish

@@ -1,59 +1,109 @@
 # shellcheck shell=bash
-# What was written for 1.0, or by it, works with this build. 1.0's sources and library are in
-# released/; its programs are linked with that library, and run with either.
+# What was written for an earlier release, or by it, works with this build. The release's library,
+# slru-repair and programs are built from the git history. The programs run with either library.
+# usage: released.sh VERSION COMMIT
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
 
-released=${top_builddir:?}/released
-dump=$top_builddir/slru-dump
-old=(env LD_LIBRARY_PATH="$released/.libs")
+version=$1
+released=$scratch/released
+dump=${top_builddir:?}/slru-dump
+repair=$top_builddir/slru-repair
+old=(env LD_LIBRARY_PATH="$released")
 new=(env LD_LIBRARY_PATH="$top_builddir/.libs")
 
-# build NAME SOURCE...
+mkdir "$released"
+git -C "$top_srcdir" archive "$2" | tar -x -C "$released" || die "the history lacks $2"
+cd "$scratch" || exit
+
+# Optimising would take most of this test's time.
+read -ra flags < <(pkg-config --cflags check libxxhash jansson libarchive)
+read -ra libraries < <(pkg-config --libs check libxxhash jansson libarchive)
+flags+=(-O0 -g0 -std=c11 -pthread -D_GNU_SOURCE "-I$released"/{include,lib,tests,tools})
+
+# build NAME ARGUMENT...
 build() {
-    # shellcheck disable=SC2046 # a list of words
-    "${cc[@]}" -std=c11 -pthread -include "$released/config.h" -I"$released/include" \
-        -I"$released/lib" -I"$released/tests" "${@:2}" -o "$scratch/$1" -L"$released/.libs" -lslru \
-        -lm $(pkg-config --cflags --libs check libxxhash) || die "cannot build 1.0's $1"
+    "${cc[@]}" "${flags[@]}" "${@:2}" -o "$1" -lm "${libraries[@]}" ||
+        die "cannot build $version's $1"
 }
-build api "$released"/tests/{api,support}/*.c
-build demo "$released"/tools/demo/*.c
-build specimen "$released"/tests/package/specimen.c
-top_srcdir=$released extract_example README.md >"$scratch/readme.c"
-build readme "$scratch/readme.c"
 
-check "1.0's programs can be run with this library" \
-    contains "$("${new[@]}" ldd "$scratch/api")" "$top_builddir/.libs/libslru.so.1"
-check "and with their own" contains "$("${old[@]}" ldd "$scratch/api")" "$released/.libs/"
+rm "$released"/lib/os/wait_{kqueue,poll}.c
+"${cc[@]}" "${flags[@]}" -fPIC -r -nostdlib "$released"/lib/*/*.c -o "$released/objects.o"
+build "$released/libslru.so.1" -shared "$released/objects.o" \
+    -Wl,-soname,libslru.so.1,--version-script="$released/lib/libslru.map"
+mapfile -t sources < <(find "$released"/tools -name '*.c' |
+    grep -E '/tools/(cli|common|repair|source)/')
+build old-repair "${sources[@]}" "$released/objects.o"
+build api "$released"/tests/{api,support}/*.c "$released/libslru.so.1"
+build demo "$released"/tools/demo/*.c "$released/libslru.so.1"
+build specimen "$released"/tests/package/specimen.c "$released/libslru.so.1"
+top_srcdir=$released extract_example README.md >readme.c
+build readme readme.c "$released/libslru.so.1"
 
-# Two tests describe 1.0 itself. One expects its version number. The other ends by counting the
-# files of a native log, and format 2 has three more than format 1.
+# ---- Its programs
+
+check "$version's programs can be run with this library" \
+    contains "$("${new[@]}" ldd api)" "$top_builddir/.libs/libslru.so.1"
+check "and with their own" contains "$("${old[@]}" ldd api)" "$released/libslru.so.1"
+
+# The tests that fail must be those listed, each with the reason why.
+failed_api_tests() {
+    "${new[@]}" ./api >api.log 2>&1
+    grep -q '^1\.\.[0-9]\{3\}$' api.log || echo 'the tests did not finish'
+    sed -n 's/^not ok [0-9]* - [^:]*:\([a-z0-9_]*\):.*/\1/p' api.log | sort -u
+}
+listed_api_tests() {
+    awk -v version="$version" '!/^#/ && index($1, version) { print $2 }' \
+        "$top_srcdir/tests/package/released.txt" | sort
+}
 passes_api_tests() {
-    local known=(-e "Assertion 'slru_version() == \"1.0.0\"' failed"
-        -e 'opening.c:219: directory_entries(config.directory): is 16, wanted exactly 13')
-    "${new[@]}" "$scratch/api" >"$scratch/api.log" 2>&1
-    ! grep '^not ok' "$scratch/api.log" | grep -vF "${known[@]}" &&
-        grep -x '1\.\.288' "$scratch/api.log"
+    diff <(failed_api_tests) <(listed_api_tests) || ! grep '^not ok' api.log
 }
-check "1.0's API tests pass with this library" passes_api_tests
-run 0 "${new[@]}" "$scratch/demo" "$scratch/new-bank" 600000
+check "$version's API tests pass with this library, but for the listed ones" passes_api_tests
+run 0 "${new[@]}" ./demo new-bank 600000
 
-run 0 "${old[@]}" "$scratch/demo" "$scratch/old-bank" 600000
-run 0 "$dump" verify "$scratch/old-bank/xact"
-mkdir "$scratch/old"
-run 0 "${old[@]}" "$scratch/specimen" write "$scratch/old"
-before=$(cksum "$scratch"/old/*/*)
+# ---- Its logs
+
+run 0 "${old[@]}" ./demo old-bank 600000
+run 0 "$dump" verify old-bank/xact
+mkdir old
+run 0 "${old[@]}" ./specimen write old
+before=$(cksum old/*/*)
 for log in clean truncated subtrans pages; do
-    run 0 "$dump" verify "$scratch/old/$log"
-    run 0 "$dump" info "$scratch/old/$log"
+    run 0 "$dump" verify old/$log
+    run 0 "$dump" info old/$log
 done
-run 0 "$top_builddir/slru-repair" convert "$scratch/old/clean" "$scratch/converted" \
-    --to postgres --apply
-run 0 "$dump" diff "$scratch/old/clean" "$scratch/converted"
-check "the tools leave 1.0's logs as they were" equal "$(cksum "$scratch"/old/*/*)" "$before"
-run 0 "${new[@]}" "$scratch/specimen" read "$scratch/old"
+run 0 "$repair" convert old/clean converted --to postgres --apply
+run 0 "$dump" diff old/clean converted
+check "the tools leave $version's logs as they were" equal "$(cksum old/*/*)" "$before"
+
+# ---- Its undo records, of a file that was changed and of one that was filled out
+
+# undoes DIRECTORY COMMAND ARGUMENT...: the release repairs that log, and this build takes it back.
+undoes() {
+    local before
+    before=$(cksum "$1"/*)
+    run 0 ./old-repair "$2" "$1" "${@:3}" --apply
+    check "that changes the log" test "$(cksum "$1"/*)" != "$before"
+    run 0 "$repair" undo "$1" --apply
+    check "$version's $2 of a $1 log is undone" equal "$(cksum "$1"/*)" "$before"
+}
+
+cp -R old/clean native
+cp -R converted postgres
+undoes native set aborted 1000-1100 --force
+undoes postgres set aborted 1000-1100 --force
+truncate --size 5000 native/*.slru postgres/0000
+undoes native merge --from old/clean
+undoes postgres merge --from converted
+
+# The crashed log is recovered here.
+run 0 "${new[@]}" ./specimen read old
+
+# ---- What it makes of ours
 
 # 1.0 must refuse a log that this library has created, and one of its own that this has upgraded.
+[ "$version" = 1.0 ] || finish
 for origin in created upgraded; do
     mkdir "$scratch/$origin" && cd "$scratch/$origin" || exit
     [ $origin = created ] || run 0 "${old[@]}" ../readme

@@ -14,4 +14,9 @@ tests_lookup_lookup_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_lookup_lookup_LDADD = $(TEST_LIBS) libslru-internal.la
 tests_lookup_lookup_LDFLAGS = $(tests_unit_unit_LDFLAGS)
 
+check_PROGRAMS += tests/lookup/vectors
+TESTS += tests/lookup/vectors
+tests_lookup_vectors_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_lookup_vectors_LDADD = $(tests_lookup_lookup_LDADD)
+
 EXTRA_DIST += tests/model/summary.pml

@@ -9,7 +9,8 @@ EXTRA_DIST += \
 	tests/package/installed.sh \
 	tests/package/musl_shim.c \
 	tests/package/portability.sh \
-	tests/package/released.sh
+	tests/package/released.sh \
+	tests/package/released.txt
 
 installcheck-local:
 	$(package_environment) bash $(srcdir)/tests/package/installed.sh \
@@ -57,11 +58,26 @@ released/.libs/libslru.so:
 		CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'
 	$(MAKE) $(AM_MAKEFLAGS) -C released libslru.la
 
+RELEASES = 1.0=131cb59 1.1=b301e07
+
 if ENABLE_TOOLS
-check-released: all released/.libs/libslru.so
-	$(package_environment) top_builddir='$(abs_top_builddir)' \
-		bash $(srcdir)/tests/package/released.sh
+check-released: all
+	for release in $(RELEASES); do \
+		$(package_environment) top_builddir='$(abs_top_builddir)' \
+			bash $(srcdir)/tests/package/released.sh $${release%=*} $${release#*=} || exit; \
+	done
 endif
+
+# The writer's tests on the kqueue back end, which comes before the library's own in the link.
+EXTRA_PROGRAMS += tests/package/kqueue/writer
+CLEANFILES += tests/package/kqueue/writer$(EXEEXT)
+tests_package_kqueue_writer_SOURCES = $(tests_writer_writer_SOURCES) lib/os/wait_kqueue.c \
+	tests/package/kqueue/sys/event.h
+tests_package_kqueue_writer_CPPFLAGS = $(TEST_CPPFLAGS) -I$(top_srcdir)/tests/package/kqueue
+tests_package_kqueue_writer_LDADD = $(tests_writer_writer_LDADD)
+
+check-kqueue: tests/package/kqueue/writer$(EXEEXT)
+	tests/package/kqueue/writer$(EXEEXT)
 
 check-clone:
 	$(srcdir)/tests/package/from_clone.sh $(srcdir)
@@ -100,4 +116,4 @@ distclean-local:
 	rm -rf coverage portability released staged
 
 .PHONY: check-programs check-portability check-clone check-fresh-machine check-abi update-abi \
-	check-builds check-released coverage
+	check-builds check-kqueue check-released coverage

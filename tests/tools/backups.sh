@@ -104,7 +104,7 @@ seq "$first_xid" $((first_xid + 400)) >xids
 
 base_backup plain --manifest-checksums=SHA256
 base_backup tarred --format=tar
-base_backup zipped --format=tar --compress=1
+base_backup zipped --format=tar --compress=1 --manifest-force-encode
 backrest stanza-create
 backrest backup --type=full
 backrest backup --type=incr

@@ -65,6 +65,24 @@ static bool checksum_is(const char *algorithm, const uint8_t *data, size_t bytes
 
 /* ---- pg_basebackup's: JSON, whose last line has the checksum of all the others ------------- */
 
+/* A name may be spelled in hexadecimal. One that cannot be decoded is no log's, and becomes "". */
+static long_text name_of(const json_t *file)
+{
+    const char *hex = text_at(file, "Encoded-Path");
+    long_text name = path_add(text_at(file, "Path"), "");
+    struct base16_decode_ctx decoder;
+    size_t bytes = 0;
+
+    base16_decode_init(&decoder);
+    if (name.text[0] == '\0' && strlen(hex) < sizeof name.text) {
+        const bool decoded =
+            base16_decode_update(&decoder, &bytes, (uint8_t *)name.text, strlen(hex), hex);
+
+        name.text[decoded ? bytes : 0] = '\0';
+    }
+    return name;
+}
+
 static bool parse_base_backup(manifest *list, const file_bytes *text)
 {
     /* A system identifier has more bits than Jansson's integers. */
@@ -78,9 +96,10 @@ static bool parse_base_backup(manifest *list, const file_bytes *text)
 
     for (size_t i = 0; sound && i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i);
+        const long_text name = name_of(file);
 
-        if (!tree_is_bulk(text_at(file, "Path")))
-            json_object_set_new(list->files, text_at(file, "Path"),
+        if (!tree_is_bulk(name.text))
+            json_object_set_new(list->files, name.text,
                                 json_pack("{s:O*, s:O*, s:O*}", "size",
                                           json_object_get(file, "Size"), "algorithm",
                                           json_object_get(file, "Checksum-Algorithm"), "checksum",

@@ -248,7 +248,8 @@ static void follow_label(const char *data_directory, cluster_control *control)
 
     const char *text = (const char *)label.data;
     const uint64_t checkpoint = lsn_at(after(text, "CHECKPOINT LOCATION: "));
-    if (checkpoint != 0) {
+    control->has_stale_label = control->shut_down;
+    if (checkpoint != 0 && !control->has_stale_label) {
         control->is_backup = true;
         control->shut_down = false;
         control->start_checkpoint_lsn = checkpoint;

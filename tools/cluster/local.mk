@@ -17,6 +17,7 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/tables.c tools/cluster/tables.h \
 	tools/cluster/timeline.c tools/cluster/timeline.h \
 	tools/cluster/twophase.c tools/cluster/twophase.h \
+	tools/cluster/unfinished.c tools/cluster/unfinished.h \
 	tools/cluster/updaters.c tools/cluster/updaters.h \
 	tools/cluster/wal.c tools/cluster/wal.h \
 	tools/cluster/wal_batch.c tools/cluster/wal_batch.h \

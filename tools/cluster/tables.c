@@ -400,15 +400,22 @@ const char *gap_reason(gap_cause cause)
     return reasons[cause];
 }
 
+short_text gap_detail(const table_gap *gap)
+{
+    const char *reason = gap_reason(gap->cause);
+
+    if (gap->cause >= GAP_MISSING)
+        return text_format("%s", reason);
+    if (gap->first_block == gap->last_block)
+        return text_format("block %" PRIu32 ": %s", gap->first_block, reason);
+    return text_format("blocks %" PRIu32 "-%" PRIu32 ": %s", gap->first_block, gap->last_block, reason);
+}
+
 long_text gap_describe(const catalog *names, const table_gap *gap)
 {
-    const short_text blocks =
-        gap->first_block == gap->last_block
-            ? text_format(", block %" PRIu32, gap->first_block)
-            : text_format(", blocks %" PRIu32 "-%" PRIu32, gap->first_block, gap->last_block);
     long_text whole;
 
-    snprintf(whole.text, sizeof whole.text, "%.2000s%s: %s", table_label(names, gap->path).text,
-             gap->cause < GAP_MISSING ? blocks.text : "", gap_reason(gap->cause));
+    snprintf(whole.text, sizeof whole.text, "%.2000s%s %s", table_label(names, gap->path).text,
+             gap->cause < GAP_MISSING ? "," : ":", gap_detail(gap).text);
     return whole;
 }

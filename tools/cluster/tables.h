@@ -71,6 +71,8 @@ long_text table_label(const catalog *names, const char *path);
 
 const char *gap_reason(gap_cause cause); /* "the checksum is wrong" */
 
+short_text gap_detail(const table_gap *gap); /* "blocks 3-7: the checksum is wrong" */
+
 /* "shop.public.orders (base/5/16384), blocks 3-7: the checksum is wrong" */
 long_text gap_describe(const catalog *names, const table_gap *gap);
 

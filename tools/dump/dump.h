@@ -11,6 +11,7 @@ typedef enum dump_option {
     OPTION_OLDEST_XID,
     OPTION_NEXT_XID,
     OPTION_EXPLAIN,
+    OPTION_SKIP_TABLES,
     OPTION_FROM,
     OPTION_TO,
     OPTION_STATE,
@@ -27,6 +28,7 @@ tool_status run_status(const invocation *call);
 tool_status run_list(const invocation *call);
 tool_status run_page(const invocation *call);
 tool_status run_verify(const invocation *call);
+tool_status run_rows(const invocation *call);
 tool_status run_diagnose(const invocation *call);
 tool_status run_diff(const invocation *call);
 tool_status run_map(const invocation *call);

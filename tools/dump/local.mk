@@ -26,6 +26,7 @@ slru_dump_SOURCES = \
 	tools/dump/problem.h \
 	tools/dump/reader.c \
 	tools/dump/reader.h \
+	tools/dump/rows.c \
 	tools/dump/server_log.c \
 	tools/dump/server_log.h \
 	tools/dump/spelling.c \
@@ -41,16 +42,18 @@ slru_dump_SOURCES = \
 	tools/dump/live/snapshot.c \
 	tools/dump/live/snapshot.h \
 	tools/dump/live/text.c \
+	tools/dump/verify/audit.c \
+	tools/dump/verify/audit.h \
 	tools/dump/verify/findings.c \
 	tools/dump/verify/findings.h \
 	tools/dump/verify/log.c \
 	tools/dump/verify/log.h \
+	tools/dump/verify/replay.c \
+	tools/dump/verify/replay.h \
 	tools/dump/verify/reset.c \
 	tools/dump/verify/reset.h \
 	tools/dump/verify/server.c \
 	tools/dump/verify/server.h \
-	tools/dump/verify/suspect.c \
-	tools/dump/verify/suspect.h \
 	tools/dump/verify/verify.c
 
 dist_man_MANS += tools/dump/slru-dump.1

@@ -14,6 +14,7 @@ static const tool_option options[OPTION_COUNT] = {
     [OPTION_OLDEST_XID] = {"oldest-xid", "XID", "where a PostgreSQL log's live range begins"},
     [OPTION_NEXT_XID] = {"next-xid", "XID", "the first xid past it"},
     [OPTION_EXPLAIN] = {"explain", NULL, "add each xid's file, offset and bits"},
+    [OPTION_SKIP_TABLES] = {"skip-tables", NULL, "do not read the rows, and so never say yes"},
     [OPTION_FROM] = {"from", "XID", "begin with this xid"},
     [OPTION_TO] = {"to", "XID", "end with this xid"},
     [OPTION_STATE] = {"state", "WORD,...", "list only xids in these states"},
@@ -44,13 +45,21 @@ static const tool_command commands[] = {
      "Shows the bytes of a page beside what they mean. The default is the newest page.\n"
      "\n  slru-dump page \"$PGDATA\" --xid 400328315\n",
      1, 2, READING | OPTION_BIT(OPTION_XID), run_page},
-    {"verify", "PATH", "check everything, and say what to do about damage",
-     "Reads the whole log. Reports damage as ranges of xids, with what to do next.\n"
-     "Of a PostgreSQL data directory or base backup, it checks every log against\n"
-     "pg_control, and all else about these files that would stop the server.\n"
-     "\n  slru-dump verify data/xact\n"
+    {"verify", "PATH", "is it safe to start? If not, what to do",
+     "Of a PostgreSQL data directory, checks all that the server will use: the logs,\n"
+     "pg_control, directories, the WAL, and every row against its status. The last line\n"
+     "says yes, no or cannot tell, and only yes exits 0. Of a log or a packed backup,\n"
+     "reads the logs and reports damage as ranges of xids.\n"
+     "\n  slru-dump verify \"$PGDATA\"\n"
+     "  slru-dump verify data/xact\n"
      "  slru-dump verify backup/base.tar.gz\n",
-     1, 1, READING, run_verify},
+     1, 1, READING | OPTION_BIT(OPTION_SKIP_TABLES), run_verify},
+    {"rows", "DATA [XID]...", "the rows that carry these xids, by table, block and item",
+     "Prints XID, inserted or deleted, the table, its file, (BLOCK,ITEM) and the row's\n"
+     "hint, between tabs. An update deletes one row and inserts another.\n"
+     "\n  slru-dump rows \"$PGDATA\" 400328315\n"
+     "  slru-dump rows \"$PGDATA\" --from 5000 --to 7047\n",
+     1, SIZE_MAX, OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_FROM) | OPTION_BIT(OPTION_TO), run_rows},
     {"diagnose", "DATA [FILE|MESSAGE]...", "from PostgreSQL's errors to the next command",
      "Takes the server's log as text, CSV or JSON, or one error with its DETAIL line;\n"
      "from standard input if neither is given. Says which log and id each error is\n"
@@ -88,7 +97,7 @@ static const tool program = {
         "pg_multixact, or one segment file. Files may be compressed, or in a tar archive.\n"
         "An xid is decimal, 0x hex or epoch:xid.\n",
     .epilogue = "Examples:\n"
-                "  slru-dump verify \"$PGDATA\"                  is anything lost?\n"
+                "  slru-dump verify \"$PGDATA\"                  is it safe to start?\n"
                 "  slru-dump diagnose \"$PGDATA\" < error.txt    what does this error mean?\n"
                 "  slru-dump status \"$PGDATA\" 400328315        did it commit?\n"
                 "  slru-dump status \"$PGDATA/pg_multixact\" 12  who held the lock?\n"

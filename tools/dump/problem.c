@@ -1,6 +1,8 @@
 /* The names of problems, and the advice for each. */
 #include "dump/problem.h"
 
+#include "source/guesses.h"
+
 static const struct {
     const char *name;
     const char *description;
@@ -30,7 +32,64 @@ static const struct {
     [PROBLEM_NO_ACCESS] = {"no-access", "the server's user may not read and write it", false},
     [PROBLEM_COMPRESSED] = {"compressed-file", "it is compressed, so the server cannot read it",
                             false},
+    [PROBLEM_OPEN_MODE] = {"open-mode", "the server refuses a data directory that others may use", false},
+    [PROBLEM_STALE_LABEL] = {"stale-label", "it is left from a backup, but pg_control was reset since", false},
+    [PROBLEM_NO_WAL] = {"missing-wal", "the WAL of the last checkpoint cannot be read", false},
+    [PROBLEM_WAL_ELSEWHERE] = {"missing-wal", "the WAL that recovery needs is not all here", true},
+    [PROBLEM_WAL_SHORT] = {"short-wal", "the tables are newer than the end of the WAL", false},
+    [PROBLEM_LOST_COMMIT] = {"lost-commit", "commits are lost that rows or the WAL know of", false},
+    [PROBLEM_UNFINISHED] = {"unfinished-run", "rows need these outcomes, and a crash would hardly have cut them all off", true},
+    [PROBLEM_CONTRADICTED] = {"contradicted", "rows or the WAL give other outcomes than the log", false},
+    [PROBLEM_MARKED] = {"marked-rows", "rows are marked as if committed work had been rolled back", false},
+    [PROBLEM_PREPARED] = {"decided-prepared", "the log has an outcome for a transaction that is only prepared", false},
+    [PROBLEM_GUESSED] = {"guessed", "statuses were guessed in a repair", true},
+    [PROBLEM_ROW_AHEAD] = {"row-past-end", "rows have xids that pg_control says were never used", false},
+    [PROBLEM_ROW_TOO_OLD] = {"row-too-old", "rows need xids before pg_control's oldest", false},
+    [PROBLEM_BAD_ROW] = {"bad-row", "a row has an impossible xid", false},
+    [PROBLEM_NO_TABLE] = {"missing-table", "rows are missing", false},
+    [PROBLEM_INCREMENTAL] = {"incremental", "no server can start on this", false},
+    [PROBLEM_BAD_TABLE] = {"unreadable-rows", "rows could not be read", true},
+    [PROBLEM_UNCHECKED] = {"unchecked", "no row was held against its status", true},
 };
+
+static const char advice_on_wal[] =
+    "Put the WAL back, from that segment on. If it exists nowhere, restore a backup: pg_resetwal\n"
+    "would start the server, but with half of the latest transactions.\n"
+    "    cp ARCHIVE/SEGMENT DATA/pg_wal";
+
+static const char *const advice_on_clusters[PROBLEM_COUNT] = {
+    [PROBLEM_OPEN_MODE] = "Close it to other users:\n"
+                          "    chmod 700 DATA",
+    [PROBLEM_STALE_LABEL] = "The server would look for WAL that pg_resetwal has removed. Fetch the backup again,\n"
+                            "with its WAL, if you can. Otherwise:\n"
+                            "    rm DATA/backup_label",
+    [PROBLEM_NO_WAL] = advice_on_wal,
+    [PROBLEM_WAL_SHORT] = advice_on_wal,
+    [PROBLEM_WAL_ELSEWHERE] = "The server will wait for it from its primary or its restore_command. To have it checked:\n"
+                              "    cp ARCHIVE/SEGMENT DATA/pg_wal",
+    [PROBLEM_CONTRADICTED] = "With the server stopped, let the WAL, a copy and the tables overrule the log:\n"
+                             "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force",
+    [PROBLEM_MARKED] = "The server has run on a damaged log, and no status brings those rows back. Restore a\n"
+                       "backup, or take them from a replica. Do not let VACUUM run. This lists them:\n"
+                       "    slru-dump rows DATA XID",
+    [PROBLEM_PREPARED] = "The server would drop the transaction. If the outcome was a guess, take that back:\n"
+                         "    slru-repair undo DATA",
+    [PROBLEM_GUESSED] = "More WAL or a newer copy can replace the guesses. To accept them as they are, delete\n"
+                        "pg_xact/" GUESSES_NAME ".\n"
+                        "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]",
+    [PROBLEM_ROW_AHEAD] = "Do not start the server, which would give those xids out again.",
+    [PROBLEM_BAD_ROW] = "The row itself is damaged, which no status mends. Take the table from a backup, or\n"
+                        "start a copy, look at the row, and freeze or remove it with pg_surgery.\n"
+                        "    slru-dump rows DATA XID",
+    [PROBLEM_NO_TABLE] = "Mount the tablespace, or put the files back from a backup. Then:\n"
+                         "    slru-dump verify DATA",
+    [PROBLEM_INCREMENTAL] = "Join it with the backups that it builds on, and verify the result:\n"
+                            "    pg_combinebackup BASE DATA -o JOINED",
+    [PROBLEM_BAD_TABLE] = "Those rows may need any status. Take their tables from a backup, or start a copy and\n"
+                          "see what the server makes of them:\n"
+                          "    pg_amcheck --all",
+    [PROBLEM_UNCHECKED] = "Only the rows can show a lost or an outdated stretch of statuses. Read them too:\n"
+                          "    slru-dump verify DATA"};
 
 problem problem_of_fault(source_fault fault)
 {
@@ -67,13 +126,9 @@ bool problem_is_suspicion(problem cause)
 
 static const char *advice_on_loss(const source *log)
 {
-    if (log->kind == KIND_XACT && log->has_cluster)
-        return "Stop the server, then find the lost outcomes in the WAL, the tables and any copy:\n"
-               "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]";
     if (log->kind != KIND_SUBTRANS && log->has_cluster)
-        return "Stop the server, then take multixacts and commit times from a backup or a replica\n"
-               "of the whole data directory:\n"
-               "    slru-repair merge DATA --from COPY";
+        return "With the server stopped, find what is lost in the WAL, the tables and any copy:\n"
+               "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]";
     if (log->kind == KIND_XACT)
         return "Stop the engine, then restore the lost xids from a backup or a replica:\n"
                "    slru-repair merge PATH --from COPY\n"
@@ -99,15 +154,13 @@ const char *problem_advice(problem cause, const source *log)
         return "Make each missing directory, as the server's user and with mode 700. Then verify\n"
                "again, to see whether anything in it is needed.";
     case PROBLEM_NO_ACCESS:
-        return "Give it the owner and the permissions that the rest of the data directory has.";
+        return "Give it the owner and the permissions that the rest of the data directory has:\n"
+               "    chown -R --reference=DATA/global/pg_control DATA && chmod -R u+rwX DATA";
     case PROBLEM_COMPRESSED:
         return "Expand each such file under its plain name, as the server's user.";
     case PROBLEM_MAYBE_TRUNCATED:
-        return "VACUUM may have removed the oldest files since the last checkpoint, which only "
-               "the\n"
-               "WAL would show. Let the server, or a copy, recover and make a checkpoint, and "
-               "then\n"
-               "verify again.";
+        return "VACUUM may have removed the oldest files since the last checkpoint, which only the\n"
+               "WAL would show. Let a copy recover and make a checkpoint, and verify that.";
     case PROBLEM_UNREADABLE:
         return "Check the files' permissions, and the kernel's log for errors of the device.";
     case PROBLEM_OVERSIZED:
@@ -117,23 +170,20 @@ const char *problem_advice(problem cause, const source *log)
     case PROBLEM_ZERO_PAGE:
     case PROBLEM_ZERO_BLOCK:
     case PROBLEM_IMPLAUSIBLE:
-        if (log->kind != KIND_XACT)
+        if (log->kind != KIND_XACT || log->has_cluster)
             return advice_on_loss(log);
-        return "Such bytes have most likely replaced real statuses, and the server takes zeroes "
-               "for\n"
-               "aborts. (Zeroes are also left by pg_resetwal, by a crash among many savepoints, "
-               "and\n"
-               "by slru-repair restore where no row needs an outcome.) Compare them with a backup "
-               "or\n"
-               "a replica: slru-dump diff PATH COPY, then slru-repair merge PATH --from COPY. In "
-               "a\n"
-               "data directory, slru-repair restore DATA also uses the WAL and the tables.";
+        return "Such bytes have most likely replaced real statuses, and the server takes zeroes for\n"
+               "aborts. Compare them with a backup or a replica, and then merge that:\n"
+               "    slru-dump diff PATH COPY\n"
+               "    slru-repair merge PATH --from COPY";
     case PROBLEM_NO_OFFSET:
     case PROBLEM_END_UNKNOWN:
+        if (log->has_cluster)
+            return advice_on_loss(log);
         return "A crash can leave a multixact without an offset, and so the one before it without\n"
                "an end. That does harm only to rows that name them. For many in a row, take\n"
                "them from a backup or a replica: slru-repair merge DATA --from COPY";
     default:
-        return advice_on_loss(log);
+        return advice_on_clusters[cause] != NULL ? advice_on_clusters[cause] : advice_on_loss(log);
     }
 }

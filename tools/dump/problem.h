@@ -26,6 +26,26 @@ typedef enum problem {
     PROBLEM_NO_DIRECTORY,
     PROBLEM_NO_ACCESS,
     PROBLEM_COMPRESSED,
+    PROBLEM_OPEN_MODE,
+    PROBLEM_STALE_LABEL,
+
+    /* From holding a cluster's log against its WAL and its tables. */
+    PROBLEM_NO_WAL,
+    PROBLEM_WAL_ELSEWHERE,
+    PROBLEM_WAL_SHORT,
+    PROBLEM_LOST_COMMIT,
+    PROBLEM_UNFINISHED,
+    PROBLEM_CONTRADICTED,
+    PROBLEM_MARKED,
+    PROBLEM_PREPARED,
+    PROBLEM_GUESSED,
+    PROBLEM_ROW_AHEAD,
+    PROBLEM_ROW_TOO_OLD,
+    PROBLEM_BAD_ROW,
+    PROBLEM_NO_TABLE,
+    PROBLEM_INCREMENTAL,
+    PROBLEM_BAD_TABLE,
+    PROBLEM_UNCHECKED,
     PROBLEM_COUNT
 } problem;
 
@@ -38,7 +58,7 @@ const char *problem_description(problem cause); /* "the file is missing" */
 bool problem_is_suspicion(problem cause);
 
 /*
- * What to do next, in lines, or NULL. Several problems may share one text, at one address. `log` is
+ * What to do next, in lines, or NULL. A command has a line of its own, which is indented. `log` is
  * NULL for a part of a data directory that is no log's.
  */
 const char *problem_advice(problem cause, const source *log);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/array.h"
 #include "cli/progress.h"
 
 /* The files that a finding is in, and where in the first it begins. */
@@ -59,25 +60,28 @@ static const char *severity_word(problem cause)
     return problem_is_suspicion(cause) ? "suspect" : "damaged";
 }
 
-static void print_finding(const finding *found, const whereabouts *place)
+static long_text describe(const finding *found, const whereabouts *place)
 {
     const slru_range range = found->range;
+    long_text line = {{0}};
+    FILE *out = allocated(fmemopen(line.text, sizeof line.text - 1, "w"));
 
-    progress_hide();
-    printf("%s%s%s  ", paint(COLOUR_RED), severity_word(found->cause), paint(COLOUR_OFF));
     if (range.oldest < range.next)
-        printf("%s (%s) in ", describe_range(found->log, range).text,
-               text_count(range.next - range.oldest).text);
-    fputs(text_safe(place->first.text).text, stdout);
+        fprintf(out, "%s (%s) in ", describe_range(found->log, range).text,
+                text_count(range.next - range.oldest).text);
+    fputs(place->first.text, out);
     if (range.oldest < range.next && found->cause != PROBLEM_MISSING &&
         found->cause != PROBLEM_MAYBE_TRUNCATED)
-        printf(" at offset %" PRIu64, place->offset);
+        fprintf(out, " at offset %" PRIu64, place->offset);
     if (strcmp(place->first.text, place->last.text) != 0)
-        printf(" through %s", text_safe(place->last.text).text);
-    printf(": %s", problem_description(found->cause));
+        fprintf(out, " through %s", place->last.text);
+    fprintf(out, ": %s", problem_description(found->cause));
     if (found->system_errno != 0)
-        printf(" (%s)", strerror(found->system_errno));
-    putchar('\n');
+        fprintf(out, " (%s)", strerror(found->system_errno));
+    if (found->detail != NULL)
+        fprintf(out, " (%s)", found->detail);
+    fclose(out);
+    return text_safe(line.text);
 }
 
 static void emit_finding(const finding *found, const whereabouts *place)
@@ -89,6 +93,8 @@ static void emit_finding(const finding *found, const whereabouts *place)
         found->system_errno != 0 ? strerror(found->system_errno) : NULL);
 
     json_object_update_new(object, range_json(found->log, found->range));
+    if (found->detail != NULL)
+        json_object_set_new(object, "detail", emit_text(found->detail));
     json_object_set_new(object, "severity", json_string(severity_word(found->cause)));
     json_object_set_new(object, "kind",
                         found->log != NULL ? json_string(kind_facts_of(found->log->kind)->name)
@@ -96,14 +102,22 @@ static void emit_finding(const finding *found, const whereabouts *place)
     emit_item(object);
 }
 
-void findings_advise(findings *report, const char *advice)
+static void advise(findings *report, const char *advice, bool first)
 {
-    for (size_t i = 0; i < report->advice_count; i++) {
-        if (report->advice[i] == advice)
-            return;
+    size_t at = 0;
+
+    if (advice == NULL)
+        return;
+    while (at < report->advice_count && strcmp(report->advice[at], advice) != 0)
+        at++;
+    if (at == report->advice_count)
+        ARRAY_APPEND(report->advice, report->advice_count, allocated(strdup(advice)));
+    if (first) {
+        char *moved = report->advice[at];
+
+        memmove(report->advice + 1, report->advice, at * sizeof moved);
+        report->advice[0] = moved;
     }
-    if (advice != NULL && report->advice_count < FINDINGS_ADVICE_MAX)
-        report->advice[report->advice_count++] = advice;
 }
 
 static void flush(findings *report)
@@ -115,18 +129,57 @@ static void flush(findings *report)
         return;
 
     const whereabouts place = locate(report, found);
-    (report->json ? emit_finding : print_finding)(found, &place);
+    const long_text line = describe(found, &place);
+    const bool suspicion = problem_is_suspicion(found->cause);
+    const bool is_reason = report->count == (suspicion ? 0 : report->suspect_count);
+
+    progress_hide();
+    if (report->json)
+        emit_finding(found, &place);
+    else
+        printf("%s%s%s  %s\n", paint(COLOUR_RED), severity_word(found->cause), paint(COLOUR_OFF),
+               line.text);
+    if (is_reason)
+        report->reason = line;
+    advise(report, found->advice != NULL ? found->advice : problem_advice(found->cause, log), is_reason);
     if (log != NULL && log->state == SOURCE_LIVE && !source_is_native(log) &&
         log->origin != RANGE_FROM_ENGINE)
-        findings_advise(report,
-                        "The files of a running server lag: run CHECKPOINT, and verify again.");
-    findings_advise(report, problem_advice(found->cause, log));
-    report->causes |= 1U << found->cause;
+        advise(report, "The files of a running server lag: run CHECKPOINT, and verify again.", false);
+    report->causes |= UINT64_C(1) << found->cause;
     report->count++;
-    report->suspect_count += problem_is_suspicion(found->cause);
+    report->suspect_count += suspicion;
     if (report->first != NULL && log == &report->first->log)
-        report->entries += found->range.next - found->range.oldest;
+        ARRAY_APPEND(report->affected, report->affected_count, found->range);
     report->pending.cause = PROBLEM_NONE;
+}
+
+bool findings_have(findings *report, problem cause)
+{
+    flush(report);
+    return (report->causes >> cause & 1) != 0;
+}
+
+bool findings_touch(findings *report, slru_range range)
+{
+    flush(report);
+    for (size_t i = 0; i < report->affected_count; i++) {
+        if (slru_max(report->affected[i].oldest, range.oldest) < slru_min(report->affected[i].next, range.next))
+            return true;
+    }
+    return false;
+}
+
+static void forget_advice(findings *report)
+{
+    while (report->advice_count > 0)
+        free(report->advice[--report->advice_count]);
+}
+
+void findings_overrule(findings *report, const char *advice)
+{
+    flush(report);
+    forget_advice(report);
+    advise(report, advice, true);
 }
 
 void findings_begin(findings *report, json_t *heading)
@@ -165,6 +218,10 @@ void findings_add(findings *report, finding found)
         flush(report);
         *pending = found;
     }
+
+    /* Its texts need not outlast this call. */
+    if (found.name != NULL || found.detail != NULL || found.advice != NULL)
+        flush(report);
 }
 
 void findings_begin_ignored(findings *report)
@@ -188,23 +245,77 @@ void findings_ignore(const findings *report, const source *log, const char *name
                text_safe(file.text).text, reason);
 }
 
+/* ---- The verdict -------------------------------------------------------------------------- */
+
+static uint64_t affected_entries(const findings *report)
+{
+    uint64_t entries = 0;
+
+    for (size_t i = 0; i < report->affected_count; i++)
+        entries += report->affected[i].next - report->affected[i].oldest;
+    return entries;
+}
+
+static const char *answer_of(const findings *report)
+{
+    return report->count == 0 ? "yes" : report->count == report->suspect_count ? "cannot tell" : "no";
+}
+
+static const char *reason_of(const findings *report)
+{
+    if (report->count > 0)
+        return report->reason.text;
+    return report->proviso.text[0] != '\0' ? report->proviso.text
+                                           : "the logs, the WAL and every row agree";
+}
+
+/* The first command of the first advice. If that has none, it is to be followed and checked. */
+static long_text next_command(const findings *report)
+{
+    static const char indent[] = "\n    ";
+    const char *command = report->advice_count > 0 ? strstr(report->advice[0], indent) : NULL;
+    long_text next;
+
+    if (command != NULL)
+        command += strlen(indent);
+    else if (report->count > 0)
+        command = "slru-dump verify DATA";
+    else
+        command = report->first->log.state == SOURCE_LIVE ? "pg_ctl status -D DATA" : "pg_ctl start -D DATA";
+    snprintf(next.text, sizeof next.text, "%.*s", (int)strcspn(command, "\n"), command);
+    return next;
+}
+
+static void print_advice(const findings *report)
+{
+    const uint64_t entries = affected_entries(report);
+
+    if (report->at_stake != NULL && report->at_stake->count > 0) {
+        puts("\nThe rows that depend on this:");
+        stakes_print(report->at_stake);
+    }
+    printf("\n%s%s", paint(COLOUR_BOLD), text_amount(report->count, "finding").text);
+    if (entries > 0)
+        printf(", affecting %s",
+               text_amount(entries, kind_facts_of(report->first->log.kind)->entry_noun).text);
+    printf(". What to do next:%s\n", paint(COLOUR_OFF));
+    for (size_t i = 0; i < report->advice_count; i++)
+        printf("\n%s\n", report->advice[i]);
+}
+
 static void print_verdict(const findings *report)
 {
-    if (report->count == 0) {
+    if (report->count > 0)
+        print_advice(report);
+    if (report->startable)
+        printf("\nSafe to start: %s%s%s, %s. Next: %s\n",
+               paint(report->count == 0 ? COLOUR_GREEN : COLOUR_RED), answer_of(report),
+               paint(COLOUR_OFF), reason_of(report), next_command(report).text);
+    else if (report->count == 0)
         printf("%sok%s: no damage found%s\n", paint(COLOUR_GREEN), paint(COLOUR_OFF),
                source_is_native(&report->first->log)
                    ? ""
                    : ", as far as files without checksums can show");
-        return;
-    }
-    printf("\n%s%s", paint(COLOUR_BOLD), text_amount(report->count, "finding").text);
-    if (report->entries > 0)
-        printf(
-            ", affecting %s",
-            text_amount(report->entries, kind_facts_of(report->first->log.kind)->entry_noun).text);
-    printf(". What to do next:%s\n", paint(COLOUR_OFF));
-    for (size_t i = 0; i < report->advice_count; i++)
-        printf("\n%s\n", report->advice[i]);
 }
 
 static void emit_verdict(const findings *report)
@@ -213,20 +324,30 @@ static void emit_verdict(const findings *report)
     const char *verdict = report->count == 0                       ? "ok"
                           : report->count == report->suspect_count ? "suspect"
                                                                    : "damaged";
+    json_t *last = json_pack("{s:o, s:o, s:o, s:s, s:b}", "checked",
+                             range_json(log, log != NULL ? log->range : (slru_range){0}), "logs",
+                             report->logs, "affected", emit_number(affected_entries(report)),
+                             "verdict", verdict, "ok", report->count == 0);
 
     emit_array_end();
     emit_array_begin("advice");
     for (size_t i = 0; i < report->advice_count; i++)
         emit_item(json_string(report->advice[i]));
     emit_array_end();
-    emit_end(json_pack("{s:o, s:o, s:o, s:s, s:b}", "checked",
-                       range_json(log, log != NULL ? log->range : (slru_range){0}), "logs",
-                       report->logs, "affected", emit_number(report->entries), "verdict", verdict,
-                       "ok", report->count == 0));
+    if (report->startable)
+        json_object_update_new(
+            last, json_pack("{s:o, s:s, s:o, s:s}", "tables",
+                            stakes_json(report->at_stake != NULL ? report->at_stake : &(stakes){0}),
+                            "safe_to_start", answer_of(report), "reason", emit_text(reason_of(report)),
+                            "next", next_command(report).text));
+    emit_end(last);
 }
 
-tool_status findings_end(const findings *report)
+tool_status findings_end(findings *report)
 {
     (report->json ? emit_verdict : print_verdict)(report);
+    forget_advice(report);
+    free(report->advice);
+    free(report->affected);
     return report->count == 0 ? TOOL_OK : TOOL_FINDINGS;
 }

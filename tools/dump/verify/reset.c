@@ -1,4 +1,4 @@
-/* Working out a cluster's counters from its logs alone. */
+/* Working out a cluster's counters from its logs and its rows. */
 #include "dump/verify/reset.h"
 
 #include <inttypes.h>
@@ -30,17 +30,19 @@ static uint32_t counter_of(const source *log, uint64_t entry)
 
 /*
  * Transactions that were running when the server stopped may have written rows and no status, so
- * the next xid is put past the whole of the newest page.
+ * the next xid is put past the whole of the newest page that a status or a row is on.
  */
-static short_text xid_options(const char *path, const source_options *options)
+static short_text xid_options(const char *path, const source_options *options, const audit *rows)
 {
     reader *input = reader_open_path(path, options);
     short_text text = {{0}};
 
     if (input != NULL) {
         const source *log = &input->log;
+        const uint64_t unused = audit_next_unused(rows, (uint32_t)log->range.next);
+        const uint64_t next = source_first_entry(log, source_page_end(log, unused));
 
-        text = text_format(" -x %" PRIu32 " -u %" PRIu32, counter_of(log, log->range.next),
+        text = text_format(" -x %" PRIu32 " -u %" PRIu32, counter_of(log, next),
                            counter_of(log, log->range.oldest));
         reader_close(input, TOOL_OK);
     }
@@ -80,7 +82,7 @@ static short_text multixact_options(const char *path, const source_options *opti
 }
 
 long_text reset_advice(const char *data_directory, const char *xact_name, uint32_t major,
-                       source_options options)
+                       source_options options, const audit *rows)
 {
     const char *offsets = kind_facts_of(KIND_MULTIXACT)->directory;
     short_text xids = {{0}};
@@ -89,14 +91,14 @@ long_text reset_advice(const char *data_directory, const char *xact_name, uint32
 
     options.without_pg_control = true;
     if (has_segments(data_directory, xact_name))
-        xids = xid_options(path_join(data_directory, xact_name).text, &options);
+        xids = xid_options(path_join(data_directory, xact_name).text, &options, rows);
     if (has_segments(data_directory, offsets) &&
         has_segments(data_directory, kind_facts_of(KIND_MEMBERS)->directory))
         multixacts = multixact_options(path_join(data_directory, offsets).text, &options);
     snprintf(
         advice.text, sizeof advice.text,
         "Do not start the server, and copy the whole data directory. If no backup can be\n"
-        "restored, these counters reuse nothing that the logs know of:\n"
+        "restored, these counters reuse nothing that the files know of:\n"
         "    %s -f%s%s DATA\n"
         "The logs do not hold the epoch (-e) or the next OID (-o), and older releases lack -u.\n"
         "Changes that were only in the WAL are lost: dump the data, and load it anew.",

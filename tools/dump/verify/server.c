@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "dump/verify/suspect.h"
+#include "dump/verify/log.h"
 
 /* A backup in an archive, or compressed file by file, is unpacked before any server sees it. */
 static bool stat_control(const char *data_directory, struct stat *control)
@@ -16,13 +16,20 @@ static bool stat_control(const char *data_directory, struct stat *control)
  * The server runs as the owner of pg_control, so a file that root has copied in from a backup
  * stops it. A cluster that is root's or read-only throughout is a copy.
  */
+static bool is_servers_own(const char *data_directory, struct stat *control)
+{
+    struct stat top;
+
+    return stat_control(data_directory, control) && control->st_uid != 0 &&
+           stat(data_directory, &top) == 0 && ((control->st_mode | top.st_mode) & S_IWUSR) != 0;
+}
+
 static bool is_accessible(const char *data_directory, const char *path, mode_t needed)
 {
     struct stat control;
     struct stat file;
 
-    if (!stat_control(data_directory, &control) || control.st_uid == 0 ||
-        (control.st_mode & S_IWUSR) == 0 || stat(path, &file) != 0)
+    if (!is_servers_own(data_directory, &control) || stat(path, &file) != 0)
         return true;
 
     const unsigned shift = file.st_uid == control.st_uid   ? 6
@@ -56,7 +63,8 @@ problem server_segment_problem(const source *log, uint64_t segment)
                : PROBLEM_NO_ACCESS;
 }
 
-problem server_parents_problem(const char *data_directory, const cluster_control *control,
+/* Of pg_subtrans only one segment matters: the server starts by clearing it. */
+static problem parents_problem(const char *data_directory, const cluster_control *control,
                                short_text *name)
 {
     const kind_facts *facts = kind_facts_of(KIND_SUBTRANS);
@@ -69,6 +77,74 @@ problem server_parents_problem(const char *data_directory, const cluster_control
     return path_type(path.text) != S_IFDIR && is_accessible(data_directory, path.text, S_IWOTH)
                ? PROBLEM_NONE
                : PROBLEM_NO_ACCESS;
+}
+
+/* Copies made through git or an object store lose the empty ones. */
+static void check_directories(findings *report, const char *data_directory, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const problem cause = server_directory_problem(data_directory, names[i]);
+        long_text advice;
+
+        snprintf(advice.text, sizeof advice.text,
+                 "As the server's user, make it, and verify again to see whether its files are needed:\n"
+                 "    mkdir -p DATA/%s", names[i]);
+        if (cause != PROBLEM_NONE)
+            findings_add(report, (finding){.cause = cause, .name = names[i],
+                                           .advice = cause == PROBLEM_NO_DIRECTORY ? advice.text : NULL});
+    }
+}
+
+void server_check_file(findings *report, const char *data_directory, const char *name)
+{
+    if (!is_accessible(data_directory, path_join(data_directory, name).text, S_IROTH | S_IWOTH))
+        findings_add(report, (finding){.cause = PROBLEM_NO_ACCESS, .name = name});
+}
+
+static void check_top(findings *report, const char *data_directory, const cluster_control *control)
+{
+    const char *const names[] = {"base", cluster_wal_directory(control), "pg_tblspc", "pg_replslot",
+                                 "pg_logical/snapshots", "pg_logical/mappings"};
+    const mode_t forbidden = S_IRWXO | (control->major >= 1100 ? S_IWGRP : S_IRWXG);
+    struct stat owner;
+    struct stat top;
+
+    check_directories(report, data_directory, names, sizeof names / sizeof names[0]);
+    if (path_type(path_join(data_directory, "PG_VERSION").text) != S_IFREG)
+        findings_add(report, (finding){.cause = PROBLEM_MISSING, .name = "PG_VERSION",
+                                       .advice = "Each database has a copy of it:\n"
+                                                 "    cp -p DATA/base/1/PG_VERSION DATA"});
+    if (control->has_stale_label)
+        findings_add(report, (finding){.cause = PROBLEM_STALE_LABEL, .name = "backup_label"});
+    if (!is_servers_own(data_directory, &owner) || stat(data_directory, &top) != 0) {
+        if (stat_control(data_directory, &owner))
+            report_note("%s is root's or read-only, so owners and modes were not checked; a server "
+                        "needs it to be its own user's", data_directory);
+        return;
+    }
+    if (top.st_uid != owner.st_uid)
+        findings_add(report, (finding){.cause = PROBLEM_NO_ACCESS, .name = "."});
+    if ((top.st_mode & forbidden) != 0)
+        findings_add(report, (finding){.cause = PROBLEM_OPEN_MODE, .name = "."});
+    server_check_file(report, data_directory, "global/pg_control");
+}
+
+void server_check_layout(findings *report, const char *data_directory, const char *xact_name,
+                         const cluster_control *control)
+{
+    const char *const names[] = {xact_name,      "pg_multixact/offsets", "pg_multixact/members",
+                                 "pg_commit_ts", "pg_subtrans",          "pg_notify",
+                                 "pg_serial",    "pg_twophase"};
+    const char *suffix = path_find_suffix(path_join(data_directory, "global/pg_control").text);
+    short_text parents;
+
+    /* A tool that compresses a backup file by file lists empty directories in a manifest. */
+    check_directories(report, data_directory, names,
+                      suffix != NULL && suffix[0] != '\0' ? 3 : sizeof names / sizeof names[0]);
+    if (control->page_bytes != 0 && parents_problem(data_directory, control, &parents) != PROBLEM_NONE)
+        findings_add(report, (finding){.cause = PROBLEM_NO_ACCESS, .name = parents.text});
+    if (report->startable)
+        check_top(report, data_directory, control);
 }
 
 static void check_segments(findings *report, const source *log)
@@ -133,7 +209,7 @@ static void check_past_end(findings *report, reader *input)
         return;
 
     const slru_range past = {next, end};
-    const bool is_junk = suspect_ends_implausibly(input, past);
+    const bool is_junk = verify_ends_implausibly(input, past);
     findings_add(report, (finding){.cause = is_junk ? PROBLEM_IMPLAUSIBLE : PROBLEM_PAST_END,
                                    .log = log,
                                    .range = past});

@@ -10,9 +10,12 @@ problem server_directory_problem(const char *data_directory, const char *name);
 /* The same for a segment that exists. The log has a cluster. */
 problem server_segment_problem(const source *log, uint64_t segment);
 
-/* The same for the one segment of pg_subtrans that matters: the server starts by clearing it. */
-problem server_parents_problem(const char *data_directory, const cluster_control *control,
-                               short_text *name);
+/* Checks directories, owners and modes. `control` is blank if there is no pg_control. */
+void server_check_layout(findings *report, const char *data_directory, const char *xact_name,
+                         const cluster_control *control);
+
+/* Checks that the server may read and write a file, if it exists. */
+void server_check_file(findings *report, const char *data_directory, const char *name);
 
 /* Checks the segments of a cluster's log, the page that the server reads first, and what follows.
  */

@@ -1,12 +1,21 @@
-/* slru-dump verify: one log, or all that a PostgreSQL data directory has. */
+/*
+ * slru-dump verify. Of one log, or a packed backup's logs, it says whether the files are whole. Of a
+ * data directory it says whether a server may start, and yes means that every row will be as it
+ * would have been. So whatever could not be checked is a finding too, though only a suspicion:
+ *
+ *   server.c   directories, owners and modes, and the logs' ends against pg_control
+ *   log.c      each log's own pages and files
+ *   replay.c   the WAL that recovery needs
+ *   audit.c    every row and every outcome in the WAL, against the commit log
+ */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "dump/verify/log.h"
 #include "dump/verify/reset.h"
 #include "dump/verify/server.h"
-#include "dump/verify/suspect.h"
 
 enum {
     LOG_STATUSES,
@@ -23,8 +32,9 @@ typedef struct cluster_check {
     bool has_control;
     reader *logs[LOG_COUNT]; /* NULL where the directory is missing, or the log is not kept */
     long_text paths[LOG_COUNT];
-    short_text parents_name;
-    long_text reset_advice;
+    bool reads_tables;
+    bool is_audited;
+    audit audited;
     findings report;
 } cluster_check;
 
@@ -103,28 +113,6 @@ static bool open_logs(cluster_check *check)
            (!keeps_times || open_log(check, LOG_TIMES, kind_facts_of(KIND_COMMIT_TS)->directory));
 }
 
-static void check_directories(cluster_check *check)
-{
-    const char *const names[] = {check->xact_name, "pg_multixact/offsets", "pg_multixact/members",
-                                 "pg_commit_ts",   "pg_subtrans",          "pg_notify",
-                                 "pg_serial",      "pg_twophase"};
-    const char *suffix = path_find_suffix(path_join(check->directory, "global/pg_control").text);
-
-    /* A tool that compresses a backup file by file lists empty directories in a manifest. */
-    const size_t count = suffix != NULL && suffix[0] != '\0' ? 3 : sizeof names / sizeof names[0];
-
-    for (size_t i = 0; i < count; i++) {
-        const problem cause = server_directory_problem(check->directory, names[i]);
-
-        if (cause != PROBLEM_NONE)
-            findings_add(&check->report, (finding){.cause = cause, .name = names[i]});
-    }
-    if (check->has_control && server_parents_problem(check->directory, &check->control,
-                                                     &check->parents_name) != PROBLEM_NONE)
-        findings_add(&check->report,
-                     (finding){.cause = PROBLEM_NO_ACCESS, .name = check->parents_name.text});
-}
-
 static json_t *heading_of(const cluster_check *check, const char *path)
 {
     const reader *statuses = check->logs[LOG_STATUSES];
@@ -148,9 +136,151 @@ static void check_logs(cluster_check *check)
             continue;
         server_check_log(&check->report, input);
         if (i == LOG_TIMES && check->logs[LOG_STATUSES] != NULL)
-            suspect_commit_times(&check->report, input, check->logs[LOG_STATUSES]);
+            verify_commit_times(&check->report, input, check->logs[LOG_STATUSES]);
     }
 }
+
+/* ---- The WAL and the tables --------------------------------------------------------------- */
+
+/* A truncation removes files at once, and pg_control learns of it at the next checkpoint. */
+static void follow_truncations(cluster_check *check)
+{
+    for (size_t i = 0; i < LOG_COUNT; i++) {
+        source *log = check->logs[i] != NULL ? &check->logs[i]->log : NULL;
+        const uint32_t kept = log != NULL ? check->audited.wal.oldest_kept[log->kind] : 0;
+
+        if (kept == 0)
+            continue;
+
+        const uint64_t oldest = source_resolve(log, (typed_xid){.value = kept});
+        log->range.oldest = slru_min(slru_max(log->range.oldest, oldest), log->range.next);
+    }
+}
+
+static bool take_audit(cluster_check *check)
+{
+    reader *statuses = check->logs[LOG_STATUSES];
+    findings *report = &check->report;
+
+    if (!report->startable || !check->has_control || statuses == NULL)
+        return true;
+
+    const bool reads_tables = check->reads_tables && tables_exist(&statuses->log);
+    if (!audit_take(&check->audited, &statuses->log, reads_tables))
+        return false;
+    follow_truncations(check);
+    check->is_audited = true;
+    report->knows_rows = reads_tables && !check->control.ahead_of_logs;
+    report->knows_wal = check->audited.wal.complete && check->control.major >= 1000;
+    report->at_stake = &check->audited.at_stake;
+    return true;
+}
+
+static bool fetches_wal(const cluster_check *check)
+{
+    static const char *const signals[] = {"standby.signal", "recovery.signal", "recovery.conf"};
+
+    for (size_t i = 0; i < sizeof signals / sizeof signals[0]; i++) {
+        if (path_type(path_join(check->directory, signals[i]).text) != 0)
+            return true;
+    }
+    return check->report.first->log.state == SOURCE_LIVE;
+}
+
+static void report_wal(cluster_check *check)
+{
+    const replay *wal = &check->audited.wal;
+    const table_scan *tables = &check->audited.tables;
+    findings *report = &check->report;
+    finding found = {.name = wal->last_file.text};
+    long_text detail;
+
+    snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s", LSN_HALVES(wal->end.lsn), wal->end.reason);
+    server_check_file(report, check->directory, wal->first_file.text);
+    if (!wal->complete && check->control.is_backup) {
+        snprintf(report->proviso.text, sizeof report->proviso.text,
+                 "the backup is sound, but needs its WAL from %s on, in %s or through restore_command",
+                 path_last_name(wal->last_file.text), cluster_wal_directory(&check->control));
+        report_note("%s", report->proviso.text);
+    } else if (!wal->complete) {
+        found.cause = fetches_wal(check) ? PROBLEM_WAL_ELSEWHERE
+                      : wal->has_checkpoint ? PROBLEM_WAL_SHORT : PROBLEM_NO_WAL;
+    } else if (tables->newest_lsn > wal->end.lsn) {
+        found.cause = PROBLEM_WAL_SHORT;
+        snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s, but %.2000s was changed at " LSN_FORMAT,
+                 LSN_HALVES(wal->end.lsn), wal->end.reason,
+                 table_label(&tables->names, tables->newest_path.text).text, LSN_HALVES(tables->newest_lsn));
+    }
+    found.detail = detail.text;
+    if (found.cause != PROBLEM_NONE)
+        findings_add(report, found);
+}
+
+static void report_gaps(cluster_check *check)
+{
+    const table_scan *tables = &check->audited.tables;
+    findings *report = &check->report;
+
+    for (size_t i = 0; i < tables->listed_gaps; i++) {
+        const table_gap *gap = &tables->gaps[i];
+        const problem cause = gap->cause == GAP_INCREMENTAL ? PROBLEM_INCREMENTAL
+                              : gap->cause == GAP_MISSING || gap->cause == GAP_TABLESPACE ? PROBLEM_NO_TABLE
+                                                              : PROBLEM_BAD_TABLE;
+
+        findings_add(report, (finding){.cause = cause,
+                                       .name = table_label(&tables->names, gap->path).text,
+                                       .detail = gap_detail(gap).text,
+                                       .advice = gap->cause == GAP_MULTIXACT ? problem_advice(PROBLEM_BAD_MEMBERS, &report->first->log) : NULL});
+    }
+    if (tables->gap_count > tables->listed_gaps)
+        report_note("%s more could not be read", text_amount(tables->gap_count - tables->listed_gaps, "part").text);
+
+    /* After a crash, a database may be half made, and the WAL finishes or removes it. */
+    if (!check->reads_tables)
+        findings_add(report, (finding){.cause = PROBLEM_UNCHECKED, .name = "the tables", .detail = "--skip-tables"});
+    else if (report->count == 0 && !tables->names.whole && (check->control.shut_down || tables->names.count == 0))
+        findings_add(report, (finding){.cause = PROBLEM_BAD_TABLE, .name = "pg_database or pg_class"});
+}
+
+static void report_stray(cluster_check *check, const stray_row *row)
+{
+    const audit *audited = &check->audited;
+    const short_text detail = text_format("row (%" PRIu32 ",%" PRIu32 ") has %s %" PRIu32, row->block,
+                                          row->item, row->is_xmin ? "xmin" : "xmax", row->xid);
+    long_text advice;
+
+    snprintf(advice.text, sizeof advice.text,
+             "The server may remove the statuses that they need. With it shut down cleanly:\n"
+             "    pg_resetwal -u %" PRIu32 " DATA", audited->oldest_stray);
+    findings_add(&check->report,
+                 (finding){.cause = row->cause,
+                           .name = table_label(&audited->tables.names, row->path.text).text,
+                           .detail = detail.text,
+                           .advice = row->cause == PROBLEM_ROW_TOO_OLD ? advice.text : NULL});
+}
+
+static void report_rows(cluster_check *check)
+{
+    const audit *audited = &check->audited;
+    findings *report = &check->report;
+
+    /* Damage that the file itself shows needs no second line. */
+    for (size_t i = 0; i < audited->fault_count; i++) {
+        const audit_fault *fault = &audited->faults[i];
+
+        if (!findings_touch(report, fault->xids))
+            findings_add(report, (finding){.cause = fault->cause, .log = &report->first->log, .range = fault->xids});
+    }
+    for (size_t i = 0; i < audited->stray_count; i++)
+        report_stray(check, &audited->strays[i]);
+    if (audited->stray_rows > audited->stray_count)
+        report_note("rows have an xid from outside the log %s in all", text_amount(audited->stray_rows, "time").text);
+    if (audited->cut_off > 0)
+        report_note("rows need %s that the log has in progress, as a crash leaves them; they count as rolled back",
+                    text_amount(audited->cut_off, "xid").text);
+}
+
+/* ---- The whole ---------------------------------------------------------------------------- */
 
 static tool_status judge(cluster_check *check, const char *path)
 {
@@ -161,18 +291,26 @@ static tool_status judge(cluster_check *check, const char *path)
         check->logs[LOG_STATUSES]->path = path;
         reader_note_state(report->first);
     }
+    if (!report->startable)
+        report_note("%s is packed or partial, so only its logs are checked, and no WAL or row", path);
+    if (!take_audit(check))
+        return TOOL_FAILED;
     findings_begin(report, heading_of(check, path));
     if (!check->has_control)
         findings_add(report, (finding){.cause = PROBLEM_CONTROL, .name = "global/pg_control"});
-    check_directories(check);
+    server_check_layout(report, check->directory, check->xact_name, &check->control);
     check_logs(check);
-    findings_begin_ignored(report);
-    if (!check->has_control || (report->causes & 1U << PROBLEM_PAST_END) != 0) {
-        check->reset_advice =
-            reset_advice(check->directory, check->xact_name, check->control.major, check->options);
-        report->advice_count = 0; /* with the right counters, the other findings may be gone */
-        findings_advise(report, check->reset_advice.text);
+    if (check->is_audited) {
+        report_wal(check);
+        report_rows(check);
+        report_gaps(check);
     }
+    findings_begin_ignored(report);
+
+    /* With the right counters, the other findings may be gone. */
+    if (!check->has_control || findings_have(report, PROBLEM_PAST_END) || findings_have(report, PROBLEM_ROW_AHEAD))
+        findings_overrule(report, reset_advice(check->directory, check->xact_name, check->control.major,
+                                               check->options, &check->audited).text);
     for (size_t i = 0; i < LOG_COUNT; i++) {
         if (check->logs[i] != NULL)
             verify_list_ignored(report, check->logs[i]);
@@ -180,10 +318,20 @@ static tool_status judge(cluster_check *check, const char *path)
     return findings_end(report);
 }
 
+/* Otherwise it is an archive, is compressed file by file, or is a copy of the logs alone. */
+static bool is_startable(const cluster_check *check)
+{
+    const char *suffix = path_find_suffix(path_join(check->directory, "global/pg_control").text);
+
+    return !path_is_mounted(check->directory) && (suffix == NULL || suffix[0] == '\0') &&
+           (has_directory(check, "base") || has_directory(check, "pg_wal") || has_directory(check, "pg_xlog"));
+}
+
 tool_status run_verify(const invocation *call)
 {
     cluster_check check = {
         .options.page_size = call->values[OPTION_PAGE_SIZE],
+        .reads_tables = !has_option(call, OPTION_SKIP_TABLES),
         .report = {.json = has_option(call, OPTION_JSON), .whole_cluster = true}};
 
     if (!location_find_cluster(check.directory, call->operands[0]))
@@ -191,9 +339,11 @@ tool_status run_verify(const invocation *call)
     if (check.directory[0] == '\0' || has_option(call, OPTION_KIND) ||
         has_option(call, OPTION_OLDEST_XID) || has_option(call, OPTION_NEXT_XID))
         return with_reader(call, verify_one);
+    check.report.startable = is_startable(&check);
 
     tool_status status =
         read_control(&check) && open_logs(&check) ? judge(&check, call->operands[0]) : TOOL_FAILED;
+    audit_free(&check.audited);
     for (size_t i = 0; i < LOG_COUNT; i++) {
         if (check.logs[i] != NULL)
             status = reader_close(check.logs[i], status);

@@ -28,7 +28,7 @@ rm "$postgres_data/pg_multixact/offsets/0001"
 finds damaged 'end-unknown:pg_multixact/offsets/0000 missing-file:pg_multixact/offsets/0001'
 check 'the server agrees' equal "$(ask_server)" refused
 run 1 slru-dump diagnose "$postgres_data" <server.log
-shows "multixact $next_multixact, which is not an xid" 'the file is missing' 'slru-repair merge'
+shows "multixact $next_multixact, which is not an xid" 'the file is missing' 'slru-repair restore'
 
 cluster_restore
 rm -r "$postgres_data"/pg_{subtrans,multixact/members/0000}
@@ -133,7 +133,8 @@ freeze_all
 check 'the first segment is gone' test ! -e "$postgres_data/pg_xact/0000"
 postgres_sql -c 'SET synchronous_commit = on' -c 'INSERT INTO marks VALUES (0)'
 postgres_stop immediate
-run 1 slru-dump verify "$postgres_data" --json
+finds ok
+run 1 slru-dump verify "$postgres_data/pg_xact" --json
 json .verdict suspect
 postgres_start
 postgres_stop

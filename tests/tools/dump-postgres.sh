@@ -22,7 +22,7 @@ postgres_start
 postgres_sql -c 'VACUUM FREEZE' || die 'cannot freeze'
 postgres_stop
 run 0 slru-dump verify "$postgres_data"
-shows 'PostgreSQL commit log' 'ok: no damage'
+shows 'PostgreSQL commit log' 'Safe to start: yes'
 rm "$postgres_data"/pg_{xact,subtrans,commit_ts,multixact/offsets,multixact/members}/*
 erase "$postgres_data/pg_xact/0FFF" 0 $((32 * 8192))
 erase "$postgres_data/pg_commit_ts/28027" 0 $((32 * 8192))

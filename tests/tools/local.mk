@@ -21,6 +21,7 @@ tool_scripts = \
 	tests/tools/dump-manners.sh \
 	tests/tools/dump-postgres.sh \
 	tests/tools/dump-reading.sh \
+	tests/tools/dump-safety.sh \
 	tests/tools/dump-verdict.sh \
 	tests/tools/dump-versions.sh \
 	tests/tools/outdated.sh \

@@ -70,7 +70,7 @@ static const char *const advice_on_clusters[PROBLEM_COUNT] = {
     [PROBLEM_CONTRADICTED] = "With the server stopped, let the WAL, a copy and the tables overrule the log:\n"
                              "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force",
     [PROBLEM_MARKED] = "The server has run on a damaged log, and no status brings those rows back. Restore a\n"
-                       "backup, or take them from a replica. Do not let VACUUM run. This lists them:\n"
+                       "backup, or take them from a replica. This lists those that it has not yet removed:\n"
                        "    slru-dump rows DATA XID",
     [PROBLEM_PREPARED] = "The server would drop the transaction. If the outcome was a guess, take that back:\n"
                          "    slru-repair undo DATA",

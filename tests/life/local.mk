@@ -1,5 +1,5 @@
 # The life cycle of handles, clients and regions.
-life_tests = tests/life/life tests/life/containers tests/life/sequences tests/life/everything
+life_tests = tests/life/life tests/life/crowds tests/life/containers tests/life/sequences tests/life/everything
 check_PROGRAMS += $(life_tests)
 TESTS += $(life_tests)
 
@@ -13,6 +13,9 @@ tests_life_life_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_life_life_LDADD = $(TEST_LIBS) libslru.la
 tests_life_containers_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_life_containers_LDADD = $(TEST_LIBS) libslru-internal.la
+tests_life_crowds_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_life_crowds_LDADD = $(TEST_LIBS) libslru-internal.la
+tests_life_crowds_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=slru_presence_handle_lives
 tests_life_sequences_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_life_sequences_LDADD = $(TEST_LIBS) libslru.la
 tests_life_everything_CPPFLAGS = $(TEST_CPPFLAGS)

@@ -25,6 +25,7 @@
 #endif
 
 #define ADAPTER_SEGMENT_PAGES UINT64_C(32)
+#define ADAPTER_SEGMENT_XIDS (ADAPTER_SEGMENT_PAGES * SLRU_CLOG_XIDS_PER_PAGE) /* of pg_xact */
 
 /* One of the two logs, as this process has it. */
 typedef struct adapter_log {
@@ -87,6 +88,21 @@ uint64_t adapter_widen(TransactionId xid);
 
 /* The end of the xids that the server has assigned. */
 uint64_t adapter_next_xid(void);
+
+/* ---- gaps.c: segments of pg_xact that are missing when redo wants them ---- */
+
+Size adapter_gaps_bytes(void);
+void adapter_gaps_init(void);
+bool adapter_is_in_gap(uint64_t xid);
+
+/* Notes that redo cannot store the outcome of `xid`. */
+void adapter_pass_over(uint64_t xid);
+
+/* Notes a truncation. Returns false if it falls short of an xid that was passed over. */
+bool adapter_explain_gaps(uint64_t horizon);
+
+/* Raises an error if an xid was passed over, and no truncation has explained that. */
+void adapter_check_gaps(void);
 
 /* ---- files.c ---- */
 

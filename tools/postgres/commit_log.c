@@ -5,12 +5,13 @@
 #include "access/transam.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
+#include "access/xlogutils.h"
 #include "storage/shmem.h"
 
 #include "adapter.h"
 
 #define PAGE_XIDS SLRU_CLOG_XIDS_PER_PAGE
-#define SEGMENT_XIDS (ADAPTER_SEGMENT_PAGES * PAGE_XIDS)
+#define SEGMENT_XIDS ADAPTER_SEGMENT_XIDS
 
 StaticAssertDecl(TRANSACTION_STATUS_IN_PROGRESS == SLRU_IN_PROGRESS &&
                      TRANSACTION_STATUS_COMMITTED == SLRU_COMMITTED &&
@@ -45,9 +46,50 @@ static int check(const char *action, int result)
 
 /* ---- Statuses ---- */
 
+/*
+ * Redo asks about xids that have been truncated since its checkpoint, and a base backup can hold a
+ * prepared transaction from after it. Neither had finished at the point that redo has come to, or
+ * else the worst is a lock that is held until the next list of running transactions.
+ */
 XidStatus TransactionIdGetStatus(TransactionId xid, XLogRecPtr *lsn)
 {
-    return check("read a status from", slru_clog_get_lsn(client(), adapter_widen(xid), lsn));
+    const int status = slru_clog_get_lsn(client(), adapter_widen(xid), lsn);
+
+    if (unlikely(status < 0) && InRecovery &&
+        (status == SLRU_ETRUNCATED || status == SLRU_EUNASSIGNED ||
+         (status == SLRU_ECORRUPT && adapter_is_in_gap(xid)))) {
+        *lsn = InvalidXLogRecPtr;
+        return TRANSACTION_STATUS_IN_PROGRESS;
+    }
+    return check("read a status from", status);
+}
+
+static bool redo_passes_over(TransactionId xid)
+{
+    const bool is_missing =
+        slru_clog_get(client(), adapter_widen(xid)) == SLRU_ECORRUPT && adapter_is_in_gap(xid);
+
+    if (is_missing)
+        adapter_pass_over(adapter_widen(xid));
+    return is_missing;
+}
+
+/* If part of a tree is in a gap, stores the outcome of the rest one by one, and returns true. */
+static bool redo_around_gap(TransactionId top, const TransactionId *children, int count,
+                            XidStatus status, XLogRecPtr lsn)
+{
+    bool meets_gap = redo_passes_over(top);
+
+    for (int i = 0; !meets_gap && i < count; i++)
+        meets_gap = redo_passes_over(children[i]);
+    for (int i = -1; meets_gap && i < count; i++) {
+        const TransactionId xid = i < 0 ? top : children[i];
+
+        if (!redo_passes_over(xid))
+            check("store a status in",
+                  slru_clog_finish(client(), adapter_widen(xid), NULL, (slru_status)status, lsn));
+    }
+    return meets_gap;
 }
 
 static uint64_t widened_child(void *context, size_t index)
@@ -64,6 +106,8 @@ void TransactionIdSetTreeStatus(TransactionId xid, int nsubxids, TransactionId *
 {
     const slru_subxids children = {(size_t)nsubxids, widened_child, subxids};
 
+    if (unlikely(InRecovery) && redo_around_gap(xid, subxids, nsubxids, status, lsn))
+        return;
     check("store a status in",
           slru_clog_finish(client(), adapter_widen(xid), nsubxids > 0 ? &children : NULL,
                            (slru_status)status, lsn));
@@ -80,12 +124,13 @@ Size CLOGShmemBuffers(void)
 
 Size CLOGShmemSize(void)
 {
-    return add_size(adapter_shared_bytes(), adapter_xids_bytes());
+    return add_size(adapter_shared_bytes(), add_size(adapter_xids_bytes(), adapter_gaps_bytes()));
 }
 
 void CLOGShmemInit(void)
 {
     adapter_xids_init();
+    adapter_gaps_init();
     adapter_open(&adapter_commit_log);
 }
 
@@ -103,7 +148,17 @@ void StartupCLOG(void)
     const uint64_t next = adapter_next_xid();
 
     adapter_xids_advance(next);
-    check("start", slru_set_range(client(), 0, next));
+
+    int result = slru_set_range(client(), 0, next);
+
+    /* If the newest segment was truncated, so were all before it, and the log starts after it. */
+    if ((result == SLRU_ECORRUPT || result == SLRU_ENOTFOUND) && adapter_is_in_gap(next - 1)) {
+        const uint64_t after = ((next - 1) / SEGMENT_XIDS + 1) * SEGMENT_XIDS;
+
+        adapter_pass_over(next - 1);
+        result = slru_set_range(client(), after, after);
+    }
+    check("start", result);
 }
 
 /* Called after redo. The server takes a crashed xid for aborted by itself, so none is marked. */
@@ -111,6 +166,7 @@ void TrimCLOG(void)
 {
     const uint64_t next = adapter_next_xid();
 
+    adapter_check_gaps();
     check("end the recovery of", slru_clog_end_recovery(client(), next, next, NULL, 0));
     adapter_check(&adapter_parents, "end the recovery of",
                   slru_subtrans_end_recovery(adapter_client(&adapter_parents), next));
@@ -118,6 +174,7 @@ void TrimCLOG(void)
 
 void CheckPointCLOG(void)
 {
+    adapter_check_gaps();
     adapter_checkpoint(&adapter_commit_log);
 }
 
@@ -180,7 +237,8 @@ static uint64_t horizon_for(const xl_clog_truncate *record)
 static void apply_truncation(const xl_clog_truncate *record)
 {
     AdvanceOldestClogXid(record->oldestXact);
-    check("truncate", slru_clog_truncate(client(), horizon_for(record)));
+    if (adapter_explain_gaps(horizon_for(record)))
+        check("truncate", slru_clog_truncate(client(), horizon_for(record)));
 }
 
 void TruncateCLOG(TransactionId oldestXact, Oid oldestxid_datoid)

@@ -1,13 +1,17 @@
 # PostgreSQL on libslru. The adapter is compiled by the server's makefiles, not by these.
 EXTRA_DIST += \
 	tests/postgres/adapted.sh \
+	tests/postgres/common.sh \
+	tests/postgres/redo.sh \
 	tests/postgres/suites.sh \
 	tests/postgres/transfer.sql \
+	tests/postgres/turns.sh \
 	tools/postgres/adapter.h \
 	tools/postgres/bench/server.sh \
 	tools/postgres/build.sh \
 	tools/postgres/commit_log.c \
 	tools/postgres/files.c \
+	tools/postgres/gaps.c \
 	tools/postgres/logs.c \
 	tools/postgres/parents.c \
 	tools/postgres/server.mk \
@@ -37,6 +41,8 @@ postgres-servers: libslru.la
 check-postgres: libslru.la slru-dump$(EXEEXT)
 	$(postgres_environment) && work=$$($(build_postgres) $(POSTGRES_CHECK_OPTIONS)) && \
 	  bash $(srcdir)/tests/postgres/adapted.sh "$$work" && \
+	  bash $(srcdir)/tests/postgres/redo.sh "$$work" && \
+	  bash $(srcdir)/tests/postgres/turns.sh "$$work" && \
 	  bash $(srcdir)/tests/postgres/suites.sh "$$work" $(POSTGRES_SUITES)
 
 bench-server: libslru.la tools/postgres/bench/scatter$(EXEEXT)

@@ -3,6 +3,7 @@
 
 #include "access/subtrans.h"
 #include "access/transam.h"
+#include "access/xlogutils.h"
 #include "utils/snapmgr.h"
 
 #include "adapter.h"
@@ -33,8 +34,11 @@ static void check(const char *action, int result)
 
 /* ---- Parents ---- */
 
+/* A standby may first hear of a child that wrote no WAL when it sets that child's parent. */
 void SubTransSetParent(TransactionId xid, TransactionId parent)
 {
+    if (unlikely(InRecovery))
+        ExtendSUBTRANS(xid);
     check("store a parent in",
           slru_subtrans_set_parent(client(), adapter_widen(xid), adapter_widen(parent)));
 }

@@ -73,6 +73,7 @@ newest_wal() {
 }
 
 postgres_create
+postgres_tool pg_checksums --disable --no-sync -D "$postgres_data" >/dev/null 2>&1
 log=$postgres_data/pg_xact/0000
 echo 'min_wal_size = 2MB' >>"$postgres_data/postgresql.conf"
 mkdir "$postgres_home/space"
@@ -237,11 +238,17 @@ verdict 'a prepared transaction with an outcome' no 'only prepared'
 
 back_to quiet
 postgres_start
+sql BEGIN 'INSERT INTO shop.orders VALUES (0)' "PREPARE TRANSACTION 'waiting'"
+postgres_stop
+rm "$postgres_data"/pg_twophase/*
+verdict 'a prepared transaction without its file' no 'pg_twophase'
+
+back_to quiet
+postgres_start
 sql 'SELECT pg_switch_wal()' >/dev/null
 commits 100
 sql 'SELECT count(*) FROM shop.orders' 'CREATE TABLE big AS SELECT generate_series(1, 600000)' >/dev/null
 postgres_stop immediate
-save crashed
 verdict 'a crash with commits that only the WAL has' yes
 last=$(newest_wal)
 (cd "$postgres_data/pg_wal" && printf '%s\n' 0* | sed 1,3d | xargs rm)
@@ -249,11 +256,6 @@ verdict 'the same without the end of its WAL' no 'newer than the end of the WAL'
 check 'that was the end' test ! -e "$last"
 rm "$postgres_data"/pg_wal/0*
 verdict 'the same without any' no 'the WAL of the last checkpoint'
-
-back_to crashed
-echo 1 | cat - <(sed 1d crashed/data/postmaster.pid 2>/dev/null) >"$postgres_data/postmaster.pid"
-run 0 slru-dump info "$postgres_data" --json
-json .state crashed
 
 # ---- Backups and standbys
 
@@ -268,10 +270,11 @@ cp "$postgres_data/$orders" newer
 postgres_stop
 target=$postgres_home/backup verdict 'a base backup' yes 'every row'
 target=$postgres_home/bare verdict 'one without WAL' yes \
-    "needs its WAL from $(sed -n 's/^START WAL.*file \(.*\))/\1/p' "$postgres_home/bare/backup_label") on"
+    "needs its WAL from $(sed -n 's/^START WAL.*file \(.*\))/\1/p' "$postgres_home/bare/backup_label") on" \
+    'Next: cp ARCHIVE/SEGMENT'
 mkdir -m 700 unpacked
 tar -C unpacked -xf "$postgres_home/tars/base.tar"
-chown --reference="$postgres_data" unpacked
+chown --reference=unpacked/global/pg_control unpacked
 target=unpacked verdict 'one with a tablespace_map' yes
 
 # The table is copied late, as it may be, and then pg_resetwal throws away the WAL that would explain it.

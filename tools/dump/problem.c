@@ -42,6 +42,7 @@ static const struct {
     [PROBLEM_CONTRADICTED] = {"contradicted", "rows or the WAL give other outcomes than the log", false},
     [PROBLEM_MARKED] = {"marked-rows", "rows are marked as if committed work had been rolled back", false},
     [PROBLEM_PREPARED] = {"decided-prepared", "the log has an outcome for a transaction that is only prepared", false},
+    [PROBLEM_NO_PREPARED] = {"lost-prepared", "it is prepared, but has no file in pg_twophase", false},
     [PROBLEM_GUESSED] = {"guessed", "statuses were guessed in a repair", true},
     [PROBLEM_ROW_AHEAD] = {"row-past-end", "rows have xids that pg_control says were never used", false},
     [PROBLEM_ROW_TOO_OLD] = {"row-too-old", "rows need xids before pg_control's oldest", false},
@@ -74,6 +75,8 @@ static const char *const advice_on_clusters[PROBLEM_COUNT] = {
                        "    slru-dump rows DATA XID",
     [PROBLEM_PREPARED] = "The server would drop the transaction. If the outcome was a guess, take that back:\n"
                          "    slru-repair undo DATA",
+    [PROBLEM_NO_PREPARED] = "The server would roll the transaction back. A backup or a replica has its file:\n"
+                            "    cp -p COPY/pg_twophase/FILE DATA/pg_twophase",
     [PROBLEM_GUESSED] = "More WAL or a newer copy can replace the guesses. To accept them as they are, delete\n"
                         "pg_xact/" GUESSES_NAME ".\n"
                         "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]",

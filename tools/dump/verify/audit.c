@@ -27,7 +27,7 @@ enum {
     ROW_OF_FIRST_COMMAND = 8,
     WAL_COMMITS = 16,
     WAL_FOLLOWS = 32, /* from a time when it had not committed, without a break to the end */
-    WAL_REPLAYS = 64, /* its outcome, so that what the log has now does not matter */
+    WAL_REPLAYS = 64, /* its outcome, which replaces the log's; or else its preparation */
     IS_PREPARED = 128,
 
     ROW_CARRIES = ROW_NEEDS | ROW_SAYS_COMMITTED | ROW_SAYS_ABORTED
@@ -39,6 +39,7 @@ typedef struct audit_state {
     status_map statuses;
     guess_set guesses;
     frozen_limits frozen;
+    prepared_xids files; /* in pg_twophase */
     bool has_strays;
     uint64_t oldest;      /* the xids before this one are truncated, */
     uint64_t judged_end;  /* and those from this one on are left to the WAL */
@@ -126,7 +127,7 @@ static void hear_xid(audit_state *state, const wal_record *record, uint32_t xid,
         return;
     *marks |= record->kind == WAL_COMMIT ? WAL_COMMITS : WAL_FOLLOWS;
     if (record->kind == WAL_PREPARE)
-        *marks |= IS_PREPARED;
+        *marks |= IS_PREPARED | (replayed ? WAL_REPLAYS : 0);
     if (record->kind == WAL_COMMIT || record->kind == WAL_ABORT)
         *marks = (uint8_t)((*marks & ~IS_PREPARED) | (replayed ? WAL_REPLAYS : 0));
 }
@@ -153,11 +154,10 @@ static void forget_followed(void *context)
 static bool hear_all(audit_state *state, bool reads_tables)
 {
     audit *result = state->result;
-    prepared_xids prepared;
 
     result->tables = (table_scan){
         .log = state->log, .statuses = &state->statuses, .visit = hear_row, .state = state};
-    if ((reads_tables && !tables_scan(&result->tables)) || !prepared_load(&prepared, state->log))
+    if ((reads_tables && !tables_scan(&result->tables)) || !prepared_load(&state->files, state->log))
         return false;
 
     const bool read =
@@ -166,9 +166,13 @@ static bool hear_all(audit_state *state, bool reads_tables)
         forget_followed(state);
         result->wal.covered_from = UINT64_MAX;
     }
-    for (size_t i = 0; i < prepared.count; i++)
-        *marks_at(state, prepared.xids[i]) |= IS_PREPARED;
-    free(prepared.xids);
+
+    /* A file stays until the transaction's end is replayed. */
+    for (size_t i = 0; i < state->files.count; i++) {
+        uint8_t *marks = marks_at(state, state->files.xids[i]);
+
+        *marks |= (*marks & WAL_REPLAYS) == 0 ? IS_PREPARED : 0;
+    }
     return read;
 }
 
@@ -191,9 +195,16 @@ static bool is_accounted_for(const audit_state *state, uint64_t xid)
 {
     const uint8_t marks = marks_of(state, xid);
 
-    return (marks & WAL_REPLAYS) != 0 ||
+    return (marks & (WAL_REPLAYS | IS_PREPARED)) == WAL_REPLAYS ||
            ((marks & (WAL_COMMITS | ROW_SAYS_COMMITTED)) == 0 &&
             ((marks & (WAL_FOLLOWS | IS_PREPARED)) != 0 || xid >= state->result->wal.covered_from));
+}
+
+/* A checkpoint gives a file to each prepared transaction that recovery would not hear of. */
+static bool lacks_its_file(const audit_state *state, uint64_t xid)
+{
+    return (marks_of(state, xid) & (IS_PREPARED | WAL_REPLAYS)) == IS_PREPARED &&
+           state->result->wal.complete && !prepared_has(&state->files, xid);
 }
 
 static bool has_unreadable_page(source *log, slru_range run)
@@ -222,10 +233,13 @@ static void judge_run(audit_state *state, slru_range run)
     run_census census = {0};
     uint64_t needed = 0;
     bool has_commit = false;
+    uint64_t forgotten = 0;
 
     for (uint64_t xid = run.oldest; xid < run.next; xid++) {
         const uint8_t marks = marks_of(state, xid);
 
+        if (forgotten == 0 && lacks_its_file(state, xid))
+            forgotten = xid;
         if (is_accounted_for(state, xid) || guesses_have(&state->guesses, xid))
             continue;
         census.xids++;
@@ -238,6 +252,8 @@ static void judge_run(audit_state *state, slru_range run)
         add_fault(state, PROBLEM_LOST_COMMIT, run);
     else if (unfinished_is_doubtful(state->log, &state->statuses, run, census))
         add_fault(state, name_of_zeroes(state->log, run), run);
+    else if (forgotten != 0)
+        add_fault(state, PROBLEM_NO_PREPARED, (slru_range){forgotten, forgotten + 1});
     else
         state->result->cut_off += needed;
 }
@@ -247,7 +263,7 @@ static slru_status recovered_status(const audit_state *state, uint64_t xid)
 {
     const uint8_t marks = marks_of(state, xid);
 
-    if ((marks & WAL_REPLAYS) == 0)
+    if ((marks & (WAL_REPLAYS | IS_PREPARED)) != WAL_REPLAYS)
         return status_map_get(&state->statuses, xid);
     return (marks & WAL_COMMITS) != 0 ? SLRU_COMMITTED : SLRU_ABORTED;
 }
@@ -257,7 +273,7 @@ static problem judge_outcome(const audit_state *state, uint64_t xid)
     const uint8_t marks = marks_of(state, xid);
     const bool knows_all = state->result->wal.complete && (marks & WAL_REPLAYS) == 0;
 
-    if ((marks & IS_PREPARED) != 0 && knows_all)
+    if ((marks & IS_PREPARED) != 0 && state->result->wal.complete)
         return PROBLEM_PREPARED;
     if (recovered_status(state, xid) == SLRU_ABORTED)
         return (marks & (WAL_COMMITS | ROW_SAYS_COMMITTED)) != 0 ? PROBLEM_CONTRADICTED : PROBLEM_NONE;
@@ -480,6 +496,7 @@ void audit_free(audit *result)
         free(state->marks[page]);
     status_map_free(&state->statuses);
     free(state->guesses.runs);
+    free(state->files.xids);
     free(state);
     free(result->faults);
     stakes_free(&result->at_stake);

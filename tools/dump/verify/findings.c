@@ -273,7 +273,10 @@ static const char *reason_of(const findings *report)
 static long_text next_command(const findings *report)
 {
     static const char indent[] = "\n    ";
-    const char *command = report->advice_count > 0 ? strstr(report->advice[0], indent) : NULL;
+    const char *advice = report->advice_count > 0           ? report->advice[0]
+                         : report->proviso.text[0] != '\0' ? problem_advice(PROBLEM_WAL_ELSEWHERE, NULL)
+                                                            : "";
+    const char *command = strstr(advice, indent);
     long_text next;
 
     if (command != NULL)

@@ -26,7 +26,7 @@ typedef struct findings {
     bool knows_rows;
     bool knows_wal;         /* all of it, and so of every truncation */
     const stakes *at_stake; /* or NULL */
-    long_text proviso;      /* what a yes depends on, if anything */
+    long_text proviso;      /* the WAL that a yes depends on, if any */
 
     finding pending; /* it may yet grow */
     uint64_t causes; /* a bit for each problem met */

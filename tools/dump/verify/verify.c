@@ -201,7 +201,6 @@ static void report_wal(cluster_check *check)
         snprintf(report->proviso.text, sizeof report->proviso.text,
                  "the backup is sound, but needs its WAL from %s on, in %s or through restore_command",
                  path_last_name(wal->last_file.text), cluster_wal_directory(&check->control));
-        report_note("%s", report->proviso.text);
     } else if (!wal->complete) {
         found.cause = fetches_wal(check) ? PROBLEM_WAL_ELSEWHERE
                       : wal->has_checkpoint ? PROBLEM_WAL_SHORT : PROBLEM_NO_WAL;

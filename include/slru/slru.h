@@ -357,7 +357,7 @@ SLRU_API int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t n
  * Makes every change made before the call durable, by whichever process. Waits for commits that
  * were begun before it, for another checkpoint or truncation, and for I/O.
  * Errors: SLRU_EINDOUBT, SLRU_EWAL, SLRU_EBUSY, SLRU_ECORRUPT (a live segment is gone), SLRU_EINVAL
- * (this client or thread has a commit begun), SLRU_EIO. A failed write can be retried. After a
+ * (this client, or one that ends with this thread, has a commit begun), SLRU_EIO. A failed write can be retried. After a
  * failed sync of any of the log's files, by any call, every checkpoint and truncation fails until
  * the log is recovered.
  */

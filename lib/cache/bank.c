@@ -111,8 +111,10 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
 
     SLRU_ASSERT(atomic_load(&slot->page) == SLRU_NO_PAGE ||
                 SLRU_BANK_IS_MINE(slru_bank_of(parts, atomic_load(&slot->page))));
-    if (slru_slot_must_stay(parts, slot) ||
-        !atomic_compare_exchange_strong(&slot->flags, &clean, SLRU_SEALED))
+    if (slru_slot_must_stay(parts, slot))
+        return false;
+    SLRU_PAUSE("evict.chosen");
+    if (!atomic_compare_exchange_strong(&slot->flags, &clean, SLRU_SEALED))
         return false;
     SLRU_PAUSE("evict.sealed");
     if (slru_slot_is_held(parts, slot))

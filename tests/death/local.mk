@@ -19,6 +19,7 @@ death_tests = \
 	tests/death/races \
 	tests/death/reaping \
 	tests/death/reservations \
+	tests/death/rivals \
 	tests/death/storm \
 	tests/death/swaps \
 	tests/death/sweep \
@@ -42,6 +43,8 @@ tests_death_reaping_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_reaping_LDADD = $(death_libs)
 tests_death_reservations_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_reservations_LDADD = $(death_libs)
+tests_death_rivals_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_rivals_LDADD = $(death_libs)
 tests_death_storm_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_storm_LDADD = $(death_libs)
 tests_death_swaps_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -56,6 +59,7 @@ SOAK_TARGETS += soak-storm
 soak-storm: tests/death/storm$(EXEEXT)
 	SLRU_STORM_FACTOR=50 tests/death/storm$(EXEEXT)
 
-EXTRA_DIST += tests/model/cache.pml tests/model/check.sh
+EXTRA_DIST += tests/model/cache.pml tests/model/check.sh tests/model/doubt.pml \
+	tests/model/reserve.pml
 check-model:
 	CC='$(CC)' $(srcdir)/tests/model/check.sh

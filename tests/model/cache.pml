@@ -9,7 +9,7 @@
  *
  * Memory is sequentially consistent here, so the model says nothing about the weaker orders in the
  * code. It leaves out the hints (any slot may be tried), pins, slice writes, trees, the WAL,
- * syncs, the journal and truncation; summary.pml has the summary.
+ * syncs, the journal and truncation. Doubts, reservations and the summary have models of their own.
  * Defining a NO_ macro removes one safeguard; check.sh tries each.
  */
 #define SLOTS 2

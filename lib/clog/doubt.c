@@ -794,6 +794,7 @@ int slru_await_commits_before(slru_client *client, uint64_t horizon)
 {
     shared_table *shared = client->parts.own;
 
+    SLRU_PAUSE("truncate.coming");
     atomic_store(&shared->coming_horizon, horizon);
 
     const int result = clear_way(

@@ -383,6 +383,25 @@ START_TEST(a_checkpoint_has_every_commit_before_its_redo_point)
 }
 END_TEST
 
+static void commit_if_begun(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+
+    if (slru_clog_begin_commit(client, xid_on(0)) == SLRU_OK)
+        commit(client, xid_on(0));
+}
+
+static void try_to_abort(void *state)
+{
+    (void)slru_clog_abort(((world *)state)->clients[1], xid_on(0));
+}
+
+START_TEST(a_begun_commit_never_meets_an_abort)
+{
+    run((weak_program){{commit_if_begun, try_to_abort}, NULL, create_commit_log(1)}, 3000);
+}
+END_TEST
+
 static void commit_tree(void *state)
 {
     slru_client *client = ((world *)state)->clients[0];
@@ -461,6 +480,7 @@ void add_tests(Suite *suite)
     add_test(suite, a_write_ends_every_watch_on_its_page);
     add_test(suite, a_lookup_never_believes_a_digest_that_is_being_replaced);
     add_test(suite, a_checkpoint_has_every_commit_before_its_redo_point);
+    add_test(suite, a_begun_commit_never_meets_an_abort);
     add_test(suite, a_tree_never_shows_half_committed);
     add_test(suite, no_commit_reaches_a_file_before_its_wal);
     add_test(suite, a_commit_is_never_seen_without_its_lsn);

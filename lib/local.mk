@@ -1,5 +1,6 @@
 pkgincludedir = $(includedir)/slru
-pkginclude_HEADERS = include/slru/slru.h include/slru/clog.h include/slru/subtrans.h
+pkginclude_HEADERS = include/slru/slru.h include/slru/clog.h include/slru/subtrans.h \
+	include/slru/txn.h
 pkgconfig_DATA = lib/slru.pc
 cmakedir = $(libdir)/cmake/slru
 cmake_DATA = lib/slruConfig.cmake lib/slruConfigVersion.cmake
@@ -12,6 +13,7 @@ include lib/store/sources.mk
 include lib/cache/sources.mk
 include lib/handle/sources.mk
 include lib/clog/sources.mk
+include lib/txn/sources.mk
 include lib/subtrans/sources.mk
 include lib/pages/sources.mk
 include lib/kinds/sources.mk

@@ -3,7 +3,7 @@
  *
  * This header has what every kind of log shares: configuration, errors, clients, checkpoints, logs
  * of plain pages, the background writer and statistics. <slru/clog.h> adds the commit log and
- * <slru/subtrans.h> the subtransaction log.
+ * <slru/subtrans.h> the subtransaction log. Most engines start from <slru/txn.h>.
  *
  * Results.   A function that returns int gives a negative slru_code when it fails. The details are
  *            in the slru_error passed to it or, if it takes a client, in slru_client_error().
@@ -515,6 +515,15 @@ enum {
     SLRU_STATE_WRITER = 16       /* a background writer is running */
 };
 
+/* What keeps slru_txn_oldest_needed from the next xid. */
+typedef enum slru_holder {
+    SLRU_HELD_BY_NOBODY = 0,
+    SLRU_HELD_BY_TRANSACTION = 1,
+    SLRU_HELD_BY_SNAPSHOT = 2,
+    SLRU_HELD_BY_PREPARED = 3,
+    SLRU_HELD_BY_DOUBT = 4
+} slru_holder;
+
 typedef struct slru_stats {
     slru_layout layout; /* the sizes in force */
     slru_counters counters;
@@ -546,7 +555,17 @@ typedef struct slru_stats {
      * record says, the whole directory has been rolled back.
      */
     uint64_t checkpoint_number;
-    uint64_t reserved[30];
+
+    /* These are 0 unless slru_txn_open has started the log. The dead count until they are reaped.
+     */
+    uint64_t next_xid;
+    uint64_t oldest_needed_xid;
+    uint64_t held_since_unix_ms; /* when the holder began, or was detached; 0 if unknown */
+    uint32_t holder;             /* an slru_holder */
+    uint32_t holder_pid;         /* of a transaction or a snapshot */
+    uint32_t running;            /* transactions that have a client */
+    uint32_t prepared;           /* those that are detached */
+    uint64_t reserved[25];
 } slru_stats;
 
 SLRU_API int slru_stats_get(const slru_log *log, slru_stats *stats);
@@ -589,11 +608,23 @@ typedef struct slru_client_stats {
     uint64_t begun_xid; /* the commit that it has begun, or 0 */
     uint64_t lookups;   /* by all clients that have used this record */
     uint64_t changes;
-    uint64_t reserved[4];
+
+    /* Its transaction, and the oldest xid that a snapshot of its own sees as running; or 0. */
+    uint64_t xid;
+    uint64_t xid_since_unix_ms;
+    uint64_t snapshot_xid;
+    uint64_t snapshot_since_unix_ms; /* or since the transaction in which it was taken began */
 } slru_client_stats;
 
 /* `record` is below layout.max_clients. */
 SLRU_API int slru_stats_client(const slru_log *log, uint32_t record, slru_client_stats *stats);
+
+/*
+ * Writes the report with which `slru-dump live` begins, for the engine to serve or log: the state,
+ * who holds the horizon back, the cache, the writer and each client. Like snprintf, it returns the
+ * whole length, and cuts the text short if that is `capacity` or more.
+ */
+SLRU_API int slru_stats_report(const slru_log *log, char *buffer, size_t capacity);
 
 /* ---- Advice ------------------------------------------------------------------------------- */
 

@@ -141,6 +141,8 @@ int slru_cache_checkpoint(slru_client *client)
 {
     slru_store *store = &client->log->store;
     const slru_log_kind *kind = client->log->kind;
+    const slru_txn_hooks *txn = client->txn.hooks;
+    const uint64_t oldest_running = txn != NULL ? txn->before_checkpoint(client) : 0;
     int result = kind->before_checkpoint != NULL ? kind->before_checkpoint(client) : 0;
 
     SLRU_PAUSE("checkpoint.cleared");
@@ -164,6 +166,8 @@ int slru_cache_checkpoint(slru_client *client)
     SLRU_PAUSE("checkpoint.written");
     if (result == 0)
         result = slru_store_make_durable(store, &plan, &client->error);
+    if (result == 0 && txn != NULL)
+        result = txn->after_checkpoint(client, oldest_running);
     if (result == 0)
         SLRU_COUNT(client, checkpoints, 1);
     return slru_cache_unlock_maintenance(client, result);

@@ -18,12 +18,14 @@ void slru_client_shut_fast_paths(slru_client *client)
 {
     memset(client->countdown, 0, sizeof client->countdown);
     memset(client->writable, 0, sizeof client->writable);
+    memset(client->txn.ready, 0, sizeof client->txn.ready);
     client->sampling = false;
 }
 
 void slru_client_open_fast_paths(slru_client *client)
 {
-    client->writable[client->log->config.kind] = !slru_log_is_read_only(client->log);
+    client->writable[client->log->config.kind] =
+        !slru_log_is_read_only(client->log) && client->txn.hooks == NULL;
 }
 
 const slru_error *slru_client_error(const slru_client *client)

@@ -18,7 +18,8 @@ struct slru_log {
     slru_store store;
     slru_config config; /* without the directory and the I/O table, which the store has copied */
     const slru_log_kind *kind;
-    slru_mapping mapping; /* NULL in memory that the engine owns */
+    const slru_txn_hooks *txn_hooks; /* NULL unless slru_txn_open has started the log */
+    slru_mapping mapping;            /* NULL in memory that the engine owns */
     uint64_t region_id;
     uint64_t address; /* the region's slru_shared_address, or 0 if it is not in /dev/shm */
 
@@ -102,6 +103,7 @@ struct slru_client {
     _Atomic uint64_t *begun_announcement; /* of its record's `begun`: see clog/doubt.c */
     bool begun_away;                      /* that announcement is not at its home */
     slru_reservation reservation;
+    slru_txn_client txn;
     slru_error error;
     slru_miss misses[SLRU_RECENT_MISSES];
     slru_reader reader;
@@ -111,6 +113,16 @@ struct slru_client {
 static inline bool slru_client_is_bound_to(const slru_client *client, uint32_t thread_id)
 {
     return client->thread_id == thread_id && !atomic_load(&client->thread_ended);
+}
+
+/*
+ * A read-only handle can outlast the engine, which may then build a new region in the same memory.
+ * The place of this client's record then belongs to a client of that region, and is left alone.
+ */
+static inline bool slru_client_has_record(const slru_client *client)
+{
+    return client->log != NULL && !atomic_load(&client->thread_ended) &&
+           client->parts.region->id == client->log->region_id;
 }
 
 #define SLRU_COUNT(client, field, amount)                                                          \

@@ -70,6 +70,8 @@ static void free_record(const slru_parts *parts, slru_record *record)
 {
     const size_t index = (size_t)(record - parts->records);
 
+    atomic_store(&record->txn.xid, 0);
+    atomic_store(&record->txn.bound, 0);
     atomic_store(&record->thread_id, 0);
     atomic_store(&record->pid, 0);
     atomic_fetch_and(&parts->taken[index / 64], ~(UINT64_C(1) << index % 64));
@@ -197,6 +199,7 @@ int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uin
     *client = (slru_client){.has_wal_hook = log->config.wal_flush != NULL,
                             .parts = log->parts,
                             .log = log,
+                            .txn.hooks = log->txn_hooks,
                             .thread_id = thread_id,
                             .random = (uint32_t)slru_monotonic_ns() | 1};
 

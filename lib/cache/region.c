@@ -97,6 +97,8 @@ static int init_locks(const slru_parts *parts)
     int failure = slru_lock_init(&parts->region->maintenance);
 
     if (failure == 0)
+        failure = slru_lock_init(&parts->region->txn.active_lock);
+    if (failure == 0)
         failure = slru_lock_init(&parts->summary.ring->lock);
     for (uint32_t i = 0; failure == 0 && i < parts->layout.banks; i++)
         failure = slru_lock_init(&parts->banks[i].lock.robust);

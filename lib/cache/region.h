@@ -12,6 +12,7 @@
 
 #include "cache/kind.h"
 #include "cache/ring.h"
+#include "cache/txn_room.h"
 #include "os/host.h"
 #include "os/lock.h"
 #include "os/shared.h"
@@ -117,6 +118,7 @@ typedef struct slru_record {
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
     uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
     _Atomic uint64_t begun;          /* the xid whose commit it has begun outside a group, or 0 */
+    slru_txn_record txn;
     _Atomic uint64_t counters[SLRU_COUNTERS]; /* never reset, so they outlive the client */
 } slru_record;
 
@@ -189,6 +191,7 @@ typedef struct slru_region {
     SLRU_LINE _Atomic uint64_t flushed_lsn; /* only raised */
     slru_writer_state writer;
     slru_tallies tallies;
+    slru_txn_shared txn;
 
     /* By page: the region offset of the slot that may hold it. */
     SLRU_LINE _Atomic uint32_t hints[];

@@ -33,6 +33,7 @@ SLRU_FAST_PATH void slru_slot_touch(slru_slot *slot)
  *
  * The acquire loads keep their order, and pair with the release fence in slru_bank_install. A
  * commit raises the LSN before it sets the status, so an LSN read after the word covers it (I7).
+ * The word's load is stronger so that all snapshots agree on the order of commits.
  */
 SLRU_FAST_PATH bool slru_slot_peek_in(slru_slot *slot, uint64_t page, uint64_t index,
                                       uint64_t *word, uint64_t *lsn)
@@ -42,7 +43,7 @@ SLRU_FAST_PATH bool slru_slot_peek_in(slru_slot *slot, uint64_t page, uint64_t i
     if (SLRU_UNLIKELY(atomic_load_explicit(&slot->page, memory_order_acquire) != page))
         return false;
     SLRU_PAUSE("lookup.found");
-    *word = atomic_load_explicit(slot->words + index, memory_order_acquire);
+    *word = atomic_load(slot->words + index);
     if (lsn != NULL)
         *lsn = atomic_load_explicit(slot->lsns + index / (SLRU_PAGE_WORDS / SLRU_LSN_GROUPS),
                                     memory_order_acquire);

@@ -29,5 +29,6 @@ slru_sources += \
 	lib/cache/slot.h \
 	lib/cache/summary.c \
 	lib/cache/summary.h \
+	lib/cache/txn_room.h \
 	lib/cache/writeback.c \
 	lib/cache/writeback.h

@@ -14,7 +14,7 @@ enum {
     SLOTS_SAVED_AHEAD = 32
 };
 
-static void wake_writer(const slru_parts *parts)
+void slru_wake_writer(const slru_parts *parts)
 {
     slru_writer_state *writer = &parts->region->writer;
 
@@ -47,7 +47,7 @@ void slru_wake_writer_for(const slru_parts *parts, uint64_t page)
             clean++;
     }
     if (dirty >= clean)
-        wake_writer(parts);
+        slru_wake_writer(parts);
 }
 
 void slru_slot_finish_change(const slru_client *client, slru_slot *slot)
@@ -304,7 +304,7 @@ int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *de
     const slru_parts *parts = &client->parts;
     const slru_error earlier = client->error;
 
-    wake_writer(parts);
+    slru_wake_writer(parts);
 
     const int result = clean_any(client, bank);
 

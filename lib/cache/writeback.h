@@ -23,7 +23,10 @@ int slru_save_slot(slru_client *client, slru_slot *slot, uint64_t page);
 /* Cleans a slot of the bank, or waits a little for others to. The caller then looks again. */
 int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *deadline);
 
-/* Wakes the background writer if the bank of `page` is running out of clean slots. */
+/* Asks the background writer, if there is one, for a sweep. */
+void slru_wake_writer(const slru_parts *parts);
+
+/* The same if the bank of `page` is running out of clean slots. */
 void slru_wake_writer_for(const slru_parts *parts, uint64_t page);
 
 /*

@@ -5,7 +5,6 @@
 #include "clog/digest.h"
 #include "clog/doubt.h"
 #include "clog/reserve.h"
-#include "handle/open.h"
 
 static uint64_t own_bytes(const slru_layout *layout)
 {
@@ -26,18 +25,13 @@ const slru_log_kind slru_clog_kind = {.number = SLRU_KIND_CLOG,
                                       .before_checkpoint = slru_await_commits,
                                       .before_truncation = slru_await_commits_before};
 
-int slru_clog_open(const slru_config *config, slru_log **log, slru_error *error)
-{
-    return slru_log_open(config, &slru_clog_kind, log, error);
-}
-
 SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    int result = slru_clog_enter(client, SLRU_CHANGE_EXTEND, xid);
 
-    if (result < 0)
-        return result;
-    return xid == 0 ? slru_fail_invalid_xid(client, xid) : slru_cache_extend(client, xid);
+    if (result == 0)
+        result = xid == 0 ? slru_fail_invalid_xid(client, xid) : slru_cache_extend(client, xid);
+    return slru_clog_leave(client, SLRU_CHANGE_EXTEND, xid, result);
 }
 
 /* An engine calls this for every xid that it assigns, so the usual case is quick. */
@@ -51,30 +45,35 @@ int slru_clog_extend(slru_client *client, uint64_t xid)
 
 int slru_clog_reserve(slru_client *client, const uint64_t *xids, size_t count)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    const int result = slru_clog_enter(client, SLRU_CHANGE_RESERVE, 0);
 
-    return result < 0 ? result : slru_reserve(client, xids, count);
+    return slru_clog_leave(client, SLRU_CHANGE_RESERVE, 0,
+                           result < 0 ? result : slru_reserve(client, xids, count));
 }
 
 int slru_clog_begin_commit(slru_client *client, uint64_t xid)
 {
-    const int result = SLRU_LIKELY(slru_clog_is_writable(client))
-                           ? 0
-                           : slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    if (SLRU_LIKELY(slru_clog_is_writable(client)))
+        return slru_begin_commit(client, xid);
 
-    return result < 0 ? result : slru_begin_commit(client, xid);
+    const int result = slru_clog_enter(client, SLRU_CHANGE_BEGIN, xid);
+
+    return slru_clog_leave(client, SLRU_CHANGE_BEGIN, xid,
+                           result < 0 ? result : slru_begin_commit(client, xid));
 }
 
 int slru_clog_begin_group(slru_client *client, const uint64_t *xids, size_t count)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    const int result = slru_clog_enter(client, SLRU_CHANGE_MANY, 0);
 
-    return result < 0 ? result : slru_begin_group(client, xids, count);
+    return slru_clog_leave(client, SLRU_CHANGE_MANY, 0,
+                           result < 0 ? result : slru_begin_group(client, xids, count));
 }
 
 int slru_clog_truncate(slru_client *client, uint64_t oldest_xid)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    const int result = slru_clog_enter(client, SLRU_CHANGE_TRUNCATE, oldest_xid);
 
-    return result < 0 ? result : slru_cache_truncate(client, oldest_xid);
+    return slru_clog_leave(client, SLRU_CHANGE_TRUNCATE, oldest_xid,
+                           result < 0 ? result : slru_cache_truncate(client, oldest_xid));
 }

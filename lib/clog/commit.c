@@ -44,9 +44,10 @@ int slru_clog_finish_one(slru_client *client, uint64_t xid, slru_status status, 
 
 SLRU_SLOW_PATH int set_checked(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    const int result = slru_clog_enter(client, SLRU_CHANGE_FINISH, xid);
 
-    return result < 0 ? result : set_any(client, xid, status, lsn);
+    return slru_clog_leave(client, SLRU_CHANGE_FINISH, xid,
+                           result < 0 ? result : set_any(client, xid, status, lsn));
 }
 
 int slru_clog_set_one(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)

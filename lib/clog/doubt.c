@@ -272,6 +272,41 @@ bool slru_is_announced(const slru_parts *parts, uint64_t xid)
     return false;
 }
 
+size_t slru_list_announced(const slru_parts *parts, uint64_t first, uint64_t end, uint64_t *xids,
+                           size_t capacity)
+{
+    const announcements table = table_of(parts);
+    size_t count = 0;
+
+    for (uint32_t position = 0; position < table.size && count < capacity; position++) {
+        const uint64_t word = atomic_load(&table.shared->words[position]);
+
+        if (word != 0 && !(word & ABORT)) {
+            xids[count] = xid_in(parts, word);
+            count += xids[count] >= first && xids[count] < end;
+        }
+    }
+    return count;
+}
+
+bool slru_is_in_doubt(slru_client *client, uint64_t xid)
+{
+    for (xid_search search = search_for(&client->parts, xid); find_next(&search);) {
+        if (!is_doubt(search.word))
+            slru_reap(client, owner_of(&client->parts, search.word));
+    }
+    for (xid_search search = search_for(&client->parts, xid); find_next(&search);) {
+        if (is_doubt(search.word))
+            return true;
+    }
+    return false;
+}
+
+bool slru_doubts_overflowed(const slru_parts *parts)
+{
+    return atomic_load(&table_of(parts).shared->overflowed);
+}
+
 /* ---- Beginning ------------------------------------------------------------------------------- */
 
 /*

@@ -63,6 +63,17 @@ void slru_doubt_record(const slru_parts *parts, slru_record *record);
 /* Whether anyone has begun the commit of `xid`, or it is listed as in doubt. */
 bool slru_is_announced(const slru_parts *parts, uint64_t xid);
 
+/* Stores up to `capacity` such xids of [first, end), in no order, and returns how many it stored.
+ */
+size_t slru_list_announced(const slru_parts *parts, uint64_t first, uint64_t end, uint64_t *xids,
+                           size_t capacity);
+
+/* Whether `xid` is listed as in doubt, once a dead client that had begun its commit is reaped. */
+bool slru_is_in_doubt(slru_client *client, uint64_t xid);
+
+/* Whether a doubt has been dropped, so that any unfinished xid may be in doubt. */
+bool slru_doubts_overflowed(const slru_parts *parts);
+
 /*
  * Waits for every commit that was begun before the call. Fails with SLRU_EINDOUBT if one is then in
  * doubt, with SLRU_EINVAL if it would wait for the caller itself, and with SLRU_EBUSY.

@@ -162,10 +162,10 @@ static int end_recovery(slru_client *client, const unfinished *range)
 static int check_and_end(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
                          const uint64_t *prepared, size_t count, bool rewinds)
 {
-    int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    int result = slru_clog_enter(client, SLRU_CHANGE_END_RECOVERY, next_xid);
 
     if (result < 0)
-        return result;
+        return slru_clog_leave(client, SLRU_CHANGE_END_RECOVERY, next_xid, result);
     if (prepared == NULL && count > 0)
         return slru_fail(&client->error, SLRU_EINVAL, "prepared is NULL");
     if (oldest_running > next_xid)

@@ -71,16 +71,18 @@ int slru_clog_finish(slru_client *client, uint64_t xid, const slru_subxids *subx
 
 static int finish_tree(slru_client *client, const xid_tree *tree, slru_status outcome, uint64_t lsn)
 {
-    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+    const slru_change change = tree->count > 0 ? SLRU_CHANGE_MANY : SLRU_CHANGE_FINISH;
+    int result = slru_clog_enter(client, change, tree->top);
 
-    if (result < 0)
-        return result;
-    if (!slru_status_is_final(outcome))
-        return slru_fail(&client->error, SLRU_EINVAL,
-                         "outcome is %d; it must be SLRU_COMMITTED or SLRU_ABORTED", (int)outcome);
-    return slru_clog_conclude(client, tree->top, outcome,
-                              outcome == SLRU_COMMITTED ? commit_tree(client, tree, lsn)
-                                                        : abort_tree(client, tree, lsn));
+    if (result == 0 && !slru_status_is_final(outcome))
+        result =
+            slru_fail(&client->error, SLRU_EINVAL,
+                      "outcome is %d; it must be SLRU_COMMITTED or SLRU_ABORTED", (int)outcome);
+    if (result == 0)
+        result = slru_clog_conclude(client, tree->top, outcome,
+                                    outcome == SLRU_COMMITTED ? commit_tree(client, tree, lsn)
+                                                              : abort_tree(client, tree, lsn));
+    return slru_clog_leave(client, change, tree->top, result);
 }
 
 /*

@@ -56,6 +56,23 @@ SLRU_FAST_PATH bool slru_clog_is_writable(const slru_client *client)
     return client != NULL && client->writable[SLRU_KIND_CLOG];
 }
 
+/* slru_client_enter for a change, which a log that slru_txn_open has started may also refuse. */
+static inline int slru_clog_enter(slru_client *client, slru_change change, uint64_t xid)
+{
+    const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
+
+    return result == 0 && client->txn.hooks != NULL ? client->txn.hooks->admit(client, change, xid)
+                                                    : result;
+}
+
+/* The last step of a change that began so, whatever its result, which it returns. */
+static inline int slru_clog_leave(slru_client *client, slru_change change, uint64_t xid, int result)
+{
+    if (client != NULL && client->txn.hooks != NULL)
+        client->txn.hooks->conclude(client, change, xid, result);
+    return result;
+}
+
 /* Like slru_cache_hold for the xid's page, and quicker if that is where its hint says. */
 SLRU_FAST_PATH int slru_hold_xid(slru_client *client, uint64_t xid, slru_slot **slot)
 {

@@ -36,7 +36,7 @@ static int read_for_backup(slru_client *client, uint64_t page, uint64_t *words, 
     }
 }
 
-static int copy_pages(slru_client *client, slru_copy *copy)
+static int copy_pages(slru_client *client, slru_copy *copy, const slru_snapshot *instant)
 {
     const slru_store *store = &client->log->store;
     int result = 0;
@@ -47,6 +47,9 @@ static int copy_pages(slru_client *client, slru_copy *copy)
         slru_error failure;
 
         result = read_for_backup(client, copy->next_page, words, &failure);
+        if (result == 0 && instant != NULL)
+            client->txn.hooks->rewind(instant, copy->next_page, words,
+                                      &copy->control.oldest_running);
 
         /* Where the engine allowed a segment to be missing or short, so is its copy. */
         const bool is_gap =
@@ -63,6 +66,7 @@ static int copy_pages(slru_client *client, slru_copy *copy)
 
 static int back_up(slru_client *client, const char *directory)
 {
+    slru_snapshot *instant = NULL;
     slru_copy copy;
     int result = slru_copy_begin(&copy, &client->log->store, directory, &client->error);
 
@@ -71,9 +75,14 @@ static int back_up(slru_client *client, const char *directory)
     result = slru_cache_lock_range(client);
     if (result < 0)
         return slru_copy_end(&copy, result, &client->error);
-    result = slru_cache_checkpoint(client);
+    if (client->txn.hooks != NULL)
+        result = client->txn.hooks->begin_backup(client, &instant);
     if (result == 0)
-        result = copy_pages(client, &copy);
+        result = slru_cache_checkpoint(client);
+    if (result == 0)
+        result = copy_pages(client, &copy, instant);
+    if (instant != NULL)
+        client->txn.hooks->end_backup(instant);
     return slru_copy_end(&copy, slru_cache_unlock_range(client, result), &client->error);
 }
 

@@ -24,6 +24,8 @@ void slru_client_close(slru_client *client)
     /* A hook that closed the client that is waiting for it would return into freed memory. */
     if (client == NULL || client->in_hook)
         return;
+    if (client->txn.hooks != NULL)
+        client->txn.hooks->close_client(client);
     slru_process_remove_client(client);
     free(client->reservation.xids);
     free(client);
@@ -153,6 +155,8 @@ static int finish_writing(slru_log *log)
         atomic_store(&region->readers_only, true);
     if (result == 0 && !atomic_load(&region->recovering))
         result = slru_store_set_clean(&log->store, true, NULL);
+    if (client.txn.hooks != NULL)
+        client.txn.hooks->close_client(&client);
     slru_record_release(&client);
     return result;
 }

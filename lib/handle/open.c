@@ -65,6 +65,12 @@ static bool nothing_came_between(const slru_log *log);
 int slru_log_open(const slru_config *config, const slru_log_kind *kind, slru_log **log,
                   slru_error *error)
 {
+    return slru_log_open_as(config, kind, SLRU_TXN_OFF, log, error);
+}
+
+int slru_log_open_as(const slru_config *config, const slru_log_kind *kind, slru_txn_mode txn_mode,
+                     slru_log **log, slru_error *error)
+{
     slru_config copy;
     slru_layout layout;
 
@@ -84,8 +90,11 @@ int slru_log_open(const slru_config *config, const slru_log_kind *kind, slru_log
 
     if (opened == NULL)
         return slru_fail(error, SLRU_ENOMEM, "no memory to open a log");
-    *opened = (slru_log){
-        .config = copy, .kind = kind, .presence.descriptor = -1, .store.directory.descriptor = -1};
+    *opened = (slru_log){.config = copy,
+                         .kind = kind,
+                         .store.txn_mode = txn_mode,
+                         .presence.descriptor = -1,
+                         .store.directory.descriptor = -1};
     (void)pthread_mutex_init(&opened->joining, NULL);
 
     const int cancel_state = slru_cancel_defer();

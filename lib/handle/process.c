@@ -23,7 +23,6 @@ static bool thread_key_made;
 static _Thread_local bool thread_is_ending;
 
 static void end_client(slru_client *client, bool release_record);
-static bool still_has_record(const slru_client *client);
 static void make_thread_key(void);
 static void end_threads_clients(void *value);
 static void end_with_thread(slru_client *client);
@@ -135,23 +134,13 @@ void slru_process_end_clients(slru_log *log, bool release_records)
 static void end_client(slru_client *client, bool release_record)
 {
     slru_client_shut_fast_paths(client);
-    if (release_record && still_has_record(client))
+    if (release_record && slru_client_has_record(client))
         slru_record_release(client);
     *client->link = client->next;
     if (client->next != NULL)
         client->next->link = client->link;
     client->record = NULL;
     client->log = NULL;
-}
-
-/*
- * A read-only handle can outlast the engine, which may then build a new region in the same memory.
- * The place of this client's record then belongs to a client of that region, and is left alone.
- */
-static bool still_has_record(const slru_client *client)
-{
-    return !atomic_load(&client->thread_ended) &&
-           client->parts.region->id == client->log->region_id;
 }
 
 /* ---- The end of a thread --------------------------------------------------------------------- */
@@ -207,7 +196,7 @@ static void end_threads_clients(void *value)
  */
 static void end_with_thread(slru_client *client)
 {
-    const bool has_record = still_has_record(client);
+    const bool has_record = slru_client_has_record(client);
 
     slru_client_shut_fast_paths(client);
     atomic_store(&client->thread_ended, true);

@@ -189,6 +189,7 @@ static int work(slru_writer *writer)
 {
     slru_writer_state *state = &writer->client->parts.region->writer;
     const uint64_t now_ns = slru_monotonic_ns();
+    int result = 0;
 
     atomic_store(&state->step_unix_ms, slru_unix_ns() / SLRU_NS_PER_MS);
     if (now_ns < writer->resume_ns)
@@ -197,10 +198,11 @@ static int work(slru_writer *writer)
         if (now_ns < writer->tick_ns && !was_called(writer))
             return 0;
         begin_sweep(writer, now_ns);
+        if (writer->client->txn.hooks != NULL)
+            result = writer->client->txn.hooks->tend(writer->client);
     }
-
-    const int result = write_next(writer);
-
+    if (result == 0)
+        result = write_next(writer);
     if (result < 0)
         back_off(writer);
     else if (writer->banks_left == 0)

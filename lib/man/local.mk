@@ -15,9 +15,12 @@ function_pages = \
 	lib/man/slru_pages_read.3 \
 	lib/man/slru_plan.3 \
 	lib/man/slru_set_range.3 \
+	lib/man/slru_snapshot_take.3 \
 	lib/man/slru_stats_get.3 \
 	lib/man/slru_strerror.3 \
 	lib/man/slru_subtrans_set_parent.3 \
+	lib/man/slru_txn_begin.3 \
+	lib/man/slru_txn_open.3 \
 	lib/man/slru_writer_start.3
 dist_man_MANS += $(function_pages) lib/man/slru.7
 EXTRA_DIST += lib/man/aliases.awk

@@ -28,6 +28,11 @@ uint64_t slru_monotonic_ns(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t slru_coarse_unix_ms(void)
+{
+    return read_clock(CLOCK_REALTIME_COARSE) / SLRU_NS_PER_MS;
+}
+
 uint64_t slru_unix_ns(void)
 {
     return read_clock(CLOCK_REALTIME);

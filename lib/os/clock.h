@@ -10,6 +10,9 @@
 uint64_t slru_monotonic_ns(void);
 uint64_t slru_unix_ns(void);
 
+/* It lags by a few milliseconds, and is several times as quick to read. */
+uint64_t slru_coarse_unix_ms(void);
+
 /*
  * Set timeout_ms, which may be SLRU_NONE, and zero the rest. The time starts to run when the
  * deadline is first consulted, so a call that never has to wait never reads the clock.

@@ -4,6 +4,7 @@
 #include "cache/bank.h"
 #include "cache/record.h"
 #include "cache/sample.h"
+#include "txn/txn.h"
 
 _Static_assert(sizeof(slru_counters) == 32 * sizeof(uint64_t), "counters are an array");
 
@@ -73,6 +74,52 @@ static void count_parts(const slru_parts *parts, slru_stats *stats)
     }
 }
 
+/* A snapshot that is merely waiting for a transaction is not to blame, so those come last. */
+static void blame(slru_stats *stats, slru_holder holder, uint64_t xid, uint32_t pid,
+                  uint64_t since_unix_ms)
+{
+    const bool longer = xid == stats->oldest_needed_xid && holder == stats->holder &&
+                        since_unix_ms < stats->held_since_unix_ms;
+
+    if (xid == 0 || !(xid < stats->oldest_needed_xid || longer))
+        return;
+    stats->oldest_needed_xid = xid;
+    stats->holder = holder;
+    stats->holder_pid = pid;
+    stats->held_since_unix_ms = since_unix_ms;
+}
+
+static void get_transactions(const slru_parts *parts, slru_stats *stats)
+{
+    const slru_txn_shared *shared = &parts->region->txn;
+    const slru_record *record = NULL;
+    uint64_t begun[SLRU_IN_DOUBT_MAX];
+
+    stats->next_xid = stats->oldest_needed_xid = atomic_load(&shared->next_xid);
+    while ((record = slru_record_next(parts, record)) != NULL) {
+        const uint64_t xid = atomic_load(&record->txn.xid);
+
+        stats->running += xid != 0;
+        blame(stats, SLRU_HELD_BY_TRANSACTION, xid, atomic_load(&record->pid),
+              atomic_load(&record->txn.xid_unix_ms));
+    }
+    for (uint64_t i = 0; i < atomic_load(&shared->detached_end); i++) {
+        const uint64_t xid = atomic_load(&shared->detached[i]);
+
+        stats->prepared += xid != 0;
+        blame(stats, SLRU_HELD_BY_PREPARED, xid, 0,
+              atomic_load(&shared->detached_unix_seconds[i]) * UINT64_C(1000));
+    }
+    for (size_t i = stats->in_doubt > 0 ? slru_list_announced(parts, 0, stats->oldest_needed_xid,
+                                                              begun, SLRU_IN_DOUBT_MAX)
+                                        : 0;
+         i-- > 0;)
+        blame(stats, SLRU_HELD_BY_DOUBT, begun[i], 0, 0);
+    while ((record = slru_record_next(parts, record)) != NULL)
+        blame(stats, SLRU_HELD_BY_SNAPSHOT, atomic_load(&record->txn.bound),
+              atomic_load(&record->pid), atomic_load(&record->txn.bound_unix_ms));
+}
+
 int slru_stats_get(const slru_log *log, slru_stats *stats)
 {
     const int result = check_stats_call(log, stats);
@@ -104,6 +151,8 @@ int slru_stats_get(const slru_log *log, slru_stats *stats)
     stats->state = get_state(region, stats->writer_pid);
     get_counters(parts, stats);
     count_parts(parts, stats);
+    if (atomic_load(&region->txn.started))
+        get_transactions(parts, stats);
     return 0;
 }
 
@@ -185,6 +234,12 @@ int slru_stats_client(const slru_log *log, uint32_t record, slru_client_stats *s
                                  .read_only = atomic_load(&found->read_only),
                                  .begun_xid = atomic_load(&found->begun),
                                  .lookups = slru_record_lookups(found),
-                                 .changes = atomic_load(&found->counters[SLRU_COUNTER(changes)])};
+                                 .changes = atomic_load(&found->counters[SLRU_COUNTER(changes)]),
+                                 .xid = atomic_load(&found->txn.xid),
+                                 .snapshot_xid = atomic_load(&found->txn.bound)};
+    if (stats->xid != 0)
+        stats->xid_since_unix_ms = atomic_load(&found->txn.xid_unix_ms);
+    if (stats->snapshot_xid != 0)
+        stats->snapshot_since_unix_ms = atomic_load(&found->txn.bound_unix_ms);
     return 0;
 }

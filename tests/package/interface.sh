@@ -33,6 +33,7 @@ check "the headers include only stddef.h and stdint.h" prints_nothing foreign_in
 # A function declared without C linkage cannot be declared again with it.
 {
     echo '#include <slru/subtrans.h>'
+    echo '#include <slru/txn.h>'
     public_functions | sed 's/.*/extern "C" decltype(&) &;/'
 } >"$scratch/linkage.cc"
 check "every function has C linkage in C++" \

@@ -3,7 +3,7 @@
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
 
-layers=(os store cache handle clog subtrans pages kinds stats) # lowest first
+layers=(os store cache handle clog txn subtrans pages kinds stats) # lowest first
 
 # includes DIRECTORY PATTERN: lists the includes there whose path starts with PATTERN or climbs.
 includes() {

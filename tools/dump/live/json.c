@@ -36,22 +36,45 @@ static json_t *banks_json(const snapshot *taken)
     return banks;
 }
 
+static json_t *number_or_null(uint64_t number)
+{
+    return number != 0 ? emit_number(number) : json_null();
+}
+
+static json_t *client_json(const slru_client_stats *client)
+{
+    return json_pack("{s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "pid",
+                     (json_int_t)client->pid, "read_only", client->read_only != 0, "begun_xid",
+                     number_or_null(client->begun_xid), "lookups", emit_number(client->lookups),
+                     "changes", emit_number(client->changes), "xid", number_or_null(client->xid),
+                     "xid_since_unix_ms", number_or_null(client->xid_since_unix_ms), "snapshot_xid",
+                     number_or_null(client->snapshot_xid), "snapshot_since_unix_ms",
+                     number_or_null(client->snapshot_since_unix_ms));
+}
+
 static json_t *clients_json(const snapshot *taken)
 {
     json_t *clients = json_array();
 
     for (uint32_t i = 0; i < taken->stats.layout.max_clients; i++) {
-        const slru_client_stats *client = &taken->clients[i];
-
-        if (client->pid != 0)
-            json_array_append_new(
-                clients,
-                json_pack("{s:I, s:b, s:o?, s:o, s:o}", "pid", (json_int_t)client->pid, "read_only",
-                          client->read_only != 0, "begun_xid",
-                          client->begun_xid != 0 ? emit_number(client->begun_xid) : NULL, "lookups",
-                          emit_number(client->lookups), "changes", emit_number(client->changes)));
+        if (taken->clients[i].pid != 0)
+            json_array_append_new(clients, client_json(&taken->clients[i]));
     }
     return clients;
+}
+
+static json_t *transactions_json(const snapshot *taken)
+{
+    const slru_stats *stats = &taken->stats;
+
+    if (stats->next_xid == 0)
+        return json_null();
+    return json_pack("{s:o, s:i, s:i, s:o, s:s, s:o?, s:o}", "next_xid",
+                     emit_number(stats->next_xid), "running", (int)stats->running, "prepared",
+                     (int)stats->prepared, "oldest_needed_xid",
+                     emit_number(stats->oldest_needed_xid), "holder", holder_name(taken),
+                     "holder_pid", stats->holder_pid != 0 ? json_integer(stats->holder_pid) : NULL,
+                     "held_since_unix_ms", number_or_null(stats->held_since_unix_ms));
 }
 
 static json_t *writer_json(const snapshot *taken)
@@ -120,6 +143,7 @@ void snapshot_print_json(const snapshot *taken)
     json_object_set_new(report, "rates", rates);
     json_object_set_new(report, "hit_ratio",
                         lookups_in(&taken->recent) > 0 ? json_real(hit_ratio(taken)) : json_null());
+    json_object_set_new(report, "transactions", transactions_json(taken));
     json_object_set_new(report, "writer", writer_json(taken));
     json_object_set_new(report, "banks", banks_json(taken));
     json_object_set_new(report, "clients", clients_json(taken));

@@ -80,6 +80,20 @@ static void print_gauges(const snapshot *taken)
                whole((stats->state & flag->flag) != 0));
 }
 
+static void print_transactions(const snapshot *taken)
+{
+    const slru_stats *stats = &taken->stats;
+
+    gauge(taken, "next_xid", whole(stats->next_xid), "The next xid to be given out.");
+    gauge(taken, "running_transactions", whole(stats->running), "Transactions with a client.");
+    gauge(taken, "prepared_transactions", whole(stats->prepared), "Detached transactions.");
+    gauge(taken, "oldest_needed_xid", whole(stats->oldest_needed_xid), "The horizon for vacuum.");
+    gauge(taken, "horizon_holder_pid", whole(stats->holder_pid), "Who holds it back, or 0.");
+    declare("horizon_held_seconds", "gauge", "The age of what holds it back.");
+    sample(taken, "horizon_held_seconds", text_format(",holder=\"%s\"", holder_name(taken)).text,
+           text_format("%.3f", held_seconds(taken)));
+}
+
 static void print_banks(const snapshot *taken)
 {
     declare("bank_lock_waits_total", "counter", "Contended acquisitions of a bank's lock.");
@@ -112,6 +126,8 @@ void snapshot_print_prometheus(const snapshot *taken)
 {
     print_counters(taken);
     print_gauges(taken);
+    if (taken->stats.next_xid != 0)
+        print_transactions(taken);
     print_banks(taken);
     print_ages(taken);
 }

@@ -89,6 +89,36 @@ double writer_idle_seconds(const snapshot *taken)
     return seconds_since(taken, taken->stats.writer_step_unix_ms);
 }
 
+const char *holder_name(const snapshot *taken)
+{
+    static const char *const names[] = {[SLRU_HELD_BY_NOBODY] = "nobody",
+                                        [SLRU_HELD_BY_TRANSACTION] = "transaction",
+                                        [SLRU_HELD_BY_SNAPSHOT] = "snapshot",
+                                        [SLRU_HELD_BY_PREPARED] = "prepared",
+                                        [SLRU_HELD_BY_DOUBT] = "doubt"};
+
+    return names[taken->stats.holder];
+}
+
+double held_seconds(const snapshot *taken)
+{
+    const uint64_t since_unix_ms = taken->stats.held_since_unix_ms;
+
+    return since_unix_ms != 0 ? seconds_since(taken, since_unix_ms) : 0;
+}
+
+static int copy_report(snapshot *taken, const slru_log *handle)
+{
+    for (size_t capacity = 4096;; capacity *= 4) {
+        taken->report = allocated(realloc(taken->report, capacity));
+
+        const int length = slru_stats_report(handle, taken->report, capacity);
+
+        if (length < 0 || (size_t)length < capacity)
+            return length;
+    }
+}
+
 static int copy_statistics(snapshot *taken, const slru_log *handle)
 {
     const slru_layout *layout = &taken->stats.layout;
@@ -105,7 +135,7 @@ static int copy_statistics(snapshot *taken, const slru_log *handle)
         result = slru_stats_slot(handle, i, &taken->slots[i]);
     for (uint32_t i = 0; i < layout->max_clients && result == 0; i++)
         result = slru_stats_client(handle, i, &taken->clients[i]);
-    return result;
+    return result < 0 ? result : copy_report(taken, handle);
 }
 
 /* After a reset or a restart of the engine, the counts begin again and so do the rates. */
@@ -153,6 +183,8 @@ void snapshot_free(snapshot *taken)
     free(taken->banks);
     free(taken->slots);
     free(taken->clients);
+    free(taken->report);
+    taken->report = NULL;
     taken->banks = NULL;
     taken->slots = NULL;
     taken->clients = NULL;

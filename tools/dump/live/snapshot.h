@@ -12,6 +12,7 @@ typedef struct snapshot {
     slru_bank_stats *banks; /* as many of these three as stats.layout says */
     slru_slot_stats *slots;
     slru_client_stats *clients;
+    char *report; /* from slru_stats_report */
     uint64_t taken_unix_ms;
     slru_counters recent; /* the counts of the last `recent_seconds` */
     double recent_seconds;
@@ -48,6 +49,10 @@ double hit_ratio(const snapshot *taken);
 
 /* The oldest age, in pages, that a bucket of lookups_by_age holds. The last has no limit. */
 uint64_t bucket_age_max(size_t bucket);
+
+/* The name of the slru_holder in force, and for how long it has been. */
+const char *holder_name(const snapshot *taken);
+double held_seconds(const snapshot *taken);
 
 /* How long ago the writer last showed a sign of life. */
 double writer_idle_seconds(const snapshot *taken);

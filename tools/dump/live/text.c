@@ -1,11 +1,9 @@
-/* A snapshot for people to read. */
+/* A snapshot for people to read: the library's own report, and then rates and charts. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cli/text.h"
 #include "dump/chart.h"
 #include "dump/live/snapshot.h"
-#include "source/kind.h"
 
 #define BANKS_SHOWN_MAX 32u
 #define SLOTS_A_LINE 8u
@@ -16,64 +14,16 @@ static void print_heading(const char *title, const char *rest)
     printf("\n%s%s%s%s\n", paint(COLOUR_BOLD), title, paint(COLOUR_OFF), rest);
 }
 
-static void print_alarm(const char *text)
+static void print_lookups(const snapshot *taken)
 {
-    printf("%s%s%s\n", paint(COLOUR_RED), text, paint(COLOUR_OFF));
-}
-
-static void print_writer(const snapshot *taken)
-{
-    const slru_stats *stats = &taken->stats;
-
-    if ((stats->state & SLRU_STATE_WRITER) == 0) {
-        printf("writer     %snot running%s, so clients write pages themselves\n",
-               paint(COLOUR_YELLOW), paint(COLOUR_OFF));
-        return;
-    }
-    printf("writer     pid %" PRIu32, stats->writer_pid);
-    if (stats->writer_step_unix_ms != 0)
-        printf(", last active %.1f s ago", writer_idle_seconds(taken));
-    if (stats->writer_error == 0)
-        printf(", %shealthy%s\n", paint(COLOUR_GREEN), paint(COLOUR_OFF));
-    else
-        printf(", %sfailing%s: %s\n", paint(COLOUR_RED), paint(COLOUR_OFF),
-               stats->writer_errno != 0 ? strerror(stats->writer_errno)
-                                        : slru_strerror(stats->writer_error));
-}
-
-static void print_overview(const snapshot *taken)
-{
-    const slru_stats *stats = &taken->stats;
-    const slru_layout *layout = &stats->layout;
-    const kind_facts *facts = kind_facts_of((log_kind)stats->kind);
     const uint64_t lookups = lookups_in(&taken->recent);
 
-    printf("%s%s%s: %s, %ss from %" PRIu64 " up to %" PRIu64 "\n", paint(COLOUR_BOLD),
-           text_safe(taken->path).text, paint(COLOUR_OFF), facts->description, facts->entry_noun,
-           stats->oldest_xid, stats->end_xid);
-    if ((stats->state & SLRU_STATE_RECOVERING) != 0)
-        print_alarm("in recovery");
-    if ((stats->state & SLRU_STATE_SYNC_FAILED) != 0)
-        print_alarm("a sync has failed: every checkpoint fails until the log is recovered");
-    if (stats->in_doubt > 0)
-        print_alarm(text_format("%s in doubt: checkpoints fail until the engine settles that",
-                                text_amount(stats->in_doubt, "commit").text)
-                        .text);
-    printf("cache      %" PRIu32 " of %" PRIu32 " buffers used, %" PRIu32 " dirty, %" PRIu32
-           " pinned; summary %s; %s in all\n",
-           stats->cached_pages, layout->buffers, stats->dirty_pages, layout->pinned_pages,
-           text_bytes(layout->summary_bytes).text, text_bytes(layout->bytes).text);
-    printf("lookups    %s a second over %.1f s",
+    printf("\nlookups    %s a second over %.1f s",
            text_count((uint64_t)((double)lookups / taken->recent_seconds)).text,
            taken->recent_seconds);
     if (lookups > 0)
         printf("; hit ratio %.2f%%", hit_ratio(taken) * 100);
     putchar('\n');
-    if (stats->counters.syncs > 0)
-        printf("syncs      %.2f ms on average, %.2f ms at most\n",
-               (double)stats->counters.sync_ns / (double)stats->counters.syncs / 1e6,
-               (double)stats->longest_sync_ns / 1e6);
-    print_writer(taken);
 }
 
 /* Those that are still zero are left out, to keep the report to a screen. */
@@ -136,23 +86,6 @@ static void print_banks(const snapshot *taken)
         printf("and %" PRIu32 " more, which --json shows\n", layout->banks - BANKS_SHOWN_MAX);
 }
 
-static void print_clients(const snapshot *taken)
-{
-    print_heading("client", text_format("%9s%21s%20s", "pid", "lookups", "changes").text);
-    for (uint32_t i = 0; i < taken->stats.layout.max_clients; i++) {
-        const slru_client_stats *client = &taken->clients[i];
-
-        if (client->pid == 0)
-            continue;
-        printf("%6" PRIu32 "%9" PRIu32 "%21s%20s%s", i, client->pid,
-               text_count(client->lookups).text, text_count(client->changes).text,
-               client->read_only != 0 ? "  read-only" : "");
-        if (client->begun_xid != 0)
-            printf("  committing %" PRIu64, client->begun_xid);
-        putchar('\n');
-    }
-}
-
 static short_text spell_ages(size_t bucket)
 {
     if (bucket <= 1)
@@ -185,9 +118,9 @@ static void print_ages(const uint64_t lookups[SLRU_AGE_BUCKETS])
 
 void snapshot_print(const snapshot *taken)
 {
-    print_overview(taken);
+    fputs(taken->report, stdout);
+    print_lookups(taken);
     print_counters(taken);
     print_banks(taken);
-    print_clients(taken);
     print_ages(taken->stats.lookups_by_age);
 }

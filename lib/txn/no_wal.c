@@ -1,0 +1,96 @@
+/*
+ * Commits and backups of an engine that has no WAL.
+ *
+ * The log is then the only record of a commit, so the status must be on disk before anyone can see
+ * it. A committer begins its commit and queues for the I/O lock of its page. Whoever gets that
+ * copies the page, lays every begun commit over the copy, puts the copy in the journal and syncs
+ * it. Only then does it set those statuses in the slot, and the others find their work done. The
+ * lock also keeps a later image from being made without them.
+ *
+ * A commit that is begun may be on disk, so it can only commit. If its client dies, horizon.c does.
+ */
+#include "cache/read.h"
+#include "store/write.h"
+#include "txn/txn.h"
+
+enum {
+    SHARED_COMMITS_MAX = 256 /* in one sync */
+};
+
+/* Takes the I/O lock of the xid's page, and makes the page dirty, so that it keeps its slot. */
+static int lock_page_of(slru_client *client, uint64_t xid, slru_slot **slot)
+{
+    for (;;) {
+        const int result = slru_cache_hold(client, xid, slru_clog_page(xid), slot);
+
+        if (result < 0)
+            return result;
+        slru_slot_let_go(client);
+        if (slru_lock_take(&(*slot)->io, client->log->config.timeout_ms) == SLRU_REFUSED)
+            return slru_client_fail_busy(client, "another commit or a page write");
+        if (slru_slot_try_hold(client, *slot, slru_clog_page(xid))) {
+            atomic_fetch_or(&(*slot)->flags, SLRU_CHANGED);
+            slru_slot_let_go(client);
+            return 0;
+        }
+        slru_lock_release(&(*slot)->io);
+    }
+}
+
+static int commit_all_begun(slru_client *client, const slru_slot *slot, uint64_t xid)
+{
+    const uint64_t first = xid - xid % SLRU_CLOG_XIDS_PER_PAGE;
+    uint64_t xids[SHARED_COMMITS_MAX] = {xid};
+    uint64_t words[SLRU_PAGE_WORDS];
+    const size_t count =
+        1 + slru_list_announced(&client->parts, first, first + SLRU_CLOG_XIDS_PER_PAGE, xids + 1,
+                                SHARED_COMMITS_MAX - 1);
+
+    for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
+        words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
+    for (size_t i = 0; i < count; i++)
+        words[slru_clog_word(xids[i])] |= htole64(slru_running_bit(xids[i]));
+
+    const int result =
+        slru_store_save_durably(&client->log->store, slru_clog_page(xid), words, &client->error);
+
+    SLRU_PAUSE("no-wal.durable");
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < count; i++)
+        slru_snapshot_warn(client, xids[i]);
+    return slru_clog_set(client, xids, count, SLRU_COMMITTED, 0);
+}
+
+int slru_no_wal_commit(slru_client *client, uint64_t xid)
+{
+    slru_slot *slot;
+    int result = lock_page_of(client, xid, &slot);
+
+    if (result < 0)
+        return result;
+    if (slru_status_in_word(le64toh(atomic_load(&slot->words[slru_clog_word(xid)])), xid) ==
+        SLRU_IN_PROGRESS)
+        result = commit_all_begun(client, slot, xid);
+    slru_lock_release(&slot->io);
+
+    /* This repeats the commit, in order to end it. */
+    return result < 0 ? result : slru_clog_set_one(client, xid, SLRU_COMMITTED, 0);
+}
+
+/*
+ * A backup copies pages one after another, and could catch a commit on a later page without one
+ * that it depends on, on an earlier. No redo would put that right. So the copy gets only the
+ * commits that one snapshot sees, all of which the backup's checkpoint has put in the files.
+ */
+void slru_no_wal_rewind(const slru_snapshot *instant, uint64_t page, uint64_t *words,
+                        uint64_t *oldest_running)
+{
+    const uint64_t first = page * SLRU_CLOG_XIDS_PER_PAGE;
+
+    *oldest_running = slru_min(*oldest_running, instant->oldest);
+    for (uint64_t xid = slru_max(first, instant->oldest); slru_clog_page(xid) == page; xid++) {
+        if (xid >= instant->next || slru_snapshot_find(instant, xid) != NULL)
+            words[slru_clog_word(xid)] &= htole64(~(SLRU_STATUS_MASK << slru_status_shift(xid)));
+    }
+}

@@ -11,7 +11,7 @@ run 0 "$demo" "$scratch/bank" 1000000
 check "says nothing on standard error" equal "$stderr" ""
 check "settles three commits in doubt" equal "$(grep -c ' in doubt: ' <<<"$stdout")" 3
 check "turns the commit log's cache over" grep -Eq 'turned over +[1-9]' <<<"$stdout"
-check "commits in groups" grep -Eq '[1-9][0-9]* synchronous commits shared [1-9]' <<<"$stdout"
+check "keeps a synchronous commit" contains "$stdout" "is still committed"
 check "recovers the money" contains "$stdout" "still add up to 20000000"
 check "reaches its end" contains "$stdout" "every check passed"
 

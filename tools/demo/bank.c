@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #define BUSY_ACCOUNTS (ACCOUNTS * 4 / 5) /* the others lie dormant, and keep old xids in use */
-#define FEE INT64_C(1)
 #define AMOUNT_MAX 20u
 #define RUSH_EVERY_XIDS 50000u /* in a rush, all tellers commit synchronously */
 #define RUSH_XIDS 24u
@@ -37,40 +36,6 @@ static bool pay(engine_session *session, uint32_t payer, uint32_t payee, int64_t
     return add_to_balance(session, payee, amount) && add_to_balance(session, payer, -amount);
 }
 
-/* Tries up to two extra payments, each under a savepoint, and gives some of them up halfway. */
-static void pay_fees(engine_session *session, bank_tally *tally, uint32_t payer, uint64_t *random)
-{
-    for (uint32_t fees = random_below(random, SAVEPOINTS_MAX + 1); fees > 0; fees--) {
-        savepoint_open(session);
-        if (!add_to_balance(session, pick_account(random), FEE) || random_below(random, 200) == 0 ||
-            !add_to_balance(session, payer, -FEE)) {
-            savepoint_roll_back(session);
-            tally->rolled_back++;
-        }
-    }
-}
-
-/* Returns its xid if it committed, and otherwise NO_XID. */
-static uint64_t transfer(engine_session *session, bank_tally *tally, uint64_t *random,
-                         commit_mode mode)
-{
-    const uint32_t payer = pick_account(random);
-    const uint32_t payee = pick_account(random);
-    const int64_t amount = 1 + random_below(random, AMOUNT_MAX);
-    const uint64_t xid = transaction_begin(session);
-
-    if (!pay(session, payer, payee, amount)) {
-        transaction_abort(session);
-        tally->aborted++;
-        sleep_us(BACK_OFF_US);
-        return NO_XID;
-    }
-    pay_fees(session, tally, payer, random);
-    transaction_commit(session, mode);
-    tally->committed++;
-    return xid;
-}
-
 static void promise(bank_tally *tally, uint64_t xid)
 {
     uint64_t newest = tally->promised_xid;
@@ -80,16 +45,30 @@ static void promise(bank_tally *tally, uint64_t xid)
             break;
 }
 
+static void transfer(engine_session *session, bank_tally *tally, uint64_t *random)
+{
+    const uint32_t payer = pick_account(random);
+    const uint32_t payee = pick_account(random);
+
+    transaction_begin(session);
+    if (!pay(session, payer, payee, 1 + random_below(random, AMOUNT_MAX))) {
+        transaction_abort(session);
+        tally->aborted++;
+        sleep_us(BACK_OFF_US);
+        return;
+    }
+
+    const bool rush = session->xid % RUSH_EVERY_XIDS < RUSH_XIDS;
+    transaction_commit(session, rush ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS);
+    tally->committed++;
+    if (rush)
+        promise(tally, session->xid);
+}
+
 void bank_run_teller(engine_session *session, bank_tally *tally, uint64_t seed)
 {
-    while (!tally->closing) {
-        const bool rush = session->engine->shared->next_xid % RUSH_EVERY_XIDS < RUSH_XIDS;
-        const commit_mode mode = rush ? COMMIT_SYNCHRONOUS : COMMIT_ASYNCHRONOUS;
-        const uint64_t xid = transfer(session, tally, &seed, mode);
-
-        if (mode == COMMIT_SYNCHRONOUS)
-            promise(tally, xid);
-    }
+    while (!tally->closing)
+        transfer(session, tally, &seed);
 }
 
 uint64_t bank_audit(engine_session *session)
@@ -107,8 +86,7 @@ uint64_t bank_audit(engine_session *session)
     snapshot_release(session);
 
     if (total != TOTAL_MONEY)
-        die("the snapshot at xid %" PRIu64 " adds up to %" PRId64 " instead of %" PRId64,
-            session->snapshot.xmax, total, TOTAL_MONEY);
+        die("a snapshot adds up to %" PRId64 " instead of %" PRId64, total, TOTAL_MONEY);
     return digest;
 }
 

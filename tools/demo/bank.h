@@ -7,17 +7,13 @@
 #define OPENING_BALANCE INT64_C(1000)
 #define TOTAL_MONEY (OPENING_BALANCE * ACCOUNTS)
 
-/* Tellers have the first sessions. */
-#define TELLERS (SESSIONS - 2)
-#define AUDITOR_SESSION TELLERS
-#define SERVER_SESSION (TELLERS + 1)
+#define TELLERS 4u
 
 /* What the bank's customers have seen. It is no part of the engine, and outlives its crash. */
 typedef struct bank_tally {
     _Atomic bool closing;
     _Atomic uint64_t committed;
     _Atomic uint64_t aborted;
-    _Atomic uint64_t rolled_back; /* savepoints */
     _Atomic uint64_t audits;
     _Atomic uint64_t promised_xid; /* the newest synchronous commit, or NO_XID */
 } bank_tally;

@@ -1,4 +1,4 @@
-/* Checkpoints, which bound the WAL that recovery needs, and truncation, which bounds the logs. */
+/* Checkpoints, which bound the WAL that recovery needs, and truncation, which bounds the log. */
 #include "engine.h"
 
 #include <fcntl.h>
@@ -98,19 +98,16 @@ bool checkpoint_take(engine_session *server)
 {
     shared_state *shared = server->engine->shared;
     checkpoint_header header;
+    uint64_t horizon;
 
     /* 1. Rid the table of old xids. The WAL from here on has none either. */
-    snapshot_take(server);
-    const uint64_t horizon = server->snapshot.horizon;
+    must(server->clog, slru_txn_oldest_needed(server->clog, &horizon));
     const uint64_t oldest_kept =
         horizon > FIRST_XID + FREEZE_AGE_XIDS ? horizon - FREEZE_AGE_XIDS : FIRST_XID;
     table_freeze(server, oldest_kept);
-    snapshot_release(server);
 
-    /* 2. Choose where redo will start. Every xid in the WAL before that is below next_xid. */
-    header.oldest_running_xid = server->snapshot.xmin;
+    /* 2. Choose where redo will start. */
     header.redo_lsn = shared->wal.end_lsn;
-    header.next_xid = shared->next_xid;
 
     /* 3. Make the statuses durable. This waits for commits that have written only their record. */
     const int result = slru_checkpoint(server->clog);
@@ -119,11 +116,11 @@ bool checkpoint_take(engine_session *server)
     must(server->clog, result);
 
     /* 4. Record the checkpoint. */
+    header.log_number = engine_stats(server->engine).checkpoint_number;
     checkpoint_save(server->engine, header);
 
     /* 5. Only now can no recovery need the older WAL, or the statuses of the frozen xids. */
     wal_discard(&shared->wal, header.redo_lsn);
     must(server->clog, slru_clog_truncate(server->clog, oldest_kept));
-    must(server->subtrans, slru_subtrans_truncate(server->subtrans, horizon));
     return true;
 }

@@ -42,13 +42,9 @@ static void kill_a_teller(bank_server *server, uint32_t teller)
 
     if (checkpoint_take(&server->session))
         die("a checkpoint passed xid %" PRIu64 ", which is in doubt", xid);
-
-    const settlement outcome = server_replace(server, teller);
-    if (outcome != SETTLED_DOUBT_COMMITTED && outcome != SETTLED_DOUBT_ABORTED)
-        die("xid %" PRIu64 " was not listed as in doubt", xid);
     printf("  killed teller %" PRIu32 " with xid %" PRIu64 " in doubt: %s\n", teller + 1, xid,
-           outcome == SETTLED_DOUBT_COMMITTED ? "its record is in the WAL, so it is committed"
-                                              : "the WAL has no record, so it is aborted");
+           server_replace(server, teller) ? "its record is in the WAL, so it is committed"
+                                          : "the WAL has no record, so it is aborted");
 }
 
 static void run_until_crash(demo_state *demo)
@@ -64,10 +60,7 @@ static void run_until_crash(demo_state *demo)
         if (step % 2 == 1)
             kill_a_teller(&server, (uint32_t)(step / 2 % TELLERS));
     }
-    report_caches(&server.engine);
-    printf("  %" PRIu64 " synchronous commits shared %" PRIu64 " flushes of the WAL, in groups\n",
-           atomic_load(&server.engine.shared->grouped_commits),
-           atomic_load(&server.engine.shared->groups));
+    report_cache(&server.engine);
 
     /* The others go with it, at whatever instruction they have reached. */
     report_heading("Every process is killed, and shared memory is lost");
@@ -100,20 +93,9 @@ static void recover_and_finish(demo_state *demo)
     for (uint64_t step = CRASH_STEP + 1; step <= STEPS; step++)
         run_step(&server, demo, step);
     server_close_bank(&server);
-    report_caches(&server.engine);
+    report_cache(&server.engine);
     demo->closing_digest = bank_audit(&server.session);
     server_stop(&server);
-}
-
-/* Only a clean log opens for writing without SLRU_RECOVER. */
-static int try_plain_open(void)
-{
-    slru_config config = SLRU_CONFIG_INIT;
-    slru_log *log;
-
-    config.directory = CLOG_DIRECTORY;
-    const int result = slru_clog_open(&config, &log, NULL);
-    return result == SLRU_OK ? slru_close(log) : result;
 }
 
 static void reopen(demo_state *demo)
@@ -121,7 +103,6 @@ static void reopen(demo_state *demo)
     bank_server server;
 
     report_heading("The log is opened again");
-    must_code("open the commit log without recovery", try_plain_open());
 
     const recovery_report redone = server_start(&server, &demo->tally);
     if (redone.versions != 0 || redone.commits != 0)
@@ -129,7 +110,8 @@ static void reopen(demo_state *demo)
     if (bank_audit(&server.session) != demo->closing_digest)
         die("the balances differ from those at the shutdown");
     server_stop(&server);
-    printf("  it is clean, and every account has the balance that it had at the shutdown\n");
+    printf("  there is nothing to redo, and every account has the balance that it had at the "
+           "shutdown\n");
 }
 
 /* Runs `act` as the server, and returns its wait status once every process is gone. */
@@ -152,7 +134,7 @@ static int run_server(void (*act)(demo_state *), demo_state *demo)
 
 static void direct(demo_state *demo)
 {
-    /* Inherit the server's orphans, so as to know when the last has let go of the logs. */
+    /* Inherit the server's orphans, so as to know when the last has let go of the log. */
     must_errno("adopt orphans", prctl(PR_SET_CHILD_SUBREAPER, 1));
     engine_create(OPENING_BALANCE);
     printf("%u accounts hold %" PRId64 " in all, and %u tellers will use %" PRIu64 " xids.\n",
@@ -161,9 +143,6 @@ static void direct(demo_state *demo)
     const int status = run_server(run_until_crash, demo);
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
         die("the server has failed");
-    if (try_plain_open() != SLRU_ENEEDRECOVERY)
-        die("the commit log does not ask for recovery after a crash");
-
     if (run_server(recover_and_finish, demo) != 0)
         die("the server has failed");
     reopen(demo);

@@ -1,4 +1,4 @@
-/* What the demo shows of the bank's progress and of the caches. */
+/* What the demo shows of the bank's progress and of the cache. */
 #ifndef DEMO_REPORT_H
 #define DEMO_REPORT_H
 
@@ -7,6 +7,6 @@
 void report_heading(const char *text);
 void report_progress_columns(void);
 void report_progress(const bank_server *server);
-void report_caches(const engine_handle *engine);
+void report_cache(const engine_handle *engine);
 
 #endif

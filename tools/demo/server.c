@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CHECKPOINT_EVERY_XIDS UINT64_C(150000)
+#define CHECKPOINT_EVERY_TRANSFERS UINT64_C(150000)
 #define WAL_FLUSH_EVERY_US 20000 /* about what a crash can lose of asynchronous commits */
 
-/* A child uses the logs that it inherits, through clients of its own. */
+/* A child uses the log that it inherits, through a client of its own. */
 static void spawn(bank_server *server, uint32_t number)
 {
     const pid_t child = fork_dependent();
@@ -19,11 +19,11 @@ static void spawn(bank_server *server, uint32_t number)
         server->children[number] = child;
         return;
     }
-    session_open(&session, &server->engine, number);
-    if (number == AUDITOR_SESSION)
+    session_open(&session, &server->engine);
+    if (number == TELLERS)
         bank_run_auditor(&session, server->tally);
     else
-        bank_run_teller(&session, server->tally, server->engine.shared->next_xid << 8 | number);
+        bank_run_teller(&session, server->tally, server->tally->committed << 8 | number);
     session_close(&session);
     engine_close(&server->engine);
     _exit(EXIT_SUCCESS);
@@ -42,27 +42,26 @@ recovery_report server_start(bank_server *server, bank_tally *tally)
     *server = (bank_server){.tally = tally};
 
     const recovery_report report = engine_start(&server->engine);
-    session_open(&server->session, &server->engine, SERVER_SESSION);
+    session_open(&server->session, &server->engine);
     return report;
 }
 
 void server_open_bank(bank_server *server)
 {
-    for (uint32_t number = 0; number < SERVER_SESSION; number++)
+    for (uint32_t number = 0; number <= TELLERS; number++)
         spawn(server, number);
     must_code("start a background writer", slru_writer_start(server->engine.clog));
-    must_code("start a background writer", slru_writer_start(server->engine.subtrans));
 }
 
-void server_run_until(bank_server *server, uint64_t xid)
+void server_run_until(bank_server *server, uint64_t transfers)
 {
     engine_handle *engine = &server->engine;
     shared_state *shared = engine->shared;
 
-    while (shared->next_xid <= xid) {
+    for (uint64_t done; (done = server->tally->committed + server->tally->aborted) < transfers;) {
         /* A refused checkpoint is tried again on the next round. */
-        if (shared->next_xid >= engine->checkpoint.next_xid + CHECKPOINT_EVERY_XIDS)
-            checkpoint_take(&server->session);
+        if (done >= server->checkpoint_due && checkpoint_take(&server->session))
+            server->checkpoint_due = done + CHECKPOINT_EVERY_TRANSFERS;
         slru_wal_flushed(engine->clog, wal_flush(&shared->wal, shared->wal.end_lsn));
 
         /* One that the demo did not kill has failed a check. */
@@ -93,10 +92,8 @@ uint64_t server_kill_in_commit(bank_server *server, uint32_t teller)
     slru_client *clog = server->session.clog;
     uint64_t xid = NO_XID;
 
-    /* Stop it wherever it is, until that is in a commit of its own with no status set yet. */
-    while (xid == NO_XID || server->engine.shared->sessions[teller].queued ||
-           xid != server->engine.shared->sessions[teller].xid ||
-           must(clog, slru_clog_get(clog, xid)) != SLRU_IN_PROGRESS) {
+    /* Stop it wherever it is, until that is in a commit with no status set yet. */
+    while (xid == NO_XID || must(clog, slru_clog_get(clog, xid)) != SLRU_IN_PROGRESS) {
         must_errno("continue a teller", kill(victim, SIGCONT));
         sleep_us(200);
         must_errno("stop a teller", kill(victim, SIGSTOP));
@@ -110,18 +107,23 @@ uint64_t server_kill_in_commit(bank_server *server, uint32_t teller)
     return xid;
 }
 
-settlement server_replace(bank_server *server, uint32_t teller)
+bool server_replace(bank_server *server, uint32_t teller)
 {
-    const settlement outcome = transaction_settle(&server->session, teller);
+    slru_client *clog = server->session.clog;
+    uint64_t xid;
 
+    if (must(clog, slru_clog_in_doubt(clog, &xid, 1)) != 1)
+        die("the commit of the dead teller is not listed as in doubt");
+
+    const bool committed = transaction_settle(&server->session, xid);
     spawn(server, teller);
-    return outcome;
+    return committed;
 }
 
 void server_close_bank(bank_server *server)
 {
     server->tally->closing = true;
-    for (uint32_t number = 0; number < SERVER_SESSION; number++)
+    for (uint32_t number = 0; number <= TELLERS; number++)
         if (wait_for(server->children[number], 0) != 0)
             die("a process of the bank has failed");
 }

@@ -3,13 +3,10 @@
 
 #include <inttypes.h>
 
-/* In progress, committed or aborted, even while another process is halfway through its tree. */
-static int outcome_of(engine_session *session, uint64_t xid)
+static bool is_aborted(engine_session *session, uint64_t xid)
 {
-    if (xid == FROZEN_XID)
-        return SLRU_COMMITTED;
-    return must(session->subtrans,
-                slru_subtrans_get_outcome(session->subtrans, session->clog, xid));
+    return xid != FROZEN_XID &&
+           must(session->clog, slru_clog_get(session->clog, xid)) == SLRU_ABORTED;
 }
 
 /* The newest version that is older than `limit`, or NULL. */
@@ -29,7 +26,7 @@ static row_version *live_before(engine_session *session, table_row *row, uint64_
 {
     row_version *version = newest_before(row, limit);
 
-    while (version != NULL && outcome_of(session, version->xid) == SLRU_ABORTED)
+    while (version != NULL && is_aborted(session, version->xid))
         version = newest_before(row, version->xid);
     return version;
 }
@@ -50,33 +47,42 @@ int64_t table_read(engine_session *session, uint32_t account)
     return balance;
 }
 
-/* Where `xid` may put a version: over its own, or over one that no snapshot can see. Or NULL. */
-static row_version *find_room(engine_session *session, table_row *row, uint64_t xid)
+/* A version that no snapshot can see, or NULL. */
+static row_version *find_dead(engine_session *session, table_row *row)
+{
+    /* Every snapshot sees this version or a newer one. */
+    const row_version *base = live_before(session, row, session->horizon);
+
+    for (row_version *version = row->versions; version < row->versions + ROW_VERSIONS; version++)
+        if (version->xid == NO_XID || (base != NULL && version->xid < base->xid) ||
+            is_aborted(session, version->xid))
+            return version;
+    return NULL;
+}
+
+/* Where the session may put a version: over its own, or over a dead one. Or NULL. */
+static row_version *find_room(engine_session *session, table_row *row)
 {
     row_version *newest = live_before(session, row, UINT64_MAX);
 
     if (newest == NULL || !snapshot_sees(session, newest->xid))
         return NULL;
-    if (newest->xid == xid)
-        return newest;
 
-    /* Every snapshot sees this version or a newer one. */
-    const row_version *base = live_before(session, row, session->snapshot.horizon);
-    for (row_version *version = row->versions; version < row->versions + ROW_VERSIONS; version++)
-        if (version->xid == NO_XID || (base != NULL && version->xid < base->xid) ||
-            outcome_of(session, version->xid) == SLRU_ABORTED)
-            return version;
-    return NULL;
+    row_version *room = newest->xid == session->xid ? newest : find_dead(session, row);
+    if (room != NULL)
+        return room;
+    must(session->clog, slru_txn_oldest_needed(session->clog, &session->horizon));
+    return find_dead(session, row);
 }
 
 bool table_write(engine_session *session, uint32_t account, int64_t balance)
 {
     shared_state *shared = session->engine->shared;
     table_row *row = &shared->rows[account];
-    const uint64_t xid = transaction_current_xid(session);
+    const uint64_t xid = session->xid;
 
     lock(&row->lock);
-    row_version *version = find_room(session, row, xid);
+    row_version *version = find_room(session, row);
     if (version != NULL) {
         wal_append(&shared->wal, (wal_record){.type = WAL_VERSION,
                                               .xid = xid,

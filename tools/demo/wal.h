@@ -9,7 +9,6 @@
 
 #include "system.h"
 
-#define SAVEPOINTS_MAX 2 /* open at once in a transaction */
 #define WAL_BUFFER_RECORDS 131072u
 
 /* An abort needs no record: recovery aborts whatever it does not see committed. */
@@ -20,17 +19,11 @@ typedef enum wal_type {
 
 typedef struct wal_record {
     uint32_t checksum;
-    uint16_t type; /* a wal_type */
-    uint16_t subxid_count;
+    uint32_t type; /* a wal_type */
     uint64_t xid;
-    union {
-        uint64_t subxids[SAVEPOINTS_MAX]; /* WAL_COMMIT */
-        struct {                          /* WAL_VERSION */
-            uint32_t account;
-            uint32_t slot;
-            int64_t balance;
-        };
-    };
+    uint32_t account; /* this and the rest are of a WAL_VERSION */
+    uint32_t slot;
+    int64_t balance;
 } wal_record;
 
 /* In shared memory. The append lock is taken before the flush lock. */

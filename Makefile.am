@@ -44,6 +44,7 @@ include tests/lookup/local.mk
 include tests/disk/local.mk
 include tests/life/local.mk
 include tests/stepped/local.mk
+include tests/txn/local.mk
 include tests/traced/local.mk
 if ENABLE_TOOLS
 include tests/tools/local.mk

@@ -80,7 +80,7 @@ END
 # try WAY: runs by_WAY in a directory of its own, and looks for what the program prints.
 try() (
     mkdir "$scratch/by-$1" && cd "$scratch/by-$1" && extract_example README.md >example.c &&
-        "by_$1" >output 2>&1 && grep -q 'xid 42 committed' output && exit
+        "by_$1" >output 2>&1 && grep -q 'xid 1 committed' output && exit
     cat output
     exit 1
 )

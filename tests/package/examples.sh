@@ -1,23 +1,35 @@
 # shellcheck shell=bash
-# The programs in the documentation compile without warnings and run.
+# The README's program compiles without warnings, and its commit outlasts a kill -9.
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
 
-# build NAME: links NAME.c against the library in the build tree.
+# build NAME [ARGUMENT]...: links the program against the library in the build tree.
 build() {
     "${top_builddir:?}/libtool" --quiet --tag=CC --mode=link "${cc[@]}" "${strict[@]}" -std=c99 \
-        -I"$top_srcdir/include" "$scratch/$1.c" "$top_builddir/libslru.la" -no-install \
-        -o "$scratch/$1"
+        -I"$top_srcdir/include" readme.c "${@:2}" "$top_builddir/libslru.la" -no-install -o "$1"
 }
 
-# try NAME DOCUMENT [MARKER]
-try() {
-    extract_example "${@:2}" >"$scratch/$1.c"
-    check "the program in $2 builds" build "$1"
-    check "it runs" run_example "$1"
-    check "it runs again on its own log" run_example "$1"
+cd "$scratch" || die "cannot enter $scratch"
+extract_example README.md >readme.c
+cat >kill.c <<'END'
+#include <signal.h>
+#include <stdio.h>
+void __wrap_slru_snapshot_release(void *snapshot)
+{
+    (void)snapshot;
+    fflush(stdout);
+    raise(9);
 }
-
-try readme README.md
-try csn docs/embedding.md '<!-- example: csn -->'
+END
+check "the README's program builds" build readme
+check "and so does one that is killed as soon as it has printed" \
+    build killed kill.c -Wl,--wrap=slru_snapshot_release
+run 137 ./killed
+check "the first run commits" equal "$stdout" "xid 1 committed; xid 1 is seen"
+for round in "a kill" "a close"; do
+    before=${stdout%% committed*}
+    run 0 ./readme
+    check "a run after $round sees that commit" contains "$stdout" "; xid 1 is seen"
+    check "and has a new xid" test "${before#xid }" -lt "$(cut -d ' ' -f 2 <<<"$stdout")"
+done
 finish

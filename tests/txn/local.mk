@@ -1,0 +1,36 @@
+# Transactions and snapshots: the contract, and the checker.
+txn_tests = tests/txn/txn tests/txn/checker
+check_PROGRAMS += $(txn_tests)
+TESTS += $(txn_tests)
+
+tests_txn_txn_SOURCES = \
+	tests/death/victim.c \
+	tests/disk/fault.c \
+	tests/disk/heap.c \
+	tests/txn/ending.c \
+	tests/txn/no_wal.c \
+	tests/txn/races.c \
+	tests/txn/recipes.c \
+	tests/txn/snapshots.c \
+	tests/txn/starting.c \
+	tests/txn/tests.c \
+	tests/txn/tests.h \
+	tests/txn/watching.c
+tests_txn_txn_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_txn_txn_LDADD = $(TEST_LIBS) libslru-pausable.la
+tests_txn_txn_LDFLAGS = $(tests_disk_faults_LDFLAGS)
+
+tests/txn/txn-recipes.$(OBJEXT): tests/txn/csn.inc
+tests/txn/csn.inc: docs/embedding.md
+	$(AM_V_GEN)$(MKDIR_P) tests/txn && \
+	  $(SED) '1,/<!-- example: csn -->/d' $(srcdir)/docs/embedding.md | $(SED) '1d; /^```/,$$d' >$@
+CLEANFILES += tests/txn/csn.inc
+EXTRA_DIST += tests/model/txn.pml
+
+tests_txn_checker_SOURCES = tests/txn/bank.c tests/txn/bank.h tests/txn/checker.c
+tests_txn_checker_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_txn_checker_LDADD = $(disk_libs)
+
+SOAK_TARGETS += soak-txn
+soak-txn: tests/txn/checker$(EXEEXT)
+	SLRU_TEST_ROUNDS=200 tests/txn/checker$(EXEEXT)

@@ -4,6 +4,7 @@
 #include "cli/text.h"
 #include "dump/chart.h"
 #include "dump/live/snapshot.h"
+#include "os/base.h"
 
 #define BANKS_SHOWN_MAX 32u
 #define SLOTS_A_LINE 8u

@@ -4,6 +4,7 @@ package_environment = top_srcdir='$(abs_top_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS
 EXTRA_DIST += \
 	tests/package/builds.sh \
 	tests/package/common.sh \
+	tests/package/fragment.c.in \
 	tests/package/fresh_machine.sh \
 	tests/package/from_clone.sh \
 	tests/package/installed.sh \
@@ -20,6 +21,7 @@ package_tests = \
 	tests/package/amalgamation.sh \
 	tests/package/examples.sh \
 	tests/package/formats.sh \
+	tests/package/fragments.sh \
 	tests/package/interface.sh \
 	tests/package/layers.sh
 TESTS += $(package_tests)

@@ -85,6 +85,12 @@ contains() {
     [[ $1 == *"$2"* ]] || ! printf 'got:    %s\nlacks:  %s\n' "$1" "$2"
 }
 
+# manual_examples PAGE: prints the code in the EXAMPLES section of a manual page.
+manual_examples() {
+    sed -n '/^\.SH EXAMPLES/,/^\.SH .*SEE/{/^\.\(EX\|nf\)/,/^\.\(EE\|fi\)/{/^\./!p}}' "$1" |
+        sed 's/\\-/-/g; s/\\e/\\/g'
+}
+
 # finish: prints the plan and exits.
 finish() {
     echo "1..$tap_count"

@@ -24,6 +24,7 @@ tool_scripts = \
 	tests/tools/dump-safety.sh \
 	tests/tools/dump-verdict.sh \
 	tests/tools/dump-versions.sh \
+	tests/tools/examples.sh \
 	tests/tools/outdated.sh \
 	tests/tools/repair-cluster.sh \
 	tests/tools/repair-commands.sh \

@@ -1,4 +1,4 @@
-/* Extension, eviction, a tree commit, truncation and the end of recovery, in four buffers. */
+/* Extension, eviction, commits, truncation and the end of recovery, in four buffers. */
 #include "stepped/scenarios.h"
 
 /* A filled page has an aborted probe, and below KEPT_PAGE a committed one. */
@@ -228,6 +228,30 @@ static void resolve_doubt(stage *on, const model *whole)
     }
 }
 
+/* ---- A reserved commit -------------------------------------------------------------------- */
+
+static int reserve_and_commit(slru_client *client)
+{
+    const uint64_t xid = probe_xid(0, VICTIMS_PROBE);
+    int result = slru_clog_reserve(client, &xid, 1);
+
+    if (result == SLRU_OK)
+        result = slru_clog_begin_commit(client, xid);
+    return result == SLRU_OK ? commit_on_old_page(client) : result;
+}
+
+/* The dead client's commit keeps nobody from aborting it, and its reservation takes no buffer. */
+static void abort_unless_committed(stage *on, const model *whole)
+{
+    const uint64_t xids[] = {start_of_page(1), start_of_page(2)};
+
+    expect_ok(on->client, slru_clog_reserve(on->client, xids, COUNT_OF(xids)));
+    expect_ok(on->client, slru_clog_reserve(on->client, NULL, 0));
+    accept_what_is_there(on, whole);
+    if (on->expected.statuses[0][VICTIMS_PROBE] != SLRU_COMMITTED)
+        finish(on, 0, VICTIMS_PROBE, SLRU_ABORTED);
+}
+
 /* ---- Truncation --------------------------------------------------------------------------- */
 
 static uint64_t new_horizon(void)
@@ -322,6 +346,8 @@ const scenario scenarios[] = {
     {"eviction to the summary", true, prepare_dirty_pages, commit_on_old_page, predict_old_commit,
      accept_what_is_there},
     {"tree commit", false, prepare_clean_pages, commit_tree, predict_tree, resolve_doubt},
+    {"reserved commit", false, prepare_clean_pages, reserve_and_commit, predict_old_commit,
+     abort_unless_committed},
     {"truncation", true, prepare_truncation, truncate_log, predict_horizon, checkpoint_and_accept},
     {"end of recovery", false, prepare_recovery, end_recovery_early, predict_recovery, resume_redo},
     {"end of recovery with a summary", true, prepare_recovery, end_recovery_early, predict_recovery,

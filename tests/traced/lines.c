@@ -230,7 +230,6 @@ typedef struct row {
     footprint (*call)(turn at);
     slru_kind kind;
     bool checkpoints; /* and so would wait for a begun commit */
-    bool todo;        /* known to fail */
 } row;
 
 static const row rows[] = {
@@ -344,10 +343,9 @@ static bool scales(const row *subject, bool busy)
     if (!holds)
         printf("#   among %d and %d %s clients: %" PRIu32 " and %" PRIu32 " lines read, %" PRIu32
                " and %" PRIu32 " written, %" PRIu32 " and %" PRIu32 " private, %" PRIu32
-               " and %" PRIu32 " locks%s\n",
+               " and %" PRIu32 " locks\n",
                FEW, MANY, busy ? "busy" : "idle", few.read, many.read, few.written, many.written,
-               few.private_lines, many.private_lines, few.locks, many.locks,
-               subject->todo ? " (TODO)" : "");
+               few.private_lines, many.private_lines, few.locks, many.locks);
     expect_equal(fflush(stdout), 0);
     return holds;
 }
@@ -362,7 +360,7 @@ START_TEST(no_call_grows_with_the_clients)
 
         if (subject->kind == SLRU_KIND_CLOG && !subject->checkpoints)
             holds &= scales(subject, true);
-        all_hold &= holds || subject->todo;
+        all_hold &= holds;
         memset(&ignored_sites, 0, sizeof ignored_sites);
     }
     expect(all_hold);

@@ -182,7 +182,7 @@ static void read_pair(void *state)
     expect_equal(pair[0], pair[1]);
 }
 
-START_TEST(a_read_never_shows_half_a_write)
+static world *create_plain_page(void)
 {
     world *self = create_world();
 
@@ -190,7 +190,47 @@ START_TEST(a_read_never_shows_half_a_write)
     self->config.format = SLRU_FORMAT_NATIVE;
     open_world(self);
     expect_ok(self->clients[0], slru_pages_extend(self->clients[0], 0));
-    run((weak_program){{write_pairs, read_pair}, NULL, self}, 5000);
+    return self;
+}
+
+START_TEST(a_read_never_shows_half_a_write)
+{
+    run((weak_program){{write_pairs, read_pair}, NULL, create_plain_page()}, 5000);
+}
+END_TEST
+
+static void write_one_byte(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+
+    expect_ok(client, slru_pages_write(client, 0, 3, "\xFF", 1, 0));
+}
+
+/* Whichever comes first, the word ends with both changes. */
+static void set_lowest_bit(void *state)
+{
+    slru_client *client = ((world *)state)->clients[1];
+    uint64_t word = 0;
+    int result;
+
+    while ((result = slru_pages_compare_swap(client, 0, 0, &word, word | 1, 0)) == 0)
+        continue;
+    expect_call(client, result, 1);
+}
+
+static void expect_both_changes(void *state)
+{
+    slru_client *client = ((world *)state)->clients[2];
+    uint64_t word;
+
+    expect_ok(client, slru_pages_read(client, 0, 0, &word, sizeof word));
+    expect((word & 1) != 0 && word > 1);
+}
+
+START_TEST(a_write_never_undoes_a_swap)
+{
+    run((weak_program){{write_one_byte, set_lowest_bit}, expect_both_changes, create_plain_page()},
+        4000);
 }
 END_TEST
 
@@ -243,6 +283,55 @@ START_TEST(a_write_never_takes_a_changed_page_for_clean)
     commit(self->clients[0], xid_on(0) + 2);
     run((weak_program){{commit_on_first_page, checkpoint}, expect_commit_in_next_checkpoint, self},
         2000);
+}
+END_TEST
+
+static void checkpoint_what_is_seen(void *state)
+{
+    if (slru_clog_get(((world *)state)->clients[1], xid_on(0)) == SLRU_COMMITTED)
+        expect_commit_in_next_checkpoint(state);
+}
+
+START_TEST(a_checkpoint_has_a_commit_whose_slot_is_still_held)
+{
+    run((weak_program){{commit_on_first_page, checkpoint_what_is_seen}, NULL, create_commit_log(1)},
+        2000);
+}
+END_TEST
+
+/* ---- Reservations (I14) ------------------------------------------------------------------- */
+
+static void reserve_next_to_go(void *state)
+{
+    slru_client *client = ((world *)state)->clients[0];
+    const uint64_t xid = xid_on(1);
+
+    expect_ok(client, slru_clog_reserve(client, &xid, 1));
+}
+
+static void expect_reserved_page_cached(void *state)
+{
+    expect(slot_of(((world *)state)->log, 1).state & SLRU_SLOT_USED);
+}
+
+static void add_two_pages(void *state)
+{
+    const world *self = state;
+
+    expect_ok(self->clients[1], slru_clog_extend(self->clients[1], xid_on(self->pages + 1)));
+}
+
+/* The second time, the page has been reserved before. */
+START_TEST(an_eviction_never_takes_a_reserved_page)
+{
+    world *self = create_commit_log(BUFFERS + 1);
+
+    if (_i == 1) {
+        reserve_next_to_go(self);
+        expect_ok(self->clients[0], slru_clog_reserve(self->clients[0], NULL, 0));
+    }
+    run((weak_program){{reserve_next_to_go, add_two_pages}, expect_reserved_page_cached, self},
+        1500);
 }
 END_TEST
 
@@ -383,6 +472,7 @@ START_TEST(a_checkpoint_has_every_commit_before_its_redo_point)
 }
 END_TEST
 
+/* It may be refused at the beginning, and never later. */
 static void commit_if_begun(void *state)
 {
     slru_client *client = ((world *)state)->clients[0];
@@ -393,12 +483,27 @@ static void commit_if_begun(void *state)
 
 static void try_to_abort(void *state)
 {
-    (void)slru_clog_abort(((world *)state)->clients[1], xid_on(0));
+    const int result = slru_clog_abort(((world *)state)->clients[1], xid_on(0));
+
+    expect(result == SLRU_OK || result == SLRU_EBUSY || result == SLRU_ECONFLICT);
 }
 
-START_TEST(a_begun_commit_never_meets_an_abort)
+START_TEST(no_abort_overtakes_a_begun_commit)
 {
-    run((weak_program){{commit_if_begun, try_to_abort}, NULL, create_commit_log(1)}, 3000);
+    run((weak_program){{commit_if_begun, try_to_abort}, NULL, create_commit_log(1)}, 4000);
+}
+END_TEST
+
+static void truncate_past_commit(void *state)
+{
+    slru_client *client = ((world *)state)->clients[1];
+
+    expect_ok(client, slru_clog_truncate(client, xid_on(0) + 1));
+}
+
+START_TEST(no_truncation_overtakes_a_begun_commit)
+{
+    run((weak_program){{commit_if_begun, truncate_past_commit}, NULL, create_commit_log(1)}, 2000);
 }
 END_TEST
 
@@ -475,12 +580,16 @@ void add_tests(Suite *suite)
 {
     add_test(suite, a_lookup_never_reads_the_next_page_in_its_slot);
     add_test(suite, a_read_never_shows_half_a_write);
+    add_test(suite, a_write_never_undoes_a_swap);
     add_test(suite, an_eviction_never_drops_a_commit);
     add_test(suite, a_write_never_takes_a_changed_page_for_clean);
+    add_test(suite, a_checkpoint_has_a_commit_whose_slot_is_still_held);
+    add_loop_test(suite, an_eviction_never_takes_a_reserved_page, 2);
     add_test(suite, a_write_ends_every_watch_on_its_page);
     add_test(suite, a_lookup_never_believes_a_digest_that_is_being_replaced);
     add_test(suite, a_checkpoint_has_every_commit_before_its_redo_point);
-    add_test(suite, a_begun_commit_never_meets_an_abort);
+    add_test(suite, no_abort_overtakes_a_begun_commit);
+    add_test(suite, no_truncation_overtakes_a_begun_commit);
     add_test(suite, a_tree_never_shows_half_committed);
     add_test(suite, no_commit_reaches_a_file_before_its_wal);
     add_test(suite, a_commit_is_never_seen_without_its_lsn);

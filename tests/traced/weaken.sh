@@ -10,7 +10,7 @@ export SLRU_TEST_SEED=${SLRU_TEST_SEED:-1}
 names=(relaxed consume acquire release acq_rel seq_cst)
 declare -A sites tests
 
-for test in $("$program" | sed -n 's/^ok .*:\([a-z_]*\): Passed$/\1/p'); do
+for test in $("$program" | sed -n 's/^ok .*:\([a-z_]*\): Passed$/\1/p' | uniq); do
     while read -r _ order _ site; do
         line=$(addr2line -e "$program" "$site" | sed -n 's|.*/\(lib/[^ ]*\).*|\1|p')
         [[ -n $line && $line =~ ${2-lib} ]] || continue

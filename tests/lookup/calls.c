@@ -81,6 +81,30 @@ START_TEST(a_batch_notices_that_slots_have_changed_pages)
 }
 END_TEST
 
+/* Pages 32 apart share a window. The older one stays in its slot, whose sequence stays the same. */
+START_TEST(a_window_on_an_old_page_does_not_answer_for_a_new_one)
+{
+    slru_config config = log_config();
+    config.buffers = 128;
+    config.summary_bytes = SLRU_NONE;
+    const test_log test = test_log_open(&config);
+    uint64_t xids[64];
+    int8_t statuses[COUNT_OF(xids)];
+    for (uint64_t page = 1; page <= 33; page += 32) {
+        const uint64_t first = page * PAGE_XIDS;
+        finish_xids(test.client, first, first + COUNT_OF(xids), page == 1 ? UINT64_MAX : 1);
+        for (size_t i = 0; i < COUNT_OF(xids); i++)
+            xids[i] = first + i;
+        for (int round = 0; round < 3; round++) {
+            expect_ok(test.client, slru_clog_get_many(test.client, xids, COUNT_OF(xids), statuses));
+            for (size_t i = 0; i < COUNT_OF(xids); i++)
+                expect_equal(statuses[i], page == 1 ? SLRU_COMMITTED : SLRU_ABORTED);
+        }
+    }
+    test_log_close(test);
+}
+END_TEST
+
 /* Each batch has one xid at which the windows must stop: out of range in some way, or uncached. */
 START_TEST(a_batch_stops_trusting_its_windows_in_time)
 {
@@ -243,6 +267,7 @@ void add_call_tests(Suite *suite)
 {
     add_loop_test(suite, a_batch_reads_no_sector_twice, 3);
     add_test(suite, a_batch_notices_that_slots_have_changed_pages);
+    add_test(suite, a_window_on_an_old_page_does_not_answer_for_a_new_one);
     add_loop_test(suite, a_batch_stops_trusting_its_windows_in_time, 4);
     add_loop_test(suite, try_get_makes_no_call_and_load_brings_what_it_lacked, 2 * FORMATS);
     add_test(suite, a_flushed_lsn_is_left_out);

@@ -229,7 +229,7 @@ typedef struct slru_config {
     uint64_t next_xid;
 
     uint64_t shared_buffers; /* the engine's buffer pool in bytes; default 128 MiB */
-    uint64_t summary_bytes;  /* shared; commit log only; default: see slru_plan(3); at most 2 GiB */
+    uint64_t summary_bytes;  /* shared; not for plain pages; see slru_plan(3); at most 2 GiB */
     uint32_t buffers;        /* shared; default shared_buffers / 4 MiB, within 4..32 */
     uint32_t banks;          /* shared; default one for about 8 buffers */
     uint32_t pinned_pages;   /* shared; default a quarter of the buffers, at most 16 */
@@ -647,7 +647,10 @@ typedef struct slru_advice {
     uint64_t reserved[11];
 } slru_advice;
 
-/* The smallest sizes whose miss ratio is within one point of the best that any size gives. */
+/*
+ * The smallest sizes whose miss ratio is within one point of the best that any size gives, and in
+ * which the reservations granted so far would be granted too.
+ */
 SLRU_API int slru_advise(const slru_log *log, slru_advice *advice);
 
 /* The miss ratio, 0 to 1, expected with other sizes, which are given as in slru_config. */

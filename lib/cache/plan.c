@@ -11,7 +11,6 @@
 #define SHARED_BYTES_PER_BUFFER (UINT64_C(4) << 20)
 #define LARGE_POOL_BYTES (UINT64_C(256) << 20)
 #define AUTOMATIC_SUMMARY_BYTES_MAX (UINT64_C(16) << 20)
-#define SUMMARY_BYTES_MAX (UINT64_C(2) << 30)
 
 enum {
     CONFIG_BYTES_MAX = 4096,
@@ -166,7 +165,7 @@ static int plan_summary(const slru_config *config, const slru_log_kind *kind, sl
 {
     if (kind->encode == NULL || config->summary_bytes == SLRU_NONE)
         return 0;
-    if (check_range("summary_bytes", config->summary_bytes, 0, SUMMARY_BYTES_MAX, error) < 0)
+    if (check_range("summary_bytes", config->summary_bytes, 0, SLRU_SUMMARY_BYTES_MAX, error) < 0)
         return SLRU_EINVAL;
 
     const slru_layout without = *layout;
@@ -181,6 +180,11 @@ static int plan_summary(const slru_config *config, const slru_log_kind *kind, sl
     return 0;
 }
 
+uint32_t slru_default_banks(uint32_t buffers)
+{
+    return (uint32_t)slru_max(buffers / BUFFERS_PER_BANK, 1);
+}
+
 int slru_config_plan(const slru_config *config, const slru_log_kind *kind, slru_layout *layout,
                      slru_error *error)
 {
@@ -190,8 +194,7 @@ int slru_config_plan(const slru_config *config, const slru_log_kind *kind, slru_
 
     *layout = (slru_layout){.max_clients = config->max_clients};
     layout->buffers = (uint32_t)or_default(config->buffers, automatic);
-    layout->banks =
-        (uint32_t)or_default(config->banks, slru_max(layout->buffers / BUFFERS_PER_BANK, 1));
+    layout->banks = (uint32_t)or_default(config->banks, slru_default_banks(layout->buffers));
     if (check_choices(config, error) < 0 || check_xids(config, error) < 0 ||
         check_range("buffers", layout->buffers, SLRU_BUFFERS_MIN, SLRU_BUFFERS_MAX, error) < 0 ||
         check_range("banks", layout->banks, 1, layout->buffers, error) < 0 ||

@@ -18,4 +18,6 @@ int slru_config_plan(const slru_config *config, const slru_log_kind *kind, slru_
 int slru_config_check_memory(const slru_config *config, const slru_layout *layout,
                              slru_error *error);
 
+uint32_t slru_default_banks(uint32_t buffers);
+
 #endif

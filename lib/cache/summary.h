@@ -11,6 +11,7 @@
 #include "cache/client.h"
 
 #define SLRU_SUMMARY_BYTES_MIN 64u /* a smaller summary is turned off */
+#define SLRU_SUMMARY_BYTES_MAX (UINT64_C(2) << 30)
 
 /* This many slots fit the processor's cache, and are then quicker than the summary. */
 #define SLRU_QUICK_SLOTS 32u

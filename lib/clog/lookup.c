@@ -379,7 +379,7 @@ static void sample_lookup(slru_client *client, uint64_t xid, slru_status status,
                           slru_on_miss on_miss)
 {
     slru_reader *reader = &client->reader;
-    const bool in_order = xid - reader->sampled_xid <= IN_ORDER_XIDS;
+    const bool in_order = xid > reader->sampled_xid && xid - reader->sampled_xid <= IN_ORDER_XIDS;
     const bool from_summary = xid == reader->last_summary_xid;
 
     reader->sampled_xid = xid;

@@ -8,6 +8,7 @@
  *
  * What a page would take in the summary is measured on those pages of its group that are in memory.
  */
+#include "cache/plan.h"
 #include "cache/sample.h"
 #include "cache/summary.h"
 
@@ -18,7 +19,8 @@ enum {
     STANDOUT_FACTOR = 4,
     GROUPS = BANDS + SLRU_SAMPLES / STANDOUT_SAMPLES,
     USUAL_DIGEST_BYTES = 96,
-    SUMMARY_STEP_BYTES = 8192,
+    SUMMARY_STEP_BYTES = 4096,
+    SIZES_PER_DOUBLING = 16,
     BUSY_BUFFERS_MAX = 32
 };
 
@@ -249,13 +251,16 @@ static double predict(const model *self, const slru_layout *layout)
     return misses / self->count;
 }
 
+/* An engine that has chosen its number of banks is taken to keep it. */
 static int plan(const slru_log *log, uint32_t buffers, uint64_t summary_bytes,
                 uint32_t pinned_pages, slru_layout *layout)
 {
+    const slru_layout *present = &log->parts.layout;
     slru_config config = SLRU_CONFIG_INIT;
 
     config.kind = log->config.kind;
     config.buffers = buffers;
+    config.banks = present->banks != slru_default_banks(present->buffers) ? present->banks : 0;
     config.summary_bytes = summary_bytes;
     config.pinned_pages = pinned_pages;
     return slru_plan(&config, layout, NULL);
@@ -290,56 +295,96 @@ static uint32_t pages_worth_pinning(const model *self)
     }
 }
 
-/*
- * Tries every size, in doublings, and returns the smallest layout that misses at most `goal`. The
- * summary could answer for the busy newest pages too, but they get buffers, which are quicker and
- * which their late commits need.
- */
-static slru_layout smallest_within(const model *self, double goal, double *lowest)
+static uint32_t common_divisor(uint32_t a, uint32_t b)
 {
-    const uint64_t whole_history = (uint64_t)self->summary_bytes;
-    const uint32_t pins = pages_worth_pinning(self);
-    slru_layout best = {.bytes = UINT64_MAX};
+    while (b != 0) {
+        const uint32_t rest = a % b;
 
-    *lowest = 1;
-    for (uint32_t buffers = SLRU_BUFFERS_MIN; buffers <= SLRU_BUFFERS_MAX; buffers *= 2) {
-        if (buffers < slru_min(pins, BUSY_BUFFERS_MAX))
-            continue;
-        for (uint64_t summary = 0; summary / 2 < whole_history + SUMMARY_STEP_BYTES;
-             summary = slru_max(summary * 2, SUMMARY_STEP_BYTES)) {
-            slru_layout layout;
-
-            if (plan(self->log, buffers, summary == 0 ? SLRU_NONE : summary,
-                     (uint32_t)slru_min(pins, buffers / 4), &layout) < 0)
-                break;
-
-            const double ratio = predict(self, &layout);
-
-            *lowest = ratio < *lowest ? ratio : *lowest;
-            if (ratio <= goal && layout.bytes < best.bytes)
-                best = layout;
-        }
+        a = b;
+        b = rest;
     }
-    return best;
+    return a;
+}
+
+/*
+ * Whether the reservations that the log has seen would be granted in that layout. Each of its banks
+ * gets pages from some of the present ones, which could all be at their worst at once. A bank keeps
+ * a slot besides those that are pinned or reserved (I14).
+ */
+static bool has_room_for_reservations(const slru_parts *parts, const slru_layout *layout)
+{
+    const uint32_t merged =
+        parts->layout.banks / common_divisor(parts->layout.banks, layout->banks);
+    const uint64_t reserved = merged * atomic_load(&parts->region->tallies.most_reserved);
+
+    return slru_divide_up(layout->pinned_pages, layout->banks) + reserved <
+           layout->buffers / layout->banks;
+}
+
+/* The sizes to try are `unit` apart, and later a fraction of a power of two. */
+static uint64_t next_size(uint64_t size, uint64_t unit)
+{
+    const uint64_t power = UINT64_C(1) << (63 - __builtin_clzll(size | 1));
+
+    return size + slru_max(power / SIZES_PER_DOUBLING, unit);
+}
+
+/* A search for the smallest layout that misses at most `goal`. */
+typedef struct search {
+    double goal;
+    slru_layout best;
+} search;
+
+static void try_summaries(const model *self, uint32_t buffers, uint32_t pins, search *found)
+{
+    const uint64_t ample = 2 * (uint64_t)self->summary_bytes + SUMMARY_STEP_BYTES;
+
+    for (uint64_t bytes = 0; bytes <= ample; bytes = next_size(bytes, SUMMARY_STEP_BYTES)) {
+        slru_layout layout;
+
+        if (plan(self->log, buffers, bytes == 0 ? SLRU_NONE : bytes, pins, &layout) < 0 ||
+            layout.bytes >= found->best.bytes || (bytes != 0 && layout.summary_bytes == 0) ||
+            !has_room_for_reservations(&self->log->parts, &layout))
+            return;
+        if (predict(self, &layout) <= found->goal)
+            found->best = layout;
+    }
+}
+
+/*
+ * The summary could answer for the busy newest pages too, but they get buffers, which are quicker
+ * and which their late commits need. If only the present sizes suit the reservations, they stay.
+ */
+static slru_layout smallest_good_layout(const model *self)
+{
+    const slru_layout *present = &self->log->parts.layout;
+    const uint32_t pins = pages_worth_pinning(self);
+    const slru_layout largest = {.buffers = SLRU_BUFFERS_MAX,
+                                 .summary_bytes =
+                                     self->log->kind->encode != NULL ? SLRU_SUMMARY_BYTES_MAX : 0};
+    search found = {.goal = predict(self, &largest) + GOOD_ENOUGH, .best.bytes = UINT64_MAX};
+
+    for (uint32_t buffers = (uint32_t)slru_max(SLRU_BUFFERS_MIN, slru_min(pins, BUSY_BUFFERS_MAX));
+         buffers <= SLRU_BUFFERS_MAX; buffers = (uint32_t)next_size(buffers, 1))
+        try_summaries(self, buffers, (uint32_t)slru_min(pins, buffers / 4), &found);
+    return found.best.bytes != UINT64_MAX ? found.best : *present;
 }
 
 int slru_advise(const slru_log *log, slru_advice *advice)
 {
     model *self = NULL;
-    double lowest;
     const int result = build_model(log, advice, &self);
 
     if (result < 0)
         return result;
-    (void)smallest_within(self, 0, &lowest);
 
-    const slru_layout layout = smallest_within(self, lowest + GOOD_ENOUGH, &lowest);
+    const slru_layout layout = smallest_good_layout(self);
 
     *advice =
         (slru_advice){.samples = self->count,
                       .buffers = layout.buffers,
                       .summary_bytes = layout.summary_bytes != 0 ? layout.summary_bytes : SLRU_NONE,
-                      .pinned_pages = layout.pinned_pages,
+                      .pinned_pages = layout.pinned_pages != 0 ? layout.pinned_pages : SLRU_NONE,
                       .miss_ratio = predict(self, &layout),
                       .current_miss_ratio = predict(self, &log->parts.layout)};
     free(self);

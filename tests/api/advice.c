@@ -113,8 +113,67 @@ START_TEST(a_small_working_set_is_advised_a_small_cache)
 }
 END_TEST
 
+/* Sizes between the powers of two count as well: a tenth less would not do. */
+START_TEST(the_advised_summary_is_no_larger_than_it_must_be)
+{
+    slru_config config = make_history(PAGES, _i ? 100 : 130);
+    config.summary_bytes = 1 << 20;
+    const test_log test = test_log_open(&config);
+    slru_advice advice;
+    double with_less;
+    run_lookups(test.client, 1e9, SAMPLED_LOOKUPS / 4);
+    expect_result(slru_advise(test.log, &advice), SLRU_OK, NULL);
+    expect_result(slru_predict(test.log, advice.buffers, advice.summary_bytes / 10 * 9, &with_less),
+                  SLRU_OK, NULL);
+    expect(advice.miss_ratio <= 0.011);
+    expect(with_less > 0.011);
+    test_log_close(test);
+}
+END_TEST
+
+static void reserve_at_once(slru_log *log, size_t count)
+{
+    slru_client *clients[40];
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t xid = (PAGES - 1 - i) * PAGE_XIDS + 5;
+        clients[i] = open_client(log);
+        expect_ok(clients[i], slru_clog_reserve(clients[i], &xid, 1));
+    }
+    for (size_t i = 0; i < count; i++)
+        slru_client_close(clients[i]);
+}
+
+/* The lookups alone would be content with four buffers. */
+START_TEST(reservations_that_were_granted_are_granted_at_the_advised_size)
+{
+    static const struct {
+        uint32_t buffers;
+        uint32_t banks;
+        size_t reservations;
+    } rows[] = {{0, 0, 3}, {0, 0, 20}, {24, 0, 15}, {64, 1, 40}, {64, 16, 3}};
+    slru_config config = make_history(PAGES, 1000);
+    config.buffers = rows[_i].buffers;
+    config.banks = rows[_i].banks;
+    test_log test = test_log_open(&config);
+    const uint32_t present = stats_of(test.log).layout.buffers;
+    slru_advice advice;
+    reserve_at_once(test.log, rows[_i].reservations);
+    run_lookups(test.client, 100, 100000);
+    expect_result(slru_advise(test.log, &advice), SLRU_OK, NULL);
+    expect_at_most(advice.buffers, _i == 0 ? 8 : present);
+    config.buffers = advice.buffers;
+    config.summary_bytes = advice.summary_bytes;
+    config.pinned_pages = advice.pinned_pages;
+    test_log_reopen(&test, &config);
+    reserve_at_once(test.log, rows[_i].reservations);
+    test_log_close(test);
+}
+END_TEST
+
 void add_advice_tests(Suite *suite)
 {
     add_loop_test(suite, predictions_and_advice_match_a_rerun, COUNT_OF(workloads));
+    add_loop_test(suite, the_advised_summary_is_no_larger_than_it_must_be, 2);
+    add_loop_test(suite, reservations_that_were_granted_are_granted_at_the_advised_size, 5);
     add_test(suite, a_small_working_set_is_advised_a_small_cache);
 }

@@ -72,7 +72,7 @@ static int flush_nothing(void *context, uint64_t lsn)
     return 0;
 }
 
-/* The late commit is on a page that has a digest from before it, and a slot. */
+/* The late commit is on a page that had a digest before it. */
 START_TEST(a_client_that_asks_the_summary_first_still_finds_the_rest)
 {
     slru_config config = log_config();

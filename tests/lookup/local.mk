@@ -5,6 +5,7 @@ tests_lookup_lookup_SOURCES = \
 	tests/lookup/calls.c \
 	tests/lookup/cliffs.c \
 	tests/lookup/digests.c \
+	tests/lookup/exact.c \
 	tests/lookup/handover.c \
 	tests/lookup/summary.c \
 	tests/lookup/tests.c \
@@ -18,5 +19,10 @@ check_PROGRAMS += tests/lookup/vectors
 TESTS += tests/lookup/vectors
 tests_lookup_vectors_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_lookup_vectors_LDADD = $(tests_lookup_lookup_LDADD)
+# The summary's races need the build with pause points.
+check_PROGRAMS += tests/death/digests
+TESTS += tests/death/digests
+tests_death_digests_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_digests_LDADD = $(death_libs)
 
 EXTRA_DIST += tests/model/summary.pml

@@ -54,6 +54,127 @@ START_TEST(an_xid_that_finishes_late_enters_the_summary)
 }
 END_TEST
 
+/* However many there are, and whichever call asks. */
+START_TEST(old_unfinished_xids_need_no_read)
+{
+    static const uint64_t gaps[] = {PAGE_XIDS, 1000, 37};
+    slru_config config = config_with_summary(32 * KIB);
+    const test_log test = open_history(&config, 0, 1);
+    slru_client *client = test.client;
+    const uint64_t end = 8 * PAGE_XIDS;
+    for (uint64_t xid = 0; xid < end; xid += gaps[_i])
+        finish_xids(client, xid + 1, xid + gaps[_i], 500);
+    mark_pages(client, 9, 9 + SLRU_BUFFERS_MIN);
+    const uint64_t reads = history_spy.calls[SPY_READ];
+    for (uint64_t xid = gaps[_i]; xid < end; xid += gaps[_i]) {
+        int8_t status;
+        uint64_t found;
+        expect_status(client, xid, SLRU_IN_PROGRESS);
+        expect_call(client, slru_clog_try_get(client, xid, NULL), SLRU_IN_PROGRESS);
+        expect_ok(client, slru_clog_get_many(client, &xid, 1, &status));
+        expect_equal(status, SLRU_IN_PROGRESS);
+        expect_call(client, slru_clog_find(client, xid - 1, end, 1U << SLRU_IN_PROGRESS, &found),
+                    1);
+        expect_equal(found, xid);
+    }
+    expect_equal(history_spy.calls[SPY_READ], reads);
+    test_log_close(test);
+}
+END_TEST
+
+static uint64_t parent_at_odds(uint64_t xid, uint64_t odds)
+{
+    return xid > 200 && status_at_odds(xid, odds) == SLRU_ABORTED ? xid - 1 - xid % 100 : 0;
+}
+
+static test_log open_parents(slru_config *config, uint64_t end, uint64_t odds)
+{
+    config->kind = SLRU_KIND_SUBTRANS;
+    config->flags |= SLRU_TEMPORARY;
+    const test_log test = open_history(config, 0, 1);
+    for (uint64_t xid = 1; xid < end; xid++) {
+        expect_ok(test.client, slru_subtrans_extend(test.client, xid));
+        if (parent_at_odds(xid, odds) != 0)
+            expect_ok(test.client,
+                      slru_subtrans_set_parent(test.client, xid, parent_at_odds(xid, odds)));
+    }
+    return test;
+}
+
+static void look_up_parents(slru_client *client, uint64_t end, uint64_t odds, int count)
+{
+    random_source random = random_stream(0);
+    for (int i = 0; i < count; i++) {
+        const uint64_t xid = 1 + random_below(&random, end - 1);
+        uint64_t parent;
+        expect_ok(client, slru_subtrans_get_parent(client, xid, &parent));
+        expect_equal(parent, parent_at_odds(xid, odds));
+    }
+}
+
+START_TEST(the_parents_of_a_million_xids_need_no_read_and_no_lock_by_default)
+{
+    const uint64_t odds = _i ? 100 : 10;
+    slru_config config = log_config();
+    const test_log test = open_parents(&config, 1000000, odds);
+    const uint64_t reads = history_spy.calls[SPY_READ];
+    locks = 0;
+    look_up_parents(test.client, 1000000, odds, 300000);
+    expect_equal(history_spy.calls[SPY_READ], reads);
+    expect_equal(locks, 0);
+    expect_at_least(stats_of(test.log).counters.summary_hits, 250000);
+
+    /* About one lookup in a thousand is sampled, and the advice keeps a summary that will do. */
+    slru_advice advice;
+    expect_result(slru_advise(test.log, &advice), SLRU_OK, NULL);
+    expect_at_most(advice.samples, 400);
+    expect_at_most(advice.buffers, 16);
+    expect_at_most(advice.summary_bytes, odds == 10 ? 310 * KIB : 56 * KIB);
+    test_log_close(test);
+    config.buffers = advice.buffers;
+    config.summary_bytes = advice.summary_bytes;
+    const test_log advised = open_parents(&config, 1000000, odds);
+    look_up_parents(advised.client, 1000000, odds, 100000);
+    expect_at_most(history_spy.page_reads, 5000);
+    test_log_close(advised);
+}
+END_TEST
+
+START_TEST(a_large_cache_hands_over_pages_of_parents)
+{
+    const uint64_t end = 40 * SLRU_SUBTRANS_XIDS_PER_PAGE;
+    slru_config config = log_config();
+    config.buffers = 128;
+    const test_log test = open_parents(&config, end, 10);
+    must_checkpoint(test.client);
+    look_up_parents(test.client, end, 10, 1200000);
+    expect_equal(stats_of(test.log).cached_pages, 32);
+    test_log_close(test);
+}
+END_TEST
+
+/* Each child has a far parent of its own. The page is read whole only once, to find that out. */
+START_TEST(an_incompressible_page_is_not_tried_again_and_again)
+{
+    const uint64_t first = 64 * SLRU_SUBTRANS_XIDS_PER_PAGE;
+    slru_config config = config_with_summary(64 * KIB);
+    const test_log test = open_parents(&config, first + 200, UINT32_MAX);
+    slru_client *client = test.client;
+    uint64_t parent;
+    for (uint64_t i = 0; i < 100; i++)
+        expect_ok(client, slru_subtrans_set_parent(client, first + i, 10 + i));
+    expect_ok(client, slru_subtrans_extend(client, 2 * first));
+    const uint64_t pages_read = stats_of(test.log).counters.pages_read;
+    for (uint64_t i = 0; i < 100; i++) {
+        expect_ok(client, slru_subtrans_get_parent(client, first + i, &parent));
+        expect_equal(parent, 10 + i);
+        look_up_parents(client, first, UINT32_MAX, 50);
+    }
+    expect_at_most(stats_of(test.log).counters.pages_read - pages_read, 1);
+    test_log_close(test);
+}
+END_TEST
+
 /* There is room for about 18 pages of the 100, at first the newest. */
 START_TEST(a_small_summary_keeps_the_pages_that_are_asked_for)
 {
@@ -138,13 +259,14 @@ START_TEST(only_a_default_summary_shrinks_to_fit_the_engines_memory)
 {
     slru_config config = log_config();
     config.shared_buffers = 8192 * MIB;
-    config.memory_size = 619 * KIB + (size_t)_i;
+    config.memory_size = 619 * KIB + (size_t)_i % 2;
     config.memory = shared_memory(config.memory_size);
-    const test_log test = open_history(&config, 40, 100);
+    const test_log test = _i < 2 ? open_history(&config, 40, 100) : open_parents(&config, 99, 10);
     const slru_layout layout = stats_of(test.log).layout;
     expect_at_most(layout.bytes, config.memory_size);
     expect_at_least(layout.summary_bytes, 200 * KIB);
-    expect_equal(reads_for_lookups(test.client, 0, 40, 100, 10000), 0);
+    if (config.kind == SLRU_KIND_CLOG)
+        expect_equal(reads_for_lookups(test.client, 0, 40, 100, 10000), 0);
     test_log_close(test);
 
     config.summary_bytes = 8 * MIB;
@@ -152,13 +274,17 @@ START_TEST(only_a_default_summary_shrinks_to_fit_the_engines_memory)
 }
 END_TEST
 
-void add_exact_summary_tests(Suite *suite)
+void add_summary_tests(Suite *suite)
 {
     add_loop_test(suite, old_lookups_need_no_read_and_no_lock_at_any_abort_rate,
                   COUNT_OF(abort_odds));
     add_test(suite, an_xid_that_finishes_late_enters_the_summary);
+    add_loop_test(suite, old_unfinished_xids_need_no_read, 3);
+    add_loop_test(suite, the_parents_of_a_million_xids_need_no_read_and_no_lock_by_default, 2);
+    add_test(suite, a_large_cache_hands_over_pages_of_parents);
+    add_test(suite, an_incompressible_page_is_not_tried_again_and_again);
     add_test(suite, a_small_summary_keeps_the_pages_that_are_asked_for);
     add_test(suite, lookups_stay_right_while_others_replace_digests_and_slots);
     add_test(suite, the_default_summary_follows_shared_buffers);
-    add_loop_test(suite, only_a_default_summary_shrinks_to_fit_the_engines_memory, 2);
+    add_loop_test(suite, only_a_default_summary_shrinks_to_fit_the_engines_memory, 4);
 }

@@ -44,7 +44,8 @@ uint64_t reads_for_lookups(slru_client *client, uint64_t first, uint64_t end, ui
 void add_tests(Suite *suite)
 {
     add_digest_tests(suite);
-    add_exact_summary_tests(suite);
+    add_summary_tests(suite);
+    add_exactness_tests(suite);
     add_handover_tests(suite);
     add_call_tests(suite);
     add_cliff_tests(suite);

@@ -20,7 +20,8 @@ uint64_t reads_for_lookups(slru_client *client, uint64_t first, uint64_t end, ui
 void add_call_tests(Suite *suite);
 void add_cliff_tests(Suite *suite);
 void add_digest_tests(Suite *suite);
-void add_exact_summary_tests(Suite *suite);
+void add_exactness_tests(Suite *suite);
 void add_handover_tests(Suite *suite);
+void add_summary_tests(Suite *suite);
 
 #endif

@@ -95,8 +95,11 @@ engine_start parents subtrans temporary
 engine_do 'parent 50 40'
 run 0 slru-dump status parents 50
 says 'a temporary log of parents' '50 40'
+engine_do 'parent 100000 99999' 'parent-lookups 1 100000'
 run 0 slru-dump live parents --json
-json '[.kind, .state.temporary]' '["subtrans",true]'
+json '[.kind, .state.temporary, (.counters.summary_hits | tonumber) > 80000]' '["subtrans",true,true]'
+run 0 slru-dump advise parents
+shows 'config.summary_bytes = 4096;'
 engine_stop crash
 run 0 slru-dump verify parents
 notes 'is temporary'

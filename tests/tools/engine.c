@@ -72,6 +72,17 @@ static int look_up(slru_client *client, uint64_t first, uint64_t last)
     return result;
 }
 
+static int look_up_parents(slru_client *client, uint64_t first, uint64_t last)
+{
+    uint64_t parent;
+    int result = 0;
+
+    for (uint64_t i = 0; i < 100000 && result == 0; i++)
+        result =
+            slru_subtrans_get_parent(client, first + i * 2654435761U % (last - first + 1), &parent);
+    return result;
+}
+
 static int set_parent(slru_client *client, uint64_t xid, uint64_t parent)
 {
     const int result = slru_subtrans_extend(client, xid);
@@ -98,6 +109,8 @@ static int obey(const engine *running, const char *verb, uint64_t first, uint64_
         return audit(client, first, second);
     if (strcmp(verb, "lookups") == 0)
         return look_up(client, first, second);
+    if (strcmp(verb, "parent-lookups") == 0)
+        return look_up_parents(client, first, second);
     if (strcmp(verb, "begin") == 0)
         return slru_clog_begin_commit(client, first);
     if (strcmp(verb, "commit") == 0)

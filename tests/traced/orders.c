@@ -6,6 +6,7 @@
  * with ordinary C11 atomics. All that a run changes must be in the world, which is put back after
  * each. SLRU_TEST_ROUNDS multiplies the number of runs.
  */
+#include "cache/client.h"
 #include "support/all.h"
 #include "traced/files.h"
 #include "traced/trace.h"
@@ -442,6 +443,55 @@ START_TEST(a_lookup_never_believes_a_digest_that_is_being_replaced)
 }
 END_TEST
 
+static void move_oldest_digest(void *state)
+{
+    const slru_summary *summary = &((world *)state)->clients[2]->parts.summary;
+
+    if (slru_lock_try(&summary->ring->lock) == SLRU_REFUSED)
+        return;
+    (void)slru_ring_advance(summary, true);
+    slru_lock_release(&summary->ring->lock);
+}
+
+static void commit_on_oldest_page(void *state)
+{
+    world *self = state;
+
+    commit(self->clients[1], xid_on(0));
+    atomic_store_explicit(&self->wal_position, LSN, memory_order_release);
+}
+
+/* A batch asks the summary before the slot. */
+static void look_for_that_commit(void *state)
+{
+    const world *self = state;
+    const uint64_t xid = xid_on(0);
+    const bool is_known = atomic_load_explicit(&self->wal_position, memory_order_acquire) == LSN;
+    int8_t status;
+
+    expect_ok(self->clients[0], slru_clog_get_many(self->clients[0], &xid, 1, &status));
+    expect(status == SLRU_COMMITTED || (status == SLRU_IN_PROGRESS && !is_known));
+}
+
+START_TEST(a_digest_on_the_move_never_outlives_a_change_of_its_page)
+{
+    world *self = create_world();
+
+    self->config.summary_bytes = SMALL_SUMMARY_BYTES;
+    open_world(self);
+    for (uint64_t page = 0; page <= BUFFERS; page++) {
+        expect_ok(self->clients[0], slru_clog_extend(self->clients[0], xid_on(page)));
+        checkpoint(self);
+    }
+    look_for_that_commit(self);
+    expect_equal(stats_of(self->log).counters.summary_hits, 1);
+    run((weak_program){{look_for_that_commit, commit_on_oldest_page, move_oldest_digest},
+                       look_for_that_commit,
+                       self},
+        500);
+}
+END_TEST
+
 /* ---- Begun commits (I8) and trees (I2) ---------------------------------------------------- */
 
 /* The engine orders nothing by itself. */
@@ -587,6 +637,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, an_eviction_never_takes_a_reserved_page, 2);
     add_test(suite, a_write_ends_every_watch_on_its_page);
     add_test(suite, a_lookup_never_believes_a_digest_that_is_being_replaced);
+    add_test(suite, a_digest_on_the_move_never_outlives_a_change_of_its_page);
     add_test(suite, a_checkpoint_has_every_commit_before_its_redo_point);
     add_test(suite, no_abort_overtakes_a_begun_commit);
     add_test(suite, no_truncation_overtakes_a_begun_commit);

@@ -148,7 +148,7 @@ static void print_counsel(const char *path, const counsel *result)
            advice->miss_ratio * 100, advice->current_miss_ratio * 100);
     print_setting("buffers", advice->buffers);
     print_setting("pinned_pages", advice->pinned_pages);
-    if (result->stats.kind == SLRU_KIND_CLOG)
+    if (result->stats.kind != SLRU_KIND_PAGES)
         print_setting("summary_bytes", advice->summary_bytes);
 }
 

@@ -29,7 +29,8 @@ enum {
     MIXED_LOOKUPS = 8,
     BURST_STRETCH_XIDS = 200,
     PARENT_PAGE_XIDS = 2048,
-    PARENT_XIDS = 100 * PARENT_PAGE_XIDS,
+    PARENT_DISTANCE_MAX = 100,
+    PARENT_DISTANCE_BITS = 7,
     BLOCK_ENTRIES = 1024, /* what a worker does between two looks at the clock */
     SEQUENCE_BLOCKS_MAX = 4096,
     WORKERS_MAX = 128
@@ -54,6 +55,7 @@ enum workload {
     WORKLOAD_WRITES,
     WORKLOAD_BATCH_DECAY,
     WORKLOAD_BURSTS,
+    WORKLOAD_BATCH_UNIFORM,
     WORKLOAD_COUNT
 };
 
@@ -70,6 +72,10 @@ struct history {
     uint64_t next_xid;
     uint64_t abort_threshold; /* that share of 2^64 */
     bool bursts;              /* the aborts come in runs, and not one by one */
+
+    /* The xids whose parents are looked up follow it, and this percentage of them have one. */
+    uint32_t parent_xids;
+    uint32_t child_percent;
 };
 
 /* A worker's corner of the arena. It writes the results before it posts `done`. */
@@ -116,7 +122,8 @@ struct arena {
 
 static inline bool is_batched(enum workload workload)
 {
-    return workload == WORKLOAD_BATCH || workload == WORKLOAD_BATCH_DECAY;
+    return workload == WORKLOAD_BATCH || workload == WORKLOAD_BATCH_DECAY ||
+           workload == WORKLOAD_BATCH_UNIFORM;
 }
 
 static inline uint64_t read_clock_ns(clockid_t clock_id)
@@ -182,15 +189,24 @@ static inline int outcome_of(const struct history *history, uint64_t xid)
     return aborted ? ANSWER_ABORTED : ANSWER_COMMITTED;
 }
 
-/* The PARENT_XIDS xids that have a parent start on the first new page after the history. */
+/* The xids whose parents are looked up start on the first new page after the history. */
 static inline uint64_t first_child_xid(const struct history *history)
 {
     return round_up(history->next_xid + 1, PARENT_PAGE_XIDS);
 }
 
-static inline uint64_t parent_of(uint64_t xid)
+/* How much older the xid's parent is, or 0 if it has none. */
+static inline uint32_t parent_distance(const struct history *history, uint64_t xid)
 {
-    return xid - 1 - xid % 61;
+    const uint64_t draw = scramble(xid);
+
+    return draw % 100 < history->child_percent ? 1 + (uint32_t)(draw >> 32) % PARENT_DISTANCE_MAX
+                                               : 0;
+}
+
+static inline uint64_t parent_at(uint64_t xid, uint32_t distance)
+{
+    return (xid - distance) * (distance != 0);
 }
 
 /* In the lookup workloads an entry of the sequence holds an xid and the answer to expect. */

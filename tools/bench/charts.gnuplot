@@ -38,7 +38,7 @@ unset key
 set ytics scale 0
 set grid xtics linestyle 7
 
-set terminal svg size 860,480 @look
+set terminal svg size 860,570 @look
 set output "performance-ratios.svg"
 file = "ratios.tsv"; more_is_better = 1
 set multiplot
@@ -60,8 +60,8 @@ set title "Over the flat array's"
 plot @bars, @values
 unset multiplot
 
-set terminal svg size 860,360 @look
-set margins at screen 0.42, at screen 0.97, at screen 0.11, at screen 0.88
+set terminal svg size 860,480 @look
+set margins at screen 0.42, at screen 0.97, at screen 0.08, at screen 0.91
 key = label_key = "ratio"; more_is_better = 0
 
 set output "performance-cliffs.svg"
@@ -71,18 +71,9 @@ name(unused) = strcol("state")
 @prepare
 plot @bars, @values
 
-if (exists_file("baseline.tsv")) {
-    set output "performance-baseline.svg"
-    set title "Cost over the baseline's"
-    file = "< grep -v '^Committer' baseline.tsv" # that count is zero, and has no ratio
-    name(unused) = strcol("cost")[1:strstrt(strcol("cost"), ", ms") > 0 ? \
-        strlen(strcol("cost")) - 4 : strstrt(strcol("cost"), ", ") - 1]
-    eval prepare
-    eval "plot " . bars . ", " . values
-}
-
 # ---- Absolute figures ----
 
+set terminal svg size 860,360 @look
 unset title
 unset logscale
 set autoscale
@@ -100,10 +91,8 @@ set ylabel "milliseconds"
 set style histogram clustered gap 1
 set xrange [-0.55:3.55]
 set yrange [0.1:*]
-plot for [i = 1:4] "restart.tsv" \
-    using (column(word("shorter longer baseline_shorter baseline_longer", i) . "_ms")):xtic(1) \
-    with histograms linestyle int(word("4 1 5 2", i)) \
-    title word("'shorter history' 'longer' 'baseline, shorter' 'baseline, longer'", i)
+plot for [i = 1:2] "restart.tsv" using (column(word("shorter longer", i) . "_ms")):xtic(1) \
+    with histograms linestyle int(word("4 1", i)) title word("'shorter history' 'longer'", i)
 
 if (exists_file("server-scan.tsv")) {
     set output "performance-server.svg"

@@ -24,6 +24,9 @@
 #define HINT_PAGES 256u    /* with 32 buffers, pages this far apart share a hint */
 #define SLOW_READ_NS (30 * NS_PER_MS)
 #define CHECKPOINT_PAUSE_NS (5 * NS_PER_MS)
+#define OLD_PAGES 64u /* of the filled pages, which have lost their buffers by default */
+#define CROWD_CLIENTS 10000u
+#define CROWD_CALLS 200u
 
 /* Makes a log and ends its xids from `first_xid` on, with no writer and no checkpoint. */
 static struct history fill_pages(struct scratch_log *log, slru_config config, uint32_t pages,
@@ -113,6 +116,44 @@ static struct timing scan_past_dirty_buffers(bool awkward)
 static struct timing scan_without_summary(bool awkward)
 {
     return scan_old_xids(awkward, SLRU_NONE);
+}
+
+static uint64_t watched_xid(uint64_t page)
+{
+    return page * PAGE_XIDS + FIRST_XID + scramble(page + 1) % (PAGE_XIDS - FIRST_XID);
+}
+
+/* One xid of each old page, in random order. Usually they have committed. */
+static struct timing look_up_old_unfinished(bool awkward)
+{
+    const struct history history = history_of((uint64_t)FILLED_PAGES * PAGE_XIDS, ABORT_PERCENT);
+    const int wanted = awkward ? SLRU_IN_PROGRESS : SLRU_COMMITTED;
+    uint64_t *xids = allocate(OPERATIONS * sizeof *xids);
+    struct scratch_log log;
+    uint64_t state = 0;
+
+    log_create(&log, (slru_config){.io = watched_io()}, NULL);
+    for (uint64_t page = 0; page < FILLED_PAGES; page++) {
+        struct history so_far = history;
+
+        so_far.next_xid = watched_xid(page);
+        log_fill(&log, &so_far, page > 0 ? watched_xid(page - 1) + 1 : FIRST_XID);
+        log_check(&log, slru_clog_extend(log.client, watched_xid(page)));
+        if (!awkward)
+            log_check(&log, slru_clog_commit(log.client, watched_xid(page), 0));
+    }
+    for (uint32_t i = 0; i < OPERATIONS; i++)
+        xids[i] = watched_xid(draw_between(&state, 1, OLD_PAGES));
+
+    const struct stopwatch watch = stopwatch_start();
+    for (uint32_t i = 0; i < OPERATIONS; i++)
+        if (slru_clog_get(log.client, xids[i]) != wanted)
+            fail("libslru: wrong answer for %" PRIu64, xids[i]);
+
+    const struct timing timing = stopwatch_read(watch, OPERATIONS);
+    log_close(&log);
+    free(xids);
+    return timing;
 }
 
 /* The oldest xids of the same log commit as one ordered tree. Usually their pages are cached. */
@@ -205,6 +246,90 @@ static struct timing commit_beside_doubt(bool awkward)
     return timing;
 }
 
+/* Opens a crowd of clients, closes all but the last `staying`, and then times `work`. */
+static struct timing time_in_crowd(uint32_t opened, uint32_t staying,
+                                   struct timing (*work)(const struct scratch_log *log))
+{
+    static slru_client *crowd[CROWD_CLIENTS];
+    struct scratch_log log;
+
+    log_create(&log, (slru_config){.max_clients = CROWD_CLIENTS + 2, .io = unsynced_io()}, NULL);
+    log_check(&log, slru_clog_extend(log.client, FIRST_XID + OPERATIONS));
+    for (uint32_t i = 0; i < opened; i++)
+        log_check(&log, slru_client_open(log.log, &crowd[i]));
+    for (uint32_t i = 0; i < opened - staying; i++)
+        slru_client_close(crowd[i]);
+    log_check(&log, slru_checkpoint(log.client));
+
+    const struct timing timing = work(&log);
+    for (uint32_t i = opened - staying; i < opened; i++)
+        slru_client_close(crowd[i]);
+    log_close(&log);
+    return timing;
+}
+
+/* A top and three children each, whose commit is begun first, as with a WAL. */
+static struct timing commit_small_trees(const struct scratch_log *log)
+{
+    const uint32_t trees = OPERATIONS / 16;
+    const struct stopwatch watch = stopwatch_start();
+
+    for (uint64_t top = FIRST_XID; top < FIRST_XID + 4 * trees; top += 4) {
+        const uint64_t children[] = {top + 1, top + 2, top + 3};
+
+        log_check(log, slru_clog_begin_commit(log->client, top));
+        log_check(log, slru_clog_commit_tree(log->client, top, children, COUNT_OF(children), 0));
+    }
+    return stopwatch_read(watch, trees);
+}
+
+static struct timing commit_and_checkpoint(const struct scratch_log *log)
+{
+    const struct stopwatch watch = stopwatch_start();
+
+    for (uint64_t xid = FIRST_XID; xid < FIRST_XID + CROWD_CALLS; xid++) {
+        log_check(log, slru_clog_commit(log->client, xid, 0));
+        log_check(log, slru_checkpoint(log->client));
+    }
+    return stopwatch_read(watch, CROWD_CALLS);
+}
+
+static struct timing open_and_close_client(const struct scratch_log *log)
+{
+    const struct stopwatch watch = stopwatch_start();
+
+    for (uint32_t i = 0; i < CROWD_CALLS; i++) {
+        slru_client *client;
+
+        log_check(log, slru_client_open(log->log, &client));
+        slru_client_close(client);
+    }
+    return stopwatch_read(watch, CROWD_CALLS);
+}
+
+/* Usually there has only ever been one other client. */
+static struct timing tree_after_crowd(bool awkward)
+{
+    return time_in_crowd(awkward ? CROWD_CLIENTS : 1, 0, commit_small_trees);
+}
+
+static struct timing tree_beside_last_of_crowd(bool awkward)
+{
+    return time_in_crowd(awkward ? CROWD_CLIENTS : 1, 1, commit_small_trees);
+}
+
+static struct timing checkpoint_beside_last_of_crowd(bool awkward)
+{
+    return time_in_crowd(awkward ? CROWD_CLIENTS : 1, 1, commit_and_checkpoint);
+}
+
+static struct timing open_in_crowd(bool awkward)
+{
+    const uint32_t others = awkward ? CROWD_CLIENTS : 1;
+
+    return time_in_crowd(others, others, open_and_close_client);
+}
+
 /* A thread that changes and checkpoints BUSY_PAGE until it is told to stop. */
 struct rewriter {
     slru_log *log;
@@ -293,8 +418,7 @@ static struct path pg_xact_of(const struct history *history)
 static struct timing read_postgres_format(bool awkward)
 {
     const struct history history = history_of(options.history_xids, ABORT_PERCENT);
-    const struct path directory =
-        awkward ? pg_xact_of(&history) : log_of_history(&this_release, &history);
+    const struct path directory = awkward ? pg_xact_of(&history) : log_of_history(&history);
     slru_config config = {.summary_bytes = SLRU_NONE, .io = watched_io()};
     struct scratch_log log;
     uint64_t state = 0;
@@ -317,55 +441,70 @@ static struct timing end_long_recovery(bool awkward)
     return (struct timing){.ns = end_of_recovery_ns(awkward)};
 }
 
+/* What a target says of the files, besides the time. */
+enum reading {
+    READS_ANYTHING,
+    READS_NOTHING,
+    READS_AS_USUAL /* both states read files, and the limit holds for the bytes as well */
+};
+
 static const struct cliff {
     const char *name;
     struct timing (*run)(bool awkward);
-    bool same_bytes; /* both states read files, so the target holds for the bytes read as well */
+    enum reading reading;
 } cliffs[] = {
-    {"Lookup with the LSN", look_up_with_lsn, false},
-    {"The same before the WAL is flushed", look_up_unflushed, false},
-    {"Old xids in order, all buffers dirty", scan_past_dirty_buffers, false},
-    {"The same with no summary", scan_without_summary, false},
-    {"Large tree on evicted pages", commit_evicted_tree, false},
-    {"Commit beside one in doubt", commit_beside_doubt, false},
-    {"Commit, cached pages 256 apart", commit_on_shared_hint, false},
-    {"Lookup, cached pages 256 apart", look_up_on_shared_hint, false},
-    {"Slow read beside constant checkpoints", read_beside_checkpoints, false},
-    {"Cold read in PostgreSQL's format", read_postgres_format, true},
-    {"Recovery with tenfold history", end_long_recovery, false},
+    {"Lookup with the LSN", look_up_with_lsn, READS_NOTHING},
+    {"The same before the WAL is flushed", look_up_unflushed, READS_NOTHING},
+    {"Old xids in order, all buffers dirty", scan_past_dirty_buffers, READS_ANYTHING},
+    {"The same with no summary", scan_without_summary, READS_ANYTHING},
+    {"Old xid that is still unfinished", look_up_old_unfinished, READS_NOTHING},
+    {"Large tree on evicted pages", commit_evicted_tree, READS_ANYTHING},
+    {"Commit beside one in doubt", commit_beside_doubt, READS_NOTHING},
+    {"Commit, cached pages 256 apart", commit_on_shared_hint, READS_NOTHING},
+    {"Lookup, cached pages 256 apart", look_up_on_shared_hint, READS_NOTHING},
+    {"Tree after 10,000 clients have closed", tree_after_crowd, READS_ANYTHING},
+    {"Tree while the last of them stays", tree_beside_last_of_crowd, READS_ANYTHING},
+    {"Checkpoint while the last stays", checkpoint_beside_last_of_crowd, READS_ANYTHING},
+    {"Opening a client beside 10,000", open_in_crowd, READS_ANYTHING},
+    {"Slow read beside constant checkpoints", read_beside_checkpoints, READS_ANYTHING},
+    {"Cold read in PostgreSQL's format", read_postgres_format, READS_AS_USUAL},
+    {"Recovery with tenfold history", end_long_recovery, READS_ANYTHING},
 };
 
-static struct timing quicker(struct timing a, struct timing b)
-{
-    return a.ns <= b.ns ? a : b;
-}
-
 /*
- * Most of these timings last under a millisecond, so a busy neighbour on the same core doubles one
- * of them whole or not at all. Two medians could then differ by that factor; the quickest rounds do
- * not.
+ * A round times both states, one right after the other, and the median of the rounds' ratios
+ * counts. The machine's speed can double between rounds, but seldom within one.
  */
 static void measure_cliff(struct table *table, const struct cliff *cliff)
 {
-    struct timing usual = {.ns = INFINITY};
-    struct timing awkward = {.ns = INFINITY};
+    double usual_ns[ROUNDS_MAX];
+    double awkward_ns[ROUNDS_MAX];
+    double ratios[ROUNDS_MAX];
+    struct timing usual = {0};
+    struct timing awkward = {0};
 
     for (uint32_t round = 0; round < options.rounds; round++) {
         check_interrupt();
-        usual = quicker(cliff->run(false), usual);
-        awkward = quicker(cliff->run(true), awkward);
+        usual = cliff->run(false);
+        awkward = cliff->run(true);
+        usual_ns[round] = usual.ns;
+        awkward_ns[round] = awkward.ns;
+        ratios[round] = awkward.ns / usual.ns;
     }
 
-    const double bytes_ratio =
-        cliff->same_bytes ? (double)awkward.io.read_bytes / (double)usual.io.read_bytes : NAN;
+    const double ratio = median(ratios, options.rounds);
+    const double bytes_ratio = cliff->reading == READS_AS_USUAL
+                                   ? (double)awkward.io.read_bytes / (double)usual.io.read_bytes
+                                   : NAN;
+    const bool read_wrongly = cliff->reading == READS_NOTHING && awkward.io.reads > 0;
     table_text(table, "state", "State", cliff->name);
-    table_number(table, "usual_ns", "Usual ns", usual.ns);
-    table_number(table, "ns", "ns", awkward.ns);
+    table_number(table, "usual_ns", "Usual ns", median(usual_ns, options.rounds));
+    table_number(table, "ns", "ns", median(awkward_ns, options.rounds));
     table_number(table, "reads", "Reads", awkward.io.reads > 0 ? (double)awkward.io.reads : NAN);
     table_number(table, "bytes_ratio", "Bytes over usual", bytes_ratio);
-    table_number(table, "ratio", "Over usual", awkward.ns / usual.ns);
+    table_number(table, "ratio", "Over usual", ratio);
     table_number(table, "target", "Target", SLOWDOWN_MAX);
-    table_verdict(table, SLOWDOWN_MAX - fmax(awkward.ns / usual.ns, bytes_ratio));
+    table_verdict(table, read_wrongly ? -1 : SLOWDOWN_MAX - fmax(ratio, bytes_ratio));
     table_end_row(table);
 }
 

@@ -8,27 +8,6 @@
 /* The workloads whose speed depends on what is cached. */
 static const enum workload far_reaching[] = {WORKLOAD_DECAY, WORKLOAD_UNIFORM};
 
-void scenario_aborts(void)
-{
-    static const double percents[] = {0, 0.1, 1, 10};
-    struct table *table = table_open("aborts", "The effect of aborts, at the sizes of the targets");
-
-    for (size_t i = 0; i < COUNT_OF(percents); i++) {
-        for (size_t j = 0; j < COUNT_OF(far_reaching); j++) {
-            struct match match = usual_match(far_reaching[j], 2);
-
-            match.abort_percent = percents[i];
-            if (!play(&match))
-                continue;
-            add_conditions(table, &match);
-            add_speeds(table, &match);
-            add_misses(table, &match);
-            table_end_row(table);
-        }
-    }
-    table_close(table);
-}
-
 static void add_old_lookups(struct table *table, enum workload workload, double abort_percent)
 {
     struct match match = usual_match(workload, 2);
@@ -56,62 +35,6 @@ void scenario_old(void)
         add_old_lookups(table, WORKLOAD_DECAY, percents[i]);
     for (size_t i = 0; i < COUNT_OF(percents); i++)
         add_old_lookups(table, WORKLOAD_BURSTS, percents[i]);
-    table_close(table);
-}
-
-void scenario_memory(void)
-{
-    /* libslru's buffers, then PostgreSQL's, which come in steps of 16. */
-    static const uint32_t sizes[][2] = {{DEFAULT_BUFFERS, 48}, {1000, POSTGRES_BUFFERS}};
-    static const struct {
-        enum workload workload;
-        double abort_percent;
-    } rows[] = {{WORKLOAD_DECAY, ABORT_PERCENT},
-                {WORKLOAD_DECAY, 10},
-                {WORKLOAD_UNIFORM, ABORT_PERCENT},
-                {WORKLOAD_MIXED, ABORT_PERCENT}};
-    struct table *table = table_open("memory", "Equal memory");
-
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        for (size_t j = 0; j < COUNT_OF(rows); j++) {
-            struct match match = usual_match(rows[j].workload, 2);
-
-            match.abort_percent = rows[j].abort_percent;
-            match.config.buffers = sizes[i][0];
-            match.postgres_buffers = sizes[i][1];
-            if (!play(&match))
-                continue;
-            add_conditions(table, &match);
-            table_number(table, "libslru_kib", "libslru KiB",
-                         match.results[CONTESTANT_LIBSLRU].memory_kib);
-            table_number(table, "postgres_kib", "PostgreSQL KiB",
-                         match.results[CONTESTANT_POSTGRES].memory_kib);
-            add_speeds(table, &match);
-            table_end_row(table);
-        }
-    }
-    table_close(table);
-}
-
-void scenario_processes(void)
-{
-    static const enum workload workloads[] = {WORKLOAD_HOT, WORKLOAD_DECAY, WORKLOAD_COMMIT,
-                                              WORKLOAD_MIXED};
-    static const uint32_t counts[] = {1, 2, 8, 64};
-    struct table *table = table_open("processes", "Throughput against processes");
-
-    for (size_t i = 0; i < COUNT_OF(workloads); i++) {
-        for (size_t j = 0; j < COUNT_OF(counts); j++) {
-            struct match match = usual_match(workloads[i], counts[j]);
-
-            match.with_flat = true;
-            if (!play(&match))
-                continue;
-            add_conditions(table, &match);
-            add_speeds(table, &match);
-            table_end_row(table);
-        }
-    }
     table_close(table);
 }
 
@@ -194,24 +117,56 @@ void scenario_buffers(void)
     table_close(table);
 }
 
+/* Targets are for 10% subtransactions at 8 GiB, with one process and with two. */
+static const struct parent_span {
+    uint32_t xids;
+    double targets[2];
+} parent_spans[] = {{30000, {2.5, 2.5}}, {1000000, {2, 3}}, {8000000, {20, 20}}};
+
+/* A short history, as for a trial run, shortens the spans too. */
+static uint32_t span_xids(const struct parent_span *span)
+{
+    return (uint32_t)fmin(span->xids, (double)options.history_xids / 12);
+}
+
+static void add_parents(struct table *table, bool large, uint32_t child_percent, uint32_t processes)
+{
+    for (const struct parent_span *span = parent_spans;
+         span < parent_spans + COUNT_OF(parent_spans); span++) {
+        struct match match = usual_match(WORKLOAD_PARENTS, processes);
+
+        match.parent_xids = span_xids(span);
+        match.child_percent = child_percent;
+        match.config.shared_buffers = large ? LARGE_SHARED_BUFFERS : 0;
+        match.postgres_buffers = large ? POSTGRES_BUFFERS : DEFAULT_BUFFERS;
+        if (!play_afresh(&match))
+            continue;
+        table_text(table, "sizes", "Sizes", large ? "8 GiB" : "defaults");
+        table_count(table, "child_percent", "Subtransactions %", child_percent);
+        table_count(table, "xids", "Of the last", match.parent_xids);
+        table_count(table, "processes", "Processes", processes);
+        table_number(table, "libslru_kib", "libslru KiB",
+                     match.results[CONTESTANT_LIBSLRU].memory_kib);
+        table_number(table, "postgres_kib", "PostgreSQL KiB",
+                     match.results[CONTESTANT_POSTGRES].memory_kib);
+        add_misses(table, &match);
+        add_speeds(table, &match);
+        add_target(table, &match, ratio_of(&match),
+                   large && child_percent == CHILD_PERCENT ? span->targets[processes - 1] : NAN);
+        table_end_row(table);
+    }
+}
+
 void scenario_parents(void)
 {
-    static const uint32_t sizes[] = {32, 128};
-    struct table *table = table_open("parents", "Random parent lookups over 100 pages");
+    static const uint32_t percents[] = {1, CHILD_PERCENT, 75};
+    struct table *table = table_open("parents", "Parents of the latest xids, looked up evenly");
 
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        for (uint32_t processes = 1; processes <= 2; processes++) {
-            struct match match = usual_match(WORKLOAD_PARENTS, processes);
-
-            match.config.buffers = match.postgres_buffers = sizes[i];
-            if (!play(&match))
-                continue;
-            table_count(table, "processes", "Processes", processes);
-            add_buffers(table, &match);
-            add_misses(table, &match);
-            add_speeds(table, &match);
-            add_target(table, &match, ratio_of(&match), 2);
-            table_end_row(table);
+    for (int large = 1; large >= 0; large--) {
+        for (size_t i = 0; i < COUNT_OF(percents); i++) {
+            add_parents(table, large, percents[i], 1);
+            if (large && percents[i] == CHILD_PERCENT)
+                add_parents(table, large, percents[i], 2);
         }
     }
     table_close(table);
@@ -227,6 +182,8 @@ void scenario_custom(void)
             struct match match = {.workload = workload,
                                   .processes = processes,
                                   .abort_percent = options.abort_percent,
+                                  .parent_xids = span_xids(&parent_spans[1]),
+                                  .child_percent = CHILD_PERCENT,
                                   .postgres_buffers = options.postgres_buffers,
                                   .config = options.config,
                                   .writer = options.writer,

@@ -19,7 +19,7 @@ const char *const workload_names[WORKLOAD_COUNT] = {
     [WORKLOAD_UNIFORM] = "uniform", [WORKLOAD_COMMIT] = "commit",
     [WORKLOAD_MIXED] = "mixed",     [WORKLOAD_PARENTS] = "parents",
     [WORKLOAD_WRITES] = "writes",   [WORKLOAD_BATCH_DECAY] = "batch-decay",
-    [WORKLOAD_BURSTS] = "bursts",
+    [WORKLOAD_BURSTS] = "bursts",   [WORKLOAD_BATCH_UNIFORM] = "batch-uniform",
 };
 
 struct history history_of(uint64_t xids, double abort_percent)
@@ -88,12 +88,15 @@ uint32_t draw_entry(uint64_t *state, enum workload workload, const struct histor
         xid = draw_by_age(state, history, DECAY_MEAN_SHARE * (double)end);
         break;
     case WORKLOAD_UNIFORM:
+    case WORKLOAD_BATCH_UNIFORM:
         xid = draw_between(state, FIRST_XID, end);
         break;
     case WORKLOAD_MIXED:
         return (uint32_t)(end - 1 - draw_by_age(state, history, MIXED_MEAN_AGE));
     case WORKLOAD_PARENTS:
-        return (uint32_t)(first_child_xid(history) + draw_between(state, 0, PARENT_XIDS));
+        xid = draw_between(state, 0, history->parent_xids);
+        return (uint32_t)xid << PARENT_DISTANCE_BITS |
+               parent_distance(history, first_child_xid(history) + xid);
     case WORKLOAD_WRITES:
         return (uint32_t)draw_between(state, 0, HOT_PAGES);
     case WORKLOAD_COMMIT:

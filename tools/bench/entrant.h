@@ -13,7 +13,6 @@ struct setup {
     struct history history;
     slru_config config; /* PostgreSQL takes `buffers` from it, and the flat array nothing */
     bool writer;
-    const struct release *release; /* only to compare releases, on single lookups or commits */
 };
 
 /* What was not measured is NAN. */

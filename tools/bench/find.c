@@ -53,7 +53,7 @@ static double median_rate(const struct history *history,
 
     for (uint32_t round = 0; round < options.rounds; round++) {
         check_interrupt();
-        log_open(&log, log_of_history(&this_release, history).text, (slru_config){0});
+        log_open(&log, log_of_history(history).text, (slru_config){0});
         rates[round] = (double)history->next_xid / (double)time_ns(&log, history);
         log_close(&log);
     }

@@ -81,7 +81,7 @@ void flat_start(struct entrant *entrant)
     const int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE;
     /* cppcheck-suppress invalidFunctionArg ; an anonymous mapping takes -1 */
     void *array = mmap(NULL, ARRAY_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
-    size_t bytes = PARENT_XIDS * sizeof(uint32_t);
+    size_t bytes = entrant->setup.history.parent_xids * sizeof(uint32_t);
     uint32_t index;
 
     if (array == MAP_FAILED)

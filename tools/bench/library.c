@@ -24,7 +24,7 @@ static int library_statuses(void *client, const uint64_t *xids, int8_t *statuses
 
 static int library_extend(void *client, uint64_t xid)
 {
-    return worker_log->release->clog_extend(client, xid);
+    return slru_clog_extend(client, xid);
 }
 
 static int library_commit(void *client, uint64_t xid)
@@ -44,7 +44,7 @@ static int library_set_parent(void *client, uint64_t xid, uint64_t parent)
 {
     const int result = slru_subtrans_extend(client, xid);
 
-    return result < 0 ? result : slru_subtrans_set_parent(client, xid, parent);
+    return result < 0 || parent == 0 ? result : slru_subtrans_set_parent(client, xid, parent);
 }
 
 static int library_checkpoint(void *client)
@@ -60,7 +60,7 @@ static uint64_t library_misses(void *client)
 
 static const char *library_last_error(void *client)
 {
-    return worker_log->release->client_error(client)->message;
+    return slru_client_error(client)->message;
 }
 
 /* Each worker owns one range of every page, and at the end reads back what it wrote last. */
@@ -105,39 +105,6 @@ static bool library_run(struct worker *worker, const uint32_t *entries, uint32_t
     return workload_run(worker, &library_operations, entries, count);
 }
 
-/*
- * Two releases are compared through their tables, so that both pay for the indirect call. They are
- * asked for the status alone, since the LSN had no fast path in 1.0 and would flatter its
- * successor.
- */
-static int release_status(void *client, uint64_t xid)
-{
-    return worker_log->release->clog_get(client, xid);
-}
-
-static int release_commit(void *client, uint64_t xid)
-{
-    return worker_log->release->clog_commit(client, xid, 0);
-}
-
-static bool release_run(struct worker *worker, const uint32_t *entries, uint32_t count);
-
-static const struct operations release_operations = {
-    .run = release_run,
-    .status = release_status,
-    .extend = library_extend,
-    .commit = release_commit,
-    .misses = library_misses,
-    .last_error = library_last_error,
-};
-
-static bool release_run(struct worker *worker, const uint32_t *entries, uint32_t count)
-{
-    return worker->arena->workload == WORKLOAD_COMMIT
-               ? run_commits(worker, &release_operations, count)
-               : run_lookups(worker, &release_operations, entries, count);
-}
-
 static void create_log(struct scratch_log *log, const struct setup *setup)
 {
     slru_config config = setup->config;
@@ -154,8 +121,7 @@ static void create_log(struct scratch_log *log, const struct setup *setup)
         log_create(log, config, NULL);
         log_check(log, slru_pages_extend(log->client, HOT_PAGES - 1));
     } else {
-        log_create_with(setup->release ? setup->release : &this_release, log, config,
-                        &setup->history);
+        log_create(log, config, &setup->history);
     }
 }
 
@@ -170,14 +136,12 @@ void library_start(struct entrant *entrant)
     entrant->arena->buffers = layout.buffers;
     entrant->arena->memory_bytes = layout.bytes;
     if (entrant_fork_workers(entrant, &index)) {
-        const int result = log->release->client_open(log->log, &log->client);
+        const int result = slru_client_open(log->log, &log->client);
 
         if (result != 0)
             fail("a worker cannot open a client: %s", slru_strerror(result));
         worker_log = log;
-        worker_serve(entrant->arena, index,
-                     entrant->setup.release ? &release_operations : &library_operations,
-                     log->client);
+        worker_serve(entrant->arena, index, &library_operations, log->client);
     }
     if (entrant->setup.writer)
         log_check(log, slru_writer_start(log->log));

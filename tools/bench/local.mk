@@ -13,7 +13,6 @@ bench_worker_sources = \
 
 slru_bench_SOURCES = \
 	$(bench_worker_sources) \
-	tools/bench/baseline.c \
 	tools/bench/cliffs.c \
 	tools/bench/compare.c \
 	tools/bench/draw.c \
@@ -23,10 +22,10 @@ slru_bench_SOURCES = \
 	tools/bench/entrant.h \
 	tools/bench/find.c \
 	tools/bench/flat.c \
-	tools/bench/growth.c \
 	tools/bench/host.c \
 	tools/bench/host.h \
 	tools/bench/library.c \
+	tools/bench/locks.c \
 	tools/bench/logs.c \
 	tools/bench/logs.h \
 	tools/bench/main.c \
@@ -37,21 +36,17 @@ slru_bench_SOURCES = \
 	tools/bench/options.h \
 	tools/bench/postgres.c \
 	tools/bench/refill.c \
-	tools/bench/release.c \
-	tools/bench/release.h \
-	tools/bench/replacement.c \
 	tools/bench/restart.c \
 	tools/bench/scenarios.h \
+	tools/bench/stalls.c \
 	tools/bench/table.c \
 	tools/bench/table.h \
 	tools/bench/targets.c \
-	tools/bench/variants.c \
 	tools/bench/watch.c \
-	tools/bench/watch.h \
-	tools/bench/writer.c
+	tools/bench/watch.h
 nodist_slru_bench_SOURCES = tools/bench/module_source.c
 slru_bench_CPPFLAGS = $(CLI_CPPFLAGS)
-slru_bench_LDADD = tools/cli/libcli.la libslru.la $(JANSSON_LIBS) $(DL_LIBS) -lm
+slru_bench_LDADD = tools/cli/libcli.la libslru.la $(JANSSON_LIBS) -lm
 
 # The program carries the module's source, to compile it for whichever server it is given.
 tools/bench/module_source.c: $(bench_worker_sources) tools/bench/module.c
@@ -75,12 +70,9 @@ if ENABLE_TESTS
 TESTS += tools/bench/smoke.sh
 endif
 
-# make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures what the manual shows, and every target.
+# make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures what the manual shows.
 PG_CONFIG = pg_config
 BENCH_RESULTS = bench-results
-
-# The release to compare with. Outside a git clone, set BASELINE to a libslru.so, or to nothing.
-BASELINE = released/.libs/libslru.so
 
 draw_charts = cd '$(BENCH_RESULTS)' && gnuplot '$(abs_srcdir)/tools/bench/charts.gnuplot'
 
@@ -90,10 +82,9 @@ bench:
 	$(MAKE) $(AM_MAKEFLAGS) bench-server
 	$(draw_charts)
 
-bench-library: slru-bench$(EXEEXT) $(BASELINE)
+bench-library: slru-bench$(EXEEXT)
 	gnuplot --version
-	baseline='$(BASELINE)' && ./slru-bench --pg-config '$(PG_CONFIG)' --output '$(BENCH_RESULTS)' \
-	  $${baseline:+--baseline "$$baseline"} $(BENCH_FLAGS) published
+	./slru-bench --pg-config '$(PG_CONFIG)' --output '$(BENCH_RESULTS)' $(BENCH_FLAGS) published
 	$(draw_charts)
 
 # Puts the tables and charts of the latest `make bench` into the documentation.

@@ -11,23 +11,22 @@ static void close_handles(void *subject)
 {
     struct scratch_log *log = subject;
 
-    log->release->client_close(log->client);
-    const int result = log->release->close(log->log);
+    slru_client_close(log->client);
+    const int result = slru_close(log->log);
     if (result != 0)
         fail("cannot close %s: %s", log->directory.text, slru_strerror(result));
 }
 
-void log_open_with(const struct release *release, struct scratch_log *log, const char *directory,
-                   slru_config config)
+void log_open(struct scratch_log *log, const char *directory, slru_config config)
 {
     slru_error error;
     int result;
 
-    *log = (struct scratch_log){.release = release, .directory = path_of("%s", directory)};
+    *log = (struct scratch_log){.directory = path_of("%s", directory)};
     config.size = sizeof config;
     config.directory = log->directory.text;
     if (config.kind == SLRU_KIND_CLOG)
-        result = release->clog_open(&config, &log->log, &error);
+        result = slru_clog_open(&config, &log->log, &error);
     else if (config.kind == SLRU_KIND_SUBTRANS)
         result = slru_subtrans_open(&config, &log->log, &error);
     else
@@ -35,33 +34,22 @@ void log_open_with(const struct release *release, struct scratch_log *log, const
     if (result != 0)
         fail("%s", error.message);
     cleanup_add(close_handles, log);
-    result = release->client_open(log->log, &log->client);
+    result = slru_client_open(log->log, &log->client);
     if (result != 0)
         fail("cannot open a client of %s: %s", directory, slru_strerror(result));
 }
 
-void log_create_with(const struct release *release, struct scratch_log *log, slru_config config,
-                     const struct history *history)
+void log_create(struct scratch_log *log, slru_config config, const struct history *history)
 {
     static uint32_t created;
     const struct path directory = scratch_path(path_of("log-%" PRIu32, created++).text);
 
     if (history)
-        copy_directory(log_of_history(release, history).text, directory.text);
+        copy_directory(log_of_history(history).text, directory.text);
     else
         config.flags |= SLRU_CREATE;
-    log_open_with(release, log, directory.text, config);
+    log_open(log, directory.text, config);
     log->disposable = true;
-}
-
-void log_open(struct scratch_log *log, const char *directory, slru_config config)
-{
-    log_open_with(&this_release, log, directory, config);
-}
-
-void log_create(struct scratch_log *log, slru_config config, const struct history *history)
-{
-    log_create_with(&this_release, log, config, history);
 }
 
 void log_close(struct scratch_log *log)
@@ -74,14 +62,14 @@ void log_close(struct scratch_log *log)
 void log_check(const struct scratch_log *log, int result)
 {
     if (result < 0)
-        fail("%s: %s", slru_strerror(result), log->release->client_error(log->client)->message);
+        fail("%s: %s", slru_strerror(result), slru_client_error(log->client)->message);
 }
 
 slru_stats log_stats(const struct scratch_log *log)
 {
     slru_stats stats;
 
-    log_check(log, log->release->stats_get(log->log, &stats));
+    log_check(log, slru_stats_get(log->log, &stats));
     return stats;
 }
 
@@ -102,7 +90,7 @@ void log_check_answer(const struct scratch_log *log, const struct history *histo
 
 void log_expect(const struct scratch_log *log, const struct history *history, uint64_t xid)
 {
-    log_check_answer(log, history, xid, log->release->clog_get(log->client, xid));
+    log_check_answer(log, history, xid, slru_clog_get(log->client, xid));
 }
 
 void log_fill(const struct scratch_log *log, const struct history *history, uint64_t first_xid)
@@ -110,25 +98,25 @@ void log_fill(const struct scratch_log *log, const struct history *history, uint
     for (uint64_t xid = first_xid; xid < history->next_xid; xid++) {
         if (xid == first_xid || xid % PAGE_XIDS == 0) {
             check_interrupt();
-            log_check(log, log->release->clog_extend(log->client, xid));
+            log_check(log, slru_clog_extend(log->client, xid));
         }
         log_check(log, outcome_of(history, xid) == ANSWER_ABORTED
-                           ? log->release->clog_abort(log->client, xid)
-                           : log->release->clog_commit(log->client, xid, 0));
+                           ? slru_clog_abort(log->client, xid)
+                           : slru_clog_commit(log->client, xid, 0));
     }
 }
 
-struct path log_of_history(const struct release *release, const struct history *history)
+struct path log_of_history(const struct history *history)
 {
     const struct path directory =
-        scratch_path(path_of("%s-%" PRIu64 "-%" PRIx64 "%s", release->name, history->next_xid,
+        scratch_path(path_of("history-%" PRIu64 "-%" PRIx64 "%s", history->next_xid,
                              history->abort_threshold, history->bursts ? "-bursts" : "")
                          .text);
 
     if (access(directory.text, F_OK) != 0) {
         struct scratch_log log;
 
-        log_open_with(release, &log, directory.text, (slru_config){.flags = SLRU_CREATE});
+        log_open(&log, directory.text, (slru_config){.flags = SLRU_CREATE});
         log_fill(&log, history, FIRST_XID);
         log_close(&log);
     }

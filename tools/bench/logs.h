@@ -6,12 +6,10 @@
 
 #include "arena.h"
 #include "host.h"
-#include "release.h"
 
 #define SEGMENT_BYTES ((size_t)32 * SLRU_PAGE_BYTES) /* in PostgreSQL's format */
 
 struct scratch_log {
-    const struct release *release;
     struct path directory;
     slru_log *log;
     slru_client *client; /* the opening thread's */
@@ -23,12 +21,6 @@ void log_open(struct scratch_log *log, const char *directory, slru_config config
 
 /* Opens a new log or, given a history, a commit log that holds it, with nothing cached. */
 void log_create(struct scratch_log *log, slru_config config, const struct history *history);
-
-/* The same two with any release. The baseline opens commit logs only. */
-void log_open_with(const struct release *release, struct scratch_log *log, const char *directory,
-                   slru_config config);
-void log_create_with(const struct release *release, struct scratch_log *log, slru_config config,
-                     const struct history *history);
 
 /* Also removes a log that log_create made. */
 void log_close(struct scratch_log *log);
@@ -52,7 +44,7 @@ void log_expect(const struct scratch_log *log, const struct history *history, ui
 void log_fill(const struct scratch_log *log, const struct history *history, uint64_t first_xid);
 
 /* The directory of a cleanly closed log that holds `history`, written on first use. */
-struct path log_of_history(const struct release *release, const struct history *history);
+struct path log_of_history(const struct history *history);
 
 /* Makes a directory in PostgreSQL's format from what packed_history returns. */
 void write_pg_xact(const char *directory, const uint8_t *statuses, size_t bytes);

@@ -22,9 +22,7 @@ static void run_those_above(const char *name)
 {
     for (const struct scenario *scenario = scenarios; strcmp(scenario->name, name) != 0;
          scenario++) {
-        if (scenario->run == scenario_baseline && !options.baseline)
-            report_note("the baseline scenario is left out, since --baseline is not given");
-        else if (scenario->run != scenario_published)
+        if (scenario->run != scenario_published)
             scenario->run();
     }
 }
@@ -47,23 +45,12 @@ const struct scenario scenarios[] = {
     {"parents", "parent lookups in the subtransaction log", scenario_parents},
     {"find", "the rate of slru_clog_find and slru_clog_get_range", scenario_find},
     {"refill", "how soon lookups stop reading files after a restart", scenario_refill},
-    {"instructions", "instructions in a cached lookup (needs valgrind)", scenario_instructions},
-    {"history", "opening and looking up with ten times the history", scenario_history},
-    {"replacement", "misses against a simulated strict LRU", scenario_replacement},
-    {"advice", "slru_predict against a rerun", scenario_advice},
-    {"writer", "who writes pages, with and without the writer", scenario_writer},
     {"stalls", "commit latency over time on a slow disk", scenario_stalls},
-    {"idle", "wake-ups of an idle writer", scenario_idle},
-    {"locks", "the lock policies from 2 to 128 processes", scenario_locks},
-    {"baseline", "costs against an earlier release (needs --baseline)", scenario_baseline},
     {"cliffs", "operations in awkward states, against their usual time", scenario_cliffs},
     {"restart", "opening and recovery with 10 and 100 times the history", scenario_restart},
-    {"published", "all of the above: every target, and the manual's figures", scenario_published},
-    {"aborts", "0, 0.1, 1 and 10% of the history aborted", scenario_aborts},
-    {"memory", "both sides with the same memory", scenario_memory},
-    {"processes", "throughput from 1 to 64 processes", scenario_processes},
+    {"published", "all of the above, which have the manual's figures", scenario_published},
     {"buffers", "throughput from 16 to 4,096 buffers", scenario_buffers},
-    {"levers", "without pins, without banks, without the summary", scenario_levers},
+    {"locks", "the lock policies from 2 to 128 processes", scenario_locks},
     {"all", "all of the above", scenario_all},
     {"dump", "slru-dump against cat (needs it and slru-repair in PATH)", scenario_dump},
     {"custom", "any workload, with the settings below", scenario_custom},
@@ -113,8 +100,6 @@ static void report_conditions(void)
                      system.release, system.machine)
                  .text);
     add_fact(table, "Library", path_of("libslru %s, %s", slru_version(), COMPILER).text);
-    if (baseline_release())
-        add_fact(table, "Baseline", path_of("libslru %s", baseline_release()->version()).text);
     if (postgres_version())
         add_fact(table, "Server", postgres_version());
     add_fact(table, "Files", scratch_is_on_disk() ? "on disk" : "in memory");
@@ -132,16 +117,9 @@ int main(int argc, char **argv)
     report_start("slru-bench");
 
     const int first_operand = options_parse(argc, argv);
-    if (options.probe) {
-        probe_lookups(options.probe);
-        return EXIT_SUCCESS;
-    }
     /* A misspelt name is refused before the ones ahead of it have taken their minutes. */
     for (int i = first_operand; i < argc; i++)
-        if (find_scenario(argv[i])->run == scenario_baseline && !options.baseline)
-            options_refuse("scenario", argv[i], "possible without --baseline");
-    if (options.baseline)
-        baseline_load(options.baseline);
+        find_scenario(argv[i]);
     results_open();
     scratch_open(options.directory);
     if (first_operand == argc)

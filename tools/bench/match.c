@@ -101,9 +101,10 @@ void add_details(struct table *table, const struct match *match)
     }
 }
 
+/* The rows of parents differ in other columns, and all are in one table anyway. */
 static void note_loss(const struct match *match)
 {
-    if (isnan(ratio_of(match)))
+    if (isnan(ratio_of(match)) || match->workload == WORKLOAD_PARENTS)
         return;
     if (!losses)
         losses = table_open("losses", "Rows in which PostgreSQL was faster");
@@ -164,6 +165,8 @@ static struct setup setup_of(const struct match *match, size_t side)
                           .writer = match->writer && side == CONTESTANT_LIBSLRU};
 
     setup.history.bursts = match->workload == WORKLOAD_BURSTS;
+    setup.history.parent_xids = match->parent_xids;
+    setup.history.child_percent = match->child_percent;
     if (side == CONTESTANT_POSTGRES)
         setup.config.buffers = match->postgres_buffers;
     if (side == SIDE_LARGE)

@@ -6,6 +6,7 @@
 #include "table.h"
 
 #define DEFAULT_BUFFERS 32
+#define CHILD_PERCENT 10
 
 /* The sides of a match are the contestants, and libslru again with LARGE_SHARED_BUFFERS. */
 enum {
@@ -17,6 +18,8 @@ struct match {
     enum workload workload;
     uint32_t processes;
     double abort_percent;
+    uint32_t parent_xids; /* these two are for the workload `parents` */
+    uint32_t child_percent;
     uint32_t postgres_buffers;
     slru_config config;
     bool writer;

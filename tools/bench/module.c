@@ -71,7 +71,8 @@ static int server_set_parent(void *context, uint64_t xid, uint64_t parent)
 {
     (void)context;
     ExtendSUBTRANS((TransactionId)xid);
-    SubTransSetParent((TransactionId)xid, (TransactionId)parent);
+    if (parent != 0)
+        SubTransSetParent((TransactionId)xid, (TransactionId)parent);
     return 0;
 }
 

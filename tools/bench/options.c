@@ -28,7 +28,7 @@ struct options options = {.history_xids = 100000000,
 static const char options_help[] =
     "\nChoosing rows (each LIST is separated by commas):\n"
     "  -w, --workload LIST       hot, batch, recent, decay, uniform, commit, mixed,\n"
-    "                            parents, writes, batch-decay, bursts\n"
+    "                            parents, writes, batch-decay, bursts, batch-uniform\n"
     "  -c, --contestant LIST     libslru, postgres, flat\n"
     "  -p, --processes LIST      numbers from 1 to 128\n"
     "\nMeasuring:\n"
@@ -36,12 +36,11 @@ static const char options_help[] =
     "  -r, --rounds N            rounds, of which the median counts (11)\n"
     "      --history XIDS        length of the history (100000000)\n"
     "      --pg-config PROGRAM   the PostgreSQL to run, 15 or later (pg_config)\n"
-    "      --baseline LIBRARY    the libslru.so of an earlier release, to compare with\n"
     "  -d, --directory DIR       where to make scratch files ($TMPDIR, or /tmp)\n"
     "\nSettings of the custom scenario:\n"
     "      --aborts PERCENT      share of the history that aborted (0.1)\n"
     "      --shared-buffers MIB  the engine's buffer pool, from which libslru's sizes follow\n"
-    "      --buffers N           libslru's buffers; also the larger size in `instructions`\n"
+    "      --buffers N           libslru's buffers\n"
     "      --banks N             libslru's banks\n"
     "      --pinned-pages N      libslru's pinned pages; 0 for none\n"
     "      --summary-bytes N     libslru's summary; 0 for none\n"
@@ -58,7 +57,6 @@ static const char options_help[] =
 enum {
     OPTION_HISTORY = 256,
     OPTION_PG_CONFIG,
-    OPTION_BASELINE,
     OPTION_ABORTS,
     OPTION_SHARED_BUFFERS,
     OPTION_BUFFERS,
@@ -68,8 +66,7 @@ enum {
     OPTION_LOCK_POLICY,
     OPTION_WRITER,
     OPTION_POSTGRES_BUFFERS,
-    OPTION_JSON,
-    OPTION_PROBE
+    OPTION_JSON
 };
 
 static const struct option long_options[] = {
@@ -80,7 +77,6 @@ static const struct option long_options[] = {
     {"rounds", required_argument, NULL, 'r'},
     {"history", required_argument, NULL, OPTION_HISTORY},
     {"pg-config", required_argument, NULL, OPTION_PG_CONFIG},
-    {"baseline", required_argument, NULL, OPTION_BASELINE},
     {"directory", required_argument, NULL, 'd'},
     {"aborts", required_argument, NULL, OPTION_ABORTS},
     {"shared-buffers", required_argument, NULL, OPTION_SHARED_BUFFERS},
@@ -93,7 +89,6 @@ static const struct option long_options[] = {
     {"postgres-buffers", required_argument, NULL, OPTION_POSTGRES_BUFFERS},
     {"json", no_argument, NULL, OPTION_JSON},
     {"output", required_argument, NULL, 'o'},
-    {"probe", required_argument, NULL, OPTION_PROBE},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {NULL, 0, NULL, 0},
@@ -236,9 +231,6 @@ static void take_option(int option, char *value)
     case OPTION_PG_CONFIG:
         options.pg_config = value;
         break;
-    case OPTION_BASELINE:
-        options.baseline = value;
-        break;
     case 'd':
         options.directory = value;
         break;
@@ -247,9 +239,6 @@ static void take_option(int option, char *value)
         break;
     case 'o':
         options.output = value;
-        break;
-    case OPTION_PROBE:
-        options.probe = value;
         break;
     case 'h':
         show_help();

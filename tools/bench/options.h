@@ -40,7 +40,6 @@ struct options {
     uint64_t duration_ns;
     uint32_t rounds;
     const char *pg_config;
-    const char *baseline; /* or NULL */
     const char *directory;
     const char *output; /* or NULL */
     bool json;
@@ -50,8 +49,6 @@ struct options {
     uint32_t postgres_buffers;
     double abort_percent;
     bool writer;
-
-    const char *probe; /* the log in which to make the lookups that callgrind counts, or NULL */
 };
 
 /* Constant once options_parse has returned. */

@@ -42,7 +42,7 @@ static struct refill time_refill(const struct history *history, slru_config conf
     struct scratch_log log;
 
     check_interrupt();
-    log_open(&log, log_of_history(&this_release, history).text, config);
+    log_open(&log, log_of_history(history).text, config);
     for (uint64_t elapsed_ns = 0;
          isinf(refill.ms) && elapsed_ns < REFILL_DURATIONS * options.duration_ns;) {
         elapsed_ns += time_window_ns(&log, history, &seed);

@@ -3,7 +3,6 @@
  * of them should grow with history that nobody has touched.
  */
 #include <inttypes.h>
-#include <math.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,9 +15,6 @@
 
 #define COMMITS 10000u /* before the checkpoint, and again before the crash */
 #define BUILD_BUFFERS_MAX 16384u
-
-/* Release 1.0 syncs every segment to end a recovery, which takes seconds. */
-#define BASELINE_ROUNDS_MAX 3u
 
 /* These times are mostly syncs, which vary. A cost that followed the history would grow tenfold. */
 #define GROWTH_MAX 1.5
@@ -35,7 +31,6 @@ static const char *const phase_names[PHASES] = {"Opening", "Checkpoint", "Openin
                                                 "End of recovery"};
 
 struct long_log {
-    const struct release *release;
     struct path directory;
     struct history history; /* true of the xids that were added after building */
     uint32_t rounds;
@@ -44,10 +39,8 @@ struct long_log {
 };
 
 enum {
-    THIS_SHORTER,
-    THIS_LONGER,
-    BASELINE_SHORTER,
-    BASELINE_LONGER,
+    SHORTER,
+    LONGER,
     LONG_LOGS
 };
 
@@ -66,7 +59,7 @@ static void record(struct long_log *subject, enum phase phase, struct stopwatch 
  * word at a time, so the history is made of recoveries, each over as many pages as the cache holds.
  * Every page is then written once and has only final statuses, like any old page.
  */
-static void build(struct long_log *subject, const struct release *release, uint64_t xids)
+static void build(struct long_log *subject, uint64_t xids)
 {
     const uint64_t pages = xids / PAGE_XIDS;
     const uint32_t buffers =
@@ -75,10 +68,9 @@ static void build(struct long_log *subject, const struct release *release, uint6
     slru_config config = {.flags = SLRU_CREATE, .io = unsynced_io()};
     struct scratch_log log;
 
-    subject->release = release;
-    subject->directory = scratch_path(path_of("%s-long-%" PRIu64, release->name, xids).text);
+    subject->directory = scratch_path(path_of("long-%" PRIu64, xids).text);
     subject->history = history_of(xids, ABORT_PERCENT);
-    log_open_with(release, &log, subject->directory.text, config);
+    log_open(&log, subject->directory.text, config);
     log_close(&log);
     config.flags = SLRU_RECOVER;
     config.buffers = buffers;
@@ -87,16 +79,15 @@ static void build(struct long_log *subject, const struct release *release, uint6
         const uint64_t end = xid + step < xids ? xid + step : xids;
 
         check_interrupt();
-        log_open_with(release, &log, subject->directory.text, config);
-        log_check(&log, release->clog_end_recovery(log.client, xid > 0 ? xid : 1, end, NULL, 0));
+        log_open(&log, subject->directory.text, config);
+        log_check(&log, slru_clog_end_recovery(log.client, xid > 0 ? xid : 1, end, NULL, 0));
         log_close(&log);
     }
 }
 
 static void open_long_log(const struct long_log *subject, struct scratch_log *log, uint32_t flags)
 {
-    log_open_with(subject->release, log, subject->directory.text,
-                  (slru_config){.flags = flags, .io = watched_io()});
+    log_open(log, subject->directory.text, (slru_config){.flags = flags, .io = watched_io()});
 }
 
 static void run_and_stop(struct long_log *subject)
@@ -106,13 +97,13 @@ static void run_and_stop(struct long_log *subject)
     struct stopwatch watch = stopwatch_start();
 
     open_long_log(subject, &log, 0);
-    log_check(&log, subject->release->clog_get(log.client, first_xid - 1));
+    log_check(&log, slru_clog_get(log.client, first_xid - 1));
     record(subject, PHASE_OPEN, watch);
 
     subject->history.next_xid += COMMITS;
     log_fill(&log, &subject->history, first_xid);
     watch = stopwatch_start();
-    log_check(&log, subject->release->checkpoint(log.client));
+    log_check(&log, slru_checkpoint(log.client));
     record(subject, PHASE_CHECKPOINT, watch);
     log_close(&log);
 }
@@ -148,7 +139,7 @@ static void crash_and_recover(struct long_log *subject)
 
     log_fill(&log, &subject->history, first_xid);
     watch = stopwatch_start();
-    log_check(&log, subject->release->clog_end_recovery(log.client, first_xid, next_xid, NULL, 0));
+    log_check(&log, slru_clog_end_recovery(log.client, first_xid, next_xid, NULL, 0));
     record(subject, PHASE_END_RECOVERY, watch);
     for (uint64_t xid = first_xid - COMMITS; xid < next_xid; xid++)
         log_expect(&log, &subject->history, xid);
@@ -158,26 +149,21 @@ static void crash_and_recover(struct long_log *subject)
 /* The scenario `cliffs` needs these times too, and the logs are built only once in a run. */
 static void measure_once(void)
 {
-    const size_t count = baseline_release() ? LONG_LOGS : BASELINE_SHORTER;
-
-    if (long_logs[THIS_SHORTER].release)
+    if (long_logs[SHORTER].rounds > 0)
         return;
-    for (size_t i = 0; i < count; i++)
-        build(&long_logs[i], i < BASELINE_SHORTER ? &this_release : baseline_release(),
-              options.history_xids * (i == THIS_LONGER || i == BASELINE_LONGER ? 100 : 10));
+    build(&long_logs[SHORTER], options.history_xids * 10);
+    build(&long_logs[LONGER], options.history_xids * 100);
     scratch_sync();
     for (uint32_t round = 0; round < options.rounds; round++) {
-        const size_t taking_part = round < BASELINE_ROUNDS_MAX ? count : BASELINE_SHORTER;
-
-        for (size_t turn = 0; turn < taking_part; turn++) {
-            struct long_log *subject = &long_logs[(round + turn) % taking_part];
+        for (size_t turn = 0; turn < LONG_LOGS; turn++) {
+            struct long_log *subject = &long_logs[(round + turn) % LONG_LOGS];
 
             run_and_stop(subject);
             crash_and_recover(subject);
             subject->rounds++;
         }
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < LONG_LOGS; i++)
         remove_tree(long_logs[i].directory.text);
     scratch_sync();
 }
@@ -186,13 +172,13 @@ static double median_ms(size_t index, enum phase phase)
 {
     struct long_log *subject = &long_logs[index];
 
-    return subject->rounds > 0 ? median(subject->times_ms[phase], subject->rounds) : NAN;
+    return median(subject->times_ms[phase], subject->rounds);
 }
 
 double end_of_recovery_ns(bool longer)
 {
     measure_once();
-    return median_ms(longer ? THIS_LONGER : THIS_SHORTER, PHASE_END_RECOVERY) * NS_PER_MS;
+    return median_ms(longer ? LONGER : SHORTER, PHASE_END_RECOVERY) * NS_PER_MS;
 }
 
 void scenario_restart(void)
@@ -201,16 +187,12 @@ void scenario_restart(void)
 
     measure_once();
     for (enum phase phase = 0; phase < PHASES; phase++) {
-        const double growth = median_ms(THIS_LONGER, phase) / median_ms(THIS_SHORTER, phase);
+        const double growth = median_ms(LONGER, phase) / median_ms(SHORTER, phase);
 
         table_text(table, "step", "Step", phase_names[phase]);
-        table_number(table, "shorter_ms", "Shorter, ms", median_ms(THIS_SHORTER, phase));
-        table_number(table, "longer_ms", "Longer, ms", median_ms(THIS_LONGER, phase));
-        table_count(table, "longer_syncs", "Longer, syncs", long_logs[THIS_LONGER].syncs[phase]);
-        table_number(table, "baseline_shorter_ms", "Baseline shorter, ms",
-                     median_ms(BASELINE_SHORTER, phase));
-        table_number(table, "baseline_longer_ms", "Baseline longer, ms",
-                     median_ms(BASELINE_LONGER, phase));
+        table_number(table, "shorter_ms", "Shorter, ms", median_ms(SHORTER, phase));
+        table_number(table, "longer_ms", "Longer, ms", median_ms(LONGER, phase));
+        table_count(table, "longer_syncs", "Longer, syncs", long_logs[LONGER].syncs[phase]);
         table_number(table, "growth", "Growth", growth);
         table_number(table, "target", "Target", GROWTH_MAX);
         table_verdict(table, GROWTH_MAX - growth);

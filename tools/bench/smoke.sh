@@ -37,11 +37,11 @@ mock() {
 
 # ---- The comparison ----
 
-run 0 "${quick[@]}" --output "$results" --json targets old parents
+run 0 "${quick[@]}" --output "$results" --json targets old
 check "prints the JSON that it saves" equal "$stdout" "$(<"$results/results.json")"
 check "names the server" contains "$stdout" "$(pg_config --version)"
 check "has every target" equal "$(cells targets target)" "3 5 5 4 4 25 2 1.2 1.5 4 4 2.5 2.5 4 4"
-check "has those over the flat array" equal "$(cells targets-flat target)" "0.5 1 1 0.8 0.8 0.8 0.8"
+check "has those over the flat array" equal "$(cells targets-flat target)" "0.5 1 1 1 1 1 1 1 1 1"
 check "has those at 8 GiB" equal "$(cells targets-large target)" "15 15 15 15"
 measured targets-flat ratio
 measured targets-large ratio
@@ -59,75 +59,52 @@ done
 check "verdicts follow the ratios, unless the server has too few buffers" equal \
     "$(cells targets met)" "$(awk -F '\t' 'NR > 1 {
         printf "%s%s", gap, ($4 == 128 ? "NaN" : $8 >= $9); gap = " " }' "$results/targets.tsv")"
-# With 32 buffers for 100 evenly read pages, any cache misses about 68%.
-check "counts the server's misses" between 55 80 \
-    "$(cells parents postgres_miss_percent postgres_buffers 32)"
-check "counts the library's misses" between 55 100 \
-    "$(cells parents libslru_miss_percent libslru_buffers 32)"
 
-run 0 "${quick[@]}" --output "$results" --workload decay --processes 2 aborts memory buffers
-check "tries each share of aborts" equal "$(cells aborts abort_percent)" "0 0.1 1 10"
+run 0 "${quick[@]}" --output "$results" --processes 1 parents
+check "tries each share of subtransactions" equal "$(cells parents child_percent xids 30000)" \
+    "1 10 75 1 10 75"
+check "has the targets for parents" equal "$(cells parents target child_percent 10)" \
+    "2.5 2 20 NaN NaN NaN"
+measured parents ratio
+# With 32 buffers for 82 evenly read pages, the server misses about 61%.
+check "counts the server's misses" between 50 75 \
+    "$(cells parents postgres_miss_percent sizes defaults | cut -d ' ' -f 2)"
+
+run 0 "${quick[@]}" --output "$results" --workload decay --processes 2 buffers
 check "sizes the library" equal "$(cells buffers libslru_buffers)" "16 32 48 128 1024 4096"
 check "sizes the server" equal "$(cells buffers postgres_buffers | cut -d ' ' -f 1-4)" "16 32 48 128"
-measured memory ratio
 run 0 "${quick[@]}" --output "$results" --contestant libslru sizes buffers
 measured sizes mops
 measured buffers libslru_mops workload uniform
 
-run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --processes 1,8 processes
-check "leaves rows out" equal "$(cells processes processes workload mixed)" "1 8"
-check "leaves a contestant out" equal "$(cells processes ratio workload mixed)" "NaN NaN"
+run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --workload mixed --processes 2 targets
+check "leaves rows out" equal "$(cells targets processes)" 2
+check "leaves a contestant out" equal "$(cells targets ratio)" NaN
 
 run 0 "${quick[@]}" --output "$results" --contestant libslru --buffers 8 --banks 2 --aborts 50 \
     --pinned-pages 0 --summary-bytes 0 --lock-policy sleep --writer custom
 check "runs every workload" equal "$(cells custom workload)" \
-    "hot batch recent decay uniform commit mixed parents writes batch-decay bursts"
+    "hot batch recent decay uniform commit mixed parents writes batch-decay bursts batch-uniform"
 check "applies the sizes" between 75 100 "$(cells custom miss_percent workload uniform)"
 
 # ---- The library alone ----
 
-run 0 "${quick[@]}" --output "$results" history replacement levers writer stalls idle \
-    find refill
+run 0 "${quick[@]}" --output "$results" stalls find refill
 measured find find_rate
 measured find get_range_rate
 measured refill misses
-measured history at_tenfold
-measured levers mops
-check "a scan flushes the simulated LRU" equal \
-    "$(cells replacement lru_miss_percent lookups 'on the working set after a scan')" 100
-measured writer committer_writes writer off
 measured stalls p999_us
-measured idle seconds
 
-run 0 "${quick[@]}" --output "$results" --duration 10 --workload decay advice
-check "predicts misses" between -1 100 "$(cells advice predicted_percent)"
-measured advice measured_percent buffers 16
 run 0 "${quick[@]}" --output "$results" --processes 2,4 locks
 measured locks spin_mops
 measured locks-cpu growth
 
-# The baseline is a copy of the library that calls itself by another version.
-version=$("$bench" --version)
-version=${version##* }
-if [ -e "$top_builddir/.libs/libslru.so" ]; then
-    sed "s/${version//./\\.}\\x00/${version//[0-9]/0}\\x00/g" "$top_builddir/.libs/libslru.so" \
-        >"$scratch/old.so"
-    ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_odr_violation=0 run 0 "${quick[@]}" --output "$results" \
-        --history 1000000 --baseline "$scratch/old.so" baseline cliffs restart
-    check "loads the baseline" equal "$(cells conditions value name Baseline)" \
-        "libslru ${version//[0-9]/0}"
-    check "the same code uses the same disk" equal "$(cells baseline ratio cost 'Disk used, MiB')" 1
-    measured baseline baseline cost 'Checkpoint of 16 old pages, ms'
-    measured restart baseline_longer_ms
-else
-    echo "this build has no shared library, so a table stands in for the baseline's" | note
-    run 0 "${quick[@]}" --output "$results" --history 1000000 cliffs restart
-    printf 'cost\tthis_release\tbaseline\tratio\nCommit, ns\t9\t9\t1\n' >"$results/baseline.tsv"
-    echo '| Cost | This release | Baseline | Ratio |' >"$results/baseline.md"
-fi
+run 0 "${quick[@]}" --output "$results" --history 1000000 cliffs restart
 measured restart longer_ms
 measured cliffs ratio
 measured cliffs reads state 'The same with no summary'
+check "an old unfinished xid reads nothing" equal \
+    "$(cells cliffs reads state 'Old xid that is still unfinished')" NaN
 check "slows the read down" between 3e7 1e15 \
     "$(cells cliffs usual_ns state 'Slow read beside constant checkpoints')"
 
@@ -135,23 +112,11 @@ PATH=$top_builddir:$PATH run 0 "${quick[@]}" --output "$results" --history 10000
 check "times both formats" equal "$(cells dump format command verify)" "native postgres"
 measured dump peak_mib
 
-if grep -q '^CFLAGS =.*-fsanitize' "$top_builddir/Makefile"; then
-    echo "callgrind cannot run a sanitized program, so a mock stands in for it" | note
-    mock valgrind <<'END'
-for ((; $# > 0; )); do
-    [[ $1 == --callgrind-out-file=* ]] && echo 'summary: 3000000' >"${1#*=}"
-    [[ $1 == --* ]] || exec "$@"
-    shift
-done
-END
-fi
-PATH=$scratch/mocks:$PATH run 0 "${quick[@]}" --output "$results" --buffers 256 instructions
-check "counts instructions" between 5 5000 "$(cells instructions instructions)"
-
 # ---- Charts and documentation ----
 
 # These stand in for the results of the whole-server benchmark.
 echo '| TPC-B |' >"$results/server.md"
+echo '| Long transaction |' >"$results/server-parents.md"
 echo '| First scan |' >"$results/server-scan.md"
 printf 'abort_percent\tstock_ms\tstock_cached_ms\tlibslru_ms\n1\t2\tNaN\t1\n' >"$results/server-scan.tsv"
 run 0 gnuplot -e "cd '$results'" "$sources/charts.gnuplot"
@@ -187,8 +152,6 @@ check "catches a wrong answer" contains "$stderr" "postgres, hot workload: wrong
 
 run 1 "${quick[@]}" --pg-config "$scratch/none"
 check "names a missing pg_config" contains "$stderr" "cannot run $scratch/none"
-run 1 "${quick[@]}" --baseline "$0" baseline
-check "names a baseline that is no library" contains "$stderr" "cannot load the baseline"
 run 1 "${quick[@]}" --directory $'\033[2J'
 check "escapes a path" contains "$stderr" '\x1B[2J'
 run 1 "${quick[@]}" --buffers 4 --banks 9 custom
@@ -208,7 +171,7 @@ check "stops when asked" contains "$stderr" interrupted
 check "leaves no file behind" equal "$(ls -A "$scratch/work")" ""
 
 for mistake in nonsense --nonsense --workload=hot,cold --processes=0 --processes=129 --rounds=1x \
-    --history=5 --aborts=nan --postgres-buffers=20 --duration=-1 --shared-buffers=0 baseline; do
+    --history=5 --aborts=nan --postgres-buffers=20 --duration=-1 --shared-buffers=0; do
     run 2 "$bench" "$mistake"
 done
 run 0 "$bench" --version

@@ -67,11 +67,13 @@ static void touch_sequence(const struct arena *arena)
 
 static void prepare_parents(struct worker *worker)
 {
-    const uint64_t first = first_child_xid(&worker->arena->history);
+    const struct history *history = &worker->arena->history;
+    const uint64_t first = first_child_xid(history);
     int result = 0;
 
-    for (uint64_t xid = first; result == 0 && xid < first + PARENT_XIDS; xid++)
-        result = worker->operations->set_parent(worker->context, xid, parent_of(xid));
+    for (uint64_t xid = first; result == 0 && xid < first + history->parent_xids; xid++)
+        result = worker->operations->set_parent(worker->context, xid,
+                                                parent_at(xid, parent_distance(history, xid)));
     if (result == 0)
         result = worker->operations->checkpoint_parents(worker->context);
     if (result != 0)

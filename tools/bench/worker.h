@@ -16,8 +16,9 @@ struct operations {
     int (*extend)(void *context, uint64_t first_xid_of_page);
     int (*commit)(void *context, uint64_t xid);
 
+    /* Here 0 stands for no parent. */
     int64_t (*parent)(void *context, uint64_t xid);
-    int (*set_parent)(void *context, uint64_t xid, uint64_t parent); /* called in xid order */
+    int (*set_parent)(void *context, uint64_t xid, uint64_t parent); /* for every xid in order */
     int (*checkpoint_parents)(void *context);
 
     /* Lookups that read a file, by at least every worker that has made this call. */

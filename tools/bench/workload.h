@@ -90,17 +90,20 @@ TIMED_LOOP run_mixed(struct worker *worker, const struct operations *operations,
     return true;
 }
 
-/* Here the entries are xids. */
+/* Here an entry is an xid, counted from the first child, above the distance to its parent. */
 TIMED_LOOP run_parents(struct worker *worker, const struct operations *operations,
-                       const uint32_t *xids, uint32_t count)
+                       const uint32_t *entries, uint32_t count)
 {
+    const uint64_t first_xid = first_child_xid(&worker->arena->history);
     void *const context = worker->context;
 
     for (uint32_t i = 0; i < count; i++) {
-        const int64_t answer = operations->parent(context, xids[i]);
+        const uint64_t xid = first_xid + (entries[i] >> PARENT_DISTANCE_BITS);
+        const int64_t parent = (int64_t)parent_at(xid, entries[i] % (1U << PARENT_DISTANCE_BITS));
+        const int64_t answer = operations->parent(context, xid);
 
-        if (answer != (int64_t)parent_of(xids[i]))
-            return worker_reject(worker, xids[i], answer, (int64_t)parent_of(xids[i]));
+        if (answer != parent)
+            return worker_reject(worker, xid, answer, parent);
     }
     return true;
 }

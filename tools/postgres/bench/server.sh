@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Measures the whole server, stock against adapted, and writes its tables to RESULTS.
 #
-#     server.sh WORK RESULTS [tpcb] [scan]
+#     server.sh WORK RESULTS [tpcb] [scan] [parents]
 #
-# WORK comes from build.sh. SERVER_ROUNDS, SERVER_SECONDS (of each pgbench run) and SERVER_ROWS (of
-# the scanned table, with 25 xids for each) set the size. The servers take turns within each round.
+# WORK comes from build.sh. SERVER_ROUNDS, SERVER_SECONDS (of each pgbench run), SERVER_ROWS (of the
+# scanned table, with 25 xids for each) and SERVER_TRANSACTIONS (a rising list, for parents) set the
+# size. The servers take turns within each round, except in parents.
 # shellcheck disable=SC2119,SC2016
 
 # shellcheck source=tests/support/tap.sh
@@ -12,13 +13,14 @@
 # shellcheck source=tests/support/postgres.sh
 . "$top_srcdir/tests/support/postgres.sh"
 
-work=${1:?usage: server.sh WORK RESULTS [tpcb] [scan]}
-results=${2:?usage: server.sh WORK RESULTS [tpcb] [scan]}
+work=${1:?usage: server.sh WORK RESULTS [tpcb] [scan] [parents]}
+results=${2:?usage: server.sh WORK RESULTS [tpcb] [scan] [parents]}
 shift 2
-[ $# != 0 ] || set -- tpcb scan
+[ $# != 0 ] || set -- tpcb scan parents
 rounds=${SERVER_ROUNDS:-5}
 seconds=${SERVER_SECONDS:-4}
 rows=${SERVER_ROWS:-2000000}
+read -ra transactions <<<"${SERVER_TRANSACTIONS:-1000000 8000000}"
 version=$("$work/stock/bin/pg_config" --version)
 mkdir -p "$results" || exit
 
@@ -172,6 +174,64 @@ measure_scan() {
     done
     cat "$results/server-scan.md"
     echo 'Targets: 10 times faster than stock, and 1.5 times faster than stock with all cached.'
+}
+
+# insert_singly COUNT: each row in a transaction of its own, from two sessions.
+insert_singly() {
+    local count sessions=() session
+    for count in $(($1 / 2)) $(($1 - $1 / 2)); do
+        postgres_sql -c 'SET synchronous_commit = off' -c "DO \$\$ BEGIN FOR i IN 1..$count LOOP
+            INSERT INTO singles VALUES (random(), 1); COMMIT; END LOOP; END \$\$" &
+        sessions+=($!)
+    done
+    for session in "${sessions[@]}"; do
+        wait "$session" || postgres_die "the server refused an insertion"
+    done
+}
+
+# scan_by_index NAME ROWS: notes the milliseconds of a scan that asks for the parent of each row's xid.
+scan_by_index() {
+    local output
+    mapfile -t output < <(sql -c 'SET enable_seqscan = off; SET enable_bitmapscan = off' \
+        -c 'SELECT pg_stat_force_next_flush()' -c 'SELECT pg_stat_reset_slru(NULL)' \
+        -c '\timing on' -c 'SELECT sum(one) FROM singles WHERE key >= 0' -c '\timing off' \
+        -c 'SELECT pg_stat_force_next_flush()' \
+        -c "SELECT blks_hit + blks_read FROM pg_stat_slru WHERE name ILIKE 'subtrans%'" | grep .)
+    [ "${output[0]:-}" = "$2" ] || postgres_die "the scan of $1 gave '${output[*]}', not $2 rows"
+    [[ $1 != stock* ]] || ((output[2] >= $2)) || die "the scan of $1 looked up ${output[2]} parents"
+    awk '{ print $2 }' <<<"${output[1]}" >>"$scratch/$1"
+}
+
+# A transaction with over 64 subtransactions makes every snapshot ask for the parents of all later
+# xids. Parents do not outlast a restart, so each server makes its own history and runs its rounds.
+measure_parents() {
+    local server count inserted round
+    for server in stock adapted; do
+        start empty "$server" -c shared_buffers=8GB -c max_parallel_workers_per_gather=0 -c jit=off
+        sql -c 'CREATE TABLE held (id int); CREATE UNLOGGED TABLE singles (key float8, one int)' \
+            -c "BEGIN; $(printf 'SAVEPOINT s; INSERT INTO held VALUES (%d); ' {1..100})
+                PREPARE TRANSACTION 'long'"
+        inserted=0
+        for count in "${transactions[@]}"; do
+            insert_singly $((count - inserted))
+            inserted=$count
+            sql -c 'CREATE INDEX by_key ON singles (key)'
+            for ((round = 0; round < rounds; round++)); do
+                scan_by_index "$server-parents-$count" "$count"
+            done
+            sql -c 'DROP INDEX by_key'
+        done
+        postgres_stop immediate
+    done
+    printf '%s\n' "| Transactions since, $version | Stock, ms | libslru, ms | Stock / libslru |" \
+        '|--:|--:|--:|--:|' >"$results/server-parents.md"
+    for count in "${transactions[@]}"; do
+        printf '| %d | %.0f | %.0f | %s |\n' "$count" "$(median "stock-parents-$count")" \
+            "$(median "adapted-parents-$count")" \
+            "$(ratio "stock-parents-$count" "adapted-parents-$count")" >>"$results/server-parents.md"
+    done
+    cat "$results/server-parents.md"
+    echo 'Targets: no slower than stock over a million transactions, and 3 times faster over 8 million.'
 }
 
 postgres_create "$work/stock/bin"

@@ -1,7 +1,6 @@
-/* The scenarios of the background writer: commits at a steady pace, and no commits at all. */
+/* The scenario that times each commit on a slow disk, with the background writer and without. */
 #include <math.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "draw.h"
 #include "logs.h"
@@ -18,7 +17,6 @@
 #define ALLOWED_P999_US 20.0
 
 struct paced_run {
-    const struct release *release;
     uint64_t commits_per_second;
     uint64_t io_delay_ns;
     bool writer;
@@ -30,9 +28,8 @@ struct paced_run {
     int checkpoint_result;
 
     uint64_t commits;
-    struct io_counts io; /* by the committing thread */
-    uint64_t stalls;     /* calls that took half of SLOW_IO_NS or more */
-    slru_counters counters;
+    struct io_counts io;        /* by the committing thread */
+    uint64_t stalls;            /* calls that took half of SLOW_IO_NS or more */
     struct histogram call;      /* from the start of the extension to the end of the commit */
     struct histogram since_due; /* the same, with any wait behind earlier commits */
     uint64_t window_longest_ns[WINDOWS];
@@ -48,14 +45,14 @@ static void *make_checkpoints(void *subject)
     struct paced_run *run = subject;
     const uint64_t period_ns = CHECKPOINT_DURATIONS * options.duration_ns;
     slru_client *client = NULL;
-    int result = run->release->client_open(run->log.log, &client);
+    int result = slru_client_open(run->log.log, &client);
 
     for (uint64_t at_ns = period_ns / 2; result == 0 && at_ns < run_length_ns();
          at_ns += period_ns) {
         sleep_until(run->began_ns + at_ns);
-        result = run->release->checkpoint(client);
+        result = slru_checkpoint(client);
     }
-    run->release->client_close(client);
+    slru_client_close(client);
     run->checkpoint_result = result;
     return NULL;
 }
@@ -88,8 +85,8 @@ static void commit_on_schedule(struct paced_run *run, uint64_t first_xid)
         do
             called_ns = now_ns();
         while (called_ns < due_ns);
-        log_check(&run->log, run->release->clog_extend(run->log.client, first_xid + i));
-        log_check(&run->log, run->release->clog_commit(run->log.client, first_xid + i, 0));
+        log_check(&run->log, slru_clog_extend(run->log.client, first_xid + i));
+        log_check(&run->log, slru_clog_commit(run->log.client, first_xid + i, 0));
 
         const uint64_t call_ns = now_ns() - called_ns;
         histogram_add(&run->call, call_ns);
@@ -100,14 +97,14 @@ static void commit_on_schedule(struct paced_run *run, uint64_t first_xid)
 }
 
 /* Opens a log in which every buffer is in use, and returns its next xid. */
-static uint64_t open_full_log(const struct release *release, struct scratch_log *log, bool writer)
+static uint64_t open_full_log(struct scratch_log *log, bool writer)
 {
     const struct history history = history_of((uint64_t)BUFFERS * PAGE_XIDS, 0);
 
-    log_create_with(release, log, (slru_config){.buffers = BUFFERS, .io = watched_io()}, NULL);
+    log_create(log, (slru_config){.buffers = BUFFERS, .io = watched_io()}, NULL);
     log_fill(log, &history, FIRST_XID);
     if (writer) {
-        log_check(log, release->writer_start(log->log));
+        log_check(log, slru_writer_start(log->log));
         sleep_until(now_ns() + options.duration_ns); /* to clear the backlog of the filling */
     }
     return history.next_xid;
@@ -116,12 +113,11 @@ static uint64_t open_full_log(const struct release *release, struct scratch_log 
 static void run_paced(struct paced_run *run)
 {
     const struct history all_committed = {0};
-    const uint64_t first_xid = open_full_log(run->release, &run->log, run->writer);
+    const uint64_t first_xid = open_full_log(&run->log, run->writer);
 
     /* A log that has checkpoints is never found with all of its buffers dirty. */
     if (run->checkpoints)
-        log_check(&run->log, run->release->checkpoint(run->log.client));
-    log_check(&run->log, run->release->stats_reset(run->log.log));
+        log_check(&run->log, slru_checkpoint(run->log.client));
     watched_set_delay(run->io_delay_ns);
 
     const struct stopwatch watch = stopwatch_start();
@@ -134,43 +130,14 @@ static void run_paced(struct paced_run *run)
     cleanup_run(&run->checkpointer);
     if (run->checkpoint_result != 0)
         fail("a checkpoint failed: %s", slru_strerror(run->checkpoint_result));
-    run->counters = log_stats(&run->log).counters;
     for (uint64_t i = 0; i < run->commits; i++)
         log_expect(&run->log, &all_committed, first_xid + i);
     log_close(&run->log);
 }
 
-uint64_t count_committer_io(const struct release *release)
-{
-    struct paced_run run = {
-        .release = release, .commits_per_second = 1000000, .writer = true, .checkpoints = true};
-
-    run_paced(&run);
-    return run.io.reads + run.io.writes + run.io.syncs;
-}
-
 static const char *on_or_off(bool on)
 {
     return on ? "on" : "off";
-}
-
-void scenario_writer(void)
-{
-    struct table *table = table_open("writer", "Who writes, at a million commits a second");
-
-    for (int writer = 1; writer >= 0; writer--) {
-        struct paced_run run = {
-            .release = &this_release, .commits_per_second = 1000000, .writer = writer};
-
-        run_paced(&run);
-        table_text(table, "writer", "Writer", on_or_off(run.writer));
-        table_count(table, "page_turns", "Page turns", run.commits / PAGE_XIDS);
-        table_count(table, "committer_writes", "Writes by the committer", run.io.writes);
-        table_count(table, "writer_writes", "Writes by the writer", run.counters.background_writes);
-        table_verdict(table, run.writer ? -(double)run.io.writes : NAN);
-        table_end_row(table);
-    }
-    table_close(table);
 }
 
 static void add_run_name(struct table *table, const struct paced_run *run)
@@ -217,8 +184,7 @@ void scenario_stalls(void)
 
     for (int checkpoints = 1; checkpoints >= 0; checkpoints--) {
         for (int writer = 1; writer >= 0; writer--) {
-            struct paced_run run = {.release = &this_release,
-                                    .commits_per_second = 200000,
+            struct paced_run run = {.commits_per_second = 200000,
                                     .io_delay_ns = SLOW_IO_NS,
                                     .writer = writer,
                                     .checkpoints = checkpoints};
@@ -230,40 +196,4 @@ void scenario_stalls(void)
     }
     table_close(table);
     table_close(timeline);
-}
-
-/* How often this process's other threads have gone to sleep, by the kernel's count. */
-static uint64_t count_writer_sleeps(void)
-{
-    struct rusage thread;
-    struct rusage process;
-
-    if (getrusage(RUSAGE_THREAD, &thread) != 0 || getrusage(RUSAGE_SELF, &process) != 0)
-        fail_errno("cannot count context switches");
-    return (uint64_t)(process.ru_nvcsw - thread.ru_nvcsw);
-}
-
-void scenario_idle(void)
-{
-    const double seconds = (double)run_length_ns() / NS_PER_SECOND;
-    struct table *table = table_open("idle", "An idle writer");
-    struct scratch_log log;
-
-    open_full_log(&this_release, &log, true);
-    log_check(&log, slru_checkpoint(log.client));
-    log_check(&log, slru_stats_reset(log.log));
-
-    const uint64_t sleeps_before = count_writer_sleeps();
-    sleep_until(now_ns() + run_length_ns());
-    check_interrupt();
-
-    const uint64_t sleeps = count_writer_sleeps() - sleeps_before;
-    const uint64_t wakeups = log_stats(&log).counters.writer_wakeups;
-    table_number(table, "seconds", "Seconds", seconds);
-    table_count(table, "wakeups", "Wake-ups by its own count", wakeups);
-    table_count(table, "context_switches", "By the kernel's", sleeps);
-    table_verdict(table, ceil(seconds) - fmax((double)wakeups, (double)sleeps));
-    table_end_row(table);
-    table_close(table);
-    log_close(&log);
 }

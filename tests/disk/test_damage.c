@@ -210,7 +210,7 @@ END_TEST
 START_TEST(damage_under_an_open_log_is_never_a_wrong_status)
 {
     specimen victim = specimen_create();
-    const test_log opened = open_for(&victim, &routes[1]);
+    const test_log opened = open_for(&victim, &routes[_i]);
     check_log(&victim, opened.client, by_hot_lookup);
     for (uint64_t page = FIRST_PAGE; page < END_PAGE; page++)
         for (size_t i = 0; i < PROBES; i++)
@@ -225,7 +225,10 @@ START_TEST(damage_under_an_open_log_is_never_a_wrong_status)
             errors += result == SLRU_ECORRUPT;
         }
     }
-    expect_at_least(errors, END_PAGE - FIRST_PAGE - routes[1].buffers);
+    if (routes[_i].summary_bytes == SLRU_NONE)
+        expect_at_least(errors, END_PAGE - FIRST_PAGE - routes[_i].buffers);
+    else
+        expect_equal(errors, 0);
     test_log_close(opened);
 }
 END_TEST
@@ -349,7 +352,7 @@ void add_tests(Suite *suite)
 {
     add_loop_test(suite, damage_is_an_error_and_the_rest_stays_readable, HARMS);
     add_loop_test(suite, recovery_aborts_nothing_in_a_damaged_range, HARMS);
-    add_test(suite, damage_under_an_open_log_is_never_a_wrong_status);
+    add_loop_test(suite, damage_under_an_open_log_is_never_a_wrong_status, 2);
     add_test(suite, every_bit_of_a_page_is_covered);
     add_test(suite, any_damage_to_the_control_file_stops_the_opening);
     add_test(suite, the_control_file_of_another_log_vouches_for_nothing);

@@ -47,7 +47,7 @@ SLRU_KEEP_FLAGS([WARNING_CFLAGS], [-Wall -Wextra -Wshadow -Wconversion -Wstrict-
   -Wmissing-prototypes -Wold-style-definition -Wformat=2 -Wundef -Wvla -Wpointer-arith \
   -Wimplicit-fallthrough])
 
-# Valgrind 3.19, which slru-bench counts instructions with, cannot read clang's DWARF 5.
+# Valgrind 3.19, which is how one counts instructions, cannot read clang's DWARF 5.
 SLRU_KEEP_FLAGS([DEBUG_CFLAGS], [-fdebug-default-version=4])
 
 AC_ARG_ENABLE([werror],
@@ -85,7 +85,7 @@ AS_IF([test $slru_cv_atomics = no],
 
 # ---- System ----
 
-# slru-bench loads an earlier release, and glibc before 2.34 keeps dlopen in a library of its own.
+# For the tests: glibc before 2.34 keeps dlopen in a library of its own.
 AC_CHECK_LIB([dl], [dlopen], [AC_SUBST([DL_LIBS], [-ldl])])
 AC_SEARCH_LIBS([shm_open], [rt], [], [AC_MSG_ERROR([POSIX shared memory is required])])
 AC_SEARCH_LIBS([pthread_mutex_consistent], [pthread], [],

@@ -26,7 +26,7 @@ CLEANFILES += tools/postgres/bench/scatter$(EXEEXT)
 # POSTGRES_SOURCE   the server's source tree; the default is Debian's source package
 # POSTGRES_WORK     where the build is kept, by default in $TMPDIR; remove it if the source changes
 # POSTGRES_SUITES   for check-postgres: some of regress, isolation, recovery and t/NAME.pl
-# SERVER_PARTS      for bench-server, which needs perf: tpcb or scan; bench/server.sh has the sizes
+# SERVER_PARTS      for bench-server, which needs perf: tpcb, scan or parents; see bench/server.sh
 #
 # These two are options for the server's configure, such as --enable-cassert.
 POSTGRES_CHECK_OPTIONS = CFLAGS=-Og

@@ -1,7 +1,7 @@
 # The libFuzzer targets need clang (or FUZZ_CC) whatever CC is, so a script builds them.
 EXTRA_DIST += tests/fuzz/run.sh tests/fuzz/words.dict tests/fuzz/fuzz.h tests/fuzz/cluster.c \
 	tests/fuzz/control.c tests/fuzz/names.c tests/fuzz/sector.c tests/fuzz/xid.c \
-	tests/fuzz/heap.c tests/fuzz/timeline.c tests/fuzz/twophase.c tests/fuzz/waldump.c
+	tests/fuzz/heap.c tests/fuzz/timeline.c tests/fuzz/twophase.c
 EXTRA_DIST += tests/fuzz/archive.c tests/fuzz/limits.c tests/fuzz/list.c tests/fuzz/message.c tests/fuzz/wal.c
 
 check-fuzz: config.h

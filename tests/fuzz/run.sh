@@ -6,12 +6,12 @@ set -euo pipefail
 
 source_directory=$(cd "$1" && pwd)
 seconds=$2
-targets=(control sector names xid cluster heap timeline twophase wal waldump
+targets=(control sector names xid cluster heap timeline twophase wal
     archive limits list message)
 parsers=(lib/store/{control,sector,geometry,listing,receipts}.c lib/os/{clock,directory,error,io_posix}.c
     tools/dump/{message,server_log}.c tools/cli/{decoration,lines,xid_list}.c
     tools/cli/{progress,report,text,xid}.c tools/source/{packed,path,tar,tree}.c
-    tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal,wal_line}.c)
+    tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal}.c)
 
 read -ra libraries <<<"$(pkg-config --cflags --libs libxxhash libarchive jansson zlib)"
 compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument

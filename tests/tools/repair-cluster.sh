@@ -81,18 +81,17 @@ keep ahead
 bring_back sound
 rm "$data/pg_xact/0000"
 keep broken
-run 2 "$repair" merge "$data" --from old --fill in-progress --apply
-check "the old primary is refused" contains "$stderr" "They fork at"
-run 2 "$repair" merge "$data" --from old --trust-copy
-run 0 "$repair" merge "$data" --from base --fill in-progress --apply
-check "a backup from before the fork is not" equal "$(statuses "$data" "$early")" committed
-
-bring_back broken
 cp -a running crashed
 rm crashed/postmaster.pid
 cp old/pg_xact/0000 crashed/pg_xact
-run 2 "$repair" merge "$data" --from crashed
-check "nor is one believed that wrote on after its checkpoint" contains "$stderr" "They fork at"
+for copy in old crashed base; do
+    bring_back broken
+    rm "$data"/pg_wal/00000002*[0-9A-F]
+    run 0 "$repair" merge "$data" --from "$copy" --fill in-progress --apply
+    check "$copy counts only up to the fork" equal "$(statuses "$data" "$early" "$late")" "committed in-progress"
+done
+
+bring_back broken
 cp -a old/pg_xact bare
 run 2 "$repair" merge "$data" --from bare
 check "a copy that cannot show its timeline needs vouching for" contains "$stderr" "--trust-copy"
@@ -156,7 +155,8 @@ check "the multixacts come back exactly" same "$data/pg_multixact" sound/pg_mult
 check "and the commit times" same "$data/pg_commit_ts" sound/pg_commit_ts
 run 0 "$repair" undo "$data" --apply
 check "one undo takes all back" equal "$(state "$data/pg_multixact" && state "$data/pg_commit_ts")" "$damaged"
-run 1 "$repair" merge "$data" --kind multixact --from base --apply
+rm "$data"/pg_wal/0*[0-9A-F]
+run 1 "$repair" merge "$data" --kind multixact --from base --trust-copy --apply
 check "a page that an old copy has only part of is not written" equal "$(state "$data/pg_multixact")" ""
 run 0 "$repair" merge "$data/pg_multixact" --from sound/pg_multixact --apply
 check "the offsets bring their members" same "$data/pg_multixact/members" sound/pg_multixact/members
@@ -188,7 +188,7 @@ cp before/0001 "$data/pg_xact"
 rm "$data/pg_xact/0000"
 cp -a "$data" same-cluster
 cp before/0000 same-cluster/pg_xact
-run 0 "$repair" merge "$data" --from same-cluster
+run 1 "$repair" merge "$data" --from same-cluster
 check "xids before the oldest are pointed out" contains "$stderr" "--oldest-xid 3"
 run 0 "$repair" merge "$data" --from same-cluster --oldest-xid 3 --apply
 check "and then merged" cmp "$data/pg_xact/0000" before/0000

@@ -18,18 +18,21 @@ for format in native postgres; do
     run 1 "$repair" fill log aborted 1048576-1048600 --apply
     run 1 "$repair" set log committed 1048577 --apply
     check "$format: part of a damaged stretch is refused" test ! -e "log/$middle" -a ! -e log.undo
-    run 0 "$repair" fill log committed 1048576-1081343 --apply
+    run 1 "$repair" fill log committed 1048576-1081343 --apply
     run 0 "$repair" fill log aborted --apply
     check "$format: fill changes damaged xids only" \
         equal "$(statuses log 1048575 1048579 1081344 2097153)" "committed committed aborted committed"
     check "and warns" contains "$stderr" "vanish"
-    run 0 "$dump" verify log
+    check "verify reports the guess" contains "$("$dump" verify log 2>&1)" "a guess"
+    run 0 "$repair" set log committed 1081344 --apply
+    check "a guess yields without --force" grep -qx '1048576-1081344 committed' log/slru-repair.guesses
+    run 0 "$repair" undo log --apply
     run 0 "$repair" undo log --apply
     check "undo goes back one repair" equal "$(statuses log 1048579 1081344)" "committed damaged"
     run 0 "$repair" undo log
     check "and only with --apply" test -e "log/$middle"
     run 0 "$repair" undo log --apply
-    check "and then one more" test ! -e "log/$middle"
+    check "and then one more" test ! -e "log/$middle" -a ! -e log/slru-repair.guesses
     run 2 "$repair" undo log --apply
 
     fresh "$format"
@@ -157,8 +160,8 @@ rm other.slru-repair-partial
 
 fresh postgres
 erase log/0001 8192 8192
-run 0 "$repair" set log committed 1090000
-check "set warns that it would hide a page of zeroes" contains "$stderr" "page of zeroes"
+run 1 "$repair" set log committed 1090000 --apply
+check "set does not hide a page of zeroes" equal "$(statuses log 1090000)" in-progress
 run 1 "$repair" convert log other --apply
 run 0 "$repair" convert log forced --apply --force
 rm log/0001
@@ -195,13 +198,13 @@ check "a record of 1.0 is undone" equal "$(cat old-log/*)" UUUU
 odd=$'odd\e[31m"\xff'
 cp -a postgres "$odd"
 rm "$odd/0001"
-run 0 "$repair" merge "$odd" --from native
+run 0 "$repair" merge "$odd" --from native --trust-copy
 check "a strange name stays text" equal "${stdout//$'\e'/}" "$stdout"
-run 0 "$repair" merge "$odd" --from postgres --json
+run 0 "$repair" merge "$odd" --from postgres --trust-copy --json
 check "JSON has the plan, with xids as strings" \
     equal "$(jq -c '[.runs, .files, .outcome]' <<<"$stdout")" \
     '[[{"action":"restore","first":"1048576","last":"2097151"}],[{"name":"0001","action":"create"}],"planned"]'
-"$repair" merge "$odd" --from postgres --apply >/dev/full 2>/dev/null
+"$repair" merge "$odd" --from postgres --trust-copy --apply >/dev/full 2>/dev/null
 check "a plan that cannot be shown is not applied" test $? = 2 -a ! -e "$odd/0001"
 run 2 "$repair" fill postgres/0001 aborted
 run 0 "$repair" --version
@@ -221,6 +224,6 @@ complete_line() {
 . "$top_srcdir/tools/repair/completion/slru-repair"
 check "completes commands" equal "$(complete_line re)" "restore rebuild-control"
 check "and the one without a path" equal "$(complete_line or)" orphans
-check "completes a command's options" equal "$(complete_line merge log --f)" "--from --fill"
+check "completes a command's options" equal "$(complete_line merge log --f)" "--from --fill --force"
 check "completes statuses" equal "$(complete_line set log --force a)" aborted
 finish

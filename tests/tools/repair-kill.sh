@@ -100,6 +100,26 @@ check "against a power cut, undo data and each file are synced before they are n
 check "and so is the name of the undo directory" contains "$stderr" "sync $here"$'\n'
 
 mv log.undo records
+
+# Whether it is made, taken back or replaced by the truth, a guess is never in the log unrecorded.
+guess_is_recorded() {
+    [ -e log/slru-repair.guesses ] || [ "$(statuses log 1048577)" != aborted ]
+}
+
+start_guessed() {
+    fresh guessed
+    cp -a guess-records log.undo
+}
+
+fresh broken
+run 0 "$repair" fill log aborted --next-xid 1100000 --apply
+mv log guessed
+mv log.undo guess-records
+check "fill: killed at every step" \
+    sweep KILL_AT start_broken guess_is_recorded fill log aborted --next-xid 1100000 --apply
+check "its undo likewise" sweep KILL_AT start_guessed guess_is_recorded undo log --apply
+check "and its correction" sweep KILL_AT start_guessed guess_is_recorded "${merge[@]}"
+
 check "undo: killed at every step" sweep KILL_AT start_repaired after_undo undo log --apply
 check "undo: failing at every step" sweep FAIL_AT start_repaired after_undo undo log --apply
 

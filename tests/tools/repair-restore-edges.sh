@@ -11,7 +11,7 @@ rows() {
 }
 
 restore() {
-    "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/pg_waldump" "$@"
+    "$repair" restore "$postgres_data"  "$@"
 }
 
 # The stopped cluster skips ahead to that xid, and is started and frozen there.

@@ -25,19 +25,19 @@ rows() {
         -c "SELECT 'frozen', * FROM frozen ORDER BY id" -c 'SELECT gid FROM pg_prepared_xacts'
 }
 
-# outcomes DATA: those of the workload's xids.
+# outcomes DATA: those of the workload's xids. The one that a crash cut off may be stored either way.
 outcomes() {
-    seq "$first_xid" "$last_xid" | "$dump" status "$1" - 2>/dev/null | cut -f 2
+    seq "$first_xid" "$last_xid" | "$dump" status "$1" - 2>/dev/null |
+        awk -v xid="$cut_off" '{ print $1 % 2 ^ 32 == xid && $2 == "in-progress" ? "aborted" : $2 }'
 }
 
-# A transaction that a crash cut off is in progress in the sound log, and aborted by its hints.
 wrong_outcomes() {
     outcomes "$postgres_data" | paste - sound.outcomes |
-        awk '$1 != $2 && $1 != "in-progress" && !($1 == "aborted" && $2 == "in-progress")' | head
+        awk '$1 != $2 && $1 != "in-progress"' | head
 }
 
 restore() {
-    "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/pg_waldump" "$@"
+    "$repair" restore "$postgres_data" "$@"
 }
 
 # ---- The history ----
@@ -98,12 +98,7 @@ cut_off=$(postgres_sql -c BEGIN -c "INSERT INTO ledger(what) VALUES ('cut off') 
 postgres_stop immediate
 postgres_start
 
-# The name of a prepared transaction that imitates pg_waldump, to commit the one that was cut off.
-forged="x: 2026-01-01 00:00:00.000000 UTC\\nrmgr: Transaction len (rec/tot): 34/ 34, tx: 0,"
-forged+=" lsn: 0/$(sql -c "SELECT upper(to_hex((pg_current_wal_lsn() - '0/0')::int))"), prev 0/0,"
-sql -c "BEGIN; PREPARE TRANSACTION E'$forged desc: COMMIT_PREPARED $cut_off'" \
-    -c "ROLLBACK PREPARED E'$forged desc: COMMIT_PREPARED $cut_off'" \
-    -c "BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('waits'); PREPARE TRANSACTION 'waits'"
+sql -c "BEGIN; SAVEPOINT a; INSERT INTO ledger(what) VALUES ('waits'); PREPARE TRANSACTION 'waits'"
 last_xid=$(sql -c 'SELECT pg_current_xact_id()')
 postgres_stop
 keep sound
@@ -157,7 +152,7 @@ check "with all the WAL, the old primary's too, every outcome is back" \
 
 bring_back broken
 rm "$postgres_data"/pg_wal/00000002*[0-9A-F]
-run 1 restore --wal archive --wal old/pg_wal --json --apply
+run 0 restore --wal archive --wal old/pg_wal --fill in-progress --json --apply
 check "without the new timeline's WAL, the old one's counts up to the fork" \
     plan_has '[.outcome, .wal[-1].end]' "[\"applied\",\"$fork\"]"
 check "and no outcome is wrong" equal "$(wrong_outcomes)" ""
@@ -183,10 +178,9 @@ check "hints alone leave xids undecided, each with its row" \
     plan_has '(.undecided | map(select(.relation and .block)) | length | tostring) == .totals.undecided' true
 undecided=$(jq -r '.undecided[].xid' <<<"$stdout")
 run 1 restore --apply
-check "which are not guessed" equal "$("$dump" status "$postgres_data" - <<<"$undecided" 2>/dev/null | cut -f 2 | sort -u)" \
-    in-progress
+check "for which nothing is written" same "$postgres_data/pg_xact" broken/pg_xact
 "$dump" status sound - <<<"$undecided" 2>/dev/null | awk '$2 == "committed" { print $1 }' |
-    "$repair" set "$postgres_data" committed - --apply >/dev/null 2>&1
+    "$repair" set "$postgres_data" committed - --fill aborted --apply >/dev/null 2>&1
 cp sound/pg_wal/0* "$postgres_data/pg_wal"
 postgres_start
 check "and are all that any row needs" diff <(rows) sound.rows
@@ -229,15 +223,18 @@ postgres_stop
 # ---- Contradictions and damage ----
 
 bring_back broken
-run 0 "$repair" fill "$postgres_data" committed --apply
+head -c 8192 /dev/zero | tr '\0' U >"$postgres_data/pg_xact/0000"
 keep guessed
 run 1 restore --json --apply
-check "a guess that the WAL contradicts stops it" plan_has '[.outcome, (.conflicts[0] | .log, .wal)]' \
+check "an unrecorded guess that the WAL contradicts stops it" plan_has '[.outcome, (.conflicts | map(select(.wal))[0] | .log, .wal)]' \
     '["refused","committed","aborted"]'
 check "and nothing changes" same "$postgres_data/pg_xact" guessed/pg_xact
 run 0 restore --wal archive --force --apply
-check "--force follows the WAL" equal "$(outcomes "$postgres_data" | paste - sound.outcomes |
-    awk '$1 != $2 && $2 != "in-progress"' | head)" ""
+check "--force follows the WAL, also in what that lacks" diff <(outcomes "$postgres_data") sound.outcomes
+bring_back guessed
+rm "$postgres_data"/pg_wal/00000001*[0-9A-F]
+run 1 restore --force --json --apply
+check "and believes no more of a page that is false" plan_has '[.outcome, (.undecided | length > 0)]' '["refused",true]'
 
 bring_back broken
 rm "$postgres_data"/pg_wal/0*
@@ -264,11 +261,6 @@ check "a block of zeroes is restored" diff <(outcomes "$postgres_data") sound.ou
 run 1 restore --oldest-xid $((last_xid - 10))
 check "rows older than the log's range are pointed out" contains "$stderr" "add --oldest-xid"
 
-run 2 "$repair" restore "$postgres_data" --pg-waldump "$postgres_bin/psql-missing"
-printf '#!/bin/sh\necho "pg_waldump (PostgreSQL) 8.4"\n' >other-waldump
-chmod +x other-waldump
-run 2 "$repair" restore "$postgres_data" --pg-waldump ./other-waldump
-check "another version's pg_waldump is refused" contains "$stderr" "another version"
 run 2 restore --wal sound/base
 run 2 "$repair" restore sound/pg_subtrans
 
@@ -284,6 +276,6 @@ postgres_start
 sql -c BEGIN -c 'CREATE TABLE never ()' -c ROLLBACK
 postgres_stop
 rm "$postgres_data/pg_xact/0000"
-restore --wal earlier/pg_wal --apply >/dev/null 2>&1
+restore --wal earlier/pg_wal --fill in-progress --apply >/dev/null 2>&1
 check "the WAL of an earlier epoch is not this one's" equal "$(statuses "$postgres_data" "$reused")" aborted
 finish

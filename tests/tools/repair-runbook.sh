@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Breaks a real PostgreSQL cluster, and mends it with the commands in docs/runbook.md, as written.
-# shellcheck disable=SC2119
+# shellcheck disable=SC2016,SC2119
 # shellcheck source=tests/tools/repair.sh
 . "${top_srcdir:?}/tests/tools/repair.sh"
 # shellcheck source=tests/support/postgres.sh
@@ -33,7 +33,10 @@ rows() {
 postgres_create
 echo 'wal_keep_size = 64MB' >>"$postgres_data/postgresql.conf"
 postgres_start
-postgres_sql -c 'CREATE TABLE ledger (n int)'
+mkdir "$postgres_home/space"
+postgres_adopt
+postgres_sql -c "CREATE TABLESPACE space LOCATION '$postgres_home/space'" \
+    -c 'CREATE TABLE ledger (n int) TABLESPACE space'
 work 10
 "$postgres_bin/pg_basebackup" -h "$postgres_home" -p 5432 -U test -D backup --format=tar \
     --wal-method=none --checkpoint=fast --no-sync --no-manifest 2>/dev/null || postgres_die "no backup"
@@ -45,7 +48,7 @@ run 2 "$repair" set "$postgres_data" aborted "$xid" --force --apply
 check "a running server's log is refused" contains "$stderr" "running PostgreSQL server"
 postgres_stop
 
-export PATH=$top_builddir:$postgres_bin:$PATH DATA=$postgres_data COPY=$scratch/backup/base.tar
+export PATH=$top_builddir:$PATH DATA=$postgres_data COPY=$scratch/backup
 export ARCHIVE=$scratch/archive
 
 # The older WAL is in the archive, and the segment with the last commit is nowhere.
@@ -57,17 +60,31 @@ rm "$DATA/pg_xact/0000"
 run 1 postgres_tool postgres --single -D "$DATA" postgres </dev/null
 check "the server no longer starts" contains "$stderr" "could not access status of transaction"
 
-run 0 follow 'cp -a'
+run 0 follow '.broken'
 run 1 follow 'verify'
-run 1 follow 'merge'
-check "the old backup alone writes nothing" test ! -e "$DATA/pg_xact/0000"
 run 1 follow 'restore'
-check "the last transaction is undecided" contains "$stdout" "xid $xid, in base/"
+check "the last transaction is undecided" grep -Eq "undecided +xid $xid" <<<"$stdout"
+check "and its table is named" contains "$stdout" postgres.public.ledger
+check "nothing is written" same "$DATA/pg_xact" "$DATA.broken/pg_xact"
+
+# A wrong guess, rehearsed.
+: >commits
+before=$(state "$postgres_home/space")
+run 0 follow '.trial'
+postgres_adopt
+run 0 postgres_tool postgres --single -D "$DATA.trial" -c data_directory="$DATA.trial" postgres \
+    <<<'SELECT max(n) FROM ledger'
+check "the rehearsal shows the loss" contains "$stdout" 'max = "25"'
+check "and leaves the original's tablespace alone" equal "$(state "$postgres_home/space")" "$before"
+
+run 0 follow 'set "$DATA" '
 run 0 follow 'undo'
 check "undo gives back the broken log" same "$DATA/pg_xact" "$DATA.broken/pg_xact"
-run 1 follow 'restore'
 echo "$xid" >commits
-run 0 follow 'commits'
+run 0 follow 'set "$DATA" '
+run 1 follow 'verify'
+check "verify reports the guess" contains "$stdout" guess
+rm "$DATA/pg_xact/slru-repair.guesses"
 run 0 follow 'verify'
 check "pg_xact holds its one file, with its owner and mode" \
     equal "$(cd "$DATA/pg_xact" && stat -c '%n %u:%g %a' -- *)" "0000 $ownership"

@@ -7,10 +7,9 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/checksum.c tools/cluster/checksum.h \
 	tools/cluster/control.c tools/cluster/control.h \
 	tools/cluster/heap.c tools/cluster/heap.h \
-	tools/cluster/lineage.c tools/cluster/lineage.h \
 	tools/cluster/multixact.c tools/cluster/multixact.h \
+	tools/cluster/past.c tools/cluster/past.h \
 	tools/cluster/prepared.c tools/cluster/prepared.h \
-	tools/cluster/relations.c tools/cluster/relations.h \
 	tools/cluster/server.c tools/cluster/server.h \
 	tools/cluster/stakes.c tools/cluster/stakes.h \
 	tools/cluster/status_map.c tools/cluster/status_map.h \
@@ -20,8 +19,5 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/unfinished.c tools/cluster/unfinished.h \
 	tools/cluster/updaters.c tools/cluster/updaters.h \
 	tools/cluster/wal.c tools/cluster/wal.h \
-	tools/cluster/wal_batch.c tools/cluster/wal_batch.h \
 	tools/cluster/wal_files.c tools/cluster/wal_files.h \
-	tools/cluster/wal_line.c tools/cluster/wal_line.h \
-	tools/cluster/waldump.c tools/cluster/waldump.h \
 	tools/cluster/words.h

@@ -1,10 +1,27 @@
 /* Reading and comparing timeline histories. */
 #include "cluster/timeline.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/report.h"
-#include "cluster/wal_line.h"
+#include "source/path.h"
+
+/* Reads "16/B374D848" and moves past it. */
+static bool take_lsn(char **text, uint64_t *lsn)
+{
+    if (!isxdigit((unsigned char)**text))
+        return false;
+
+    const uint64_t high = strtoull(*text, text, 16);
+    if (**text != '/' || !isxdigit((unsigned char)(*text)[1]))
+        return false;
+
+    const uint64_t low = strtoull(*text + 1, text, 16);
+    *lsn = high << 32 | low;
+    return high <= UINT32_MAX && low <= UINT32_MAX;
+}
 
 /* A line has a parent timeline, the LSN at which it was left, and a reason for people to read. */
 static const char *parse_line(timeline_history *history, uint32_t timeline, char *line)
@@ -17,8 +34,8 @@ static const char *parse_line(timeline_history *history, uint32_t timeline, char
         return NULL;
 
     const unsigned long parent = strtoul(line, &line, 10);
-    const char *at = line + strspn(line, " \t");
-    if (!lsn_parse(&at, &span.end))
+    line += strspn(line, " \t");
+    if (!take_lsn(&line, &span.end))
         return "a line is not a timeline and an LSN";
     if (parent == 0 || parent >= timeline || (last != NULL && parent <= last->timeline))
         return "its timelines are out of order";
@@ -69,4 +86,25 @@ uint64_t history_fork(const timeline_history *one, const timeline_history *other
             break;
     }
     return shared;
+}
+
+/* The server keeps the label under this name, and later backups of it have a copy. */
+uint64_t timeline_cloned_at(const char *data_directory, const cluster_control *cluster)
+{
+    static const char start[] = "START WAL LOCATION: ";
+    const short_text file = text_format(" (file %08X", timeline_of(cluster));
+    uint64_t lsn = NO_FORK;
+    file_bytes label;
+
+    if (is_standby(cluster) || path_load(path_join(data_directory, "backup_label.old").text,
+                                         HISTORY_BYTES_MAX, &label) < 0)
+        return NO_FORK;
+
+    char *at = strstr((char *)label.data, start);
+    at = at != NULL ? at + strlen(start) : NULL;
+
+    const bool cloned =
+        at != NULL && take_lsn(&at, &lsn) && strncmp(at, file.text, strlen(file.text)) == 0;
+    free(label.data);
+    return cloned ? lsn : NO_FORK;
 }

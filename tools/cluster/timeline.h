@@ -5,7 +5,7 @@
 #ifndef TOOLS_CLUSTER_TIMELINE_H
 #define TOOLS_CLUSTER_TIMELINE_H
 
-#include "os/base.h"
+#include "cluster/control.h"
 
 #define HISTORY_BYTES_MAX (UINT32_C(1) << 20)
 #define NO_FORK UINT64_MAX
@@ -30,5 +30,23 @@ const char *history_parse(timeline_history *history, uint32_t timeline, const ch
 
 /* The LSN up to which two histories are the same, or NO_FORK. */
 uint64_t history_fork(const timeline_history *one, const timeline_history *other);
+
+/* A standby, also one that was promoted a moment ago, may be past its checkpoint's timeline. */
+static inline uint32_t timeline_of(const cluster_control *cluster)
+{
+    return (uint32_t)slru_max(cluster->timeline, cluster->min_recovery_timeline);
+}
+
+static inline bool is_standby(const cluster_control *cluster)
+{
+    return cluster->state == CLUSTER_SHUT_DOWN_IN_RECOVERY ||
+           cluster->state == CLUSTER_IN_ARCHIVE_RECOVERY;
+}
+
+/*
+ * A base backup that is simply started as a server forks too, but stays on its timeline. If that is
+ * how a data directory began, this returns where the backup did, and otherwise NO_FORK.
+ */
+uint64_t timeline_cloned_at(const char *data_directory, const cluster_control *cluster);
 
 #endif

@@ -51,6 +51,8 @@ enum {
     TRANSACTION_HAS_PARTS = 0x80
 };
 
+const char wal_unlinked[] = "a record does not follow from the one before";
+
 /* ---- What a record says ------------------------------------------------------------------- */
 
 /* The optional parts of a commit or an abort, which come in the order of decode_outcome. */
@@ -355,7 +357,7 @@ wal_end wal_follow(const wal_walk *walk, uint64_t start)
             continue;
         record.end = stream.lsn;
         if (previous != 0 && long_word_at(stored, RECORD_PREVIOUS_AT) != previous) {
-            stop(&stream, "a record does not follow from the one before");
+            stop(&stream, wal_unlinked);
         } else if (!decode(stored, word_at(stored, 0), walk->cluster->major, &record)) {
             stop(&stream, "a record is not laid out as in this version of PostgreSQL");
         } else {

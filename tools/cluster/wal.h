@@ -64,6 +64,9 @@ typedef struct wal_end {
     const char *reason; /* "a record's checksum is wrong"; NULL if `visit` stopped the walk */
 } wal_end;
 
+/* The reason where a sound record is of another history than the one before. */
+extern const char wal_unlinked[];
+
 /* `start` is that of a record, or of a page, where the rest of an earlier record is passed over. */
 wal_end wal_follow(const wal_walk *walk, uint64_t start);
 

@@ -1,85 +1,111 @@
-/* Listing WAL files. */
+/* Listing WAL files, and choosing among them. */
 #include "cluster/wal_files.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "cli/array.h"
-#include "cli/text.h"
+#include "cluster/words.h"
 
 /* pgBackRest keeps a segment as STANZA/15-1/0000000100000000/NAME-CHECKSUM.gz. */
 #define ARCHIVE_DEPTH_MAX 4u
 
-const char *wal_directory_name(const cluster_control *cluster)
+/* In the header of a segment's first page. */
+enum {
+    ADDRESS_AT = 8,
+    SYSTEM_IDENTIFIER_AT = 24,
+    HEADER_BYTES = 32
+};
+
+static void pass_over(wal_file *file, const char *reason)
 {
-    return cluster->major < 1000 ? "pg_xlog" : "pg_wal";
+    if (file->problem == NULL)
+        file->problem = allocated(strdup(reason));
 }
 
-static uint64_t segments_per_high_word(const wal_files *files)
-{
-    return (UINT64_C(1) << 32) / files->segment_bytes;
-}
+/* ---- Listing ------------------------------------------------------------------------------ */
 
-void wal_segment_name(const wal_files *files, uint32_t timeline, uint64_t segment,
-                      char name[SLRU_NAME_BYTES])
-{
-    snprintf(name, SLRU_NAME_BYTES, "%08" PRIX32 "%08" PRIX32 "%08" PRIX32, timeline,
-             (uint32_t)(segment / segments_per_high_word(files)),
-             (uint32_t)(segment % segments_per_high_word(files)));
-}
+typedef struct directory_walk {
+    wal_files *files;
+    const char *path;
+    bool archived;
+    unsigned depth;
+    bool going;
+    size_t named; /* files that are named as WAL is */
+} directory_walk;
 
 static uint32_t hex_word(const char *digits)
 {
     return (uint32_t)strtoul(text_format("%.8s", digits).text, NULL, 16);
 }
 
-/* Any suffix is allowed, since archiving tools add their own; the file's header has the last word.
- */
-static bool parse_name(const wal_files *files, const char *name, wal_file *file)
+/* What the server and archiving tools keep beside the WAL. */
+static bool is_bookkeeping(const char *name)
 {
-    const size_t digits = strspn(name, "0123456789ABCDEF");
-    const char *suffix = name + digits;
+    static const char *const signs[] = {".backup", ".done", ".ready", "archive.info", "xlog.db"};
 
-    file->timeline = hex_word(name);
-    file->segment = WAL_HISTORY;
-    if (strstr(suffix, ".backup") != NULL || strstr(suffix, ".done") != NULL ||
-        strstr(suffix, ".ready") != NULL)
-        return false;
-    if (digits != 24)
-        return digits == 8 && strncmp(suffix, ".history", strlen(".history")) == 0;
-    file->segment = hex_word(name + 8) * segments_per_high_word(files) + hex_word(name + 16);
-    file->partial = strstr(suffix, ".partial") != NULL;
-    return hex_word(name + 16) < segments_per_high_word(files);
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
+        if (strstr(name, signs[i]) != NULL)
+            return true;
+    }
+    return false;
 }
 
-static bool list_directory(wal_files *files, const char *path, bool archived, unsigned depth)
+/* Any suffix is allowed, since archiving tools add their own; the header has the last word. */
+static bool parse_name(const wal_files *files, const char *name, wal_file *file)
 {
-    DIR *directory = opendir(path);
-    bool going = true;
+    const uint64_t per_high_word = (UINT64_C(1) << 32) / files->cluster->wal_segment_bytes;
+    const size_t digits = strspn(name, "0123456789ABCDEF");
+
+    if (digits == 24 && hex_word(name + 16) < per_high_word)
+        file->segment = hex_word(name + 8) * per_high_word + hex_word(name + 16);
+    else if (digits != 8 || strncmp(name + digits, ".history", strlen(".history")) != 0)
+        return false;
+    file->timeline = hex_word(name);
+    file->partial = strstr(name, ".partial") != NULL;
+    return true;
+}
+
+static void list_directory(directory_walk *walk);
+
+static void list_name(void *state, const char *name)
+{
+    directory_walk *walk = state;
+    wal_files *files = walk->files;
+    const long_text path = path_join(walk->path, name);
+    const mode_t type = path_type(path.text);
+    const int cause = errno;
+    wal_file file = {
+        .segment = NO_SEGMENT, .order = (uint32_t)files->count, .archived = walk->archived};
 
     /* Only root may read the lost+found of a file system that was made for the archive. */
-    if (directory == NULL)
-        return (depth > 0 && strstr(path, "/lost+found") != NULL) ||
-               report_failure("cannot read %s: %s", path, strerror(errno));
-    for (const struct dirent *entry; going && (entry = readdir(directory)) != NULL;) {
-        wal_file file = {.order = (uint32_t)files->count, .archived = archived};
-        const long_text joined = path_join(path, entry->d_name);
-        const char *inner = joined.text;
-        struct stat status;
+    if (!walk->going || is_bookkeeping(name) || strcmp(name, "lost+found") == 0)
+        return;
+    if (type == S_IFDIR && walk->archived && walk->depth < ARCHIVE_DEPTH_MAX) {
+        directory_walk inner = {files, path.text, true, walk->depth + 1, true, 0};
 
-        if (entry->d_name[0] == '.' || stat(inner, &status) != 0)
-            continue;
-        if (S_ISDIR(status.st_mode) && archived && depth < ARCHIVE_DEPTH_MAX)
-            going = list_directory(files, inner, archived, depth + 1);
-        if (S_ISREG(status.st_mode) && parse_name(files, entry->d_name, &file)) {
-            file.path = allocated(strdup(inner));
-            ARRAY_APPEND(files->items, files->count, file);
-        }
+        list_directory(&inner);
+        walk->going = inner.going;
+        walk->named += inner.named;
+        return;
     }
-    closedir(directory);
-    return going;
+    if (type != S_IFREG)
+        pass_over(&file, type == 0         ? strerror(cause)
+                         : type == S_IFDIR ? "it lies too deep in the archive"
+                                           : "it is not a regular file");
+    else if (!parse_name(files, name, &file))
+        pass_over(&file, "it is not named as this cluster's WAL is");
+    walk->named += file.problem == NULL;
+    file.path = allocated(strdup(path.text));
+    ARRAY_APPEND(files->items, files->count, file);
+}
+
+static void list_directory(directory_walk *walk)
+{
+    const int listed = path_list(walk->path, list_name, walk);
+
+    if (listed < 0 && (walk->archived || (listed != -ENOENT && listed != -ENOTDIR)))
+        walk->going = report_failure("cannot read %s: %s", walk->path, strerror(-listed));
 }
 
 static int compare_files(const void *left, const void *right)
@@ -96,34 +122,197 @@ static int compare_files(const void *left, const void *right)
     return (one->order > other->order) - (one->order < other->order);
 }
 
+/* ---- The history -------------------------------------------------------------------------- */
+
+static bool load_history(wal_files *files)
+{
+    const uint32_t timeline = timeline_of(files->cluster);
+    const wal_file *found = NULL;
+    file_bytes text;
+
+    for (size_t i = 0; found == NULL && i < files->count; i++) {
+        if (files->items[i].segment == NO_SEGMENT && files->items[i].timeline == timeline)
+            found = &files->items[i];
+    }
+    if (found == NULL || timeline <= 1) {
+        files->history_is_lost = timeline > 1;
+        ARRAY_APPEND(files->history.spans, files->history.count,
+                     (timeline_span){timeline, NO_FORK});
+        return true;
+    }
+    if (path_load(found->path, HISTORY_BYTES_MAX, &text) < 0)
+        return report_failure("cannot read %s: %s", found->path, text.problem.text);
+
+    const char *problem =
+        history_parse(&files->history, timeline, (const char *)text.data, text.bytes);
+    free(text.data);
+    return problem == NULL || report_failure("%s is damaged: %s", found->path, problem);
+}
+
+/*
+ * How many of a file's bytes are this cluster's past. The first segment of a timeline begins with a
+ * copy of its parent's, so it serves whole. The parent's own serves up to the fork.
+ */
+static uint64_t useful_bytes(const wal_files *files, const wal_file *file)
+{
+    const uint64_t start = file->segment * files->cluster->wal_segment_bytes;
+    const uint64_t end = start + files->cluster->wal_segment_bytes;
+    uint64_t span_start = 0;
+
+    for (size_t i = 0; i < files->history.count; i++) {
+        const timeline_span *span = &files->history.spans[i];
+
+        if (span->timeline == file->timeline && span_start < end && span->end > start)
+            return slru_min(end, span->end) - start;
+        span_start = span->end;
+    }
+    return 0;
+}
+
 bool wal_files_find(wal_files *files, const source *log, const char *const *archives, size_t count)
 {
-    const long_text own = path_join(log->place.cluster, wal_directory_name(&log->cluster));
-    char path[PATH_MAX];
+    const cluster_control *cluster = &log->cluster;
+    const long_text own = path_join(log->place.cluster, cluster_wal_directory(cluster));
+    directory_walk walk = {files, own.text, .going = true};
 
-    *files = (wal_files){.segment_bytes = log->cluster.wal_segment_bytes};
-    if (files->segment_bytes < UINT32_C(1) << 20 || files->segment_bytes > UINT32_C(1) << 30)
+    *files = (wal_files){.cluster = cluster};
+    if (cluster->wal_segment_bytes < UINT32_C(1) << 20 || cluster->wal_segment_bytes > UINT32_C(1)
+                                                                                           << 30)
         return report_failure("pg_control gives an impossible size for WAL segments");
-    if (realpath(own.text, path) != NULL && !list_directory(files, path, false, 0))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        const size_t before = files->count;
-
-        if (realpath(archives[i], path) == NULL)
-            return report_failure("--wal: cannot read %s: %s", archives[i], strerror(errno));
-        if (!list_directory(files, path, true, 0))
-            return false;
-        if (files->count == before)
+    list_directory(&walk);
+    for (size_t i = 0; walk.going && i < count; i++) {
+        walk = (directory_walk){files, archives[i], .archived = true, .going = true};
+        list_directory(&walk);
+        if (walk.going && walk.named == 0)
             return report_failure("--wal: no file in %s is named as WAL is", archives[i]);
     }
     if (files->count > 0)
         qsort(files->items, files->count, sizeof *files->items, compare_files);
+    if (!walk.going || !load_history(files))
+        return false;
+    for (size_t i = 0; i < files->count && files->items[i].segment != NO_SEGMENT; i++) {
+        if (useful_bytes(files, &files->items[i]) == 0)
+            pass_over(&files->items[i], "it is not in the history of this cluster's timeline");
+    }
     return true;
 }
 
 void wal_files_free(wal_files *files)
 {
-    for (size_t i = 0; i < files->count; i++)
+    for (size_t i = 0; i < files->count; i++) {
         free(files->items[i].path);
+        free(files->items[i].problem);
+    }
     free(files->items);
+    free(files->history.spans);
+}
+
+/* For a cluster that has no history file, as a base backup need not. */
+static uint64_t fork_from_ancestor(const timeline_history *history, const wal_files *ancestor)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        if (history->spans[i].timeline == timeline_of(ancestor->cluster))
+            return history->spans[i].end;
+    }
+    return 0;
+}
+
+/* Two standbys that are promoted may take the same number, which only their files show. */
+uint64_t wal_files_fork(const wal_files *one, const wal_files *other)
+{
+    if (one->history_is_lost)
+        return fork_from_ancestor(&other->history, one);
+    if (other->history_is_lost)
+        return fork_from_ancestor(&one->history, other);
+    return history_fork(&one->history, &other->history);
+}
+
+/* ---- Choosing ----------------------------------------------------------------------------- */
+
+/* The best file of the first segment from `segment` on that has one, or NULL. */
+static wal_file *best_from(const wal_files *files, uint64_t segment)
+{
+    size_t low = 0;
+
+    for (size_t high = files->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (files->items[middle].segment < segment)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (low < files->count && files->items[low].problem != NULL)
+        low++;
+    return low < files->count ? &files->items[low] : NULL;
+}
+
+wal_file *wal_files_best(const wal_files *files, uint64_t segment)
+{
+    wal_file *file = best_from(files, segment);
+
+    return file != NULL && file->segment == segment ? file : NULL;
+}
+
+void wal_files_end_archives(wal_files *files, uint64_t segment, const char *reason)
+{
+    for (size_t i = 0; i < files->count && files->items[i].segment != NO_SEGMENT; i++) {
+        if (files->items[i].archived && files->items[i].segment >= segment)
+            pass_over(&files->items[i], reason);
+    }
+}
+
+uint64_t wal_files_next(const wal_files *files, uint64_t segment)
+{
+    const wal_file *file = best_from(files, segment);
+
+    return file != NULL ? file->segment : NO_SEGMENT;
+}
+
+/* A segment that the server has renamed for later use still has its old address. */
+static const char *check_header(const wal_files *files, uint64_t segment, const file_bytes *loaded)
+{
+    if (loaded->bytes < HEADER_BYTES)
+        return "it is too short";
+    if (long_word_at(loaded->data, ADDRESS_AT) != segment * files->cluster->wal_segment_bytes)
+        return "its header is damaged, or is that of another segment";
+    if (long_word_at(loaded->data, SYSTEM_IDENTIFIER_AT) != files->cluster->system_identifier)
+        return "it is of another cluster, or its header is damaged";
+    return NULL;
+}
+
+bool wal_files_load(wal_files *files, uint64_t segment, file_bytes *loaded)
+{
+    for (wal_file *file; (file = wal_files_best(files, segment)) != NULL;) {
+        const char *problem = path_load(file->path, files->cluster->wal_segment_bytes, loaded) < 0
+                                  ? loaded->problem.text
+                                  : check_header(files, segment, loaded);
+
+        if (problem == NULL) {
+            const size_t useful = (size_t)slru_min(useful_bytes(files, file), loaded->bytes);
+
+            memset(loaded->data + useful, 0, loaded->bytes - useful);
+            return true;
+        }
+        pass_over(file, problem);
+        free(loaded->data);
+        loaded->data = NULL;
+    }
+    return false;
+}
+
+bool wal_files_replace(wal_files *files, uint64_t segment, const char *reason)
+{
+    wal_file *file = wal_files_best(files, segment);
+
+    if (file == NULL)
+        return false;
+    for (const wal_file *other = file + 1;
+         other < files->items + files->count && other->segment == segment; other++) {
+        if (other->problem == NULL && other->timeline == file->timeline) {
+            pass_over(file, reason);
+            return true;
+        }
+    }
+    return false;
 }

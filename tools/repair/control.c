@@ -138,12 +138,12 @@ static tool_status rebuild(repair_target *target)
     if (needed &&
         !(check_one_identity(log) && check_range(log, &control) && check_clean_end(log, &control)))
         return TOOL_FAILED;
-    target_begin_plan(target, "rebuild-control");
+    target_begin_plan(target);
     return plan_end(&target->plan,
                     needed ? write_control(target, &control) : OUTCOME_NOTHING_TO_DO);
 }
 
 tool_status command_rebuild_control(const invocation *call)
 {
-    return target_run(call, NEED_ANY_LOG, rebuild);
+    return target_run(call, "rebuild-control", NEED_ANY_LOG, rebuild);
 }

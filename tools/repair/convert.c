@@ -414,7 +414,7 @@ static tool_status convert(repair_target *target)
         !staging_init(&job.stage, &target->directory, target->call->operands[1]))
         return TOOL_FAILED;
     job.file = file_image_new();
-    target_begin_plan(target, "convert");
+    target_begin_plan(target);
 
     const plan_outcome outcome = convert_log(&job);
     free(job.file);
@@ -423,5 +423,5 @@ static tool_status convert(repair_target *target)
 
 tool_status command_convert(const invocation *call)
 {
-    return target_run(call, NEED_ORIGINAL, convert);
+    return target_run(call, "convert", NEED_ORIGINAL, convert);
 }

@@ -4,92 +4,162 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cluster/wal_line.h"
-#include "repair/target.h"
 #include "source/manifest.h"
 
-bool copy_has_page(const log_copy *copy, uint64_t number)
-{
-    const source *log = &copy->log;
+/* ---- The proof ---------------------------------------------------------------------------- */
 
-    /* Its first segment also has the pages before its oldest xid. Any other may be a leftover. */
-    return number / SLRU_SEGMENT_PAGES >=
-               source_page_of(log, log->range.oldest) / SLRU_SEGMENT_PAGES &&
-           number < source_page_end(log, slru_min(log->range.next, copy->trusted_end));
+/* For what can be shown neither way. */
+static bool need_trust(const invocation *call, const char *doubt)
+{
+    return has_option(call, OPTION_TRUST_COPY) ||
+           report_failure("%s %s. Leave out --from, or add --trust-copy if you know that it is "
+                          "from this log's own past",
+                          call->values[OPTION_FROM], doubt);
 }
 
-bool copy_statuses(log_copy *copy, uint64_t page, uint8_t statuses[PAGE_XIDS])
+/* Multixacts never change once they are made. */
+uint64_t settled_end(const source *log, const cluster_control *checkpoint)
 {
-    size_t trusted = 0;
+    const uint32_t oldest_running =
+        checkpoint->shut_down ? (uint32_t)checkpoint->next_xid : checkpoint->oldest_active_xid;
 
-    if (copy_has_page(copy, page)) {
-        statuses_unpack(&copy->log, statuses_read(&copy->log, page), ZERO_PAGE_IS_LOST, statuses);
-        trusted = (size_t)slru_min(copy->trusted_end - page * PAGE_XIDS, PAGE_XIDS);
+    if (log->kind == KIND_MULTIXACT)
+        return source_resolve(log, (typed_xid){.value = checkpoint->next_multixact});
+    if (log->kind == KIND_MEMBERS)
+        return source_resolve(log, (typed_xid){.value = slru_max(checkpoint->next_member, 1)});
+    return oldest_running != 0 ? xid_at_or_before(checkpoint->next_xid, oldest_running) : 0;
+}
+
+static void limit_trust(log_copy *copy, const source *log)
+{
+    const cluster_control *const checkpoints[] = {&copy->log.cluster, &log->cluster};
+
+    copy->trusted_end = copy->shared_end == NO_FORK ? UINT64_MAX : 0;
+    for (size_t i = 0; copy->shared_end != NO_FORK && i < 2; i++) {
+        if ((i > 0 || copy->log.has_cluster) && checkpoints[i]->checkpoint_lsn < copy->shared_end)
+            copy->trusted_end = slru_max(copy->trusted_end, settled_end(log, checkpoints[i]));
     }
-    memset(statuses + trusted, STATUS_LOST, PAGE_XIDS - trusted);
-    return source_was_permitted(&copy->log);
 }
 
 /*
- * The end of the entries that were settled at a cluster's checkpoint, if that came before the fork.
- * A cluster that was not shut down there may have gone on past the fork and ended, in its own way,
- * any transaction that was then running. Multixacts never change once they are made.
+ * Whether the target has lived through all that the copy can hold. A copy that was not stopped in
+ * order holds more than its pg_control says: that of a primary, anything up to its next checkpoint.
  */
-static uint64_t settled_before(const source *log, const cluster_control *cluster, uint64_t fork)
+static bool is_behind(const cluster_control *theirs, const cluster_past *ours, uint64_t fork)
 {
-    uint32_t end = cluster->state == CLUSTER_SHUT_DOWN && cluster->shut_down
-                       ? (uint32_t)cluster->next_xid
-                       : cluster->oldest_active_xid;
+    const cluster_control *target = &ours->log->cluster;
+    const bool stopped =
+        theirs->shut_down || (theirs->state == CLUSTER_SHUT_DOWN_IN_RECOVERY && !theirs->is_backup);
 
-    if (log->kind == KIND_MULTIXACT)
-        end = cluster->next_multixact;
-    if (log->kind == KIND_MEMBERS)
-        end = (uint32_t)slru_max(cluster->next_member, 1);
-    if (cluster->checkpoint_lsn >= fork || end == 0)
-        return 0;
-    if (!kind_facts_of(log->kind)->keyed_by_xid)
-        return source_resolve(log, (typed_xid){.value = end});
-    return xid_at_or_before(cluster->next_xid, end);
+    if (stopped)
+        return position_of(theirs) < fork && position_of(theirs) <= position_of(target);
+    if (is_standby(theirs) && !target->shut_down && !ours->replays_all)
+        return false;
+    return fork == NO_FORK && position_of(theirs) < target->checkpoint_lsn;
 }
 
-static bool check_lineage(log_copy *copy, const source *log, bool vouched,
-                          const wal_files *archives)
+/*
+ * Where no WAL is left to compare: why the copy might have a history of its own, or NULL. A backup
+ * or a standby has only the history of its primary.
+ */
+static const char *doubt_history(const cluster_past *ours, const cluster_past *theirs)
 {
-    const source *theirs = &copy->log;
-    const char *path = theirs->place.directory;
-    const uint32_t timeline = lineage_timeline(&log->cluster);
+    const cluster_control *copied = &theirs->log->cluster;
+    const cluster_control *target = &ours->log->cluster;
 
-    if (!theirs->has_cluster)
-        return timeline <= 1 || vouched ||
-               report_failure("this cluster is on timeline %" PRIu32
-                              ", and %s has no pg_control to "
-                              "show that it is not from a server that ran on after the failover. "
-                              "Name a whole data directory or backup, or add --trust-copy if you "
-                              "know that it is from this cluster's own past",
-                              timeline, path);
-    if (log->cluster.system_identifier != theirs->cluster.system_identifier)
-        return vouched ||
+    if (!copied->is_backup && !is_standby(copied))
+        return "has run as a primary, and no WAL is left to show that it has not used the same "
+               "xids for other transactions (--wal may have that)";
+    if (ours->cloned_at != theirs->cloned_at &&
+        slru_min(ours->cloned_at, theirs->cloned_at) < copied->checkpoint_lsn)
+        return "or this cluster comes from a backup that was started on the same timeline, and no "
+               "WAL is left to show that they have one history (--wal may have that)";
+    if ((target->shut_down || ours->replays_all) && timeline_of(copied) == timeline_of(target) &&
+        copied->checkpoint_lsn > target->checkpoint_lsn)
+        return "has gone further than this cluster, which is a primary, and no WAL is left to "
+               "show that they have one history";
+    return NULL;
+}
+
+static bool prove_history(log_copy *copy, cluster_past *ours, cluster_past *theirs,
+                          const invocation *call)
+{
+    const cluster_control *copied = &copy->log.cluster;
+    const uint64_t reached = position_of(&ours->log->cluster);
+    uint64_t fork = timeline_of(copied) == timeline_of(&ours->log->cluster) &&
+                            (ours->files.history_is_lost || theirs->files.history_is_lost)
+                        ? NO_FORK
+                        : wal_files_fork(&ours->files, &theirs->files);
+
+    if (fork == 0 && !need_trust(call, "is on another timeline, and no history file in pg_wal "
+                                       "says where the two fork"))
+        return false;
+    fork = fork == 0 ? NO_FORK : fork;
+    if (!is_behind(copied, ours, fork))
+        copy->shared_end = slru_min(fork, reached + 1);
+
+    const uint64_t lsn = slru_min(slru_min(copied->checkpoint_lsn, reached), fork - 1);
+    const past_match match = past_compare(ours, theirs, lsn);
+    if (match == PAST_DIFFERENT)
+        return report_failure("%s has another history: its WAL at " LSN_FORMAT " is not this "
+                              "cluster's. One of the two was started from a copy, and has used the "
+                              "same xids for other transactions. Leave out --from",
+                              call->values[OPTION_FROM], LSN_HALVES(lsn));
+
+    const char *doubt = match == PAST_SAME ? NULL : doubt_history(ours, theirs);
+    return doubt == NULL || need_trust(call, doubt);
+}
+
+static bool prove_cluster(log_copy *copy, cluster_past *ours, const invocation *call)
+{
+    const cluster_control *copied = &copy->log.cluster;
+    const cluster_control *target = &ours->log->cluster;
+    cluster_past theirs;
+
+    if (!copy->log.has_cluster) {
+        /* Nor does anything say where it ends. */
+        if (!target->shut_down && !ours->replays_all)
+            copy->shared_end = position_of(target) + 1;
+        return need_trust(call, "has no readable pg_control to show which cluster it is of");
+    }
+    if (copied->system_identifier != target->system_identifier)
+        return has_option(call, OPTION_TRUST_COPY) ||
                report_failure("%s is of another cluster: its system identifier is %" PRIu64
                               ", not %" PRIu64 ". If it is the one from which pg_upgrade made this "
                               "cluster, and has not been used since, add --trust-copy",
-                              path, theirs->cluster.system_identifier,
-                              log->cluster.system_identifier);
-    if (!lineage_fork(log, theirs, archives, &copy->fork))
-        return false;
-    if (copy->fork == 0) {
-        copy->fork = NO_FORK;
-        return vouched ||
-               report_failure("%s is on timeline %" PRIu32 " and this cluster on %" PRIu32
-                              ", and no "
-                              "history file says where they fork. Put it back in pg_wal, or add "
-                              "--trust-copy if you know that the copy is from before the fork",
-                              path, lineage_timeline(&theirs->cluster), timeline);
-    }
-    if (copy->fork != NO_FORK)
-        copy->trusted_end = slru_max(settled_before(log, &theirs->cluster, copy->fork),
-                                     settled_before(log, &log->cluster, copy->fork));
+                              call->values[OPTION_FROM], copied->system_identifier,
+                              target->system_identifier);
+
+    const bool proved =
+        past_open(&theirs, &copy->log, NULL, 0) && prove_history(copy, ours, &theirs, call);
+    past_close(&theirs);
+    return proved;
+}
+
+/* Only a native log has an identity of its own. */
+static bool prove_log(log_copy *copy, const source *log, const invocation *call)
+{
+    const slru_control *theirs = &copy->log.control;
+
+    if (!source_is_native(log) || !source_is_native(&copy->log))
+        return need_trust(call, "cannot be shown to be a copy of this log, since PostgreSQL's "
+                                "format has no identity without a pg_control");
+    if (memcmp(log->control.identity.uuid, theirs->identity.uuid, SLRU_UUID_BYTES) != 0)
+        return need_trust(call, "has another UUID, so it is no backup of this log");
+    if (!copy->log.has_control || log->control.checkpoint == 0) /* as after rebuild-control */
+        return true;
+    if (theirs->checkpoint > log->control.checkpoint)
+        return need_trust(call,
+                          "has gone further than this log, and may have ended its transactions");
+    if (copy->log.state == SOURCE_CLEAN && log->state == SOURCE_CLEAN &&
+        theirs->checkpoint == log->control.checkpoint &&
+        copy->log.range.oldest < copy->log.range.next &&
+        statuses_read(&copy->log, source_page_of(log, copy->log.range.next - 1))->damaged == 0)
+        copy->twin_end = statuses_assigned(&copy->log, NULL).end;
     return true;
 }
+
+/* ---- Opening ------------------------------------------------------------------------------ */
 
 static bool is_another_log(const source *copy, const source *log)
 {
@@ -134,13 +204,12 @@ static void reach_back(source *copy, const source *log)
         source_adopt_range(copy, (slru_range){log->range.oldest, copy->range.next});
 }
 
-bool copy_open(log_copy *copy, const char *path, source *log, const invocation *call,
-               const wal_files *archives)
+bool copy_open(log_copy *copy, source *log, cluster_past *past, const invocation *call)
 {
+    const char *path = call->values[OPTION_FROM];
     char cluster[PATH_MAX];
 
-    copy->fork = NO_FORK;
-    copy->trusted_end = UINT64_MAX;
+    *copy = (log_copy){.shared_end = NO_FORK};
     if (!location_find_cluster(cluster, path))
         return false;
 
@@ -155,28 +224,71 @@ bool copy_open(log_copy *copy, const char *path, source *log, const invocation *
         if (has_option(call, OPTION_OLDEST_XID) && copy->log.has_cluster &&
             !source_is_lone(&copy->log))
             reach_back(&copy->log, log);
-        if (!log->has_cluster ||
-            check_lineage(copy, log, has_option(call, OPTION_TRUST_COPY), archives))
+        if ((past != NULL ? prove_cluster(copy, past, call) : prove_log(copy, log, call)) &&
+            guesses_load(&copy->guesses, &copy->log)) {
+            limit_trust(copy, log);
             return true;
+        }
     }
     copy_close(copy);
     return false;
 }
 
+bool copy_open_fellow(log_copy *copy, source *log, const log_copy *proved)
+{
+    const source_options options = {.kind = kind_facts_of(log->kind)->name};
+
+    *copy = (log_copy){.shared_end = proved->shared_end};
+    if (!source_open(&copy->log, proved->log.place.cluster, &options))
+        return false;
+    if (!require_repairable(&copy->log, log->kind)) {
+        copy_close(copy);
+        return false;
+    }
+    copy_align(copy, log);
+    return true;
+}
+
+void copy_align(log_copy *copy, source *log)
+{
+    source_align(log, &copy->log);
+    limit_trust(copy, log);
+}
+
 void copy_close(log_copy *copy)
 {
+    free(copy->guesses.runs);
     source_close(&copy->log);
 }
 
-bool copy_is_usable(const log_copy *copy, const source *log, const char *remedy)
+/* ---- Using it ----------------------------------------------------------------------------- */
+
+bool copy_has_page(const log_copy *copy, uint64_t number)
 {
-    return copy->trusted_end != 0 ||
-           report_failure("%s is on timeline %" PRIu32 " and this cluster on %" PRIu32
-                          ". They fork "
-                          "at " LSN_FORMAT ", after which the same xids mean other transactions, "
-                          "and nothing shows which had ended by then; %s",
-                          copy->log.place.directory, lineage_timeline(&copy->log.cluster),
-                          lineage_timeline(&log->cluster), LSN_HALVES(copy->fork), remedy);
+    const source *log = &copy->log;
+
+    /* Its first segment also has the pages before its oldest xid. Any other may be a leftover. */
+    return number / SLRU_SEGMENT_PAGES >=
+               source_page_of(log, log->range.oldest) / SLRU_SEGMENT_PAGES &&
+           number < source_page_end(log, slru_min(log->range.next, copy->trusted_end));
+}
+
+bool copy_statuses(log_copy *copy, uint64_t page, uint8_t statuses[PAGE_XIDS])
+{
+    const uint64_t first = page * PAGE_XIDS;
+    size_t trusted = 0;
+
+    if (copy_has_page(copy, page)) {
+        statuses_unpack(&copy->log, statuses_read(&copy->log, page), ZERO_PAGE_IS_LOST, statuses);
+        trusted =
+            (size_t)slru_min(slru_min(copy->trusted_end, copy->log.range.next) - first, PAGE_XIDS);
+    }
+    memset(statuses + trusted, STATUS_LOST, PAGE_XIDS - trusted);
+    for (size_t i = 0; copy->guesses.count > 0 && i < trusted; i++) {
+        if (guesses_have(&copy->guesses, first + i))
+            statuses[i] = STATUS_LOST;
+    }
+    return source_was_permitted(&copy->log);
 }
 
 /* The first xid of the copy's files, if they begin before the log's do and the log's range does. */
@@ -201,9 +313,10 @@ void copy_warn(const log_copy *copy, const source *log, repair_plan *plan)
     if (copy->trusted_end < slru_min(copy->log.range.next, log->range.next) &&
         log->kind == KIND_XACT)
         plan_warn(plan,
-                  "the copy's timeline forks from this cluster's at " LSN_FORMAT ", so its xids "
-                  "from %" PRIu64 " up are ignored",
-                  LSN_HALVES(copy->fork), source_shown(log, copy->trusted_end));
+                  "the copy forks from this cluster's past, or may go on beyond it, at " LSN_FORMAT
+                  "; its xids from %" PRIu64 " up may not have ended by then, and are ignored",
+                  LSN_HALVES(copy->shared_end),
+                  source_shown(log, slru_max(copy->trusted_end, log->range.oldest)));
     if (older != 0)
         plan_warn(plan,
                   "the copy also has xids before %" PRIu64 ", this log's oldest; if a row still "

@@ -1,37 +1,56 @@
-/* The backup or replica that --from names, and how much of it is this log's own past. */
+/*
+ * The backup or replica that --from names. It is evidence only for the history that it shares with
+ * the target, and only up to where the target has come.
+ *
+ * Three things go wrong otherwise. Another cluster has other outcomes altogether. A copy that was
+ * started as a server, like the old primary after a failover, gives the same xids to other
+ * transactions. And a primary that is ahead of a standby has committed a transfer of which the
+ * standby has only the debit. So the copy must show the same system identifier and, unless it has
+ * never written WAL of its own, the same WAL. If it may have gone on beyond what is shared, only
+ * the xids count that had ended at a checkpoint before that.
+ */
 #ifndef TOOLS_REPAIR_COPY_H
 #define TOOLS_REPAIR_COPY_H
 
-#include "cluster/lineage.h"
+#include "cluster/past.h"
 #include "repair/statuses.h"
 
 typedef struct log_copy {
-    source log;    /* numbered as the repaired log is */
-    uint64_t fork; /* the LSN at which their timelines part, or NO_FORK */
+    source log; /* numbered as the target's is */
+    guess_set guesses;
 
-    /* From this entry on, what the copy has may come from after the fork. UINT64_MAX without one.
+    /* If it was closed at a native target's own last checkpoint, where the xids of both end; or 0.
      */
-    uint64_t trusted_end;
+    uint64_t twin_end;
+
+    /* The LSN up to which the two share their history, or NO_FORK if all of the copy is in it. */
+    uint64_t shared_end;
+    uint64_t trusted_end; /* the first entry that may be from after that, or UINT64_MAX */
 } log_copy;
 
 /*
- * Opens `path` as a log of the same kind as `log`, and checks that it is a copy. `archives` may be
- * NULL. A log without pg_control may get a wider range. Reports a failure, after which there is
+ * Opens --from as a log of the same kind as `log`, and makes it prove itself. `past` is NULL if the
+ * log has no pg_control, and its range may then grow. Reports a failure, after which there is
  * nothing to close.
  */
-bool copy_open(log_copy *copy, const char *path, source *log, const invocation *call,
-               const wal_files *archives);
+bool copy_open(log_copy *copy, source *log, cluster_past *past, const invocation *call);
+
+/* The same for another log of the two data directories, which needs no new proof. */
+bool copy_open_fellow(log_copy *copy, source *log, const log_copy *proved);
+
+/* Numbers it anew, after the range of `log` has changed. */
+void copy_align(log_copy *copy, source *log);
 void copy_close(log_copy *copy);
 
-/* Whether anything in it is known to be from before the fork. Reports a failure. */
-bool copy_is_usable(const log_copy *copy, const source *log, const char *remedy);
+/* The end of the entries of `log` that could no longer change at a checkpoint, or 0 if unknown. */
+uint64_t settled_end(const source *log, const cluster_control *checkpoint);
 
 bool copy_has_page(const log_copy *copy, uint64_t number);
 
-/* Those that it lacks, or that cannot be trusted, are STATUS_LOST. Reports a failure. */
+/* Those that it lacks, has guessed or is not trusted for are STATUS_LOST. Reports a failure. */
 bool copy_statuses(log_copy *copy, uint64_t page, uint8_t statuses[PAGE_XIDS]);
 
-/* Warns of a fork, and of older xids that the copy has and the repair did not look at. */
+/* Warns of what was ignored, and of older xids that the copy has and the repair did not look at. */
 void copy_warn(const log_copy *copy, const source *log, repair_plan *plan);
 
 #endif

@@ -1,23 +1,51 @@
 /*
- * Merging PostgreSQL's multixact offsets, multixact members and commit times. An entry of these is
- * zero until it is written and never changes after that, so a copy has it whole or not at all.
- * Functions report their failure.
+ * Restoring PostgreSQL's multixact offsets, multixact members and commit times. An entry of these
+ * is zero until it is written and never changes after that, so a source has it whole or not at all.
+ * The WAL has a record for each multixact. Commit times come from the copy alone.
  */
 #ifndef TOOLS_REPAIR_ENTRIES_H
 #define TOOLS_REPAIR_ENTRIES_H
 
-#include "repair/target.h"
+#include "cluster/multixact.h"
+#include "cluster/updaters.h"
+#include "repair/copy.h"
 
-/* Plans the merge of the target's own log, which is of one of those kinds. */
-bool entries_merge(repair_target *target);
+typedef struct logged_multixact {
+    uint32_t id;
+    uint32_t offset;
+    uint32_t count;
+    size_t first_member; /* an index into `members` */
+} logged_multixact;
+
+typedef struct entry_repair {
+    /* The caller sets these. `past` and `copy` may be NULL. */
+    repair_target *target;
+    cluster_past *past;
+    log_copy *copy;
+
+    bool has_read_wal;
+    logged_multixact *logged; /* oldest first */
+    size_t logged_count;
+    stored_member *members;
+    size_t member_count;
+    bool has_complete_from;
+    cluster_control complete_from; /* the WAL has every multixact made after this checkpoint */
+
+    updaters *copied; /* the copy's multixacts before `copied_end`, or NULL */
+    uint32_t copied_end;
+} entry_repair;
 
 /*
- * The same for the logs that go with it, as far as the copy has them: all three if PATH is a whole
- * data directory, and the members if it is the offsets.
+ * Plans the target's own log if it is of those kinds, and the logs that go with it: all three if
+ * PATH is a whole data directory, and the members if it is the offsets. Reports a failure.
  */
-bool entries_merge_fellows(repair_target *target);
+bool entries_plan(entry_repair *repair);
+void entries_free(entry_repair *repair);
 
-/* Refuses a summarised plan in which entries conflict, and applies any other. */
-plan_outcome entries_conclude(repair_target *target);
+/* As updaters_find, for a multixact that the target's files lack. */
+bool entries_find_updater(entry_repair *repair, uint32_t multixact, uint32_t *xid);
+
+/* Says what to do about entries that stay lost. */
+void entries_warn(repair_plan *plan);
 
 #endif

@@ -41,6 +41,13 @@ bool directory_is_at_path(const slru_directory *directory)
                           directory->path);
 }
 
+bool directory_sync(const slru_directory *directory)
+{
+    slru_error error;
+
+    return succeeded(slru_directory_sync(directory, &error), &error);
+}
+
 bool file_load(const slru_directory *directory, const char *name, file_image *image)
 {
     struct stat status;

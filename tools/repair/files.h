@@ -31,6 +31,8 @@ bool file_image_equal(const file_image *one, const file_image *other);
 /* Whether the directory is still what its path names, and that is no symbolic link. */
 bool directory_is_at_path(const slru_directory *directory);
 
+bool directory_sync(const slru_directory *directory);
+
 /* A missing file is no failure. One that is not regular, or longer than any segment, is. */
 bool file_load(const slru_directory *directory, const char *name, file_image *image);
 

@@ -3,29 +3,23 @@ noinst_LTLIBRARIES += tools/repair/librepair.la
 tools_repair_librepair_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tools_repair_librepair_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_repair_librepair_la_SOURCES = \
+	tools/repair/choice.c tools/repair/choice.h \
 	tools/repair/control.c tools/repair/control.h \
 	tools/repair/convert.c \
 	tools/repair/copy.c tools/repair/copy.h \
 	tools/repair/entries.c tools/repair/entries.h \
+	tools/repair/evidence.c tools/repair/evidence.h \
 	tools/repair/files.c tools/repair/files.h \
-	tools/repair/fill.c \
 	tools/repair/findings.c tools/repair/findings.h \
-	tools/repair/guess.c tools/repair/guess.h \
-	tools/repair/undo_record.c tools/repair/undo_record.h \
 	tools/repair/main.c \
-	tools/repair/merge.c \
 	tools/repair/orphans.c \
 	tools/repair/plan.c tools/repair/plan.h \
 	tools/repair/repair.h \
 	tools/repair/restore.c \
-	tools/repair/rewrite.c tools/repair/rewrite.h \
-	tools/repair/set.c \
 	tools/repair/statuses.c tools/repair/statuses.h \
 	tools/repair/target.c tools/repair/target.h \
 	tools/repair/undo.c \
-	tools/repair/evidence/evidence.c tools/repair/evidence/evidence.h \
-	tools/repair/evidence/tables.c tools/repair/evidence/tables.h \
-	tools/repair/evidence/wal.c tools/repair/evidence/wal.h
+	tools/repair/undo_record.c tools/repair/undo_record.h
 
 bin_PROGRAMS += slru-repair
 slru_repair_SOURCES =

@@ -17,29 +17,20 @@ static const struct {
     bool shows_statuses;
     bool total_only; /* its runs are too many and too short to tell a reader anything */
 } actions[ACTION_COUNT] = {
-    [ACTION_RESTORE] = {"restore", "to restore from the copy", COLOUR_GREEN, false, false},
-    [ACTION_RESTORE_UNFINISHED] = {"restore-unfinished", "to restore as unfinished, as in the copy",
-                                   COLOUR_YELLOW, false, false},
-    [ACTION_RESTORE_UNUSED] = {"restore-unused", "to restore as not yet used", COLOUR_YELLOW, false,
-                               false},
-    [ACTION_FINISH] = {"finish", "to finish with the copy's final status", COLOUR_GREEN, false,
-                       false},
-    [ACTION_DECIDE] = {"restore", "to restore from the evidence", COLOUR_GREEN, false, true},
+    [ACTION_RESTORE] = {"restore", "to restore", COLOUR_GREEN, false, false},
     [ACTION_OVERRULE] = {"overrule", "in conflict, to settle by the most reliable source",
                          COLOUR_YELLOW, true, false},
-    [ACTION_FOLLOW_HINT] = {"follow-hint", "to restore from hint bits", COLOUR_GREEN, false, true},
+    [ACTION_UNUSED] = {"restore-unused", "to restore as not yet used", COLOUR_GREEN, false, false},
     [ACTION_KEEP_PREPARED] = {"keep-prepared", "of prepared transactions, to keep in progress",
                               COLOUR_GREEN, false, false},
-    [ACTION_LEAVE_TO_RECOVERY] = {"leave-to-recovery",
-                                  "perhaps running at the last checkpoint, to leave in progress",
-                                  COLOUR_YELLOW, false, false},
-    [ACTION_UNCOMMITTED] = {"uncommitted",
-                            "that the WAL shows not to have committed, to leave in progress",
+    [ACTION_UNCOMMITTED] = {"uncommitted", "that the WAL shows not to have committed so far",
                             COLOUR_GREEN, false, true},
     [ACTION_UNNEEDED] = {"unneeded", "that nothing decides and no row needs, to leave in progress",
                          COLOUR_GREEN, false, true},
-    [ACTION_UNDECIDED] = {"undecided", "that nothing decides and rows need, to leave in progress",
-                          COLOUR_RED, false, true},
+    [ACTION_UNDECIDED] = {"undecided", "that nothing decides and rows need", COLOUR_RED, false,
+                          false},
+    [ACTION_KEEP_GUESS] = {"guessed", "that an earlier repair guessed, and still nothing decides",
+                           COLOUR_YELLOW, false, false},
     [ACTION_FILL] = {"fill", "to fill with a guess", COLOUR_YELLOW, true, false},
     [ACTION_SET] = {"set", "to set by hand", COLOUR_YELLOW, true, false},
     [ACTION_LEAVE_LOST] = {"leave-damaged", "to leave damaged", COLOUR_RED, false, false},
@@ -255,6 +246,12 @@ void plan_warn(repair_plan *plan, const char *format, ...)
     json_array_append_new(plan->warnings, emit_text(message));
 }
 
+void plan_advise(const repair_plan *plan, const char *lines)
+{
+    if (!plan->json)
+        fputs(lines, stdout);
+}
+
 static json_t *totals_of(const repair_plan *plan, log_kind kind)
 {
     json_t *totals = allocated(json_object());
@@ -270,8 +267,6 @@ static json_t *totals_of(const repair_plan *plan, log_kind kind)
 static void emit_rest(repair_plan *plan, plan_outcome outcome)
 {
     emit_array_end();
-    if (plan->emit_more != NULL)
-        plan->emit_more(plan->emit_state);
     plan_member(plan, "totals", totals_of(plan, KIND_XACT));
     for (log_kind kind = KIND_COMMIT_TS; kind < KIND_COUNT; kind++) {
         json_t *totals = totals_of(plan, kind);
@@ -292,14 +287,14 @@ tool_status plan_end(repair_plan *plan, plan_outcome outcome)
     const tool_status status = outcomes[outcome].status;
     const bool damage_remains = plan_total(plan, ACTION_LEAVE_LOST) > 0;
     const char *remark = damage_remains     ? " Some damage remains."
-                         : plan->incomplete ? " Some outcomes are still unknown."
+                         : plan->incomplete ? " Not every row is known to be right."
                                             : "";
 
     if (plan->json)
         emit_rest(plan, outcome);
     else
         printf("%s%s%s%s\n", paint(COLOUR_BOLD), outcomes[outcome].sentence,
-               outcome == OUTCOME_APPLIED ? remark : "", paint(COLOUR_OFF));
+               status == TOOL_OK && outcome != OUTCOME_PLANNED ? remark : "", paint(COLOUR_OFF));
     json_decref(plan->files);
     json_decref(plan->warnings);
     json_decref(plan->details);

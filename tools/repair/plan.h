@@ -12,18 +12,14 @@
 /* What becomes of an xid. */
 typedef enum plan_action {
     ACTION_NONE,
-    ACTION_RESTORE,            /* lost, and final in the copy */
-    ACTION_RESTORE_UNFINISHED, /* lost, and unfinished in the copy */
-    ACTION_RESTORE_UNUSED,     /* lost, and past all that either log is known to have used */
-    ACTION_FINISH,             /* unfinished, and final in the copy */
-    ACTION_DECIDE,             /* lost or unfinished, and final by the evidence */
-    ACTION_OVERRULE,           /* its sources disagree, and the most reliable is followed */
-    ACTION_FOLLOW_HINT,        /* lost, and not guessed since a row has a hint */
-    ACTION_KEEP_PREPARED,      /* lost, and named in pg_twophase */
-    ACTION_LEAVE_TO_RECOVERY,  /* lost, and perhaps still running at the last checkpoint */
-    ACTION_UNCOMMITTED,        /* lost, and without a commit in WAL that would have it */
-    ACTION_UNNEEDED,           /* lost, undecided, and of no concern to any row */
-    ACTION_UNDECIDED,          /* lost and undecided, though a row depends on it */
+    ACTION_RESTORE,       /* lost or unfinished, and decided by the evidence */
+    ACTION_OVERRULE,      /* its sources disagree, and the most reliable is followed */
+    ACTION_UNUSED,        /* lost, and past all that the engine has assigned */
+    ACTION_KEEP_PREPARED, /* lost, and of a prepared transaction */
+    ACTION_UNCOMMITTED,   /* lost, and without a commit in WAL that would have it */
+    ACTION_UNNEEDED,      /* lost, undecided, and of no concern to any row */
+    ACTION_UNDECIDED,     /* lost and undecided, though a row may depend on it */
+    ACTION_KEEP_GUESS,    /* guessed by an earlier repair, and still undecided */
     ACTION_FILL,
     ACTION_SET,
     ACTION_LEAVE_LOST,
@@ -56,11 +52,7 @@ typedef struct repair_plan {
     uint64_t entries[KIND_COUNT][ACTION_COUNT]; /* of every log */
     uint64_t runs[KIND_COUNT][ACTION_COUNT];
     uint64_t file_count;
-    bool incomplete; /* some outcome stays unknown, though no file stays damaged */
-
-    /* If set, this writes further arrays of the JSON object after the runs. */
-    void (*emit_more)(const void *state);
-    const void *emit_state;
+    bool incomplete; /* some row may be wrong, though no file stays damaged */
 
     json_t *files; /* these three are held back to the end of the object */
     json_t *warnings;
@@ -95,6 +87,9 @@ void plan_member(repair_plan *plan, const char *key, json_t *value);
 bool plan_summarise(repair_plan *plan);
 
 void plan_warn(repair_plan *plan, const char *format, ...) SLRU_PRINTF(2);
+
+/* Lines of text that say what to do next. JSON has none. */
+void plan_advise(const repair_plan *plan, const char *lines);
 
 /* Says how it ended, and returns the exit status. */
 tool_status plan_end(repair_plan *plan, plan_outcome outcome);

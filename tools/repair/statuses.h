@@ -1,8 +1,9 @@
-/* A commit log's pages with one status to a byte, and what they tell of how far the log went. */
+/* A commit log's pages with one status to a byte, as they are and as a repair makes them. */
 #ifndef TOOLS_REPAIR_STATUSES_H
 #define TOOLS_REPAIR_STATUSES_H
 
-#include "repair/plan.h"
+#include "repair/target.h"
+#include "source/guesses.h"
 
 #define PAGE_XIDS SLRU_CLOG_XIDS_PER_PAGE
 #define XIDS_PER_BYTE 4u
@@ -24,9 +25,6 @@ bool statuses_are_sound(const source *log, const source_page *page, zero_page_ru
 void statuses_unpack(const source *log, const source_page *page, zero_page_rule rule,
                      uint8_t statuses[PAGE_XIDS]);
 
-/* The reverse, with STATUS_LOST as zero. */
-void statuses_pack(const uint8_t statuses[PAGE_XIDS], uint8_t data[SLRU_PAGE_BYTES]);
-
 /* The latest xid with those low 32 bits that is not after `full`. */
 static inline uint64_t xid_at_or_before(uint64_t full, uint32_t low)
 {
@@ -45,13 +43,36 @@ typedef struct assigned_end {
 /* `next_xid` is the value of --next-xid that the log was opened with, or NULL. */
 assigned_end statuses_assigned(source *log, const char *next_xid);
 
-/* Takes "committed", "aborted" or "in-progress". Reports a failure. */
-bool status_argument(const char *text, uint8_t *status);
+/* ---- Rewriting ---------------------------------------------------------------------------- */
 
-/* The entry that an xid means, which must be in the live range. Reports a failure. */
-bool live_xid(const source *log, typed_xid typed, uint64_t *xid);
+typedef struct page_edit {
+    uint64_t number;
+    uint64_t first; /* the xid at index 0 */
+    bool wiped;     /* its xids are lost, yet an engine would read them without an error */
+    uint8_t before[PAGE_XIDS];
+    uint8_t after[PAGE_XIDS];  /* starts as `before` */
+    uint8_t action[PAGE_XIDS]; /* a plan_action; starts as ACTION_NONE */
+    bool guessed[PAGE_XIDS];   /* `after` is a guess, new or old; starts as false */
+} page_edit;
 
-/* Takes XID or FIRST-LAST, which must be in the live range. Reports a failure. */
-bool range_argument(const source *log, const char *text, slru_range *range);
+typedef struct page_editor {
+    const guess_set *guesses; /* of earlier repairs. `wants` must take their pages */
+    void *state;
+
+    /* Whether `edit` could do anything with this page; a quick way past most of a log. */
+    bool (*wants)(void *state, const source_page *page, bool sound);
+
+    /* It may also give lost xids before the live range their old bits. Reports a failure. */
+    bool (*edit)(void *state, page_edit *page);
+} page_editor;
+
+/*
+ * Goes through the target's log, and puts the new segments and list of guesses in its plan.
+ *
+ * Damage is never hidden. A native sector, or a page in PostgreSQL's format, is written only if all
+ * its live xids have a status, and a PostgreSQL file never grows past a page that is still missing,
+ * since the hole would read as transactions that did not commit. Reports a failure.
+ */
+bool statuses_rewrite(repair_target *target, const page_editor *editor);
 
 #endif

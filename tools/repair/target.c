@@ -48,7 +48,7 @@ static bool require_expanded(const source *log)
             close(file);
         if (expanded)
             return report_failure("%s is compressed, which no engine can read; move it out of the "
-                                  "log, and give it to 'merge' with --from",
+                                  "log, and give it to --from",
                                   path.text);
     }
     return true;
@@ -116,10 +116,10 @@ static bool find_target(repair_target *target, target_need need)
     return need == NEED_ORIGINAL || server_is_gone(target, has_option(call, OPTION_APPLY));
 }
 
-tool_status target_run(const invocation *call, target_need need,
+tool_status target_run(const invocation *call, const char *command, target_need need,
                        tool_status (*work)(repair_target *target))
 {
-    repair_target target = {.call = call};
+    repair_target target = {.call = call, .command = command};
     tool_status status = TOOL_FAILED;
     slru_error error;
 
@@ -136,10 +136,9 @@ tool_status target_run(const invocation *call, target_need need,
     return status;
 }
 
-void target_begin_plan(repair_target *target, const char *command)
+void target_begin_plan(repair_target *target)
 {
-    target->command = command;
-    plan_begin(&target->plan, target->call, command, target->directory.path, &target->log);
+    plan_begin(&target->plan, target->call, target->command, target->directory.path, &target->log);
 }
 
 const char *change_verb(const file_image *from, const file_image *to)

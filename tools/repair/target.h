@@ -24,17 +24,17 @@ typedef struct repair_target {
     bool has_log;
     source log;
     repair_plan plan;
-    const char *command; /* set by target_begin_plan */
+    const char *command;
 } repair_target;
 
 /* Opens the first operand, calls `work` and closes it again. Fails if the log is in use. */
-tool_status target_run(const invocation *call, target_need need,
+tool_status target_run(const invocation *call, const char *command, target_need need,
                        tool_status (*work)(repair_target *target));
 
 /* Whether an open source is of that kind, with pages of 8 KiB. A lone segment can be. */
 bool require_repairable(const source *log, log_kind kind);
 
-void target_begin_plan(repair_target *target, const char *command);
+void target_begin_plan(repair_target *target);
 
 /* Puts a change of a file in the plan and, with --apply, in the undo record. */
 bool target_change(repair_target *target, const file_change *entry);

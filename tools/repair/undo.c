@@ -53,11 +53,11 @@ static tool_status undo_newest(repair_target *target)
 
     if (!undo_open_newest(&target->undo, &older))
         return TOOL_FAILED;
-    target_begin_plan(target, "undo");
+    target_begin_plan(target);
     return plan_end(&target->plan, take_back(target, older));
 }
 
 tool_status command_undo(const invocation *call)
 {
-    return target_run(call, NEED_DIRECTORY, undo_newest);
+    return target_run(call, "undo", NEED_DIRECTORY, undo_newest);
 }

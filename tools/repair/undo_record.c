@@ -12,6 +12,7 @@
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "format/bytes.h"
+#include "source/guesses.h"
 
 #define SUFFIX ".undo"
 #define UNDONE_SUFFIX ".undone"
@@ -314,7 +315,7 @@ bool undo_publish(undo_records *undo, const char *command)
         return false;
     record_name(census.highest + 1, SUFFIX, name);
     return file_publish(&undo->record, write_head(undo, command), name) &&
-           succeeded(slru_directory_sync(&undo->directory, &error), &error) &&
+           directory_sync(&undo->directory) &&
            succeeded(slru_directory_sync_name(&undo->directory, &error), &error) &&
            open_record(undo, name);
 }
@@ -359,7 +360,16 @@ bool undo_walk(undo_records *undo,
 typedef struct playback {
     undo_records *undo;
     undo_direction direction;
+    int round;
 } playback;
+
+/* Wherever a repair is cut off, no guess is in the log that its list of guesses lacks. */
+static int round_of(const file_change *entry, const file_image *current, const file_image *wanted)
+{
+    if (strcmp(entry->name, GUESSES_NAME) != 0)
+        return 1;
+    return wanted->length >= current->length ? 0 : 2;
+}
 
 static bool play_entry(void *state, const file_change *entry, const file_image *current)
 {
@@ -369,34 +379,37 @@ static bool play_entry(void *state, const file_change *entry, const file_image *
     struct stat ownership;
     entry_place place;
 
-    if (file_image_equal(current, wanted))
+    if (file_image_equal(current, wanted) || round_of(entry, current, wanted) != play->round)
         return true;
     if (!place_entry(play->undo, entry, &place))
         return false;
     if (!file_image_equal(current, forwards ? &entry->before : &entry->after))
         return report_failure("%s/%s has changed under this run", place.directory->path,
                               place.name);
-    return file_ownership(place.directory, place.name, &ownership) &&
-           file_store(place.directory, place.name, wanted, &ownership);
+    return (play->round != 2 || directory_sync(place.directory)) &&
+           file_ownership(place.directory, place.name, &ownership) &&
+           file_store(place.directory, place.name, wanted, &ownership) &&
+           (play->round != 0 || directory_sync(place.directory));
 }
 
 bool undo_play(undo_records *undo, undo_direction direction)
 {
-    playback play = {undo, direction};
+    playback play = {undo, direction, 0};
     slru_error error;
 
     progress_begin("writing", undo->entries);
-    bool played = succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error) &&
-                  undo_walk(undo, play_entry, &play);
+    bool played = succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error);
+    for (; played && play.round <= 2; play.round++)
+        played = undo_walk(undo, play_entry, &play);
     progress_end();
     for (size_t kind = 0; played && kind < KIND_COUNT; kind++) {
         const slru_directory *other = &undo->others[kind];
 
         played = other->descriptor < 0 ||
                  (succeeded(slru_directory_remove(other, FILE_DRAFT_NAME, &error), &error) &&
-                  succeeded(slru_directory_sync(other, &error), &error));
+                  directory_sync(other));
     }
-    return played && succeeded(slru_directory_sync(undo->log, &error), &error);
+    return played && directory_sync(undo->log);
 }
 
 bool undo_mark_undone(undo_records *undo)
@@ -407,5 +420,5 @@ bool undo_mark_undone(undo_records *undo)
     record_name((uint32_t)strtoul(undo->record.name, NULL, 10), UNDONE_SUFFIX, name);
     return succeeded(slru_directory_rename(&undo->directory, undo->record.name, name, &error),
                      &error) &&
-           succeeded(slru_directory_sync(&undo->directory, &error), &error);
+           directory_sync(&undo->directory);
 }

@@ -5,7 +5,7 @@
 
 #include "cli/progress.h"
 #include "cli/report.h"
-#include "cluster/lineage.h"
+#include "cluster/wal_files.h"
 
 /* Half a lap of transactions that wrote anything cannot fit in this much WAL. */
 #define LOOK_BACK_BYTES_MAX (UINT64_C(32) << 30)
@@ -14,7 +14,7 @@ typedef struct replay_reader {
     replay *wal;
     const source *log;
     const replay_listener *listener;
-    timeline_history history;
+    wal_files files;
     uint64_t first_lsn;
     uint64_t stretch_lsn; /* since which nothing is missing */
     bool backup_ended;
@@ -25,8 +25,8 @@ typedef struct replay_reader {
 static short_text file_of(const replay_reader *reader, uint64_t segment)
 {
     const cluster_control *cluster = &reader->log->cluster;
-    const timeline_history *history = &reader->history;
-    uint32_t timeline = lineage_timeline(cluster);
+    const timeline_history *history = &reader->files.history;
+    uint32_t timeline = timeline_of(cluster);
 
     for (size_t i = history->count; i-- > 0;) {
         if (segment < history->spans[i].end / cluster->wal_segment_bytes)
@@ -151,10 +151,10 @@ bool replay_read(replay *wal, const source *log, const replay_listener *listener
     replay_reader reader = {.wal = wal, .log = log, .listener = listener};
 
     *wal = (replay){.next_xid = cluster->next_xid};
-    if (cluster->wal_segment_bytes == 0)
-        return report_failure("pg_control gives an impossible size for WAL segments");
-    if (!lineage_load(&reader.history, log, NULL))
+    if (!wal_files_find(&reader.files, log, NULL, 0)) {
+        wal_files_free(&reader.files);
         return false;
+    }
     read_stretches(&reader);
 
     /* A backup of a standby has no record of its end, which is its pg_control's recovery point. */
@@ -162,6 +162,6 @@ bool replay_read(replay *wal, const source *log, const replay_listener *listener
                     (!cluster->is_backup || cluster->min_recovery_lsn != 0 || reader.backup_ended);
     wal->first_file = file_of(&reader, cluster->start_lsn / cluster->wal_segment_bytes);
     wal->last_file = file_of(&reader, wal->end.segment);
-    free(reader.history.spans);
+    wal_files_free(&reader.files);
     return !reader.denied;
 }

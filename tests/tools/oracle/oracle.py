@@ -103,8 +103,9 @@ class Damage:
         return name
 
     def lose_wal(self) -> str:
-        for path in (self.data / "pg_wal").glob("0" + "?" * 23):
-            path.unlink()
+        if not (self.data / "backup_label").exists():  # a backup may leave its WAL to the archive
+            for path in (self.data / "pg_wal").glob("0" + "?" * 23):
+                path.unlink()
         return "and " + self.lose() if self.chance.random() < 0.5 else ""
 
     def unmount(self) -> str:

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,7 +28,6 @@ enum {
 typedef struct shared_disk {
     pthread_mutex_t lock;
     sim_disk *disk;
-    pid_t owners[DISK_HANDLES_MAX];
 } shared_disk;
 
 typedef struct saved_backup {
@@ -50,16 +50,24 @@ typedef struct supervisor {
 
 /* ---- The disk ----------------------------------------------------------------------------- */
 
+/* Each process has its own open files, which a child inherits. Guard: the lock of the disk. */
+static disk_handle own_handles[DISK_HANDLES_MAX];
+
 static const slru_io *lock_disk(shared_disk *shared)
 {
     const int result = pthread_mutex_lock(&shared->lock);
 
     expect(result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&shared->lock) == 0));
+    memcpy(shared->disk->handles, own_handles, sizeof own_handles);
+    shared->disk->open_handles = 0;
+    for (size_t i = 0; i < DISK_HANDLES_MAX; i++)
+        shared->disk->open_handles += own_handles[i].file != NULL;
     return &shared->disk->io;
 }
 
 static int64_t unlock_disk(shared_disk *shared, int64_t result)
 {
+    memcpy(own_handles, shared->disk->handles, sizeof own_handles);
     expect_equal(pthread_mutex_unlock(&shared->lock), 0);
     return result;
 }
@@ -73,6 +81,7 @@ static int64_t unlock_disk(shared_disk *shared, int64_t result)
     }
 
 /* clang-format off */
+LOCKED(int, open, (void *shared, int in, const char *name, slru_io_mode mode), in, name, mode)
 LOCKED(int, close, (void *shared, int file), file)
 LOCKED(int64_t, read, (void *shared, int file, void *to, size_t bytes, uint64_t at),
        file, to, bytes, at)
@@ -87,17 +96,6 @@ LOCKED(int, list, (void *shared, int in, void (*visit)(void *, const char *), vo
        in, visit, state)
 LOCKED(int, sync_directory, (void *shared, int in), in)
 /* clang-format on */
-
-static int locked_open(void *context, int directory, const char *name, slru_io_mode mode)
-{
-    shared_disk *shared = context;
-    const slru_io *io = lock_disk(shared);
-    const int file = io->open(io->context, directory, name, mode);
-
-    if (file >= 0)
-        shared->owners[file] = getpid();
-    return (int)unlock_disk(shared, file);
-}
 
 static void simulate_disk(supervisor *self)
 {
@@ -201,18 +199,6 @@ static void stop(supervisor *self, unsigned process)
     expect(WIFSTOPPED(status));
 }
 
-static void kill_stopped(supervisor *self, unsigned process)
-{
-    child_kill(self->processes[process]);
-    for (int file = 0; self->shared != NULL && file < DISK_HANDLES_MAX; file++) {
-        sim_disk *disk = self->shared->disk;
-
-        if (disk->handles[file].file != NULL &&
-            self->shared->owners[file] == self->processes[process])
-            (void)disk->io.close(disk, file);
-    }
-}
-
 static void let_disk_go(const supervisor *self)
 {
     if (self->shared != NULL)
@@ -222,7 +208,7 @@ static void let_disk_go(const supervisor *self)
 static void kill_one(supervisor *self, unsigned process)
 {
     stop(self, process);
-    kill_stopped(self, process);
+    child_kill(self->processes[process]);
     let_disk_go(self);
     for (unsigned i = 0; i < THREADS; i++)
         teller_settle(&self->own, self->own.bank->running[process * THREADS + i]);
@@ -326,7 +312,7 @@ static void crash_all(supervisor *self)
 
     for (unsigned process = 0; process < PROCESSES; process++) {
         stop(self, process);
-        kill_stopped(self, process);
+        child_kill(self->processes[process]);
         let_disk_go(self);
     }
 
@@ -410,8 +396,9 @@ static void cause_event(supervisor *self)
     if (event < 5) {
         kill_one(self, process);
         spawn(self, process);
-    } else if (event < 8 && self->shared == NULL) {
+    } else if (event < 8) {
         stop(self, process);
+        let_disk_go(self);
         (void)usleep((useconds_t)random_below(&self->own.random, 30000));
         expect_system(kill(self->processes[process], SIGCONT));
     } else if (event < 9 || self->shared != NULL) {

@@ -28,6 +28,7 @@ enum {
     WARM_XIDS =
         256,        /* more new xids than this are searched for those running, and not all listed */
     HOT_WORDS = 16, /* the newest of the list; at least as many as WARM_XIDS can add */
+    FEW_WORDS = 2,  /* that are not worth cooling */
     PATIENT_PASSES = 16,
     TAKES_PER_COOLING = 64,
     BATCH_XIDS = 256
@@ -173,17 +174,21 @@ SLRU_SLOW_PATH int insist(slru_client *client, slru_snapshot *snapshot)
 }
 
 /*
- * Declares the older xids cold, and reads them once more. A committer first begins its commit and
- * then looks whether its xid is cold; we first declare and then look for begun commits. So either
- * it changes the count after we have noted it, or we see it coming and give up.
+ * Declares cold the xids that have been running since the last time, and reads them once more. A
+ * committer first begins its commit and then looks whether its xid is cold; we first declare and
+ * then look for begun commits. So either it changes the count after we have noted it, or we see it
+ * coming and give up.
  */
 SLRU_SLOW_PATH int cool(slru_client *client, slru_snapshot *snapshot)
 {
     slru_txn_shared *shared = slru_txn_of(client);
-    const uint64_t end = snapshot->running[snapshot->count - HOT_WORDS / 2].first;
+    const uint64_t end = snapshot->aged_end;
     uint64_t begun;
     size_t cold = 0;
 
+    snapshot->aged_end = snapshot->next - snapshot->next % SLRU_STATUSES_PER_WORD;
+    if (snapshot->running[snapshot->cold_count].first >= end)
+        return 0;
     snapshot->cold_count = 0;
     slru_raise(&shared->cold_end, end);
     snapshot->cold_changes = atomic_load(&shared->cold_changes);
@@ -213,6 +218,20 @@ SLRU_SLOW_PATH void skip_to(slru_snapshot *snapshot, uint64_t oldest_running)
     snapshot->next = slru_max(snapshot->next, oldest_running);
 }
 
+/* Between the long transactions and the current ones lie the recent xids, which most rows have. */
+SLRU_FAST_PATH void note_quiet_stretch(slru_snapshot *snapshot)
+{
+    uint64_t end = snapshot->next;
+    size_t at = snapshot->count;
+
+    while (at > 0 && snapshot->count - at < HOT_WORDS &&
+           snapshot->running[at - 1].first + WARM_XIDS > end)
+        end = slru_running_oldest(&snapshot->running[--at]);
+    snapshot->quiet_first =
+        at > 0 ? slru_min(snapshot->running[at - 1].first + SLRU_STATUSES_PER_WORD, end) : 0;
+    snapshot->quiet_count = end - snapshot->quiet_first;
+}
+
 SLRU_FAST_PATH int bring_up_to_date(slru_client *client, slru_snapshot *snapshot)
 {
     slru_txn_shared *shared = slru_txn_of(client);
@@ -221,15 +240,22 @@ SLRU_FAST_PATH int bring_up_to_date(slru_client *client, slru_snapshot *snapshot
 
     if (SLRU_UNLIKELY(snapshot->oldest < oldest_running))
         skip_to(snapshot, oldest_running);
+
+    /* The client's own last commit would otherwise spoil the first pass. */
+    if (snapshot->count > snapshot->cold_count &&
+        strike(client, &snapshot->running[snapshot->count - 1]) < 0)
+        return client->error.code;
     for (int passes = 0; result > 0; passes++)
         result = passes < PATIENT_PASSES ? pass(client, snapshot) : insist(client, snapshot);
-    if (SLRU_UNLIKELY(snapshot->count - snapshot->cold_count > HOT_WORDS) && result == 0 &&
+    if (SLRU_UNLIKELY(snapshot->count - snapshot->cold_count > FEW_WORDS) && result == 0 &&
         snapshot->takes++ % TAKES_PER_COOLING == 0)
         result = cool(client, snapshot);
     if (result < 0)
         return result;
     snapshot->oldest =
         snapshot->count > 0 ? slru_running_oldest(snapshot->running) : snapshot->next;
+
+    note_quiet_stretch(snapshot);
 
     /* A new client starts from there. Raising it seldom leaves its cache line shared. */
     if (SLRU_UNLIKELY(snapshot->oldest - oldest_running > SLRU_CLOG_XIDS_PER_PAGE))
@@ -443,7 +469,7 @@ SLRU_FAST_PATH bool can_be_asked(const slru_snapshot *snapshot)
     return SLRU_LIKELY(snapshot != NULL && snapshot->client != NULL && snapshot->held);
 }
 
-int slru_snapshot_sees(slru_snapshot *snapshot, uint64_t xid, bool *seen)
+SLRU_SLOW_PATH int sees_any(const slru_snapshot *snapshot, uint64_t xid, bool *seen)
 {
     if (seen != NULL)
         *seen = false;
@@ -456,6 +482,30 @@ int slru_snapshot_sees(slru_snapshot *snapshot, uint64_t xid, bool *seen)
 
     *seen = status == SLRU_COMMITTED;
     return status < 0 ? status : 0;
+}
+
+/*
+ * The usual xid is far from any that was running, and in a slot. The first step of
+ * slru_clog_get is repeated for it, since the call would cost as much again.
+ */
+int slru_snapshot_sees(slru_snapshot *snapshot, uint64_t xid, bool *seen)
+{
+    uint64_t word;
+
+    if (!can_be_asked(snapshot) || SLRU_UNLIKELY(seen == NULL) ||
+        (xid >= snapshot->oldest && xid - snapshot->quiet_first >= snapshot->quiet_count))
+        return sees_any(snapshot, xid, seen);
+
+    slru_client *client = snapshot->client;
+
+    if (SLRU_UNLIKELY(client->countdown[SLRU_KIND_CLOG] <= 0) ||
+        !slru_xid_is_ordinary(&client->parts, xid) ||
+        !slru_slot_peek(&client->parts, slru_clog_page(xid), slru_clog_word(xid), &word))
+        return sees_any(snapshot, xid, seen);
+    client->countdown[SLRU_KIND_CLOG]--;
+    SLRU_COUNT(client, hits, 1);
+    *seen = slru_status_in_word(le64toh(word), xid) == SLRU_COMMITTED;
+    return 0;
 }
 
 static int sees_batch(const slru_snapshot *snapshot, const uint64_t *xids, size_t count, bool *seen)

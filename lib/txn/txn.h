@@ -27,6 +27,8 @@ struct slru_snapshot {
     slru_client *client; /* NULL once that is closed */
     uint64_t oldest;     /* the first in `running`, or else `next` */
     uint64_t next;
+    uint64_t quiet_first; /* none of `quiet_count` xids from here on was running */
+    uint64_t quiet_count;
     slru_running *running; /* in order */
     size_t count;
     size_t room;
@@ -34,6 +36,7 @@ struct slru_snapshot {
     /* So many at the start of `running` have not changed while cold_changes has this value. */
     size_t cold_count;
     uint64_t cold_changes;
+    uint64_t aged_end; /* the xids before it are the next to turn cold */
     uint32_t takes;
 
     bool held;

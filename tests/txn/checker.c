@@ -21,7 +21,8 @@ enum {
     PROCESSES = 3,
     THREADS = 2,
     EVENTS = 60,
-    AUDITS_PER_EVENT = 12
+    AUDITS_PER_EVENT = 40,
+    LIVE_XIDS_MAX = 3 << 20
 };
 
 /* The simulated disk, made safe for many callers. Nobody is killed while it has the lock. */
@@ -301,6 +302,10 @@ static void start(supervisor *self)
     self->own.bank->needed = 0;
     teller_finish_prepared(&self->own);
     check_settled(self);
+
+    /* Each start skips a segment of xids, and the simulated directory has room for few. */
+    while (self->own.bank->fresh_xid - stats_of(self->own.log).oldest_xid > LIVE_XIDS_MAX)
+        teller_maintain(&self->own);
     for (unsigned process = 0; process < PROCESSES; process++)
         spawn(self, process);
 }

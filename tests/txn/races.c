@@ -148,12 +148,24 @@ START_TEST(a_commit_under_way_keeps_its_xid_from_turning_cold)
 
     victim *committer = victim_halted_at("commit.lsn-raised", started.log, commit_the_oldest);
 
-    slru_snapshot_release(take(client));
+    for (int i = 0; i < 300; i++)
+        slru_snapshot_release(take(client));
     victim_finish(committer);
 
     slru_snapshot *snapshot = take(client);
 
     expect(sees(snapshot, 1));
+
+    /* Once the rest are cold, they are read again only when one of them commits. */
+    for (int i = 0; i < 300; i++) {
+        slru_snapshot_release(snapshot);
+        snapshot = take(client);
+    }
+    finish_detached(started.client, 33, SLRU_COMMITTED);
+    expect(!sees(snapshot, 33));
+    slru_snapshot_release(snapshot);
+    snapshot = take(client);
+    expect(sees(snapshot, 33));
     slru_snapshot_release(snapshot);
     slru_client_close(client);
     test_log_close(started);

@@ -12,6 +12,7 @@
 #include "traced/trace.h"
 #include "traced/weak.h"
 
+#include <slru/txn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -28,6 +29,8 @@ typedef struct world {
     slru_log *log;
     slru_client *clients[WEAK_THREADS]; /* one for each thread */
     uint64_t pages;
+    unsigned seen; /* by a snapshot */
+    uint64_t needed;
 
     /* The engine's own shared memory. */
     _Atomic uint64_t wal_position;
@@ -626,6 +629,139 @@ START_TEST(a_commit_is_never_seen_without_its_lsn)
 }
 END_TEST
 
+/* ---- Snapshots, and their race with oldest_needed ----------------------------------------- */
+
+static int redo_nothing(void *context, slru_client *client)
+{
+    (void)context;
+    (void)client;
+    return 0;
+}
+
+static void commit_own(slru_client *client)
+{
+    expect_ok(client, slru_txn_precommit(client));
+    expect_ok(client, slru_txn_commit(client, 0));
+}
+
+/* The first client is running xid 1, and xid 40, which is in another word, is detached. */
+static world *create_transactions(void)
+{
+    world *self = create_world();
+    slru_snapshot *snapshot;
+    uint64_t xid;
+
+    self->config.format = SLRU_FORMAT_NATIVE;
+    give_region(self);
+    expect_result(slru_txn_open(&self->config, redo_nothing, NULL, &self->log, NULL), 0, NULL);
+    for (size_t i = 0; i < WEAK_THREADS; i++)
+        self->clients[i] = open_client(self->log);
+    expect_ok(self->clients[0], slru_txn_begin(self->clients[0], &xid));
+    while (xid < 40) {
+        expect_ok(self->clients[1], slru_txn_begin(self->clients[1], &xid));
+        expect_ok(self->clients[1], slru_txn_precommit(self->clients[1]));
+        expect_ok(self->clients[1], xid < 40 ? slru_txn_commit(self->clients[1], 0)
+                                             : slru_txn_detach(self->clients[1], xid));
+    }
+
+    /* So that no run has to allocate, and the second client's bit is set but idle. */
+    expect_ok(self->clients[2], slru_txn_oldest_needed(self->clients[2], &xid));
+    expect_ok(self->clients[1], slru_snapshot_take(self->clients[1], &snapshot));
+    slru_snapshot_release(snapshot);
+    return self;
+}
+
+static void commit_prepared(slru_client *client)
+{
+    expect_ok(client, slru_clog_begin_commit(client, 40));
+    commit(client, 40);
+}
+
+static void commit_newer_then_older(void *state)
+{
+    commit_prepared(((world *)state)->clients[0]);
+    commit_own(((world *)state)->clients[0]);
+}
+
+static void commit_older(void *state)
+{
+    commit_own(((world *)state)->clients[0]);
+}
+
+/* Returns a bit for each of the two xids that the snapshot sees, and leaves it held. */
+static unsigned take_and_ask(slru_client *client)
+{
+    slru_snapshot *snapshot;
+    bool older;
+    bool newer;
+
+    expect_ok(client, slru_snapshot_take(client, &snapshot));
+    expect_ok(client, slru_snapshot_sees(snapshot, 1, &older));
+    expect_ok(client, slru_snapshot_sees(snapshot, 40, &newer));
+    return (unsigned)older | (unsigned)newer << 1;
+}
+
+static void take_snapshot(void *state)
+{
+    world *self = state;
+
+    self->seen = take_and_ask(self->clients[1]);
+}
+
+static void expect_prefix(void *state)
+{
+    expect(((world *)state)->seen != 1);
+}
+
+START_TEST(a_snapshot_sees_a_prefix_of_the_commits)
+{
+    run((weak_program){{commit_newer_then_older, take_snapshot},
+                       expect_prefix,
+                       create_transactions()},
+        2000);
+}
+END_TEST
+
+static void commit_and_find_needed(void *state)
+{
+    world *self = state;
+
+    commit_older(self);
+    expect_ok(self->clients[2], slru_txn_oldest_needed(self->clients[2], &self->needed));
+}
+
+static void expect_horizon_kept(void *state)
+{
+    const world *self = state;
+
+    expect(self->seen == 1 || self->needed == 1);
+}
+
+START_TEST(oldest_needed_never_passes_a_snapshot)
+{
+    run((weak_program){{commit_and_find_needed, take_snapshot},
+                       expect_horizon_kept,
+                       create_transactions()},
+        2000);
+}
+END_TEST
+
+static void run_transaction(void *state)
+{
+    slru_client *client = ((world *)state)->clients[1];
+    uint64_t xid;
+
+    expect_ok(client, slru_txn_begin(client, &xid));
+    commit_own(client);
+}
+
+START_TEST(no_live_transaction_is_taken_for_a_dead_clients)
+{
+    run((weak_program){{commit_and_find_needed, run_transaction}, NULL, create_transactions()},
+        1000);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_test(suite, a_lookup_never_reads_the_next_page_in_its_slot);
@@ -644,4 +780,7 @@ void add_tests(Suite *suite)
     add_test(suite, a_tree_never_shows_half_committed);
     add_test(suite, no_commit_reaches_a_file_before_its_wal);
     add_test(suite, a_commit_is_never_seen_without_its_lsn);
+    add_test(suite, a_snapshot_sees_a_prefix_of_the_commits);
+    add_test(suite, oldest_needed_never_passes_a_snapshot);
+    add_test(suite, no_live_transaction_is_taken_for_a_dead_clients);
 }

@@ -34,3 +34,12 @@ tests_txn_checker_LDADD = $(disk_libs)
 SOAK_TARGETS += soak-txn
 soak-txn: tests/txn/checker$(EXEEXT)
 	SLRU_TEST_ROUNDS=200 tests/txn/checker$(EXEEXT)
+
+# These need Rust, bindgen and Go, so they are not part of `make check`.
+EXTRA_DIST += tests/txn/go/main.go tests/txn/languages.sh tests/txn/rust/main.rs
+
+check-languages: libslru.la
+	top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
+	  bash $(srcdir)/tests/txn/languages.sh
+
+.PHONY: check-languages

@@ -64,7 +64,8 @@ static void strike_off_detached(slru_txn_shared *shared, slru_snapshot *list)
  * Reaps the records of one bit of `active`, strikes off their xids, and lowers *needed to their
  * bounds. Returns whether any has a transaction or a snapshot.
  */
-static bool visit(slru_client *client, uint32_t position, slru_snapshot *list, uint64_t *needed)
+static bool visit_records(slru_client *client, uint32_t position, slru_snapshot *list,
+                          uint64_t *needed)
 {
     const uint32_t end = SLRU_RECORD_FIRST_USER + client->parts.layout.max_clients;
     bool active = false;
@@ -105,12 +106,12 @@ static int visit_active(slru_client *client, uint32_t timeout_ms, slru_snapshot 
         for (uint64_t bits = atomic_load(&shared->active[i]); bits != 0; bits &= bits - 1) {
             const uint32_t bit = (uint32_t)__builtin_ctzll(bits);
 
-            if (visit(client, i * 64 + bit, list, needed))
+            if (visit_records(client, i * 64 + bit, list, needed))
                 continue;
             SLRU_PAUSE("horizon.idle");
             atomic_fetch_and(&shared->active[i], ~(UINT64_C(1) << bit));
             SLRU_PAUSE("horizon.cleared");
-            if (visit(client, i * 64 + bit, list, needed))
+            if (visit_records(client, i * 64 + bit, list, needed))
                 atomic_fetch_or(&shared->active[i], UINT64_C(1) << bit);
         }
     }

@@ -46,7 +46,7 @@ int slru_txn_check_started(slru_client *client, slru_access access)
                      label);
 }
 
-static uint64_t end_of_page(uint64_t xid)
+static uint64_t page_end_after(uint64_t xid)
 {
     return (slru_clog_page(slru_min(xid, SLRU_XID_MAX)) + 1) * SLRU_CLOG_XIDS_PER_PAGE;
 }
@@ -68,7 +68,7 @@ static uint64_t wanted_end(const slru_client *client)
 
     if (leased_end(client) > next + slru_min(ahead / 4 * 3, left))
         return 0;
-    return end_of_page(next + slru_min(ahead, left));
+    return page_end_after(next + slru_min(ahead, left));
 }
 
 int slru_lease_renew(slru_client *client)
@@ -99,7 +99,7 @@ int slru_lease_cover(slru_client *client, uint64_t xid)
         result = slru_cache_extend(client, xid);
     if (result < 0)
         return result;
-    slru_raise(&slru_txn_of(client)->ready_end, end_of_page(xid));
+    slru_raise(&slru_txn_of(client)->ready_end, page_end_after(xid));
     if (wanted_end(client) != 0)
         slru_wake_writer(&client->parts);
     return 0;

@@ -131,7 +131,7 @@ SLRU_FAST_PATH void drop_empty_words(slru_snapshot *snapshot, size_t from)
 
 /* Returns 1 if the pass has to be repeated, 0 if it began at the snapshot's instant, or an error.
  */
-SLRU_FAST_PATH int pass(slru_client *client, slru_snapshot *snapshot)
+SLRU_FAST_PATH int make_pass(slru_client *client, slru_snapshot *snapshot)
 {
     const slru_txn_shared *shared = slru_txn_of(client);
     const uint64_t next = atomic_load(&shared->next_xid);
@@ -167,7 +167,7 @@ SLRU_SLOW_PATH int insist(slru_client *client, slru_snapshot *snapshot)
 
     do {
         atomic_store(&slru_txn_of(client)->starving, true);
-        result = pass(client, snapshot);
+        result = make_pass(client, snapshot);
     } while (result > 0);
     atomic_store(&slru_txn_of(client)->starving, false);
     return result;
@@ -246,7 +246,7 @@ SLRU_FAST_PATH int bring_up_to_date(slru_client *client, slru_snapshot *snapshot
         strike(client, &snapshot->running[snapshot->count - 1]) < 0)
         return client->error.code;
     for (int passes = 0; result > 0; passes++)
-        result = passes < PATIENT_PASSES ? pass(client, snapshot) : insist(client, snapshot);
+        result = passes < PATIENT_PASSES ? make_pass(client, snapshot) : insist(client, snapshot);
     if (SLRU_UNLIKELY(snapshot->count - snapshot->cold_count > FEW_WORDS) && result == 0 &&
         snapshot->takes++ % TAKES_PER_COOLING == 0)
         result = cool(client, snapshot);
@@ -327,7 +327,7 @@ SLRU_FAST_PATH int renew_latest(slru_client *client)
     return bring_up_to_date(client, own->latest);
 }
 
-SLRU_FAST_PATH void hold(slru_client *client, slru_snapshot *snapshot)
+SLRU_FAST_PATH void hold_snapshot(slru_client *client, slru_snapshot *snapshot)
 {
     slru_txn_client *own = &client->txn;
 
@@ -353,7 +353,7 @@ int slru_snapshot_take(slru_client *client, slru_snapshot **snapshot)
     result = renew_latest(client);
     SLRU_PAUSE("snapshot.read");
     if (result == 0)
-        hold(client, *snapshot = client->txn.latest);
+        hold_snapshot(client, *snapshot = client->txn.latest);
     show_bound(client);
     return result;
 }

@@ -32,6 +32,7 @@ tool_scripts = \
 	tests/tools/repair-merge.sh \
 	tests/tools/repair-restore-edges.sh \
 	tests/tools/repair-restore.sh \
+	tests/tools/repair-rule.sh \
 	tests/tools/repair-runbook.sh
 TESTS += $(tool_scripts)
 EXTRA_DIST += $(tool_scripts) tests/tools/dump.sh tests/tools/failover.sh tests/tools/undo-1.0.gz tests/tools/logs.sh tests/tools/repair.sh

@@ -12,9 +12,12 @@
 
 /* In the header of a segment's first page. */
 enum {
+    MAGIC_FAMILY = 0xD, /* the other three digits count versions */
     ADDRESS_AT = 8,
     SYSTEM_IDENTIFIER_AT = 24,
-    HEADER_BYTES = 32
+    SEGMENT_BYTES_AT = 32,
+    PAGE_BYTES_AT = 36,
+    HEADER_BYTES = 40
 };
 
 static void pass_over(wal_file *file, const char *reason)
@@ -278,6 +281,10 @@ static const char *check_header(const wal_files *files, uint64_t segment, const 
         return "its header is damaged, or is that of another segment";
     if (long_word_at(loaded->data, SYSTEM_IDENTIFIER_AT) != files->cluster->system_identifier)
         return "it is of another cluster, or its header is damaged";
+    if (half_word_at(loaded->data, 0) >> 12 != MAGIC_FAMILY ||
+        word_at(loaded->data, SEGMENT_BYTES_AT) != files->cluster->wal_segment_bytes ||
+        word_at(loaded->data, PAGE_BYTES_AT) != files->cluster->wal_page_bytes)
+        return "its header is damaged";
     return NULL;
 }
 

@@ -93,8 +93,11 @@ static void warn_of_guesses(repair_target *target)
     const invocation *call = target->call;
 
     if (!has_option(call, OPTION_OLDEST_XID) || !has_option(call, OPTION_NEXT_XID))
-        plan_warn(&target->plan, "the range comes from the files, so a segment lost at either end "
-                                 "goes unnoticed; give --oldest-xid and --next-xid if you can");
+        plan_warn(&target->plan,
+                  "the range comes from the files, so a segment lost at either end "
+                  "goes unnoticed; give --oldest-xid and --next-xid if you can. A log "
+                  "of slru_txn_open has also lost its lease, and may give out an xid "
+                  "again unless --next-xid is past all that rows have");
     if (has_option(call, OPTION_CLEAN))
         plan_warn(&target->plan, "if the engine did not shut down in order, --clean lets it skip "
                                  "recovery and lose its latest commits");

@@ -1,0 +1,269 @@
+#!/usr/bin/env bash
+# Exit status 0 means that every row is right, and a loud error never becomes a silent loss: the
+# histories of a real cluster in which a repair is most tempted to break that.
+# shellcheck disable=SC2119
+# shellcheck source=tests/tools/failover.sh
+. "${top_srcdir:?}/tests/tools/failover.sh"
+
+restore() {
+    "$repair" restore "$data" "$@"
+}
+
+# lose ORIGINAL: puts that copy in the cluster's place, without its commit log.
+lose() {
+    bring_back "$1"
+    rm "$data/pg_xact/0000"
+}
+
+# recycle [ARCHIVE]: takes the WAL before the segment of the last checkpoint out of pg_wal.
+recycle() {
+    local file first
+    first=$("$postgres_bin/pg_controldata" -D "$data" | sed -n 's/.*REDO WAL file: *//p')
+    rm -rf "${1:-recycled}"
+    mkdir "${1:-recycled}"
+    for file in "$data"/pg_wal/0*[0-9A-F]; do
+        [[ ! ${file##*/} < $first ]] || mv "$file" "${1:-recycled}"
+    done
+}
+
+stop_in_new_segment() {
+    sql -c 'SELECT pg_switch_wal()' >/dev/null
+    postgres_stop
+}
+
+# answer QUERY: from a server in single-user mode, or "refused".
+answer() {
+    postgres_adopt
+    postgres_tool postgres --single -c exit_on_error=on -D "$data" postgres <<<"SELECT ($1) AS it" 2>/dev/null |
+        sed -n 's/.*it = "\([^"]*\)".*/\1/p' | grep . || echo refused
+}
+
+# ---- One history, with a backup in the middle of a transfer and of a load ----
+
+postgres_create
+data=$postgres_data
+echo 'wal_keep_size = 1GB' >>"$data/postgresql.conf"
+postgres_start
+sql <<'SQL'
+CREATE TABLE account AS SELECT id, 100 AS balance FROM generate_series(1, 2) AS id;
+CREATE TABLE load (n int);
+CREATE TABLE ledger (n int);
+CREATE TABLE locked AS SELECT 0 AS n;
+CREATE PROCEDURE work(rounds int) LANGUAGE plpgsql AS $$
+BEGIN
+    FOR i IN 1..rounds LOOP
+        INSERT INTO ledger VALUES (i);
+        COMMIT;
+    END LOOP;
+END $$;
+VACUUM FREEZE;
+SQL
+back_up=("$postgres_bin/pg_basebackup" -h "$postgres_home" -p 5432 -U test --checkpoint=fast --no-sync)
+sql -c BEGIN -c 'UPDATE account SET balance = balance - 50 WHERE id = 1' \
+    -c 'INSERT INTO load SELECT generate_series(1, 1000)' -c "\\! ${back_up[*]@Q} -D backup" \
+    -c 'UPDATE account SET balance = balance + 50 WHERE id = 2' -c COMMIT
+sql -c 'SELECT pg_switch_wal()' >/dev/null
+"${back_up[@]}" -D later || postgres_die "no backup"
+sql -c BEGIN -c 'SELECT FROM locked FOR KEY SHARE' -c 'SAVEPOINT a' -c 'UPDATE locked SET n = 1' -c COMMIT \
+    -c 'CALL work(5000)' >/dev/null
+stop_in_new_segment
+keep sound
+
+# ---- Rows that nobody has read, and no WAL ----
+
+lose sound
+recycle archive
+keep broken
+run 1 restore --apply
+check "the rows at stake are counted by table" \
+    grep -q '1,000 rows would vanish' <(grep -A 1 postgres.public.load <<<"$stdout")
+run 1 "$dump" verify "$data"
+run 1 restore --apply
+check "and the server still refuses to start" equal "$(answer 'SELECT count(*) FROM load')" refused
+
+bring_back broken
+run 1 "$repair" set "$data" committed "$(restore --json 2>/dev/null | jq -r '.undecided[0].xid')" --apply
+check "to name one xid is not enough" same "$data/pg_xact" broken/pg_xact
+run 0 restore --fill aborted --apply
+run 1 restore
+check "a guess is reported by the next run" contains "$stderr" "earlier repair's guess"
+run 1 "$dump" verify "$data"
+keep guessed
+run 0 restore --wal archive --apply
+check "and gives way to the WAL" cmp -i 192 "$data/pg_xact/0000" sound/pg_xact/0000
+run 0 "$dump" verify "$data"
+bring_back guessed
+check "a server acts on it" equal "$(answer 'SELECT count(*) FROM load')" 0
+run 1 restore --apply
+check "and its hints do not make it knowledge" test -e "$data/pg_xact/slru-repair.guesses"
+
+# ---- Losses that read without an error ----
+
+bring_back sound
+recycle
+erase "$data/pg_xact/0000" 512 512
+run 1 restore --apply
+check "a sector of zeroes is lost" grep -Eq 'undecided +xids 2048-4095' <<<"$stdout"
+cp later/pg_xact/0000 "$data/pg_xact"
+run 1 restore --apply
+run 0 restore --wal archive --apply
+check "and so is the end of an outdated file" same "$data/pg_xact" sound/pg_xact
+
+# ---- Copies ----
+
+bring_back backup
+postgres_start
+sql -c BEGIN -c 'INSERT INTO ledger VALUES (-1)' -c ROLLBACK -c 'CALL work(5100)'
+stop_in_new_segment
+keep clone
+for trust in --wal=archive --trust-copy; do
+    bring_back broken
+    run 2 restore --from clone --wal archive "$trust" --apply
+    check "a backup that was started has another history" contains "$stderr" "another history"
+done
+bring_back broken
+cp -a clone bare-clone
+rm bare-clone/pg_wal/0*[0-9A-F]
+run 2 restore --from bare-clone --apply
+check "and without WAL to tell, is not believed" contains "$stderr" "has run as a primary"
+
+cp -a sound nameless
+erase nameless/global/pg_control 0 512
+run 2 restore --from nameless --apply
+check "a copy without a readable pg_control proves nothing" contains "$stderr" "--trust-copy"
+run 0 restore --from nameless --trust-copy --apply
+
+# The backup is consistent with the debit, and the load, still open.
+bring_back backup
+touch "$data/standby.signal"
+postgres_start
+postgres_stop
+rm "$data/standby.signal"
+keep standby
+lose standby
+touch "$data/standby.signal"
+run 1 restore --from sound --apply
+check "a standby takes no commit from a primary that is ahead" contains "$stderr" "may go on beyond it"
+run 0 restore --from sound --wal archive --apply
+rm "$data/standby.signal"
+check "and after its promotion shows no half of the transfer" equal "$(answer 'SELECT sum(balance) FROM account')" 200
+
+bring_back later
+postgres_start
+stop_in_new_segment
+recycle
+rm "$data/pg_xact/0000"
+run 1 "$repair" merge "$data" --from backup --apply
+check "what a copy has in progress is undecided" contains "$stdout" postgres.public.load
+check "so nothing is written" test ! -e "$data/pg_xact/0000"
+
+# ---- Multixacts ----
+
+for lost in members/0000 offsets/0000; do
+    bring_back sound
+    rm "$data/pg_multixact/$lost"
+    run 0 restore --from backup --apply
+    check "$lost comes back from the WAL" cmp -n 8 "$data/pg_multixact/$lost" "sound/pg_multixact/$lost"
+    check "and the server reads it" \
+        equal "$(answer "SELECT string_agg(mode, ' ') FROM pg_get_multixact_members('1')")" "keysh nokeyupd"
+done
+lose sound
+rm "$data"/pg_multixact/*/0000
+run 0 restore --apply
+check "also in one repair with the statuses" equal "$(answer 'SELECT sum(n) FROM locked')" 1
+bring_back sound
+poke_words "$data/pg_multixact/members/0000" 8 77
+run 1 restore --apply
+run 0 restore --force --apply
+check "a false member is overruled" same "$data/pg_multixact/members" sound/pg_multixact/members
+bring_back sound
+recycle
+rm "$data/pg_multixact/members/0000"
+run 1 restore --apply
+check "without the WAL they stay lost, and loudly" test ! -e "$data/pg_multixact/members/0000"
+
+# ---- Archives ----
+
+bring_back broken
+cp -a archive worn
+mapfile -t names < <(cd worn && printf '%s\n' 0*[0-9A-F])
+poke "worn/${names[0]}" 32 '\xff\xff\xff\xff'
+echo notes >worn/README
+ln -s nowhere worn/00000001000000FF00000001
+cp "worn/${names[1]}" "worn/00000007${names[1]:8}"
+gzip -1 "worn/${names[-1]}"
+run 0 env TMPDIR="$scratch/nowhere" "$repair" restore "$data" --wal worn --apply
+check "compressed WAL needs no TMPDIR, and no file that is damaged" \
+    equal "$(answer 'SELECT count(*) FROM load')" 1000
+for name in "${names[0]}" README 00000001000000FF00000001 "00000007${names[1]:8}"; do
+    check "$name is not passed over in silence" contains "$stderr" "passing over worn/$name"
+done
+
+bring_back broken
+cp -a archive mixed
+cp clone/pg_wal/0*[0-9A-F] mixed
+run 1 restore --wal mixed --apply
+check "the WAL of a started backup is not this cluster's" same "$data/pg_xact" broken/pg_xact
+
+# ---- Rows that cannot be read, or make no sense ----
+
+bring_back sound
+postgres_start
+load=$(sql -c "SELECT pg_relation_filepath('load')")
+mkdir "$postgres_home/space"
+postgres_adopt
+sql -c "CREATE TABLESPACE space LOCATION '$postgres_home/space'" -c 'CREATE TABLE far (n int) TABLESPACE space' \
+    -c 'VACUUM FREEZE' -c 'INSERT INTO far SELECT generate_series(1, 1000)'
+stop_in_new_segment
+recycle
+rm "$data/pg_xact/0000"
+mv "$postgres_home"/space/* .
+run 1 restore --apply
+check "an empty mount point is named" contains "$stderr" "not mounted"
+check "and its rows may need any xid" test ! -e "$data/pg_xact/0000"
+mv PG_* "$postgres_home/space"
+far=$(find "$postgres_home/space" -type f -size +0 -name '*[0-9]')
+mv "$far" "${far%/*}/INCREMENTAL.${far##*/}"
+run 1 restore --apply
+check "so may those of an incremental backup" contains "$stderr" pg_combinebackup
+
+lose sound
+poke_words "$data/$load" $((8192 - 32)) 4286578688
+run 1 restore --apply
+check "a damaged row is named" grep -Eq 'row \(0,1\) of postgres.public.load|load .*block 0: the checksum' <<<"$stderr"
+check "and not taken for the log's beginning" test "${stderr/--oldest-xid/}" = "$stderr"
+
+bring_back sound
+cp backup/global/pg_control "$data/global"
+postgres_adopt
+postgres_tool pg_resetwal -f -D "$data" >/dev/null || die "pg_resetwal failed"
+run 1 restore --apply
+check "tables that are newer than pg_control get its true value" contains "$stderr" \
+    "pg_resetwal -x $("$postgres_bin/pg_controldata" -D sound | sed -n 's/.*NextXID:.*://p') "
+
+# ---- A server that has run on the loss ----
+
+bring_back sound
+postgres_start
+sql -c CHECKPOINT -c 'INSERT INTO ledger VALUES (0)'
+postgres_stop immediate
+rm "$data"/pg_xact/0000 "$data/postmaster.pid" 2>/dev/null
+check "after a crash the server starts without the rows" equal "$(answer 'SELECT count(*) FROM load')" 0
+run 1 restore --force --apply
+check "which are marked dead, and said to be" \
+    grep -q '1,000 rows already marked dead' <(grep -A 1 '^  postgres.public.load' <<<"$stdout")
+
+# ---- A transaction that is prepared in the WAL alone ----
+
+bring_back sound
+printf '%s\n' 'wal_level = minimal' 'max_wal_senders = 0' >>"$data/postgresql.conf"
+postgres_start
+sql -c 'SELECT pg_switch_wal()' -c BEGIN -c 'SAVEPOINT a' -c 'INSERT INTO ledger VALUES (0)' \
+    -c 'SELECT pg_switch_wal()' -c CHECKPOINT -c "PREPARE TRANSACTION 'late'" >/dev/null
+postgres_stop immediate
+recycle
+rm "$data/pg_xact/0000"
+run 0 "$repair" fill "$data" committed --apply
+check "fill does not decide it" equal "$(answer 'SELECT count(*) FROM ledger WHERE n = 0')" 0
+check "and it is still prepared" equal "$(answer 'SELECT gid FROM pg_prepared_xacts')" late
+finish

@@ -33,13 +33,20 @@ static inline uint32_t slru_parent_encode(slru_format format, uint64_t xid, uint
 static inline bool slru_parent_decode(slru_format format, uint64_t xid, uint32_t stored,
                                       uint64_t *parent)
 {
-    const uint32_t distance =
-        format == SLRU_FORMAT_NATIVE ? le32toh(stored) : (uint32_t)xid - stored;
-    const bool older =
-        distance != 0 && distance < xid && distance <= slru_parent_distance_max(format);
+    uint32_t distance = le32toh(stored);
+    bool older = true;
 
-    *parent = stored != 0 && older ? xid - distance : 0;
-    return stored == 0 || older;
+    /* Whether there is a parent decides no branch, since that cannot be predicted. */
+    if (format != SLRU_FORMAT_NATIVE) {
+        distance = ((uint32_t)xid - stored) & -(uint32_t)(stored != 0);
+        older = distance <= slru_parent_distance_max(format) && (distance != 0) == (stored != 0);
+    }
+    if (SLRU_UNLIKELY(!older || distance >= xid)) {
+        *parent = 0;
+        return stored == 0;
+    }
+    *parent = (xid - distance) & -(uint64_t)(distance != 0);
+    return true;
 }
 
 #endif

@@ -77,9 +77,9 @@ run 0 "${quick[@]}" --output "$results" --contestant libslru sizes buffers
 measured sizes mops
 measured buffers libslru_mops workload uniform
 
-run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --workload mixed --processes 2 targets
-check "leaves rows out" equal "$(cells targets processes)" 2
-check "leaves a contestant out" equal "$(cells targets ratio)" NaN
+run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --workload mixed --processes 1,8 custom
+check "leaves rows out" equal "$(cells custom processes contestant flat)" "1 8"
+check "leaves a contestant out" equal "$(cells custom contestant)" "libslru flat libslru flat"
 
 run 0 "${quick[@]}" --output "$results" --contestant libslru --buffers 8 --banks 2 --aborts 50 \
     --pinned-pages 0 --summary-bytes 0 --lock-policy sleep --writer custom

@@ -6,6 +6,7 @@
 #define BENCH_ARENA_H
 
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -151,6 +152,22 @@ static inline void sleep_until(uint64_t time_ns)
     const struct timespec until = timespec_of(time_ns);
 
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+/* Deals the workers round the permitted processors, so that no run depends on the balancer. */
+static inline void pin_to_processor(uint32_t index)
+{
+    cpu_set_t permitted;
+
+    if (sched_getaffinity(0, sizeof permitted, &permitted) != 0)
+        return;
+
+    const uint32_t wanted = index % (uint32_t)CPU_COUNT(&permitted);
+    uint32_t seen = 0;
+    for (size_t processor = 0; processor < CPU_SETSIZE; processor++)
+        if (CPU_ISSET(processor, &permitted) && seen++ != wanted)
+            CPU_CLR(processor, &permitted);
+    sched_setaffinity(0, sizeof permitted, &permitted);
 }
 
 static inline uint64_t round_up(uint64_t value, uint64_t unit)

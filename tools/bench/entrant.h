@@ -81,6 +81,9 @@ void entrant_expect_children(struct entrant *entrant, int stop_signal);
 /* Forks the workers. Returns true in each of them, with its index, and false in the parent. */
 bool entrant_fork_workers(struct entrant *entrant, uint32_t *index);
 
+/* Starts a server with transaction_module.c, and room for so many open transactions besides. */
+pid_t postgres_start_transactions(uint32_t processes, uint32_t prepared, int descriptor);
+
 /* As pg_config gives it, or NULL if no server was started. */
 const char *postgres_version(void);
 

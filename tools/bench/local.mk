@@ -42,20 +42,26 @@ slru_bench_SOURCES = \
 	tools/bench/table.c \
 	tools/bench/table.h \
 	tools/bench/targets.c \
+	tools/bench/transaction_worker.h \
+	tools/bench/transactions.c \
 	tools/bench/watch.c \
 	tools/bench/watch.h
 nodist_slru_bench_SOURCES = tools/bench/module_source.c
 slru_bench_CPPFLAGS = $(CLI_CPPFLAGS)
 slru_bench_LDADD = tools/cli/libcli.la libslru.la $(JANSSON_LIBS) -lm
 
-# The program carries the module's source, to compile it for whichever server it is given.
-tools/bench/module_source.c: $(bench_worker_sources) tools/bench/module.c
-	$(AM_V_GEN)$(MKDIR_P) tools/bench && { \
-	  echo '#include "tools/bench/module_source.h"'; \
-	  echo 'const char module_source[] = {'; \
-	  (cd $(srcdir) && $(SED) '/^#include "/d' $(bench_worker_sources) tools/bench/module.c) | \
-	    od -An -v -tu1 | $(SED) 's/[0-9][0-9]*/&,/g'; \
+# The program carries the modules' sources, to compile them for whichever server it is given.
+bench_transaction_sources = tools/bench/histogram.h tools/bench/arena.h \
+	tools/bench/transaction_worker.h tools/bench/transaction_module.c
+tools/bench/module_source.c: $(bench_worker_sources) tools/bench/module.c $(bench_transaction_sources)
+	$(AM_V_GEN)$(MKDIR_P) tools/bench && embed() { \
+	  echo "const char $$1[] = {" && shift; \
+	  (cd $(srcdir) && $(SED) '/^#include "/d' "$$@") | od -An -v -tu1 | $(SED) 's/[0-9][0-9]*/&,/g'; \
 	  echo '0};'; \
+	} && { \
+	  echo '#include "tools/bench/module_source.h"'; \
+	  embed module_source $(bench_worker_sources) tools/bench/module.c; \
+	  embed transaction_module_source $(bench_transaction_sources); \
 	} >$@.new && mv $@.new $@
 slru_bench_CPPFLAGS += -I$(top_srcdir)
 CLEANFILES += tools/bench/module_source.c
@@ -64,7 +70,8 @@ EXTRA_DIST += \
 	tools/bench/charts.gnuplot \
 	tools/bench/module.c \
 	tools/bench/refresh.awk \
-	tools/bench/smoke.sh
+	tools/bench/smoke.sh \
+	tools/bench/transaction_module.c
 
 if ENABLE_TESTS
 TESTS += tools/bench/smoke.sh
@@ -100,3 +107,12 @@ bench-dump: slru-bench$(EXEEXT) slru-dump$(EXEEXT) slru-repair$(EXEEXT)
 	PATH='$(abs_builddir)':$$PATH ./slru-bench --rounds 9 $(BENCH_FLAGS) dump
 
 CLEANFILES += bench-results/*
+
+# Times durable commits with no WAL beside LMDB's and SQLite's, in the build directory.
+EXTRA_PROGRAMS += tools/bench/durable
+CLEANFILES += tools/bench/durable$(EXEEXT)
+tools_bench_durable_LDADD = libslru.la -llmdb -lsqlite3
+
+bench-durable: tools/bench/durable$(EXEEXT)
+	scratch=$$(mktemp -d durable.XXXXXX) && trap 'rm -rf "$$scratch"' EXIT && \
+	  tools/bench/durable$(EXEEXT) "$$scratch"

@@ -43,6 +43,8 @@ const struct scenario scenarios[] = {
     {"old", "old lookups, by share and shape of aborts, at two sizes", scenario_old},
     {"sizes", "libslru against itself, from 16 to 4,096 buffers", scenario_sizes},
     {"parents", "parent lookups in the subtransaction log", scenario_parents},
+    {"transactions", "whole transactions, with and without 1,000 others open",
+     scenario_transactions},
     {"find", "the rate of slru_clog_find and slru_clog_get_range", scenario_find},
     {"refill", "how soon lookups stop reading files after a restart", scenario_refill},
     {"stalls", "commit latency over time on a slow disk", scenario_stalls},

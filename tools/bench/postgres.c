@@ -35,19 +35,19 @@ static struct path ask_pg_config(const char *question)
     return find_line(command_output().text, "");
 }
 
-static void build_module(void)
+static void build_module(const char *name, const char *text)
 {
     static const char locale_header[] = "#include <locale.h>\n";
     const struct path headers = ask_pg_config("--includedir-server");
     const struct path own_headers = scratch_path("");
     const struct path source = scratch_path("module.c");
-    const struct path module = scratch_path("module.so");
+    const struct path module = scratch_path(name);
 
     if (access(path_of("%s/postgres.h", headers.text).text, R_OK) != 0)
         fail_errno("PostgreSQL's server headers are needed in %s", headers.text);
     /* Servers that were built against an old glibc ask for a header which it has since dropped. */
     write_file(scratch_path("xlocale.h").text, locale_header, strlen(locale_header));
-    write_file(source.text, module_source, strlen(module_source));
+    write_file(source.text, text, strlen(text));
     run_command((const char *[]){"cc", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing",
                                  "-D_GNU_SOURCE", "-I", headers.text, "-idirafter",
                                  own_headers.text, "-include", "postgres.h", "-o", module.text,
@@ -107,7 +107,7 @@ static void create_cluster(void)
         fail("%s reports '%s', but PostgreSQL %d or later is needed", options.pg_config,
              server.version.text, OLDEST_MAJOR);
     server.programs = ask_pg_config("--bindir");
-    build_module();
+    build_module("module.so", module_source);
     make_cluster_directory();
 
     const pid_t child = start_in_cluster();
@@ -133,10 +133,19 @@ static void install_history(const struct history *history)
     finish_command(child, "pg_resetwal");
 }
 
-static void write_settings(const struct setup *setup)
+/* What one start of the server is for. */
+struct server_plan {
+    const char *module;
+    int descriptor; /* of the memory that the module maps */
+    uint32_t processes;
+    uint32_t prepared;
+    uint32_t buffers;
+    bool parents; /* the buffers are the subtransaction log's */
+};
+
+static void write_settings(const struct server_plan *plan)
 {
     static const char name[] = "postgresql.auto.conf";
-    const uint32_t buffers = setup->config.buffers;
     FILE *file = create_file(name);
 
     fprintf(file,
@@ -146,36 +155,64 @@ static void write_settings(const struct setup *setup)
             "restart_after_crash = off\n"
             "autovacuum = off\n"
             "max_logical_replication_workers = 0\n"
-            "shared_preload_libraries = '../module.so'\n"
-            "max_worker_processes = %" PRIu32 "\n",
-            setup->processes);
+            "shared_preload_libraries = '../%s'\n"
+            "max_worker_processes = %" PRIu32 "\n"
+            "max_prepared_transactions = %" PRIu32 "\n",
+            plan->module, plan->processes, plan->prepared);
     if (server.major >= SIZABLE_MAJOR)
         fprintf(file, "%s = %" PRIu32 "\n",
-                setup->workload == WORKLOAD_PARENTS ? "subtransaction_buffers"
-                                                    : "transaction_buffers",
-                buffers);
+                plan->parents ? "subtransaction_buffers" : "transaction_buffers", plan->buffers);
     else /* a buffer for each 4 MB, and never more than 128 */
-        fprintf(file, "shared_buffers = %" PRIu32 "MB\n", 4 * (buffers < 128 ? buffers : 128));
+        fprintf(file, "shared_buffers = %" PRIu32 "MB\n",
+                4 * (plan->buffers < 128 ? plan->buffers : 128));
     close_file(file, name);
+}
+
+/* SIGQUIT stops it with no checkpoint, and the next start rewrites the files. */
+static pid_t start_server(const struct server_plan *plan, const struct history *history)
+{
+    install_history(history);
+
+    const pid_t child = start_in_cluster();
+    if (child == 0) {
+        write_settings(plan);
+        if (fcntl(plan->descriptor, F_SETFD, 0) != 0 ||
+            setenv(ARENA_VARIABLE, path_of("%d", plan->descriptor).text, 1) != 0)
+            fail_errno("cannot pass the shared memory to the server");
+        execute((const char *[]){program("postgres").text, "-D", ".", NULL});
+    }
+    return child;
 }
 
 void postgres_start(struct entrant *entrant)
 {
+    const struct server_plan plan = {.module = "module.so",
+                                     .descriptor = entrant->arena_descriptor,
+                                     .processes = entrant->setup.processes,
+                                     .buffers = entrant->setup.config.buffers,
+                                     .parents = entrant->setup.workload == WORKLOAD_PARENTS};
+
     if (!postgres_version())
         create_cluster();
-    install_history(&entrant->setup.history);
 
-    const pid_t child = start_in_cluster();
-    if (child == 0) {
-        write_settings(&entrant->setup);
-        if (fcntl(entrant->arena_descriptor, F_SETFD, 0) != 0 ||
-            setenv(ARENA_VARIABLE, path_of("%d", entrant->arena_descriptor).text, 1) != 0)
-            fail_errno("cannot pass the shared memory to the server");
-        execute((const char *[]){program("postgres").text, "-D", ".", NULL});
-    }
-    entrant_expect_children(entrant,
-                            SIGQUIT); /* no checkpoint: the next start rewrites the files */
+    const pid_t child = start_server(&plan, &entrant->setup.history);
+    entrant_expect_children(entrant, SIGQUIT);
     entrant->children[entrant->child_count++] = child;
+}
+
+pid_t postgres_start_transactions(uint32_t processes, uint32_t prepared, int descriptor)
+{
+    const struct server_plan plan = {.module = "transactions.so",
+                                     .descriptor = descriptor,
+                                     .processes = processes,
+                                     .prepared = prepared,
+                                     .buffers = POSTGRES_BUFFERS};
+
+    if (!postgres_version())
+        create_cluster();
+    if (access(scratch_path(plan.module).text, F_OK) != 0)
+        build_module(plan.module, transaction_module_source);
+    return start_server(&plan, &(struct history){.next_xid = PAGE_XIDS + 1});
 }
 
 const char *postgres_version(void)

@@ -35,6 +35,9 @@ void scenario_stalls(void);
 /* find.c */
 void scenario_find(void);
 
+/* transactions.c */
+void scenario_transactions(void);
+
 /* refill.c */
 void scenario_refill(void);
 

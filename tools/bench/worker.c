@@ -1,7 +1,6 @@
 /* The steps of a worker process, which runs under the benchmark or inside PostgreSQL. */
 #include "worker.h"
 
-#include <sched.h>
 #include <stdio.h>
 
 void arena_fail(struct arena *arena, const char *message)
@@ -40,22 +39,6 @@ bool worker_extend(struct worker *worker, uint64_t xid)
     worker->extended_xid = arena->extended_xid;
     pthread_mutex_unlock(&arena->extension_lock);
     return result == 0 || worker_reject(worker, xid, result, 0);
-}
-
-/* Deals the workers round the permitted processors, so that no run depends on the balancer. */
-static void pin_to_processor(uint32_t index)
-{
-    cpu_set_t permitted;
-
-    if (sched_getaffinity(0, sizeof permitted, &permitted) != 0)
-        return;
-
-    const uint32_t wanted = index % (uint32_t)CPU_COUNT(&permitted);
-    uint32_t seen = 0;
-    for (size_t processor = 0; processor < CPU_SETSIZE; processor++)
-        if (CPU_ISSET(processor, &permitted) && seen++ != wanted)
-            CPU_CLR(processor, &permitted);
-    sched_setaffinity(0, sizeof permitted, &permitted);
 }
 
 /* Takes the page faults of the sequence before anything is timed. */

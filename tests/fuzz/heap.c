@@ -1,8 +1,9 @@
 /*
- * A table's page: nothing outside it is read, a page that is refused claims nothing, and a row that
- * was only locked, or is frozen, is never taken for evidence.
+ * A table's page: nothing outside it is read, a row that was only locked, or is frozen, is never
+ * taken for evidence, and a page counts as settled only if each of its rows is.
  */
 #include "cluster/heap.h"
+#include "format/status.h"
 #include "fuzz/fuzz.h"
 
 #include <stdlib.h>
@@ -43,31 +44,45 @@ static size_t build(uint8_t *page, fuzz_input *input, uint16_t forced_bits)
     return rows;
 }
 
+static bool agrees(const heap_statuses *statuses, heap_claim claim)
+{
+    const uint32_t index = claim.id - statuses->oldest;
+    const slru_status status =
+        index < statuses->count ? slru_status_in_page(statuses->packed, index) : SLRU_IN_PROGRESS;
+
+    return claim.kind == CLAIM_NONE || (claim.kind == CLAIM_NEEDED && slru_status_is_final(status)) ||
+           (claim.kind == CLAIM_COMMITTED && status == SLRU_COMMITTED) ||
+           (claim.kind == CLAIM_ABORTED && status == SLRU_ABORTED);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
+    static const uint8_t packed[] = {0x55, 0xAA, 0xE4, 0x1B, 0};
+    const heap_statuses statuses = {packed, 0, 0, 16};
     uint8_t *page = malloc(HEAP_PAGE_BYTES);
-    heap_claims *claims = malloc(sizeof *claims);
-    fuzz_input input = {data, bytes};
+    fuzz_input input = {data, bytes / 2};
 
-    require(page != NULL && claims != NULL);
+    require(page != NULL);
     build(page, &(fuzz_input){data, bytes}, FROZEN_AND_LOCKED);
-    require(heap_page_read(page, claims) == HEAP_ROWS && claims->count == 0);
+    require(heap_page_check(page, &statuses) == HEAP_SETTLED);
+    build(page, &input, 0);
+    require(heap_page_check(page, &statuses) <= HEAP_ROWS);
 
     /* The second half of the input then damages the page. */
-    input.bytes /= 2;
-
-    const size_t rows = build(page, &input, 0);
-    require(heap_page_read(page, claims) == HEAP_ROWS && claims->count <= 2 * rows);
     for (input = (fuzz_input){data + bytes / 2, bytes - bytes / 2}; input.bytes > 0;) {
         const uint16_t at = take_below(&input, HEAP_PAGE_BYTES);
 
         take_bytes(&input, page + at, 1);
     }
-    require(heap_page_read(page, claims) == HEAP_ROWS || claims->count == 0);
-    for (size_t i = 0; i < claims->count; i++)
-        require(claims->items[i].kind != CLAIM_NONE);
+
+    const bool settled = heap_page_check(page, &statuses) == HEAP_SETTLED;
+    for (uint32_t item = 1; heap_has_item(page, HEAP_PAGE_BYTES, item); item++) {
+        heap_row row;
+
+        if (heap_row_at(page, HEAP_PAGE_BYTES, item, &row) && settled)
+            require(agrees(&statuses, row.inserter) && agrees(&statuses, row.deleter));
+    }
     require(!heap_page_checksum_holds(page, 0) || !heap_page_checksum_holds(page, 1));
-    free(claims);
     free(page);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cluster/words.h"
+#include "format/status.h"
 
 /* The middle of a page's header. */
 typedef struct page_header {
@@ -151,16 +152,56 @@ uint64_t heap_page_lsn(const uint8_t *page)
     return (uint64_t)word_at(page, LSN_AT) << 32 | word_at(page, LSN_AT + 4);
 }
 
-static heap_verdict read_rows(const uint8_t *page, const page_header *header, heap_claims *claims)
-{
-    const size_t pointers_end = header->pointers_end;
-    const size_t rows_start = header->rows_start;
-    heap_claim *claim = claims->items;
-    uint64_t last_xids = 0;
-    uint16_t last_mask = 0;
+/* ---- A whole page at once ----------------------------------------------------------------- */
 
-    for (size_t at = POINTERS_AT; at < pointers_end; at += sizeof(line_pointer)) {
-        const line_pointer pointer = pointer_at(page, at);
+/*
+ * This loop is what reading a cluster costs. Neighbouring rows may have xids from anywhere, so
+ * nothing branches on a status or a hint, and the processor fetches many statuses side by side.
+ */
+
+/* For each kind of claim, four bits that say which statuses leave it open. */
+#define OPEN_UNLESS(statuses) (0xFu & ~(unsigned)(statuses))
+static const uint8_t open_statuses[] = {
+    [CLAIM_NONE] = 0,
+    [CLAIM_COMMITTED] = OPEN_UNLESS(1 << SLRU_COMMITTED),
+    [CLAIM_ABORTED] = OPEN_UNLESS(1 << SLRU_ABORTED),
+    [CLAIM_NEEDED] = OPEN_UNLESS(1 << SLRU_COMMITTED | 1 << SLRU_ABORTED),
+    [CLAIM_NEEDED_MULTIXACT] = OPEN_UNLESS(0)};
+
+/* The same by the bits of a mask from XMAX_KEY_SHARE_LOCK up, which are all that claims go by. */
+#define HINT_PATTERNS (2u * XMAX_IS_MULTIXACT / XMAX_KEY_SHARE_LOCK)
+static struct {
+    uint8_t xmin;
+    uint8_t xmax;
+} open_by_hints[HINT_PATTERNS];
+
+static void tabulate_hints(void)
+{
+    for (unsigned pattern = 0; pattern < HINT_PATTERNS; pattern++) {
+        const uint16_t mask = (uint16_t)(pattern * XMAX_KEY_SHARE_LOCK);
+
+        open_by_hints[pattern].xmin = open_statuses[xmin_claim(mask)];
+        open_by_hints[pattern].xmax = open_statuses[xmax_claim(mask)];
+    }
+}
+
+static inline unsigned status_of(heap_statuses statuses, uint32_t xid)
+{
+    const uint64_t index = slru_min(xid - statuses.oldest, statuses.count) + statuses.index;
+
+    return slru_status_in_page(statuses.packed, index);
+}
+
+static heap_verdict check_rows(const uint8_t *page, const page_header *header, heap_statuses statuses)
+{
+    const uint8_t *end = page + header->pointers_end;
+    const size_t rows_start = header->rows_start;
+    unsigned open = 0;
+
+    if (open_by_hints[0].xmin == 0)
+        tabulate_hints();
+    for (const uint8_t *at = page + POINTERS_AT; at < end; at += sizeof(line_pointer)) {
+        const line_pointer pointer = pointer_at(at, 0);
 
         if (SLRU_UNLIKELY(pointer.state != POINTER_TO_ROW))
             continue;
@@ -168,26 +209,20 @@ static heap_verdict read_rows(const uint8_t *page, const page_header *header, he
             return HEAP_BAD_ROW;
 
         const uint8_t *row = page + pointer.offset;
-        const uint64_t xids = long_word_at(row, ROW_XMIN_AT);
-        const uint16_t mask = half_word_at(row, ROW_MASK_AT);
-        if (xids == last_xids && mask == last_mask)
-            continue;
-        last_xids = xids;
-        last_mask = mask;
-        *claim = inserter_of(row, mask);
-        claim += claim->kind != CLAIM_NONE;
-        *claim = deleter_of(row, mask);
-        claim += claim->kind != CLAIM_NONE;
+        const unsigned pattern = half_word_at(row, ROW_MASK_AT) / XMAX_KEY_SHARE_LOCK % HINT_PATTERNS;
+        const uint32_t xmax = word_at(row, ROW_XMAX_AT);
+
+        open |= (unsigned)open_by_hints[pattern].xmin >> status_of(statuses, word_at(row, ROW_XMIN_AT));
+        if (xmax != 0)
+            open |= (unsigned)open_by_hints[pattern].xmax >> status_of(statuses, xmax);
     }
-    claims->count = (size_t)(claim - claims->items);
-    return HEAP_ROWS;
+    return (open & 1) != 0 ? HEAP_ROWS : HEAP_SETTLED;
 }
 
-heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *claims)
+heap_verdict heap_page_check(const uint8_t page[HEAP_PAGE_BYTES], const heap_statuses *statuses)
 {
     page_header header;
 
-    claims->count = 0;
     memcpy(&header, page + HEADER_AT, sizeof header);
     if (page[0] == 0 && header.rows_start == 0 && memcmp(page, page + 1, HEAP_PAGE_BYTES - 1) == 0)
         return HEAP_NEW;
@@ -201,7 +236,7 @@ heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *cl
     if (header.pointers_end % sizeof(line_pointer) != 0 ||
         header.pointers_end > POINTERS_AT + HEAP_ROWS_MAX * sizeof(line_pointer))
         return HEAP_BAD_HEADER;
-    return read_rows(page, &header, claims);
+    return check_rows(page, &header, *statuses);
 }
 
 /* ---- Data checksums ----------------------------------------------------------------------- */

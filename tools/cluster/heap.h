@@ -20,14 +20,17 @@ typedef struct heap_claim {
     uint32_t kind; /* a heap_claim_kind */
 } heap_claim;
 
-/* Two for each row at most. What a row merely repeats of the one before it is left out. */
-typedef struct heap_claims {
-    size_t count;
-    heap_claim items[2 * HEAP_ROWS_MAX + 1];
-} heap_claims;
+/* The statuses that a page is held against, packed as in a commit log. */
+typedef struct heap_statuses {
+    const uint8_t *packed;
+    uint32_t oldest; /* the first xid that it has, */
+    uint32_t index;  /* at this index */
+    uint32_t count;  /* the index after the last says "in progress", for every xid outside */
+} heap_statuses;
 
 typedef enum heap_verdict {
-    HEAP_ROWS,
+    HEAP_SETTLED, /* every row's transactions have a final status, and no hint says otherwise */
+    HEAP_ROWS,    /* the page is sound, but that may not hold */
     HEAP_NEW,     /* all zeroes, as after the table was extended */
     HEAP_FOREIGN, /* of an index or a sequence */
     HEAP_BAD_HEADER,
@@ -51,8 +54,7 @@ bool heap_row_at(const uint8_t *page, size_t page_bytes, uint32_t item, heap_row
 /* The end of the last WAL record that changed the page. */
 uint64_t heap_page_lsn(const uint8_t *page);
 
-/* Checks the page and takes the claims of all its rows at once. There are claims only if the verdict is HEAP_ROWS. */
-heap_verdict heap_page_read(const uint8_t page[HEAP_PAGE_BYTES], heap_claims *claims);
+heap_verdict heap_page_check(const uint8_t page[HEAP_PAGE_BYTES], const heap_statuses *statuses);
 
 /* For a cluster with data checksums. `block` counts from the start of the relation. */
 bool heap_page_checksum_holds(const uint8_t page[HEAP_PAGE_BYTES], uint32_t block);

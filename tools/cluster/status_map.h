@@ -8,12 +8,8 @@
 
 typedef struct status_map {
     slru_range range;
-    uint64_t first; /* the xid at index 0 of the arrays, which begins a page */
-    uint64_t count; /* of xids in the arrays */
+    uint64_t first; /* the xid at index 0, which begins a page */
     uint8_t *statuses; /* packed as on a page; what is lost or sub-committed is in progress */
-
-    /* A bit for each group of xids. It fits in the processor's cache, as `statuses` does not. */
-    uint8_t *all_committed;
 } status_map;
 
 /* Reads the whole log. Reports a failure, after which there is nothing to free. */
@@ -40,7 +36,11 @@ void status_map_set(status_map *map, uint64_t xid, slru_status status);
 /* Whether the map has a final status for a row's claim, and no hint of the row says otherwise. */
 bool status_map_settles(const status_map *map, heap_claim claim);
 
-/* The same for all the claims of a page. It spoils them. */
-bool status_map_settles_all(const status_map *map, heap_claims *claims);
+static inline heap_statuses status_map_view(const status_map *map)
+{
+    return (heap_statuses){map->statuses, (uint32_t)map->range.oldest,
+                           (uint32_t)(map->range.oldest - map->first),
+                           (uint32_t)(map->range.next - map->range.oldest)};
+}
 
 #endif

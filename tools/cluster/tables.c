@@ -38,7 +38,6 @@ typedef struct table_reader {
     /* Of the page in hand. */
     const table_file *file;
     uint32_t block;
-    heap_claims claims;
 } table_reader;
 
 static void add_gap(table_scan *scan, gap_cause cause, const char *path, uint32_t block)
@@ -254,7 +253,8 @@ static bool may_be_torn(const source *log, const uint8_t *page)
 static heap_verdict read_page(table_reader *reader, const uint8_t *page)
 {
     table_scan *scan = reader->scan;
-    const heap_verdict verdict = heap_page_read(page, &reader->claims);
+    const heap_statuses statuses = status_map_view(scan->statuses);
+    const heap_verdict verdict = heap_page_check(page, &statuses);
 
     scan->pages++;
     if (verdict == HEAP_NEW || verdict == HEAP_FOREIGN)
@@ -272,7 +272,7 @@ static heap_verdict read_page(table_reader *reader, const uint8_t *page)
                                     !heap_page_checksum_holds(page, reader->block))) {
         if (!may_be_torn(reader->log, page))
             skip_page(reader, verdict == HEAP_BAD_ROW ? GAP_BAD_ROW : GAP_CHECKSUM);
-    } else if (!status_map_settles_all(scan->statuses, &reader->claims)) {
+    } else if (verdict == HEAP_ROWS) {
         visit_rows(reader, page);
     }
     return verdict;

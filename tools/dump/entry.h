@@ -67,7 +67,7 @@ entry_run entry_read_run(reader *input, const source_piece *piece, uint64_t firs
 /* Where a byte of a page's contents is in its file. */
 uint64_t file_offset_of(const source *log, uint64_t page, uint32_t byte);
 
-/* ---- Spelling (spelling.c) ---------------------------------------------------------------- */
+/* ---- Spelling -------------------------------------------------------------------------------- */
 
 const char *entry_word(entry_state state);
 colour entry_colour(entry_state state);

@@ -11,12 +11,8 @@ slru_dump_SOURCES = \
 	tools/dump/entry.h \
 	tools/dump/info.c \
 	tools/dump/list.c \
-	tools/dump/lookup.c \
-	tools/dump/lookup.h \
 	tools/dump/main.c \
 	tools/dump/map.c \
-	tools/dump/map.h \
-	tools/dump/map_svg.c \
 	tools/dump/message.c \
 	tools/dump/message.h \
 	tools/dump/multixact.c \
@@ -29,7 +25,6 @@ slru_dump_SOURCES = \
 	tools/dump/rows.c \
 	tools/dump/server_log.c \
 	tools/dump/server_log.h \
-	tools/dump/spelling.c \
 	tools/dump/status.c \
 	tools/dump/tally.c \
 	tools/dump/tally.h \

@@ -146,10 +146,24 @@ static void print_table(const table_stakes *table)
     }
 }
 
+static bool is_catalog(const table_stakes *table)
+{
+    return table->name != NULL && strstr(table->name, "pg_catalog.") != NULL;
+}
+
+/* The owner's own tables come first. */
 void stakes_print(const stakes *found)
 {
-    for (size_t i = 0; i < slru_min(found->count, TABLES_SHOWN_MAX); i++)
-        print_table(&found->tables[i]);
+    size_t shown = 0;
+
+    for (size_t i = 0; i < 2 * found->count && shown < TABLES_SHOWN_MAX; i++) {
+        const table_stakes *table = &found->tables[i % found->count];
+
+        if (is_catalog(table) == (i >= found->count)) {
+            print_table(table);
+            shown++;
+        }
+    }
     if (found->count > TABLES_SHOWN_MAX)
         printf("  and %s more; --json lists every one\n",
                text_amount(found->count - TABLES_SHOWN_MAX, "table").text);

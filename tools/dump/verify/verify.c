@@ -184,7 +184,17 @@ static bool fetches_wal(const cluster_check *check)
         if (path_type(path_join(check->directory, signals[i]).text) != 0)
             return true;
     }
-    return check->report.first->log.state == SOURCE_LIVE;
+    return false;
+}
+
+/* A running server may have made a checkpoint while its tables were read, and dropped older WAL. */
+static bool has_moved_on(const cluster_check *check)
+{
+    cluster_control now;
+
+    return check->report.first->log.state == SOURCE_LIVE &&
+           cluster_control_load(check->directory, &now) &&
+           now.checkpoint_lsn > check->control.checkpoint_lsn;
 }
 
 static void report_wal(cluster_check *check)
@@ -201,6 +211,8 @@ static void report_wal(cluster_check *check)
         snprintf(report->proviso.text, sizeof report->proviso.text,
                  "the backup is sound, but needs its WAL from %s on, in %s or through restore_command",
                  path_last_name(wal->last_file.text), cluster_wal_directory(&check->control));
+    } else if (!wal->complete && has_moved_on(check)) {
+        report_note("the server has gone on meanwhile, so its newest transactions were not checked");
     } else if (!wal->complete) {
         found.cause = fetches_wal(check) ? PROBLEM_WAL_ELSEWHERE
                       : wal->has_checkpoint ? PROBLEM_WAL_SHORT : PROBLEM_NO_WAL;

@@ -50,7 +50,8 @@ static bool agrees(const heap_statuses *statuses, heap_claim claim)
     const slru_status status =
         index < statuses->count ? slru_status_in_page(statuses->packed, index) : SLRU_IN_PROGRESS;
 
-    return claim.kind == CLAIM_NONE || (claim.kind == CLAIM_NEEDED && slru_status_is_final(status)) ||
+    return claim.kind == CLAIM_NONE ||
+           (claim.kind == CLAIM_NEEDED && slru_status_is_final(status)) ||
            (claim.kind == CLAIM_COMMITTED && status == SLRU_COMMITTED) ||
            (claim.kind == CLAIM_ABORTED && status == SLRU_ABORTED);
 }

@@ -1,4 +1,5 @@
-/* WAL: a record of any type and contents is read inside its bounds, and a damaged one is refused. */
+/* WAL: a record of any type and contents is read inside its bounds, and a damaged one is refused.
+ */
 #include "cluster/wal.h"
 #include "cluster/checksum.h"
 #include "fuzz/fuzz.h"
@@ -42,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     const cluster_control cluster = {.major = majors[take_below(&input, 3)],
                                      .wal_page_bytes = PAGE_BYTES,
                                      .wal_segment_bytes = PAGE_BYTES};
-    const uint32_t length = HEADER_BYTES + take_below(&input, PAGE_BYTES - RECORD_AT - HEADER_BYTES);
+    const uint32_t length =
+        HEADER_BYTES + take_below(&input, PAGE_BYTES - RECORD_AT - HEADER_BYTES);
     const uint32_t flipped = 32 + take_below(&input, 8 * length - 32);
     one_page page = {{0}, 0};
     const wal_walk walk = {&cluster, load, visit, &page};

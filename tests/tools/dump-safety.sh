@@ -247,9 +247,13 @@ back_to quiet
 postgres_start
 sql 'SELECT pg_switch_wal()' >/dev/null
 commits 100
-sql 'SELECT count(*) FROM shop.orders' 'CREATE TABLE big AS SELECT generate_series(1, 600000)' >/dev/null
+sql 'SELECT count(*) FROM shop.orders' 'CREATE TABLE big AS SELECT generate_series(1, 600000)' \
+    'DROP TABLE shop.stock' >/dev/null
 postgres_stop immediate
 verdict 'a crash with commits that only the WAL has' yes
+mv "$postgres_data/$orders" away
+verdict 'the same without a table' no postgres.shop.orders
+mv away "$postgres_data/$orders"
 last=$(newest_wal)
 (cd "$postgres_data/pg_wal" && printf '%s\n' 0* | sed 1,3d | xargs rm)
 verdict 'the same without the end of its WAL' no 'newer than the end of the WAL'

@@ -173,7 +173,8 @@ static const catalog_row *find_row(const catalog_table *table, uint32_t oid)
 
 static short_text name_of(const catalog_row *row)
 {
-    return text_format("%.*s", NAME_BYTES - 1, row != NULL ? (const char *)row->columns + NAME_AT : "?");
+    return text_format("%.*s", NAME_BYTES - 1,
+                       row != NULL ? (const char *)row->columns + NAME_AT : "?");
 }
 
 /* ---- Files -------------------------------------------------------------------------------- */
@@ -289,9 +290,9 @@ typedef struct database_catalogs {
 static void add_entry(catalog *names, const char *path, const char *name, unsigned likelihood,
                       bool must_exist)
 {
-    ARRAY_APPEND(names->entries, names->count,
-                 (catalog_entry){allocated(strdup(path)), allocated(strdup(name)), likelihood,
-                                 must_exist});
+    ARRAY_APPEND(
+        names->entries, names->count,
+        (catalog_entry){allocated(strdup(path)), allocated(strdup(name)), likelihood, must_exist});
 }
 
 static bool is_half_dropped(const catalog_row *database, const cluster_control *cluster)
@@ -312,13 +313,15 @@ static void add_table(catalog *names, const database_catalogs *in, const catalog
     const uint32_t tablespace = word_at(row->columns, CLASS_TABLESPACE_AT);
     const bool shared = tablespace == GLOBAL_TABLESPACE;
     const uint32_t stored_file = word_at(row->columns, CLASS_FILE_AT);
-    const uint32_t file =
-        stored_file != 0 ? stored_file : mapped_file(shared ? in->shared_map : &in->map, oid_of(row));
+    const uint32_t file = stored_file != 0
+                              ? stored_file
+                              : mapped_file(shared ? in->shared_map : &in->map, oid_of(row));
     const short_text directory = directory_of(
         in->cluster, tablespace != 0 ? tablespace : in->tablespace, oid_of(in->database));
     const short_text own_name = name_of(row);
     const catalog_row *owner =
-        kind == 't' ? find_row(&in->classes, (uint32_t)strtoul(own_name.text + strlen("pg_toast_"), NULL, 10))
+        kind == 't' ? find_row(&in->classes,
+                               (uint32_t)strtoul(own_name.text + strlen("pg_toast_"), NULL, 10))
                     : NULL;
     const catalog_row *named = owner != NULL ? owner : row;
     char name[4 * NAME_BYTES];
@@ -328,7 +331,8 @@ static void add_table(catalog *names, const database_catalogs *in, const catalog
              name_of(find_row(&in->schemas, word_at(named->columns, CLASS_NAMESPACE_AT))).text,
              name_of(named).text, owner != NULL ? " (TOAST)" : "");
     add_entry(names, text_format("%s/%" PRIu32, directory.text, file).text, name, row->likelihood,
-              file != 0 && row->likelihood == SURELY_LIVE && in->database->likelihood == SURELY_LIVE);
+              file != 0 && row->likelihood == SURELY_LIVE &&
+                  in->database->likelihood == SURELY_LIVE);
 }
 
 static void add_database(catalog *names, const source *log, const status_map *statuses,
@@ -339,15 +343,17 @@ static void add_database(catalog *names, const source *log, const status_map *st
     const uint32_t tablespace = word_at(database->columns, at.frozen_xid + 8);
     const short_text path = directory_of(cluster, tablespace, oid_of(database));
     const long_text directory = catalog_locate(log, path.text);
-    database_catalogs in = {cluster, database, tablespace, shared_map, .map = load_map(directory.text)};
+    database_catalogs in = {cluster, database, tablespace, shared_map,
+                            .map = load_map(directory.text)};
 
     in.classes = load_table(file_in(directory.text, mapped_file(&in.map, PG_CLASS)).text,
                             at.persistence + 2, cluster, statuses);
 
     const catalog_row *schemas = find_row(&in.classes, PG_NAMESPACE);
     if (schemas != NULL)
-        in.schemas = load_table(file_in(directory.text, word_at(schemas->columns, CLASS_FILE_AT)).text,
-                                NAME_AT + NAME_BYTES, cluster, statuses);
+        in.schemas =
+            load_table(file_in(directory.text, word_at(schemas->columns, CLASS_FILE_AT)).text,
+                       NAME_AT + NAME_BYTES, cluster, statuses);
     add_entry(names, path.text, name_of(database).text, database->likelihood,
               database->likelihood == SURELY_LIVE);
     for (size_t i = 0; i < in.classes.count; i++)
@@ -436,9 +442,9 @@ static int compare_to_path(const void *path, const void *entry)
 
 const char *catalog_name(const catalog *names, const char *path)
 {
-    const catalog_entry *found =
-        names->count > 0 ? bsearch(path, names->entries, names->count, sizeof *found, compare_to_path)
-                         : NULL;
+    const catalog_entry *found = names->count > 0 ? bsearch(path, names->entries, names->count,
+                                                            sizeof *found, compare_to_path)
+                                                  : NULL;
 
     return found != NULL ? found->name : NULL;
 }
@@ -453,7 +459,8 @@ static bool lower_to(uint32_t *limit, uint32_t value, uint32_t next)
     return (int32_t)(next - value) >= 0;
 }
 
-/* A version that is dead but not yet marked so still counts, which errs towards reporting a loss. */
+/* A version that is dead but not yet marked so still counts, which errs towards reporting a loss.
+ */
 static bool take_limits(const catalog_table *databases, const cluster_control *cluster,
                         frozen_limits *limits)
 {

@@ -22,8 +22,8 @@ static uint32_t extend_by_table(uint32_t remainder, const uint8_t *data, size_t 
 }
 
 #ifdef __x86_64__
-__attribute__((target("sse4.2"))) static uint32_t
-extend_by_words(uint32_t remainder, const uint8_t *data, size_t bytes)
+__attribute__((target("sse4.2"))) static uint32_t extend_by_words(uint32_t remainder,
+                                                                  const uint8_t *data, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += sizeof(uint64_t))
         remainder = (uint32_t)__builtin_ia32_crc32di(remainder, long_word_at(data, at));

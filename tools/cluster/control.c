@@ -206,7 +206,8 @@ static bool take_first_counters(const char *data_directory, cluster_control *con
     if (!search.found)
         return false;
     control->next_xid = first->next_xid;
-    control->oldest_xid = oldest_of(first->oldest_xid, control->oldest_xid, (uint32_t)first->next_xid);
+    control->oldest_xid =
+        oldest_of(first->oldest_xid, control->oldest_xid, (uint32_t)first->next_xid);
     control->oldest_active_xid = first->oldest_active_xid;
     control->oldest_commit_ts_xid = oldest_of(
         first->oldest_commit_ts_xid, control->oldest_commit_ts_xid, (uint32_t)first->next_xid);

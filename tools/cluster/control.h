@@ -57,8 +57,8 @@ typedef struct cluster_control {
     uint32_t start_timeline;
 
     bool has_stale_label; /* pg_resetwal has run on a backup, and left its backup_label */
-    bool is_backup;     /* then the counters are those of the checkpoint that began it */
-    bool ahead_of_logs; /* or, without the WAL of that, may be newer than its logs */
+    bool is_backup;       /* then the counters are those of the checkpoint that began it */
+    bool ahead_of_logs;   /* or, without the WAL of that, may be newer than its logs */
 } cluster_control;
 
 /*

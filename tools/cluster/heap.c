@@ -98,7 +98,8 @@ static inline heap_claim deleter_of(const uint8_t *row, uint16_t mask)
     const heap_claim_kind kind = SLRU_LIKELY(xmax == 0) ? CLAIM_NONE : xmax_claim(mask);
 
     /* Nobody asks who deleted a row that was never there. */
-    return (heap_claim){xmax, kind >= CLAIM_NEEDED && xmin_claim(mask) == CLAIM_ABORTED ? CLAIM_NONE : kind};
+    return (heap_claim){xmax, kind >= CLAIM_NEEDED && xmin_claim(mask) == CLAIM_ABORTED ? CLAIM_NONE
+                                                                                        : kind};
 }
 
 static inline line_pointer pointer_at(const uint8_t *page, size_t at)
@@ -124,7 +125,8 @@ static inline bool row_fits(const uint8_t *page, size_t page_bytes, line_pointer
 bool heap_has_item(const uint8_t *page, size_t page_bytes, uint32_t item)
 {
     return POINTERS_AT + item * sizeof(line_pointer) <=
-           slru_min(half_word_at(page, HEADER_AT + offsetof(page_header, pointers_end)), page_bytes);
+           slru_min(half_word_at(page, HEADER_AT + offsetof(page_header, pointers_end)),
+                    page_bytes);
 }
 
 bool heap_row_at(const uint8_t *page, size_t page_bytes, uint32_t item, heap_row *row)
@@ -161,12 +163,12 @@ uint64_t heap_page_lsn(const uint8_t *page)
 
 /* For each kind of claim, four bits that say which statuses leave it open. */
 #define OPEN_UNLESS(statuses) (0xFu & ~(unsigned)(statuses))
-static const uint8_t open_statuses[] = {
-    [CLAIM_NONE] = 0,
-    [CLAIM_COMMITTED] = OPEN_UNLESS(1 << SLRU_COMMITTED),
-    [CLAIM_ABORTED] = OPEN_UNLESS(1 << SLRU_ABORTED),
-    [CLAIM_NEEDED] = OPEN_UNLESS(1 << SLRU_COMMITTED | 1 << SLRU_ABORTED),
-    [CLAIM_NEEDED_MULTIXACT] = OPEN_UNLESS(0)};
+static const uint8_t open_statuses[] = {[CLAIM_NONE] = 0,
+                                        [CLAIM_COMMITTED] = OPEN_UNLESS(1 << SLRU_COMMITTED),
+                                        [CLAIM_ABORTED] = OPEN_UNLESS(1 << SLRU_ABORTED),
+                                        [CLAIM_NEEDED] =
+                                            OPEN_UNLESS(1 << SLRU_COMMITTED | 1 << SLRU_ABORTED),
+                                        [CLAIM_NEEDED_MULTIXACT] = OPEN_UNLESS(0)};
 
 /* The same by the bits of a mask from XMAX_KEY_SHARE_LOCK up, which are all that claims go by. */
 #define HINT_PATTERNS (2u * XMAX_IS_MULTIXACT / XMAX_KEY_SHARE_LOCK)
@@ -192,7 +194,8 @@ static inline unsigned status_of(heap_statuses statuses, uint32_t xid)
     return slru_status_in_page(statuses.packed, index);
 }
 
-static heap_verdict check_rows(const uint8_t *page, const page_header *header, heap_statuses statuses)
+static heap_verdict check_rows(const uint8_t *page, const page_header *header,
+                               heap_statuses statuses)
 {
     const uint8_t *end = page + header->pointers_end;
     const size_t rows_start = header->rows_start;
@@ -209,10 +212,12 @@ static heap_verdict check_rows(const uint8_t *page, const page_header *header, h
             return HEAP_BAD_ROW;
 
         const uint8_t *row = page + pointer.offset;
-        const unsigned pattern = half_word_at(row, ROW_MASK_AT) / XMAX_KEY_SHARE_LOCK % HINT_PATTERNS;
+        const unsigned pattern =
+            half_word_at(row, ROW_MASK_AT) / XMAX_KEY_SHARE_LOCK % HINT_PATTERNS;
         const uint32_t xmax = word_at(row, ROW_XMAX_AT);
 
-        open |= (unsigned)open_by_hints[pattern].xmin >> status_of(statuses, word_at(row, ROW_XMIN_AT));
+        open |=
+            (unsigned)open_by_hints[pattern].xmin >> status_of(statuses, word_at(row, ROW_XMIN_AT));
         if (xmax != 0)
             open |= (unsigned)open_by_hints[pattern].xmax >> status_of(statuses, xmax);
     }

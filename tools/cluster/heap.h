@@ -1,4 +1,5 @@
-/* One page of a PostgreSQL table: its rows, and what they say of the transactions that wrote them. */
+/* One page of a PostgreSQL table: its rows, and what they say of the transactions that wrote them.
+ */
 #ifndef TOOLS_CLUSTER_HEAP_H
 #define TOOLS_CLUSTER_HEAP_H
 
@@ -38,8 +39,8 @@ typedef enum heap_verdict {
 } heap_verdict;
 
 typedef struct heap_row {
-    heap_claim inserter; /* xmin */
-    heap_claim deleter;  /* xmax; an update deletes the old version */
+    heap_claim inserter;     /* xmin */
+    heap_claim deleter;      /* xmax; an update deletes the old version */
     bool from_first_command; /* of the transaction that last wrote it, the deleter if any */
     const uint8_t *columns;
     size_t column_bytes;

@@ -13,7 +13,8 @@ static const struct {
     const char *words;
 } kinds[STAKE_KINDS] = {
     [STAKE_INSERTED] = {"vanish_if_aborted", "would vanish if aborted, and stay if committed"},
-    [STAKE_DELETED] = {"return_if_aborted", "would return if aborted, and stay deleted if committed"},
+    [STAKE_DELETED] = {"return_if_aborted",
+                       "would return if aborted, and stay deleted if committed"},
     [STAKE_BOTH] = {"gone_either_way", "both written and deleted, so gone under either answer"},
     [STAKE_MARKED_DEAD] = {"marked_dead", "already marked dead by the server"},
     [STAKE_MARKED_LIVE] = {"marked_not_deleted", "already marked as not deleted by the server"},
@@ -99,7 +100,10 @@ bool stakes_find(stakes *found, const source *log, const status_map *statuses, x
                  void *state)
 {
     stakes_search search = {
-        found, {.log = log, .statuses = statuses, .visit = visit_row, .state = &search}, judge, state};
+        found,
+        {.log = log, .statuses = statuses, .visit = visit_row, .state = &search},
+        judge,
+        state};
 
     *found = (stakes){0};
 
@@ -140,7 +144,8 @@ static void print_table(const table_stakes *table)
 
         if (counted->rows == 0)
             continue;
-        printf("    %s %s: from (%" PRIu32 ",%" PRIu32 "), of xid %" PRIu64 ", to block %" PRIu32 "\n",
+        printf("    %s %s: from (%" PRIu32 ",%" PRIu32 "), of xid %" PRIu64 ", to block %" PRIu32
+               "\n",
                text_amount(counted->rows, "row").text, kinds[kind].words, counted->first_block,
                counted->first_item, counted->xid, counted->last_block);
     }
@@ -156,12 +161,10 @@ void stakes_print(const stakes *found)
 {
     size_t shown = 0;
 
-    for (size_t i = 0; i < 2 * found->count && shown < TABLES_SHOWN_MAX; i++) {
-        const table_stakes *table = &found->tables[i % found->count];
-
-        if (is_catalog(table) == (i >= found->count)) {
-            print_table(table);
-            shown++;
+    for (int catalogs = false; catalogs <= true; catalogs++) {
+        for (size_t i = 0; i < found->count; i++) {
+            if (is_catalog(&found->tables[i]) == catalogs && shown++ < TABLES_SHOWN_MAX)
+                print_table(&found->tables[i]);
         }
     }
     if (found->count > TABLES_SHOWN_MAX)

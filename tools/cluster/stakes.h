@@ -1,4 +1,5 @@
-/* What hangs on the xids in question, table by table: rows that would vanish, return or are lost. */
+/* What hangs on the xids in question, table by table: rows that would vanish, return or are lost.
+ */
 #ifndef TOOLS_CLUSTER_STAKES_H
 #define TOOLS_CLUSTER_STAKES_H
 
@@ -13,11 +14,11 @@ typedef enum xid_standing {
 } xid_standing;
 
 typedef enum stake_kind {
-    STAKE_INSERTED,      /* the row is there if the undecided committed, and vanishes if not */
-    STAKE_DELETED,       /* it is gone if they committed, and returns if not */
-    STAKE_BOTH,          /* they both inserted and deleted it, so it shows only under a mixed answer */
-    STAKE_MARKED_DEAD,   /* a hint hides it, though its inserter committed or may have */
-    STAKE_MARKED_LIVE,   /* a hint shows it, though its deleter committed or may have */
+    STAKE_INSERTED, /* the row is there if the undecided committed, and vanishes if not */
+    STAKE_DELETED,  /* it is gone if they committed, and returns if not */
+    STAKE_BOTH,     /* they both inserted and deleted it, so it shows only under a mixed answer */
+    STAKE_MARKED_DEAD,      /* a hint hides it, though its inserter committed or may have */
+    STAKE_MARKED_LIVE,      /* a hint shows it, though its deleter committed or may have */
     STAKE_MARKED_COMMITTED, /* a hint says that a transaction committed which did not */
     STAKE_KINDS
 } stake_kind;

@@ -11,6 +11,7 @@
 #include "cli/progress.h"
 #include "cluster/updaters.h"
 
+#define LINKS "pg_tblspc/"
 #define DIGITS "0123456789"
 #define SEGMENT_BLOCKS_DEFAULT 131072u
 
@@ -18,7 +19,7 @@
 #define CHUNK_PAGES 16u
 
 typedef struct table_file {
-    char *place;   /* where it is */
+    char *place;      /* where it is */
     char *path;       /* of its table */
     uint32_t segment; /* 1 for 16384.1 */
     uint64_t bytes;
@@ -158,24 +159,27 @@ static void step_among_mapped(void *state, uint32_t tablespace, const char *targ
 }
 
 /*
- * After a crash, a file may be gone because of a DROP that only the WAL has so far. That does not go
- * for a whole tablespace, which cannot be dropped until a checkpoint has removed its last file.
+ * A primary keeps a dropped table's file until a checkpoint has written the catalogs. Recovery
+ * removes it at once, and a backup or a running server may have pg_class from before the drop. There,
+ * only the loss of a whole tablespace is sure, since dropping that waits for a checkpoint too.
  */
 static void find_missing(table_reader *reader)
 {
     const source *log = reader->log;
+    const cluster_control *cluster = &log->cluster;
     const catalog *names = &reader->scan->names;
+    const bool keeps_files = cluster->shut_down || (cluster->state == CLUSTER_IN_PRODUCTION &&
+                                                    !cluster->is_backup && log->state != SOURCE_LIVE);
 
     for (size_t i = 0; i < names->count; i++) {
         const char *path = names->entries[i].path;
-        const bool linked = strncmp(path, "pg_tblspc/", strlen("pg_tblspc/")) == 0;
+        short_text needed = text_format("%s", path);
 
-        if (!names->entries[i].must_exist || (!log->cluster.shut_down && !linked) ||
-            !is_absent(log, path))
+        if (!keeps_files && strncmp(path, LINKS, strlen(LINKS)) != 0)
             continue;
-        if (log->cluster.shut_down ||
-            is_absent(log, catalog_tablespace_path(
-                               &log->cluster, (uint32_t)strtoul(strchr(path, '/') + 1, NULL, 10)).text))
+        if (!keeps_files)
+            needed = catalog_tablespace_path(cluster, (uint32_t)strtoul(path + strlen(LINKS), NULL, 10));
+        if (names->entries[i].must_exist && is_absent(log, needed.text))
             add_gap(reader->scan, GAP_MISSING, path, 0);
     }
 }
@@ -238,8 +242,9 @@ static void visit_rows(table_reader *reader, const uint8_t *page)
             row.deleter = updater_of(reader, row.deleter.id);
         if (!status_map_settles(scan->statuses, row.inserter) ||
             !status_map_settles(scan->statuses, row.deleter))
-            scan->visit(scan->state, &(table_row){reader->file->path, reader->block, item,
-                                                  row.inserter, row.deleter, row.from_first_command});
+            scan->visit(scan->state,
+                        &(table_row){reader->file->path, reader->block, item, row.inserter,
+                                     row.deleter, row.from_first_command});
     }
 }
 
@@ -310,8 +315,8 @@ static void read_file(table_reader *reader, const table_file *file)
     }
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
     reader->file = file;
-    reader->block = file->segment *
-                    (log->has_cluster ? log->cluster.relation_segment_pages : SEGMENT_BLOCKS_DEFAULT);
+    reader->block = file->segment * (log->has_cluster ? log->cluster.relation_segment_pages
+                                                      : SEGMENT_BLOCKS_DEFAULT);
 
     /* A whole chunk of an index's pages is no accident, so the rest of that file is passed over. */
     size_t foreign = 0;
@@ -408,7 +413,8 @@ short_text gap_detail(const table_gap *gap)
         return text_format("%s", reason);
     if (gap->first_block == gap->last_block)
         return text_format("block %" PRIu32 ": %s", gap->first_block, reason);
-    return text_format("blocks %" PRIu32 "-%" PRIu32 ": %s", gap->first_block, gap->last_block, reason);
+    return text_format("blocks %" PRIu32 "-%" PRIu32 ": %s", gap->first_block, gap->last_block,
+                       reason);
 }
 
 long_text gap_describe(const catalog *names, const table_gap *gap)

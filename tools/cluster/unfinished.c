@@ -24,7 +24,8 @@ slru_range unfinished_run(const status_map *statuses, uint64_t xid, uint64_t end
 static bool touches_sector_edge(const status_map *statuses, slru_range run)
 {
     while (run.oldest > statuses->first &&
-           slru_status_in_page(statuses->statuses, run.oldest - 1 - statuses->first) == SLRU_IN_PROGRESS)
+           slru_status_in_page(statuses->statuses, run.oldest - 1 - statuses->first) ==
+               SLRU_IN_PROGRESS)
         run.oldest--;
     return run.next - run.oldest > CHANCE_XIDS_MAX &&
            (run.oldest % SECTOR_XIDS == 0 || run.next % SECTOR_XIDS == 0);

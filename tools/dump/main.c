@@ -59,7 +59,8 @@ static const tool_command commands[] = {
      "hint, between tabs. An update deletes one row and inserts another.\n"
      "\n  slru-dump rows \"$PGDATA\" 400328315\n"
      "  slru-dump rows \"$PGDATA\" --from 5000 --to 7047\n",
-     1, SIZE_MAX, OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_FROM) | OPTION_BIT(OPTION_TO), run_rows},
+     1, SIZE_MAX, OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_FROM) | OPTION_BIT(OPTION_TO),
+     run_rows},
     {"diagnose", "DATA [FILE|MESSAGE]...", "from PostgreSQL's errors to the next command",
      "Takes the server's log as text, CSV or JSON, or one error with its DETAIL line;\n"
      "from standard input if neither is given. Says which log and id each error is\n"

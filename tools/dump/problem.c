@@ -32,19 +32,28 @@ static const struct {
     [PROBLEM_NO_ACCESS] = {"no-access", "the server's user may not read and write it", false},
     [PROBLEM_COMPRESSED] = {"compressed-file", "it is compressed, so the server cannot read it",
                             false},
-    [PROBLEM_OPEN_MODE] = {"open-mode", "the server refuses a data directory that others may use", false},
-    [PROBLEM_STALE_LABEL] = {"stale-label", "it is left from a backup, but pg_control was reset since", false},
+    [PROBLEM_OPEN_MODE] = {"open-mode", "the server refuses a data directory that others may use",
+                           false},
+    [PROBLEM_STALE_LABEL] = {"stale-label",
+                             "it is left from a backup, but pg_control was reset since", false},
     [PROBLEM_NO_WAL] = {"missing-wal", "the WAL of the last checkpoint cannot be read", false},
     [PROBLEM_WAL_ELSEWHERE] = {"missing-wal", "the WAL that recovery needs is not all here", true},
     [PROBLEM_WAL_SHORT] = {"short-wal", "the tables are newer than the end of the WAL", false},
     [PROBLEM_LOST_COMMIT] = {"lost-commit", "commits are lost that rows or the WAL know of", false},
-    [PROBLEM_UNFINISHED] = {"unfinished-run", "rows need these outcomes, and a crash would hardly have cut them all off", true},
-    [PROBLEM_CONTRADICTED] = {"contradicted", "rows or the WAL give other outcomes than the log", false},
-    [PROBLEM_MARKED] = {"marked-rows", "rows are marked as if committed work had been rolled back", false},
-    [PROBLEM_PREPARED] = {"decided-prepared", "the log has an outcome for a transaction that is only prepared", false},
-    [PROBLEM_NO_PREPARED] = {"lost-prepared", "it is prepared, but has no file in pg_twophase", false},
+    [PROBLEM_UNFINISHED] =
+        {"unfinished-run",
+         "rows need these outcomes, and a crash would hardly have cut them all off", true},
+    [PROBLEM_CONTRADICTED] = {"contradicted", "rows or the WAL give other outcomes than the log",
+                              false},
+    [PROBLEM_MARKED] = {"marked-rows", "rows are marked as if committed work had been rolled back",
+                        false},
+    [PROBLEM_PREPARED] = {"decided-prepared",
+                          "the log has an outcome for a transaction that is only prepared", false},
+    [PROBLEM_NO_PREPARED] = {"lost-prepared", "it is prepared, but has no file in pg_twophase",
+                             false},
     [PROBLEM_GUESSED] = {"guessed", "statuses were guessed in a repair", true},
-    [PROBLEM_ROW_AHEAD] = {"row-past-end", "rows have xids that pg_control says were never used", false},
+    [PROBLEM_ROW_AHEAD] = {"row-past-end", "rows have xids that pg_control says were never used",
+                           false},
     [PROBLEM_ROW_TOO_OLD] = {"row-too-old", "rows need xids before pg_control's oldest", false},
     [PROBLEM_BAD_ROW] = {"bad-row", "a row has an impossible xid", false},
     [PROBLEM_NO_TABLE] = {"missing-table", "rows are missing", false},
@@ -61,38 +70,48 @@ static const char advice_on_wal[] =
 static const char *const advice_on_clusters[PROBLEM_COUNT] = {
     [PROBLEM_OPEN_MODE] = "Close it to other users:\n"
                           "    chmod 700 DATA",
-    [PROBLEM_STALE_LABEL] = "The server would look for WAL that pg_resetwal has removed. Fetch the backup again,\n"
-                            "with its WAL, if you can. Otherwise:\n"
-                            "    rm DATA/backup_label",
+    [PROBLEM_STALE_LABEL] =
+        "The server would look for WAL that pg_resetwal has removed. Fetch the backup again,\n"
+        "with its WAL, if you can. Otherwise:\n"
+        "    rm DATA/backup_label",
     [PROBLEM_NO_WAL] = advice_on_wal,
     [PROBLEM_WAL_SHORT] = advice_on_wal,
-    [PROBLEM_WAL_ELSEWHERE] = "The server will wait for it from its primary or its restore_command. To have it checked:\n"
-                              "    cp ARCHIVE/SEGMENT DATA/pg_wal",
-    [PROBLEM_CONTRADICTED] = "With the server stopped, let the WAL, a copy and the tables overrule the log:\n"
-                             "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force",
-    [PROBLEM_MARKED] = "The server has run on a damaged log, and no status brings those rows back. Restore a\n"
-                       "backup, or take them from a replica. This lists those that it has not yet removed:\n"
-                       "    slru-dump rows DATA XID",
-    [PROBLEM_PREPARED] = "The server would drop the transaction. If the outcome was a guess, take that back:\n"
-                         "    slru-repair undo DATA",
-    [PROBLEM_NO_PREPARED] = "The server would roll the transaction back. A backup or a replica has its file:\n"
-                            "    cp -p COPY/pg_twophase/FILE DATA/pg_twophase",
-    [PROBLEM_GUESSED] = "More WAL or a newer copy can replace the guesses. To accept them as they are, delete\n"
-                        "pg_xact/" GUESSES_NAME ".\n"
-                        "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]",
+    [PROBLEM_WAL_ELSEWHERE] =
+        "The server will wait for it from its primary or its restore_command. To have it checked:\n"
+        "    cp ARCHIVE/SEGMENT DATA/pg_wal",
+    [PROBLEM_CONTRADICTED] =
+        "With the server stopped, let the WAL, a copy and the tables overrule the log:\n"
+        "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force",
+    [PROBLEM_MARKED] =
+        "The server has run on a damaged log, and no status brings those rows back. Restore a\n"
+        "backup, or take them from a replica. This lists those that it has not yet removed:\n"
+        "    slru-dump rows DATA XID",
+    [PROBLEM_PREPARED] =
+        "The server would drop the transaction. If the outcome was a guess, take that back:\n"
+        "    slru-repair undo DATA",
+    [PROBLEM_NO_PREPARED] =
+        "The server would roll the transaction back. A backup or a replica has its file:\n"
+        "    cp -p COPY/pg_twophase/FILE DATA/pg_twophase",
+    [PROBLEM_GUESSED] =
+        "More WAL or a newer copy can replace the guesses. To accept them as they are, delete\n"
+        "pg_xact/" GUESSES_NAME ".\n"
+        "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]",
     [PROBLEM_ROW_AHEAD] = "Do not start the server, which would give those xids out again.",
-    [PROBLEM_BAD_ROW] = "The row itself is damaged, which no status mends. Take the table from a backup, or\n"
-                        "start a copy, look at the row, and freeze or remove it with pg_surgery.\n"
-                        "    slru-dump rows DATA XID",
+    [PROBLEM_BAD_ROW] =
+        "The row itself is damaged, which no status mends. Take the table from a backup, or\n"
+        "start a copy, look at the row, and freeze or remove it with pg_surgery.\n"
+        "    slru-dump rows DATA XID",
     [PROBLEM_NO_TABLE] = "Mount the tablespace, or put the files back from a backup. Then:\n"
                          "    slru-dump verify DATA",
     [PROBLEM_INCREMENTAL] = "Join it with the backups that it builds on, and verify the result:\n"
                             "    pg_combinebackup BASE DATA -o JOINED",
-    [PROBLEM_BAD_TABLE] = "Those rows may need any status. Take their tables from a backup, or start a copy and\n"
-                          "see what the server makes of them:\n"
-                          "    pg_amcheck --all",
-    [PROBLEM_UNCHECKED] = "Only the rows can show a lost or an outdated stretch of statuses. Read them too:\n"
-                          "    slru-dump verify DATA"};
+    [PROBLEM_BAD_TABLE] =
+        "Those rows may need any status. Take their tables from a backup, or start a copy and\n"
+        "see what the server makes of them:\n"
+        "    pg_amcheck --all",
+    [PROBLEM_UNCHECKED] =
+        "Only the rows can show a lost or an outdated stretch of statuses. Read them too:\n"
+        "    slru-dump verify DATA"};
 
 problem problem_of_fault(source_fault fault)
 {
@@ -162,7 +181,8 @@ const char *problem_advice(problem cause, const source *log)
     case PROBLEM_COMPRESSED:
         return "Expand each such file under its plain name, as the server's user.";
     case PROBLEM_MAYBE_TRUNCATED:
-        return "VACUUM may have removed the oldest files since the last checkpoint, which only the\n"
+        return "VACUUM may have removed the oldest files since the last checkpoint, which only "
+               "the\n"
                "WAL would show. Let a copy recover and make a checkpoint, and verify that.";
     case PROBLEM_UNREADABLE:
         return "Check the files' permissions, and the kernel's log for errors of the device.";
@@ -175,7 +195,8 @@ const char *problem_advice(problem cause, const source *log)
     case PROBLEM_IMPLAUSIBLE:
         if (log->kind != KIND_XACT || log->has_cluster)
             return advice_on_loss(log);
-        return "Such bytes have most likely replaced real statuses, and the server takes zeroes for\n"
+        return "Such bytes have most likely replaced real statuses, and the server takes zeroes "
+               "for\n"
                "aborts. Compare them with a backup or a replica, and then merge that:\n"
                "    slru-dump diff PATH COPY\n"
                "    slru-repair merge PATH --from COPY";

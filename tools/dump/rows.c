@@ -45,7 +45,8 @@ static void show_claim(row_search *search, const table_row *row, heap_claim clai
                             emit_number(row->item), "hint", hint));
     else
         printf("%" PRIu32 "\t%s\t%s\t%s\t(%" PRIu32 ",%" PRIu32 ")\t%s\n", claim.id, deed,
-               text_safe(name != NULL ? name : row->path).text, row->path, row->block, row->item, hint);
+               text_safe(name != NULL ? name : row->path).text, row->path, row->block, row->item,
+               hint);
 }
 
 static void show_row(void *search, const table_row *row)
@@ -54,11 +55,13 @@ static void show_row(void *search, const table_row *row)
     show_claim(search, row, row->deleter, "deleted");
 }
 
-/* The scan passes over the rows that the map settles, so the map forgets the xids that are sought. */
+/* The scan passes over the rows that the map settles, so the map forgets the xids that are sought.
+ */
 static void unsettle(const row_search *search, status_map *statuses)
 {
     for (size_t i = 0; i < search->count; i++)
-        status_map_set(statuses, status_map_widen(statuses, (uint32_t)search->xids[i]), SLRU_IN_PROGRESS);
+        status_map_set(statuses, status_map_widen(statuses, (uint32_t)search->xids[i]),
+                       SLRU_IN_PROGRESS);
     for (uint64_t xid = slru_max(search->range.oldest, statuses->range.oldest);
          search->count == 0 && xid < slru_min(search->range.next, statuses->range.next); xid++)
         status_map_set(statuses, xid, SLRU_IN_PROGRESS);
@@ -72,7 +75,8 @@ static tool_status search_tables(reader *input, row_search *search)
     if (!status_map_load(&statuses, &input->log))
         return TOOL_FAILED;
     unsettle(search, &statuses);
-    *scan = (table_scan){.log = &input->log, .statuses = &statuses, .visit = show_row, .state = search};
+    *scan =
+        (table_scan){.log = &input->log, .statuses = &statuses, .visit = show_row, .state = search};
     if (!input->log.cluster.shut_down)
         report_note("%s is not shut down, so its newest rows may be in the WAL only", input->path);
     if (search->json) {
@@ -104,7 +108,9 @@ static tool_status list_rows(reader *input, const invocation *call)
     tool_status status = TOOL_FAILED;
 
     if (!input->log.has_cluster || input->log.kind != KIND_XACT || !tables_exist(&input->log)) {
-        report_failure("%s is not a whole PostgreSQL data directory, unpacked and with a sound pg_control", input->path);
+        report_failure(
+            "%s is not a whole PostgreSQL data directory, unpacked and with a sound pg_control",
+            input->path);
     } else if (ranged == (call->operand_count > 1)) {
         report_failure("give either xids, or --from and --to");
     } else if (xid_list_gather(&list, "XID", call->operands + 1, call->operand_count - 1)) {

@@ -41,9 +41,9 @@ typedef struct audit_state {
     frozen_limits frozen;
     prepared_xids files; /* in pg_twophase */
     bool has_strays;
-    uint64_t oldest;      /* the xids before this one are truncated, */
-    uint64_t judged_end;  /* and those from this one on are left to the WAL */
-    table_scan counting;  /* the second reading */
+    uint64_t oldest;            /* the xids before this one are truncated, */
+    uint64_t judged_end;        /* and those from this one on are left to the WAL */
+    table_scan counting;        /* the second reading */
     uint8_t *marks[MARK_PAGES]; /* a byte for each xid, on the pages that have any */
 } audit_state;
 
@@ -67,7 +67,9 @@ static uint8_t *marks_at(audit_state *state, uint64_t xid)
 static uint64_t next_marked(const audit_state *state, uint64_t xid, uint64_t end, uint8_t wanted)
 {
     while (xid < end && (marks_of(state, xid) & wanted) == 0)
-        xid += state->marks[(uint32_t)xid / MARK_PAGE_XIDS] != NULL ? 1 : MARK_PAGE_XIDS - xid % MARK_PAGE_XIDS;
+        xid += state->marks[(uint32_t)xid / MARK_PAGE_XIDS] != NULL
+                   ? 1
+                   : MARK_PAGE_XIDS - xid % MARK_PAGE_XIDS;
     return slru_min(xid, end);
 }
 
@@ -79,7 +81,8 @@ static bool is_behind(const audit_state *state, uint32_t xid)
            (int32_t)(xid - (uint32_t)state->statuses.range.next) < 0;
 }
 
-/* A crash can leave the file of a table that never came to be. Nothing reads or freezes its rows. */
+/* A crash can leave the file of a table that never came to be. Nothing reads or freezes its rows.
+ */
 static bool is_orphan(const table_scan *scan, const table_row *row)
 {
     return scan->names.whole && catalog_name(&scan->names, row->path) == NULL;
@@ -123,7 +126,8 @@ static void hear_xid(audit_state *state, const wal_record *record, uint32_t xid,
 
     /* The list of running transactions may still have one that has just committed. */
     if (record->kind == WAL_RUNNING &&
-        status_map_get(&state->statuses, status_map_widen(&state->statuses, xid)) != SLRU_IN_PROGRESS)
+        status_map_get(&state->statuses, status_map_widen(&state->statuses, xid)) !=
+            SLRU_IN_PROGRESS)
         return;
     *marks |= record->kind == WAL_COMMIT ? WAL_COMMITS : WAL_FOLLOWS;
     if (record->kind == WAL_PREPARE)
@@ -157,11 +161,12 @@ static bool hear_all(audit_state *state, bool reads_tables)
 
     result->tables = (table_scan){
         .log = state->log, .statuses = &state->statuses, .visit = hear_row, .state = state};
-    if ((reads_tables && !tables_scan(&result->tables)) || !prepared_load(&state->files, state->log))
+    if ((reads_tables && !tables_scan(&result->tables)) ||
+        !prepared_load(&state->files, state->log))
         return false;
 
-    const bool read =
-        replay_read(&result->wal, state->log, &(replay_listener){hear_record, forget_followed, state});
+    const bool read = replay_read(&result->wal, state->log,
+                                  &(replay_listener){hear_record, forget_followed, state});
     if (!result->wal.has_checkpoint) {
         forget_followed(state);
         result->wal.covered_from = UINT64_MAX;
@@ -276,7 +281,8 @@ static problem judge_outcome(const audit_state *state, uint64_t xid)
     if ((marks & IS_PREPARED) != 0 && state->result->wal.complete)
         return PROBLEM_PREPARED;
     if (recovered_status(state, xid) == SLRU_ABORTED)
-        return (marks & (WAL_COMMITS | ROW_SAYS_COMMITTED)) != 0 ? PROBLEM_CONTRADICTED : PROBLEM_NONE;
+        return (marks & (WAL_COMMITS | ROW_SAYS_COMMITTED)) != 0 ? PROBLEM_CONTRADICTED
+                                                                 : PROBLEM_NONE;
     if ((marks & (WAL_FOLLOWS | WAL_COMMITS)) == WAL_FOLLOWS && knows_all)
         return PROBLEM_CONTRADICTED;
     return (marks & ROW_SAYS_ABORTED) != 0 ? PROBLEM_MARKED : PROBLEM_NONE;
@@ -296,7 +302,8 @@ static void judge_live(audit_state *state)
             judged = unfinished_run(&state->statuses, xid, state->judged_end);
             judged.oldest = slru_max(judged.oldest, state->oldest);
             judge_run(state, judged);
-        } else if ((marks_of(state, xid) & ROW_SAYS_COMMITTED) != 0 && state->result->wal.complete) {
+        } else if ((marks_of(state, xid) & ROW_SAYS_COMMITTED) != 0 &&
+                   state->result->wal.complete) {
             cause = PROBLEM_LOST_COMMIT;
         }
         if (cause != PROBLEM_NONE)
@@ -324,7 +331,8 @@ static void find_bounds(audit_state *state)
             slru_min(state->judged_end, source_resolve(log, (typed_xid){.value = active}));
 }
 
-/* Rows that only the WAL freezes still have their xids, which a later pg_control has left behind. */
+/* Rows that only the WAL freezes still have their xids, which a later pg_control has left behind.
+ */
 static problem judge_behind(const audit_state *state, uint32_t xid, uint8_t marks)
 {
     const cluster_control *cluster = &state->log->cluster;
@@ -344,7 +352,8 @@ static problem judge_stray(const audit_state *state, uint32_t xid)
 {
     const replay *wal = &state->result->wal;
     const uint8_t marks = marks_of(state, xid);
-    const int32_t ahead = (int32_t)(xid - (uint32_t)slru_max(wal->next_xid, state->log->range.next));
+    const int32_t ahead =
+        (int32_t)(xid - (uint32_t)slru_max(wal->next_xid, state->log->range.next));
 
     if (is_behind(state, xid))
         return judge_behind(state, xid, marks);
@@ -386,8 +395,8 @@ static bool is_in_question(const audit_state *state, uint64_t xid)
         return true;
     if (xid >= state->statuses.range.next)
         return judge_stray(state, (uint32_t)xid) == PROBLEM_ROW_AHEAD;
-    if (result->fault_count == 0 ||
-        bsearch(&xid, result->faults, result->fault_count, sizeof *result->faults, compare_to_fault) == NULL)
+    if (result->fault_count == 0 || bsearch(&xid, result->faults, result->fault_count,
+                                            sizeof *result->faults, compare_to_fault) == NULL)
         return false;
     if (recovered_status(state, xid) == SLRU_IN_PROGRESS)
         return !is_accounted_for(state, xid);
@@ -423,9 +432,10 @@ static void list_stray(audit_state *state, const table_row *row, heap_claim clai
         (result->oldest_stray == 0 || (int32_t)(claim.id - result->oldest_stray) < 0))
         result->oldest_stray = claim.id;
     if (result->stray_count < AUDIT_ROWS_LISTED_MAX &&
-        (cause == PROBLEM_BAD_ROW || cause != last->cause || strcmp(last->path.text, row->path) != 0))
-        result->strays[result->stray_count++] =
-            (stray_row){cause, text_format("%s", row->path), row->block, row->item, claim.id, is_xmin};
+        (cause == PROBLEM_BAD_ROW || cause != last->cause ||
+         strcmp(last->path.text, row->path) != 0))
+        result->strays[result->stray_count++] = (stray_row){
+            cause, text_format("%s", row->path), row->block, row->item, claim.id, is_xmin};
 }
 
 static void count_row(void *context, const table_row *row)
@@ -456,7 +466,8 @@ static bool count_rows(audit_state *state)
     for (size_t i = 0; i < result->fault_count; i++)
         unsettle(state, &map, result->faults[i].xids);
     for (size_t i = 0; i < state->guesses.count; i++)
-        unsettle(state, &map, (slru_range){state->guesses.runs[i].first, state->guesses.runs[i].end});
+        unsettle(state, &map,
+                 (slru_range){state->guesses.runs[i].first, state->guesses.runs[i].end});
     state->counting =
         (table_scan){.log = state->log, .statuses = &map, .visit = count_row, .state = state};
 
@@ -508,7 +519,8 @@ uint32_t audit_next_unused(const audit *result, uint32_t next)
     const uint64_t end = (uint64_t)next + AHEAD_PLAUSIBLE_MAX;
     uint64_t unused = next;
 
-    for (uint64_t xid; result->state != NULL && (xid = next_marked(result->state, unused, end, ROW_CARRIES)) < end;)
+    for (uint64_t xid; result->state != NULL &&
+                       (xid = next_marked(result->state, unused, end, ROW_CARRIES)) < end;)
         unused = xid + 1;
     return (uint32_t)unused;
 }

@@ -141,10 +141,12 @@ static void flush(findings *report)
                line.text);
     if (is_reason)
         report->reason = line;
-    advise(report, found->advice != NULL ? found->advice : problem_advice(found->cause, log), is_reason);
+    advise(report, found->advice != NULL ? found->advice : problem_advice(found->cause, log),
+           is_reason);
     if (log != NULL && log->state == SOURCE_LIVE && !source_is_native(log) &&
         log->origin != RANGE_FROM_ENGINE)
-        advise(report, "The files of a running server lag: run CHECKPOINT, and verify again.", false);
+        advise(report, "The files of a running server lag: run CHECKPOINT, and verify again.",
+               false);
     report->causes |= UINT64_C(1) << found->cause;
     report->count++;
     report->suspect_count += suspicion;
@@ -163,7 +165,8 @@ bool findings_touch(findings *report, slru_range range)
 {
     flush(report);
     for (size_t i = 0; i < report->affected_count; i++) {
-        if (slru_max(report->affected[i].oldest, range.oldest) < slru_min(report->affected[i].next, range.next))
+        if (slru_max(report->affected[i].oldest, range.oldest) <
+            slru_min(report->affected[i].next, range.next))
             return true;
     }
     return false;
@@ -258,7 +261,9 @@ static uint64_t affected_entries(const findings *report)
 
 static const char *answer_of(const findings *report)
 {
-    return report->count == 0 ? "yes" : report->count == report->suspect_count ? "cannot tell" : "no";
+    return report->count == 0                       ? "yes"
+           : report->count == report->suspect_count ? "cannot tell"
+                                                    : "no";
 }
 
 static const char *reason_of(const findings *report)
@@ -273,18 +278,21 @@ static const char *reason_of(const findings *report)
 static long_text next_command(const findings *report)
 {
     static const char indent[] = "\n    ";
-    const char *advice = report->advice_count > 0           ? report->advice[0]
-                         : report->proviso.text[0] != '\0' ? problem_advice(PROBLEM_WAL_ELSEWHERE, NULL)
-                                                            : "";
-    const char *command = strstr(advice, indent);
+    const bool is_live = report->first != NULL && report->first->log.state == SOURCE_LIVE;
+    const char *command = is_live ? "pg_ctl status -D DATA" : "pg_ctl start -D DATA";
+    const char *advice = "";
     long_text next;
 
-    if (command != NULL)
-        command += strlen(indent);
-    else if (report->count > 0)
+    if (report->count > 0)
         command = "slru-dump verify DATA";
-    else
-        command = report->first->log.state == SOURCE_LIVE ? "pg_ctl status -D DATA" : "pg_ctl start -D DATA";
+    if (report->advice_count > 0)
+        advice = report->advice[0];
+    else if (report->proviso.text[0] != '\0')
+        advice = problem_advice(PROBLEM_WAL_ELSEWHERE, NULL);
+
+    const char *indented = strstr(advice, indent);
+    if (indented != NULL)
+        command = indented + strlen(indent);
     snprintf(next.text, sizeof next.text, "%.*s", (int)strcspn(command, "\n"), command);
     return next;
 }
@@ -341,8 +349,8 @@ static void emit_verdict(const findings *report)
         json_object_update_new(
             last, json_pack("{s:o, s:s, s:o, s:s}", "tables",
                             stakes_json(report->at_stake != NULL ? report->at_stake : &(stakes){0}),
-                            "safe_to_start", answer_of(report), "reason", emit_text(reason_of(report)),
-                            "next", next_command(report).text));
+                            "safe_to_start", answer_of(report), "reason",
+                            emit_text(reason_of(report)), "next", next_command(report).text));
     emit_end(last);
 }
 

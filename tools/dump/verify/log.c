@@ -193,7 +193,8 @@ static bool is_left_by_crash(const findings *report, reader *input, const entry_
 {
     uint64_t id = run->range.oldest + 1;
 
-    if (!report->knows_rows || (run->value.cause != PROBLEM_NO_OFFSET && run->value.cause != PROBLEM_END_UNKNOWN))
+    if (!report->knows_rows ||
+        (run->value.cause != PROBLEM_NO_OFFSET && run->value.cause != PROBLEM_END_UNKNOWN))
         return false;
     while (id <= run->range.oldest + UNSET_PLAUSIBLE_MAX && multixact_start(&input->log, id) == 0)
         id++;
@@ -235,7 +236,8 @@ static void check_pages(findings *report, reader *input)
 
         if (piece->fault != FAULT_NONE)
             add_fault(report, log, piece);
-        else if ((log->kind != KIND_XACT || !report->knows_rows) && source_page_is_zeroed(log, piece->page))
+        else if ((log->kind != KIND_XACT || !report->knows_rows) &&
+                 source_page_is_zeroed(log, piece->page))
             findings_add(report, (finding){.cause = PROBLEM_ZERO_PAGE,
                                            .log = log,
                                            .range = {piece->first, piece->end}});
@@ -283,7 +285,10 @@ static void check_guesses(findings *report, const source *log)
 
     const short_text total = text_amount(guesses_total(&guesses), "xid");
     if (guesses.count > 0 && report->whole_cluster)
-        findings_add(report, (finding){.cause = PROBLEM_GUESSED, .log = log, .name = GUESSES_NAME, .detail = total.text});
+        findings_add(report, (finding){.cause = PROBLEM_GUESSED,
+                                       .log = log,
+                                       .name = GUESSES_NAME,
+                                       .detail = total.text});
     else if (guesses.count > 0)
         report_warning("the status of %s is a guess; " GUESSES_NAME " has the list", total.text);
     free(guesses.runs);

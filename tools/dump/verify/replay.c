@@ -52,7 +52,8 @@ static bool load_segment(void *state, uint64_t segment, file_bytes *loaded)
     progress_update(segment * segment_bytes - reader->first_lsn);
     if (result == -EACCES)
         reader->denied = !report_failure("permission to read %s is denied, which is not damage: "
-                                         "run this as its owner", path.text);
+                                         "run this as its owner",
+                                         path.text);
 
     /* The server refuses a segment of another size, even if all its records are there. */
     return result == 0 && !loaded->was_compressed && loaded->bytes == segment_bytes;
@@ -92,7 +93,8 @@ static bool hear_record(void *state, const wal_record *record)
     if (record->kind == WAL_CHECKPOINT) {
         hear_checkpoint(reader, record);
     } else if (record->kind == WAL_BACKUP_END) {
-        reader->backup_ended |= record->bytes >= sizeof start && long_word_at(record->data, 0) == start;
+        reader->backup_ended |=
+            record->bytes >= sizeof start && long_word_at(record->data, 0) == start;
     } else if (record->kind >= WAL_TRUNCATE_STATUSES) {
         wal->oldest_kept[record->kind == WAL_TRUNCATE_STATUSES ? KIND_XACT
                          : record->kind == WAL_TRUNCATE_TIMES  ? KIND_COMMIT_TS
@@ -136,7 +138,8 @@ static void read_stretches(replay_reader *reader)
     for (;;) {
         wal->covered_from = UINT64_MAX;
         wal->end = wal_follow(&walk, reader->stretch_lsn);
-        if (wal->end.lsn > cluster->start_lsn || reader->stretch_lsn == cluster->start_lsn || reader->denied)
+        if (wal->end.lsn > cluster->start_lsn || reader->stretch_lsn == cluster->start_lsn ||
+            reader->denied)
             break;
         reader->listener->break_off(reader->listener->state);
         reader->stretch_lsn =

@@ -80,18 +80,23 @@ static problem parents_problem(const char *data_directory, const cluster_control
 }
 
 /* Copies made through git or an object store lose the empty ones. */
-static void check_directories(findings *report, const char *data_directory, const char *const *names, size_t count)
+static void check_directories(findings *report, const char *data_directory,
+                              const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const problem cause = server_directory_problem(data_directory, names[i]);
         long_text advice;
 
-        snprintf(advice.text, sizeof advice.text,
-                 "As the server's user, make it, and verify again to see whether its files are needed:\n"
-                 "    mkdir -p DATA/%s", names[i]);
+        snprintf(
+            advice.text, sizeof advice.text,
+            "As the server's user, make it, and verify again to see whether its files are needed:\n"
+            "    mkdir -p DATA/%s",
+            names[i]);
         if (cause != PROBLEM_NONE)
-            findings_add(report, (finding){.cause = cause, .name = names[i],
-                                           .advice = cause == PROBLEM_NO_DIRECTORY ? advice.text : NULL});
+            findings_add(report,
+                         (finding){.cause = cause,
+                                   .name = names[i],
+                                   .advice = cause == PROBLEM_NO_DIRECTORY ? advice.text : NULL});
     }
 }
 
@@ -103,15 +108,17 @@ void server_check_file(findings *report, const char *data_directory, const char 
 
 static void check_top(findings *report, const char *data_directory, const cluster_control *control)
 {
-    const char *const names[] = {"base", cluster_wal_directory(control), "pg_tblspc", "pg_replslot",
-                                 "pg_logical/snapshots", "pg_logical/mappings"};
+    const char *const names[] = {
+        "base",        cluster_wal_directory(control), "pg_tblspc",
+        "pg_replslot", "pg_logical/snapshots",         "pg_logical/mappings"};
     const mode_t forbidden = S_IRWXO | (control->major >= 1100 ? S_IWGRP : S_IRWXG);
     struct stat owner;
     struct stat top;
 
     check_directories(report, data_directory, names, sizeof names / sizeof names[0]);
     if (path_type(path_join(data_directory, "PG_VERSION").text) != S_IFREG)
-        findings_add(report, (finding){.cause = PROBLEM_MISSING, .name = "PG_VERSION",
+        findings_add(report, (finding){.cause = PROBLEM_MISSING,
+                                       .name = "PG_VERSION",
                                        .advice = "Each database has a copy of it:\n"
                                                  "    cp -p DATA/base/1/PG_VERSION DATA"});
     if (control->has_stale_label)
@@ -119,7 +126,8 @@ static void check_top(findings *report, const char *data_directory, const cluste
     if (!is_servers_own(data_directory, &owner) || stat(data_directory, &top) != 0) {
         if (stat_control(data_directory, &owner))
             report_note("%s is root's or read-only, so owners and modes were not checked; a server "
-                        "needs it to be its own user's", data_directory);
+                        "needs it to be its own user's",
+                        data_directory);
         return;
     }
     if (top.st_uid != owner.st_uid)
@@ -141,7 +149,8 @@ void server_check_layout(findings *report, const char *data_directory, const cha
     /* A tool that compresses a backup file by file lists empty directories in a manifest. */
     check_directories(report, data_directory, names,
                       suffix != NULL && suffix[0] != '\0' ? 3 : sizeof names / sizeof names[0]);
-    if (control->page_bytes != 0 && parents_problem(data_directory, control, &parents) != PROBLEM_NONE)
+    if (control->page_bytes != 0 &&
+        parents_problem(data_directory, control, &parents) != PROBLEM_NONE)
         findings_add(report, (finding){.cause = PROBLEM_NO_ACCESS, .name = parents.text});
     if (report->startable)
         check_top(report, data_directory, control);

@@ -1,6 +1,6 @@
 /*
- * slru-dump verify. Of one log, or a packed backup's logs, it says whether the files are whole. Of a
- * data directory it says whether a server may start, and yes means that every row will be as it
+ * slru-dump verify. Of one log, or a packed backup's logs, it says whether the files are whole. Of
+ * a data directory it says whether a server may start, and yes means that every row will be as it
  * would have been. So whatever could not be checked is a finding too, though only a suspicion:
  *
  *   server.c   directories, owners and modes, and the logs' ends against pg_control
@@ -205,22 +205,28 @@ static void report_wal(cluster_check *check)
     finding found = {.name = wal->last_file.text};
     long_text detail;
 
-    snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s", LSN_HALVES(wal->end.lsn), wal->end.reason);
+    snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s", LSN_HALVES(wal->end.lsn),
+             wal->end.reason);
     server_check_file(report, check->directory, wal->first_file.text);
     if (!wal->complete && check->control.is_backup) {
-        snprintf(report->proviso.text, sizeof report->proviso.text,
-                 "the backup is sound, but needs its WAL from %s on, in %s or through restore_command",
-                 path_last_name(wal->last_file.text), cluster_wal_directory(&check->control));
+        snprintf(
+            report->proviso.text, sizeof report->proviso.text,
+            "the backup is sound, but needs its WAL from %s on, in %s or through restore_command",
+            path_last_name(wal->last_file.text), cluster_wal_directory(&check->control));
     } else if (!wal->complete && has_moved_on(check)) {
-        report_note("the server has gone on meanwhile, so its newest transactions were not checked");
+        report_note(
+            "the server has gone on meanwhile, so its newest transactions were not checked");
     } else if (!wal->complete) {
-        found.cause = fetches_wal(check) ? PROBLEM_WAL_ELSEWHERE
-                      : wal->has_checkpoint ? PROBLEM_WAL_SHORT : PROBLEM_NO_WAL;
+        found.cause = fetches_wal(check)    ? PROBLEM_WAL_ELSEWHERE
+                      : wal->has_checkpoint ? PROBLEM_WAL_SHORT
+                                            : PROBLEM_NO_WAL;
     } else if (tables->newest_lsn > wal->end.lsn) {
         found.cause = PROBLEM_WAL_SHORT;
-        snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s, but %.2000s was changed at " LSN_FORMAT,
+        snprintf(detail.text, sizeof detail.text,
+                 "at " LSN_FORMAT ", %s, but %.2000s was changed at " LSN_FORMAT,
                  LSN_HALVES(wal->end.lsn), wal->end.reason,
-                 table_label(&tables->names, tables->newest_path.text).text, LSN_HALVES(tables->newest_lsn));
+                 table_label(&tables->names, tables->newest_path.text).text,
+                 LSN_HALVES(tables->newest_lsn));
     }
     found.detail = detail.text;
     if (found.cause != PROBLEM_NONE)
@@ -235,34 +241,45 @@ static void report_gaps(cluster_check *check)
     for (size_t i = 0; i < tables->listed_gaps; i++) {
         const table_gap *gap = &tables->gaps[i];
         const problem cause = gap->cause == GAP_INCREMENTAL ? PROBLEM_INCREMENTAL
-                              : gap->cause == GAP_MISSING || gap->cause == GAP_TABLESPACE ? PROBLEM_NO_TABLE
-                                                              : PROBLEM_BAD_TABLE;
+                              : gap->cause == GAP_MISSING || gap->cause == GAP_TABLESPACE
+                                  ? PROBLEM_NO_TABLE
+                                  : PROBLEM_BAD_TABLE;
 
         findings_add(report, (finding){.cause = cause,
                                        .name = table_label(&tables->names, gap->path).text,
                                        .detail = gap_detail(gap).text,
-                                       .advice = gap->cause == GAP_MULTIXACT ? problem_advice(PROBLEM_BAD_MEMBERS, &report->first->log) : NULL});
+                                       .advice = gap->cause == GAP_MULTIXACT
+                                                     ? problem_advice(PROBLEM_BAD_MEMBERS,
+                                                                      &report->first->log)
+                                                     : NULL});
     }
     if (tables->gap_count > tables->listed_gaps)
-        report_note("%s more could not be read", text_amount(tables->gap_count - tables->listed_gaps, "part").text);
+        report_note("%s more could not be read",
+                    text_amount(tables->gap_count - tables->listed_gaps, "part").text);
 
     /* After a crash, a database may be half made, and the WAL finishes or removes it. */
     if (!check->reads_tables)
-        findings_add(report, (finding){.cause = PROBLEM_UNCHECKED, .name = "the tables", .detail = "--skip-tables"});
-    else if (report->count == 0 && !tables->names.whole && (check->control.shut_down || tables->names.count == 0))
-        findings_add(report, (finding){.cause = PROBLEM_BAD_TABLE, .name = "pg_database or pg_class"});
+        findings_add(
+            report,
+            (finding){.cause = PROBLEM_UNCHECKED, .name = "the tables", .detail = "--skip-tables"});
+    else if (report->count == 0 && !tables->names.whole &&
+             (check->control.shut_down || tables->names.count == 0))
+        findings_add(report,
+                     (finding){.cause = PROBLEM_BAD_TABLE, .name = "pg_database or pg_class"});
 }
 
 static void report_stray(cluster_check *check, const stray_row *row)
 {
     const audit *audited = &check->audited;
-    const short_text detail = text_format("row (%" PRIu32 ",%" PRIu32 ") has %s %" PRIu32, row->block,
-                                          row->item, row->is_xmin ? "xmin" : "xmax", row->xid);
+    const short_text detail =
+        text_format("row (%" PRIu32 ",%" PRIu32 ") has %s %" PRIu32, row->block, row->item,
+                    row->is_xmin ? "xmin" : "xmax", row->xid);
     long_text advice;
 
     snprintf(advice.text, sizeof advice.text,
              "The server may remove the statuses that they need. With it shut down cleanly:\n"
-             "    pg_resetwal -u %" PRIu32 " DATA", audited->oldest_stray);
+             "    pg_resetwal -u %" PRIu32 " DATA",
+             audited->oldest_stray);
     findings_add(&check->report,
                  (finding){.cause = row->cause,
                            .name = table_label(&audited->tables.names, row->path.text).text,
@@ -280,14 +297,18 @@ static void report_rows(cluster_check *check)
         const audit_fault *fault = &audited->faults[i];
 
         if (!findings_touch(report, fault->xids))
-            findings_add(report, (finding){.cause = fault->cause, .log = &report->first->log, .range = fault->xids});
+            findings_add(
+                report,
+                (finding){.cause = fault->cause, .log = &report->first->log, .range = fault->xids});
     }
     for (size_t i = 0; i < audited->stray_count; i++)
         report_stray(check, &audited->strays[i]);
     if (audited->stray_rows > audited->stray_count)
-        report_note("rows have an xid from outside the log %s in all", text_amount(audited->stray_rows, "time").text);
+        report_note("rows have an xid from outside the log %s in all",
+                    text_amount(audited->stray_rows, "time").text);
     if (audited->cut_off > 0)
-        report_note("rows need %s that the log has in progress, as a crash leaves them; they count as rolled back",
+        report_note("rows need %s that the log has in progress, as a crash leaves them; they count "
+                    "as rolled back",
                     text_amount(audited->cut_off, "xid").text);
 }
 
@@ -303,7 +324,8 @@ static tool_status judge(cluster_check *check, const char *path)
         reader_note_state(report->first);
     }
     if (!report->startable)
-        report_note("%s is packed or partial, so only its logs are checked, and no WAL or row", path);
+        report_note("%s is packed or partial, so only its logs are checked, and no WAL or row",
+                    path);
     if (!take_audit(check))
         return TOOL_FAILED;
     findings_begin(report, heading_of(check, path));
@@ -319,9 +341,12 @@ static tool_status judge(cluster_check *check, const char *path)
     findings_begin_ignored(report);
 
     /* With the right counters, the other findings may be gone. */
-    if (!check->has_control || findings_have(report, PROBLEM_PAST_END) || findings_have(report, PROBLEM_ROW_AHEAD))
-        findings_overrule(report, reset_advice(check->directory, check->xact_name, check->control.major,
-                                               check->options, &check->audited).text);
+    if (!check->has_control || findings_have(report, PROBLEM_PAST_END) ||
+        findings_have(report, PROBLEM_ROW_AHEAD))
+        findings_overrule(report,
+                          reset_advice(check->directory, check->xact_name, check->control.major,
+                                       check->options, &check->audited)
+                              .text);
     for (size_t i = 0; i < LOG_COUNT; i++) {
         if (check->logs[i] != NULL)
             verify_list_ignored(report, check->logs[i]);
@@ -335,7 +360,8 @@ static bool is_startable(const cluster_check *check)
     const char *suffix = path_find_suffix(path_join(check->directory, "global/pg_control").text);
 
     return !path_is_mounted(check->directory) && (suffix == NULL || suffix[0] == '\0') &&
-           (has_directory(check, "base") || has_directory(check, "pg_wal") || has_directory(check, "pg_xlog"));
+           (has_directory(check, "base") || has_directory(check, "pg_wal") ||
+            has_directory(check, "pg_xlog"));
 }
 
 tool_status run_verify(const invocation *call)

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Times slru-repair restore against cat on the tables of a scratch cluster that has lost its commit
-# log. Both read from memory. Usage: bench.sh SLRU_REPAIR, with top_srcdir set.
+# Times the tools against cat on the tables of a scratch cluster: slru-dump verify while it is sound,
+# and slru-repair restore once it has lost its commit log. All read from memory.
+# Usage: bench.sh DIRECTORY_OF_THE_TOOLS, with top_srcdir set.
 # shellcheck disable=SC2119
 # shellcheck source=tests/support/tap.sh
 . "${top_srcdir:?}/tests/support/tap.sh"
 # shellcheck source=tests/support/postgres.sh
 . "$top_srcdir/tests/support/postgres.sh"
 
-repair=$1
+tools=$1
 rounds=5
 
 # microseconds COMMAND...
@@ -17,9 +18,20 @@ microseconds() {
     echo $((${EPOCHREALTIME/./} - start))
 }
 
+# race NAME TOOL COMMAND: prints the round with the median ratio.
+race() {
+    local files=("$postgres_data"/base/*/* "$postgres_data"/global/*) round
+    for ((round = 0; round < rounds; round++)); do
+        echo "$(microseconds cat "${files[@]}") $(microseconds "$tools/$2" "$3" "$postgres_data")"
+    done | awk '{ print $2 / $1, $1 / 1000, $2 / 1000 }' | sort -n | sed -n "$((rounds / 2 + 1))p" |
+        while read -r ratio plain ours; do
+            printf '%-36s %4d MiB  cat %4.0f ms  %-7s %4.0f ms  ratio %.2f\n' "$1" \
+                "$(du -smc "${files[@]}" | tail -1 | cut -f 1)" "$plain" "$3" "$ours" "$ratio"
+        done
+}
+
 # measure NAME FILLER ROWS ROWS_PER_XID: makes a table and reads it once, which sets its hint bits.
 measure() {
-    local files round
     postgres_create
     postgres_tool pg_checksums --enable --no-sync -D "$postgres_data" >/dev/null 2>&1
     postgres_start -c synchronous_commit=off -c max_wal_size=64MB
@@ -30,19 +42,16 @@ DO \$\$ BEGIN FOR i IN 1..$3 / $4 LOOP
     COMMIT;
 END LOOP; END \$\$;
 SELECT count(*) FROM t;
+SELECT pg_switch_wal();
+CHECKPOINT;
 SQL
     postgres_stop
-    rm "$postgres_data"/pg_xact/0000 "$postgres_data"/pg_wal/0*
-    files=("$postgres_data"/base/*/* "$postgres_data"/global/*)
-    for ((round = 0; round < rounds; round++)); do
-        echo "$(microseconds cat "${files[@]}") $(microseconds "$repair" restore "$postgres_data")"
-    done | awk '{ print $2 / $1, $1 / 1000, $2 / 1000 }' | sort -n | sed -n "$((rounds / 2 + 1))p" |
-        while read -r ratio plain restoring; do
-            printf '%-40s %4d MiB  cat %4.0f ms  restore %4.0f ms  ratio %.2f\n' "$1" \
-                "$(du -smc "${files[@]}" | tail -1 | cut -f 1)" "$plain" "$restoring" "$ratio"
-        done
+    race "$1" slru-dump verify
+    rm "$postgres_data"/pg_xact/0* "$postgres_data"/pg_wal/0*
+    race "$1" slru-repair restore
 }
 
 measure '61 rows a page, 1,000 rows an xid' 96 4000000 1000
 measure '61 rows a page, 10 rows an xid' 96 4000000 10
 measure '226 rows a page, 10 rows an xid' 0 8000000 10
+measure '226 rows a page, an xid each' 0 4000000 1

@@ -29,5 +29,5 @@ dist_man_MANS += tools/repair/slru-repair.1
 dist_bashcompletion_DATA += tools/repair/completion/slru-repair
 
 EXTRA_DIST += tools/repair/bench.sh
-bench-restore: slru-repair$(EXEEXT)
-	top_srcdir=$(abs_top_srcdir) $(top_srcdir)/tools/repair/bench.sh ./slru-repair
+bench-restore: slru-dump$(EXEEXT) slru-repair$(EXEEXT)
+	top_srcdir=$(abs_top_srcdir) $(top_srcdir)/tools/repair/bench.sh .

@@ -159,7 +159,7 @@ verdict 'one commit lost that a hint has' no "xid $((first + 7)) "
 
 back_to quiet
 printf '# guesses\n%d-%d committed\n' "$sale" "$sale" >"$postgres_data/pg_xact/slru-repair.guesses"
-verdict 'a recorded guess' 'cannot tell' guessed
+verdict 'a recorded guess' 'cannot tell' 'a guess'
 shows '30 rows would return'
 
 # ---- Rows that are already marked dead

@@ -39,6 +39,7 @@ bool status_map_load(status_map *map, source *log)
     const uint64_t end_page = source_page_end(log, log->range.next);
 
     *map = (status_map){.range = log->range, .first = source_first_entry(log, first_page)};
+    map->count = source_first_entry(log, end_page) - map->first;
     map->statuses = allocated(calloc((size_t)(end_page - first_page + 1), log->page_bytes));
     for (uint64_t number = first_page; number < end_page; number++)
         load_page(map, source_read_page(log, number, end_page));

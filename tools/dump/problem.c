@@ -51,7 +51,7 @@ static const struct {
                           "the log has an outcome for a transaction that is only prepared", false},
     [PROBLEM_NO_PREPARED] = {"lost-prepared", "it is prepared, but has no file in pg_twophase",
                              false},
-    [PROBLEM_GUESSED] = {"guessed", "statuses were guessed in a repair", true},
+    [PROBLEM_GUESSED] = {"guessed", "some statuses are a guess from a repair", true},
     [PROBLEM_ROW_AHEAD] = {"row-past-end", "rows have xids that pg_control says were never used",
                            false},
     [PROBLEM_ROW_TOO_OLD] = {"row-too-old", "rows need xids before pg_control's oldest", false},

@@ -288,6 +288,11 @@ verdict 'a table that was copied late' yes
 postgres_tool pg_resetwal -f "$postgres_data" >/dev/null || die 'pg_resetwal failed'
 verdict 'pg_resetwal on that' no 'Next: pg_resetwal -f -x 32768 '
 shows 'backup_label: it is left from a backup' '4,000 rows would vanish'
+read -ra options < <(sed -n 's/^ *pg_resetwal \(.*\) DATA$/\1/p' <<<"$stdout")
+rm "$postgres_data/backup_label"
+postgres_tool pg_resetwal "${options[@]}" "$postgres_data" >/dev/null || die 'pg_resetwal failed'
+verdict 'the advice leads on' 'cannot tell' 'Next: slru-repair restore'
+shows '1 finding'
 
 postgres_data=$postgres_home/backup
 touch "$postgres_data/standby.signal"

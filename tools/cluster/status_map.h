@@ -9,7 +9,7 @@
 typedef struct status_map {
     slru_range range;
     uint64_t first;    /* the xid at index 0, which begins a page */
-    uint64_t count; /* of xids on its pages, live or not */
+    uint64_t count;    /* of xids on its pages, live or not */
     uint8_t *statuses; /* packed as on a page; what is lost or sub-committed is in progress */
 } status_map;
 

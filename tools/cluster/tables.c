@@ -160,16 +160,18 @@ static void step_among_mapped(void *state, uint32_t tablespace, const char *targ
 
 /*
  * A primary keeps a dropped table's file until a checkpoint has written the catalogs. Recovery
- * removes it at once, and a backup or a running server may have pg_class from before the drop. There,
- * only the loss of a whole tablespace is sure, since dropping that waits for a checkpoint too.
+ * removes it at once, and a backup or a running server may have pg_class from before the drop.
+ * There, only the loss of a whole tablespace is sure, since dropping that waits for a checkpoint
+ * too.
  */
 static void find_missing(table_reader *reader)
 {
     const source *log = reader->log;
     const cluster_control *cluster = &log->cluster;
     const catalog *names = &reader->scan->names;
-    const bool keeps_files = cluster->shut_down || (cluster->state == CLUSTER_IN_PRODUCTION &&
-                                                    !cluster->is_backup && log->state != SOURCE_LIVE);
+    const bool keeps_files =
+        cluster->shut_down || (cluster->state == CLUSTER_IN_PRODUCTION && !cluster->is_backup &&
+                               log->state != SOURCE_LIVE);
 
     for (size_t i = 0; i < names->count; i++) {
         const char *path = names->entries[i].path;
@@ -178,7 +180,8 @@ static void find_missing(table_reader *reader)
         if (!keeps_files && strncmp(path, LINKS, strlen(LINKS)) != 0)
             continue;
         if (!keeps_files)
-            needed = catalog_tablespace_path(cluster, (uint32_t)strtoul(path + strlen(LINKS), NULL, 10));
+            needed =
+                catalog_tablespace_path(cluster, (uint32_t)strtoul(path + strlen(LINKS), NULL, 10));
         if (names->entries[i].must_exist && is_absent(log, needed.text))
             add_gap(reader->scan, GAP_MISSING, path, 0);
     }

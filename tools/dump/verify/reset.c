@@ -81,12 +81,14 @@ static short_text multixact_options(const char *path, const source_options *opti
     return text;
 }
 
-long_text reset_advice(const char *data_directory, const char *xact_name, uint32_t major,
-                       source_options options, const audit *rows)
+long_text reset_advice(const char *data_directory, const char *xact_name,
+                       const cluster_control *control, source_options options, const audit *rows)
 {
     const char *offsets = kind_facts_of(KIND_MULTIXACT)->directory;
     short_text xids = {{0}};
     short_text multixacts = {{0}};
+    short_text wal = {{0}};
+    const uint32_t major = control->major;
     long_text advice;
 
     options.without_pg_control = true;
@@ -95,13 +97,21 @@ long_text reset_advice(const char *data_directory, const char *xact_name, uint32
     if (has_segments(data_directory, offsets) &&
         has_segments(data_directory, kind_facts_of(KIND_MEMBERS)->directory))
         multixacts = multixact_options(path_join(data_directory, offsets).text, &options);
+
+    /* The server cannot write a page whose last change lies beyond the end of its WAL. */
+    if (rows->tables.newest_lsn > rows->wal.end.lsn)
+        wal =
+            text_format(" -l %s", wal_name(control, control->timeline,
+                                           rows->tables.newest_lsn / control->wal_segment_bytes + 1)
+                                      .text);
     snprintf(
         advice.text, sizeof advice.text,
         "Do not start the server, and copy the whole data directory. If no backup can be\n"
         "restored, these counters reuse nothing that the files know of:\n"
-        "    %s -f%s%s DATA\n"
+        "    %s -f%s%s%s DATA\n"
         "The logs do not hold the epoch (-e) or the next OID (-o), and older releases lack -u.\n"
         "Changes that were only in the WAL are lost: dump the data, and load it anew.",
-        major != 0 && major < 1000 ? "pg_resetxlog" : "pg_resetwal", xids.text, multixacts.text);
+        major != 0 && major < 1000 ? "pg_resetxlog" : "pg_resetwal", xids.text, multixacts.text,
+        wal.text);
     return advice;
 }

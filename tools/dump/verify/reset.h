@@ -10,7 +10,7 @@
 bool has_segments(const char *data_directory, const char *name);
 
 /* Advice with the whole command. `options` may give a page size, and `rows` may be blank. */
-long_text reset_advice(const char *data_directory, const char *xact_name, uint32_t major,
-                       source_options options, const audit *rows);
+long_text reset_advice(const char *data_directory, const char *xact_name,
+                       const cluster_control *control, source_options options, const audit *rows);
 
 #endif

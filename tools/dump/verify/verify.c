@@ -342,11 +342,11 @@ static tool_status judge(cluster_check *check, const char *path)
 
     /* With the right counters, the other findings may be gone. */
     if (!check->has_control || findings_have(report, PROBLEM_PAST_END) ||
-        findings_have(report, PROBLEM_ROW_AHEAD))
-        findings_overrule(report,
-                          reset_advice(check->directory, check->xact_name, check->control.major,
-                                       check->options, &check->audited)
-                              .text);
+        findings_have(report, PROBLEM_ROW_AHEAD) ||
+        (check->control.shut_down && findings_have(report, PROBLEM_WAL_SHORT)))
+        findings_overrule(report, reset_advice(check->directory, check->xact_name, &check->control,
+                                               check->options, &check->audited)
+                                      .text);
     for (size_t i = 0; i < LOG_COUNT; i++) {
         if (check->logs[i] != NULL)
             verify_list_ignored(report, check->logs[i]);

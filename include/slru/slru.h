@@ -133,6 +133,15 @@ typedef struct slru_io {
     int (*list)(void *context, int directory, void (*visit)(void *state, const char *name),
                 void *state);
     int (*sync_directory)(void *context, int directory);
+
+    /*
+     * Called after a process has died in a sync, with which it may have taken a report of lost
+     * data. Returns 0 only if no write-back of the log's files has failed since the descriptor
+     * `directory` was opened, as syncfs does, and -ENOSYS if it cannot tell. Unless it returns 0,
+     * checkpoints fail until recovery. The default counts only while `open`, `sync` and
+     * `sync_directory` are the defaults too; a table that merely wraps those wraps this as well.
+     */
+    int (*sync_file_system)(void *context, int directory);
 } slru_io;
 
 /* The table of POSIX calls, for wrapping. Its functions ignore their context. Never fails. */
@@ -265,6 +274,12 @@ typedef struct slru_config {
     /* Told of each error of the background writer, on the writer's thread. */
     void (*log_hook)(void *log_context, const slru_error *error);
     void *log_context;
+
+    /*
+     * For a durable native log: what slru_stats said after the checkpoint at which redo starts, or
+     * 0 if unknown. A log that is absent or older is SLRU_ECORRUPT, whatever SLRU_CREATE says.
+     */
+    uint64_t checkpoint_number;
 } slru_config;
 
 /* clang-format off */
@@ -550,9 +565,8 @@ typedef struct slru_stats {
     uint64_t durable_end_xid; /* like end_xid, for the pages that must be in the files by now */
 
     /*
-     * Of a durable native log, and otherwise 0. It grows with each checkpoint that had anything to
-     * write. Keep it in the engine's checkpoint record: if it is lower after opening than the
-     * record says, the whole directory has been rolled back.
+     * Of a durable native log, and otherwise 0. It grows, by one or more, with each checkpoint that
+     * had anything to write. Keep it in the engine's checkpoint record, for slru_config.
      */
     uint64_t checkpoint_number;
 

@@ -3,13 +3,11 @@
 
 #include "cache/record.h"
 #include "cache/writeback.h"
-#include "store/durable.h"
-#include "store/write.h"
+#include "store/store.h"
 
 /*
  * A holder that died leaves nothing to repair, since each step under this lock can be repeated. But
- * if it died inside a sync, nobody knows whether that sync failed. A later one could then succeed
- * although data was lost, so the caller is refused until the log has been recovered (I10).
+ * if it died inside a sync, that may have hidden a loss, and the store has to rule it out (I10).
  */
 int slru_cache_lock_maintenance(slru_client *client)
 {
@@ -69,8 +67,7 @@ static void choose_round(const slru_client *client, uint64_t first_page, uint64_
  * A slot may have been given to another page meanwhile. That loses nothing, since only a page that
  * has been written can be evicted.
  */
-static int write_round(slru_client *client, const save_round *round,
-                       const slru_checkpoint_plan *plan)
+static int write_round(slru_client *client, const save_round *round, uint64_t end_page)
 {
     slru_store *store = &client->log->store;
     int result = slru_store_begin_saves(store, round->count, &client->error);
@@ -78,8 +75,8 @@ static int write_round(slru_client *client, const save_round *round,
     for (uint32_t i = 0; result == 0 && i < round->count; i++)
         result = slru_save_slot(client, round->slots[i], round->pages[i]);
     if (result == 0)
-        result =
-            slru_store_end_saves(store, plan, round->count < SLRU_SAVES_PER_ROUND, &client->error);
+        result = slru_store_end_saves(store, end_page, round->count < SLRU_SAVES_PER_ROUND,
+                                      &client->error);
     for (uint32_t i = 0; result == 0 && i < round->count; i++) {
         const slru_bank bank = slru_bank_of(&client->parts, round->pages[i]);
 
@@ -90,32 +87,29 @@ static int write_round(slru_client *client, const save_round *round,
 
 /*
  * Other processes go on writing pages while we sync, and a power cut just after we return could
- * tear a page that we have vouched for. So all those pages are first guarded, which sends every
- * later write of them through the journal (I15). A write that began before that has its slot marked
- * as being written, so we wait for it and write the page again.
+ * tear a page that we have just checkpointed. So all those pages are first protected, which sends
+ * every later write of them through the journal (I15). A write that began before that has its slot
+ * marked as being written, so we wait for it and write the page again.
  *
  * Pages are saved in rounds, so that one sync of the journal serves many of them.
  */
-static int write_guarded_slots(slru_client *client, slru_checkpoint_plan *plan)
+static int write_protected_slots(slru_client *client, uint64_t end_page)
 {
     save_round round = {.count = SLRU_SAVES_PER_ROUND};
     int result = 0;
 
-    slru_store_guard(&client->log->store, plan->end_page);
+    if (!slru_store_protect(&client->log->store, end_page))
+        return 0;
     for (uint64_t first_page = 0; result == 0 && round.count == SLRU_SAVES_PER_ROUND;
          first_page = round.pages[SLRU_SAVES_PER_ROUND - 1] + 1) {
-        choose_round(client, first_page, plan->end_page, &round);
-        plan->saved_pages += round.count;
-        result = write_round(client, &round, plan);
+        choose_round(client, first_page, end_page, &round);
+        result = write_round(client, &round, end_page);
     }
     return result;
 }
 
-/*
- * A page that no checkpoint has vouched for needs no journal. The newest goes through it all the
- * same: it will surely be written again, and its image then spares that write a sync.
- */
-static int write_unguarded_slots(slru_client *client, uint64_t end_page)
+/* A page that was added since the last checkpoint needs no journal. */
+static int write_unprotected_slots(slru_client *client)
 {
     const slru_parts *parts = &client->parts;
     const slru_store *store = &client->log->store;
@@ -125,12 +119,8 @@ static int write_unguarded_slots(slru_client *client, uint64_t end_page)
         const slru_bank bank = slru_bank_at(parts, index);
 
         for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
-            const uint64_t page = atomic_load(&slot->page);
-            const bool waits_for_journal =
-                store->ledger->journaled && page < end_page &&
-                (slru_store_is_guarded(store, page) || page == end_page - 1);
-
-            if (!waits_for_journal && slru_slot_is_dirty(slot))
+            if (slru_slot_is_dirty(slot) &&
+                !slru_store_is_protected(store, atomic_load(&slot->page)))
                 result = slru_write_slot(client, &bank, slot, SLRU_FOR_CHECKPOINT);
         }
     }
@@ -156,16 +146,16 @@ int slru_cache_checkpoint(slru_client *client)
      * before this end is in its file. Pages that are added from now on are left to the next
      * checkpoint.
      */
-    slru_checkpoint_plan plan = {.end_page = atomic_load(&store->ledger->end_page)};
+    const uint64_t end_page = atomic_load(&store->ledger->end_page);
 
     SLRU_PAUSE("checkpoint.locked");
     slru_mark_held_slots(&client->parts);
-    result = write_unguarded_slots(client, plan.end_page);
-    if (result == 0 && store->ledger->journaled)
-        result = write_guarded_slots(client, &plan);
+    result = write_unprotected_slots(client);
+    if (result == 0)
+        result = write_protected_slots(client, end_page);
     SLRU_PAUSE("checkpoint.written");
     if (result == 0)
-        result = slru_store_make_durable(store, &plan, &client->error);
+        result = slru_store_checkpoint(store, end_page, &client->error);
     if (result == 0 && txn != NULL)
         result = txn->after_checkpoint(client, oldest_running);
     if (result == 0)

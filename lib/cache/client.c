@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "os/cancel.h"
+#include "os/base.h"
 #include "os/error.h"
 
 static _Thread_local bool thread_in_hook;

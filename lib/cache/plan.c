@@ -84,7 +84,7 @@ static int check_choices(const slru_config *config, slru_error *error)
 {
     const char *complaint = NULL;
 
-    if (check_range("format", (uint32_t)config->format, 0, SLRU_FORMAT_POSTGRES, error) < 0 ||
+    if (check_range("format", (uint32_t)config->format, 0, SLRU_FORMATS - 1, error) < 0 ||
         check_range("lock_policy", (uint32_t)config->lock_policy, 0, SLRU_LOCK_SPIN, error) < 0)
         return SLRU_EINVAL;
     if ((config->flags & ~(uint32_t)KNOWN_FLAGS) != 0)
@@ -95,7 +95,8 @@ static int check_choices(const slru_config *config, slru_error *error)
         complaint = "flags has SLRU_TEMPORARY, which would make a commit log forget commits";
     else if ((config->flags & SLRU_PRIVATE) && config->memory != NULL)
         complaint = "flags has SLRU_PRIVATE, which excludes memory";
-    else if (config->format == SLRU_FORMAT_POSTGRES && config->kind == SLRU_KIND_PAGES)
+    else if (config->kind == SLRU_KIND_PAGES &&
+             slru_geometry_of(config->format, config->kind).reserves_xids)
         complaint = "format must be native for a log of plain pages";
     else if (config->io != NULL &&
              (config->io->size < offsetof(slru_io, open) || config->io->size > CONFIG_BYTES_MAX))

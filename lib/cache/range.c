@@ -11,9 +11,7 @@
 #include "cache/replace.h"
 #include "cache/writeback.h"
 #include "os/error.h"
-#include "store/durable.h"
-#include "store/removal.h"
-#include "store/segment.h"
+#include "store/store.h"
 
 static int check_extension(slru_client *client, uint64_t entry, uint64_t end_page);
 static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline);
@@ -272,16 +270,11 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
     if (result < 0)
         return result;
 
-    const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end),
-                                      slru_divide_up(next_entry, store->geometry.page_entries));
-    const uint64_t first = slru_max(slru_ledger_first_suspect_segment(store->ledger),
-                                    store->ledger->first_whole_segment);
+    uint64_t checked;
 
-    for (uint64_t segment = slru_max(slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES, first);
-         result == 0 && slru_store_segment_is_due(store, segment, due_end); segment++) {
-        SLRU_COUNT(client, existence_checks, 1);
-        result = slru_store_check_length(store, segment, due_end, &client->error);
-    }
+    result = slru_store_check_segments(
+        store, slru_divide_up(next_entry, store->geometry.page_entries), &checked, &client->error);
+    SLRU_COUNT(client, existence_checks, checked);
     return slru_cache_unlock_maintenance(client, result);
 }
 
@@ -361,6 +354,6 @@ int slru_recovery_erase_entries(slru_client *client, uint64_t entry)
 int slru_recovery_sync(slru_client *client)
 {
     /* The crashed processes may have written segments that they never synced. */
-    slru_ledger_note_all_written(&client->parts.region->ledger);
+    slru_store_note_crash(&client->log->store);
     return slru_cache_checkpoint(client);
 }

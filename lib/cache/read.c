@@ -7,7 +7,7 @@
 #include "cache/replace.h"
 #include "cache/summary.h"
 #include "cache/writeback.h"
-#include "store/durable.h"
+#include "store/store.h"
 
 enum {
     TRIES_WITHOUT_LOCK = 4,
@@ -191,8 +191,9 @@ static int read_slice_from_file(slru_client *client, const slru_read *read, slru
     const int result =
         slru_store_read(store, at->page, at->offset, read->buffer, at->bytes, false, error);
 
-    return result < 0 || shows_final(read) ? result
-                                           : slru_cache_check_not_lost(client, at->page, error);
+    return result < 0 || shows_final(read)
+               ? result
+               : slru_store_check_not_lost(&client->log->store, at->page, error);
 }
 
 static bool shows_final(const slru_read *read)
@@ -373,17 +374,10 @@ int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
     if (result < 0)
         return result;
     SLRU_COUNT(client, pages_read, 1);
-    result = slru_cache_check_not_lost(client, page, error);
+    result = slru_store_check_not_lost(&client->log->store, page, error);
 
     /* A copy that is out of date already would answer for a hot page, and keep it from a slot. */
     kept->tag = slru_watch_is_intact(client, page) ? page + 1 : 0;
     kept->watched = result == 0;
     return result;
-}
-
-int slru_cache_check_not_lost(const slru_client *client, uint64_t page, slru_error *error)
-{
-    const slru_store *store = &client->log->store;
-
-    return slru_store_may_have_lost(store, page) ? slru_store_check_syncs(store, error) : 0;
 }

@@ -119,7 +119,4 @@ static inline bool slru_kept_is_current(const slru_client *client, uint64_t page
            slru_watch_is_intact(client, page);
 }
 
-/* Fails with SLRU_EIO if a failed sync may have left the file with an older version of the page. */
-int slru_cache_check_not_lost(const slru_client *client, uint64_t page, slru_error *error);
-
 #endif

@@ -1,7 +1,7 @@
 /* Clients' records: taking one, giving it back, and reaping the record of a client that is gone. */
 #include "cache/record.h"
 
-#include "os/pause.h"
+#include "os/base.h"
 
 /*
  * The values of a record's `owner`:

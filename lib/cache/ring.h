@@ -31,7 +31,6 @@
 
 #include "os/base.h"
 #include "os/lock.h"
-#include "os/pause.h"
 
 /* A header has the page above the size, which is in words and includes it, above the form. */
 #define SLRU_DIGEST_PAGE_SHIFT 15u

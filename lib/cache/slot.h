@@ -6,7 +6,7 @@
 #define SLRU_CACHE_SLOT_H
 
 #include "cache/client.h"
-#include "os/pause.h"
+#include "os/base.h"
 
 /* The slot that may hold the page. Relaxed, since whoever uses it checks the slot's page. */
 SLRU_FAST_PATH slru_slot *slru_slot_hinted(const slru_parts *parts, uint64_t page)

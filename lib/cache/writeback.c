@@ -8,7 +8,7 @@
 #include "cache/replace.h"
 #include "os/doorbell.h"
 #include "os/error.h"
-#include "store/write.h"
+#include "store/store.h"
 
 enum {
     SLOTS_SAVED_AHEAD = 32

@@ -4,7 +4,7 @@
 #include "cache/checkpoint.h"
 #include "cache/range.h"
 #include "os/error.h"
-#include "store/startup.h"
+#include "store/store.h"
 
 static int check_given_range(slru_client *client, slru_range range)
 {

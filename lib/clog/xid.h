@@ -23,8 +23,7 @@ static inline uint64_t slru_clog_word(uint64_t xid)
 /* Xid 0 has no status in any log. In PostgreSQL's format, nor have the first three of each 2^32. */
 static inline bool slru_xid_is_special(const slru_client *client, uint64_t xid)
 {
-    return slru_xid_is_reserved(xid) &&
-           (xid == 0 || client->log->config.format == SLRU_FORMAT_POSTGRES);
+    return slru_xid_is_reserved(xid) && (xid == 0 || client->log->store.geometry.reserves_xids);
 }
 
 /* Whether committing or aborting the xid writes a status. */

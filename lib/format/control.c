@@ -22,6 +22,8 @@ enum {
     NEXT_GENERATION_AT = 72,
     LEASE_AT = 80,
     OLDEST_RUNNING_AT = 88,
+    CUTS_AT = 376,
+    CUT_BYTES = 16,
     CONTROL_CHECKSUM_AT = 504
 };
 
@@ -51,6 +53,10 @@ void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTRO
     slru_put64(stored + NEXT_GENERATION_AT, control->next_generation);
     slru_put64(stored + LEASE_AT, control->lease);
     slru_put64(stored + OLDEST_RUNNING_AT, control->oldest_running);
+    for (size_t i = 0; i < SLRU_CUTS_MAX; i++) {
+        slru_put64(stored + CUTS_AT + i * CUT_BYTES, control->cuts[i].page);
+        slru_put64(stored + CUTS_AT + i * CUT_BYTES + 8, control->cuts[i].generation);
+    }
     slru_put64(stored + CONTROL_CHECKSUM_AT, slru_checksum(stored, CONTROL_CHECKSUM_AT));
 }
 
@@ -101,9 +107,36 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
                               .lease = slru_get64(stored + LEASE_AT),
                               .oldest_running = slru_get64(stored + OLDEST_RUNNING_AT)};
     memcpy(control->identity.uuid, stored + UUID_AT, SLRU_UUID_BYTES);
+    for (size_t i = 0; i < SLRU_CUTS_MAX; i++)
+        control->cuts[i] =
+            (slru_cut){.page = slru_get64(stored + CUTS_AT + i * CUT_BYTES),
+                       .generation = slru_get64(stored + CUTS_AT + i * CUT_BYTES + 8)};
     if (bytes > SLRU_CONTROL_BYTES)
         return slru_fail(error, SLRU_ECORRUPT, "is too long");
     if (!range_is_possible(control))
         return slru_fail(error, SLRU_ECORRUPT, "gives an impossible range");
     return 0;
+}
+
+/* A new cut has the highest generation, so it stands for all that are at its page or later. */
+void slru_cuts_add(slru_cut cuts[SLRU_CUTS_MAX], slru_cut cut)
+{
+    slru_cut all[SLRU_CUTS_MAX + 1] = {{0}};
+    size_t count = 0;
+
+    for (; count < SLRU_CUTS_MAX && cuts[count].generation != 0 && cuts[count].page < cut.page;
+         count++)
+        all[count] = cuts[count];
+    all[count] = cut;
+    if (count == SLRU_CUTS_MAX) {
+        size_t closest = 0;
+
+        for (size_t i = 1; i < count; i++) {
+            if (all[i + 1].page - all[i].page < all[closest + 1].page - all[closest].page)
+                closest = i;
+        }
+        all[closest + 1].page = all[closest].page;
+        memmove(&all[closest], &all[closest + 1], (count - closest) * sizeof *all);
+    }
+    memcpy(cuts, all, SLRU_CUTS_MAX * sizeof *cuts);
 }

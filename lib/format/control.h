@@ -22,11 +22,37 @@ typedef enum slru_txn_mode {
     SLRU_TXN_WITHOUT_WAL
 } slru_txn_mode;
 
+/*
+ * A cut is an end of recovery, which erased the log from somewhere in `page` on. Those xids were
+ * then given out again, so a final status that was written there before `generation` may be another
+ * transaction's.
+ */
+typedef struct slru_cut {
+    uint64_t page;
+    uint64_t generation; /* 0 if there is no such cut */
+} slru_cut;
+
+#define SLRU_CUTS_MAX 8u
+
+/* Keeps them in the order of their pages. To make room, the two that are closest become one. */
+void slru_cuts_add(slru_cut cuts[SLRU_CUTS_MAX], slru_cut cut);
+
+/*
+ * The generation before which the cut may have erased what a page's sectors hold. The part of its
+ * own page is erased after the cut is recorded, so there no generation is safe.
+ */
+static inline uint64_t slru_cut_erased_before(slru_cut cut, uint64_t page)
+{
+    if (cut.generation == 0 || page < cut.page)
+        return 0;
+    return page == cut.page ? UINT64_MAX : cut.generation;
+}
+
 typedef struct slru_control {
     slru_identity identity;
     uint32_t version;     /* of the format */
     uint64_t horizon;     /* the oldest live entry */
-    uint64_t durable_end; /* the live pages before this one were written and synced */
+    uint64_t durable_end; /* the live pages before this one are checkpointed */
     bool clean;           /* closed in order: the log ends exactly at durable_end */
     bool temporary;
 
@@ -37,8 +63,9 @@ typedef struct slru_control {
      * the log was last opened, and is ignored.
      */
     uint64_t first_generation;
-    uint64_t next_generation; /* as of this file's writing, or 0 if unknown: see activate.c */
+    uint64_t next_generation; /* as of this file's writing, or 0 if unknown: see store/startup.c */
     uint32_t widest_gap; /* the most segments in a row that can be unwritten before a written one */
+    slru_cut cuts[SLRU_CUTS_MAX];
 
     /* All zero unless the library gives out the xids. */
     slru_txn_mode txn_mode;

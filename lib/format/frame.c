@@ -1,10 +1,14 @@
 /* The bytes of the journal's file. */
 #include "format/frame.h"
 
+#include "format/receipt.h"
+
 /* Checkpoints write two notes in turn, so that a torn write leaves the previous number readable. */
 enum {
     CHECKPOINT_NOTES = 2,
-    DURABLE_END_NOTE_AT = SLRU_NUMBER_BYTES
+    DURABLE_END_NOTE_AT = SLRU_NUMBER_BYTES,
+    RECEIPT_NOTES_AT = 256,
+    RECEIPT_NOTE_BYTES = 2 * SLRU_NUMBER_BYTES
 };
 
 _Static_assert(SLRU_JOURNAL_HEADER_BYTES == CHECKPOINT_NOTES * SLRU_SECTOR_BYTES, "a sector each");
@@ -12,6 +16,8 @@ _Static_assert(SLRU_JOURNAL_HEADER_BYTES == CHECKPOINT_NOTES * SLRU_SECTOR_BYTES
 /* For the notes' checksums. No page has these numbers. */
 #define CHECKPOINT_PLACE UINT64_MAX
 #define DURABLE_END_PLACE (UINT64_MAX - 1)
+#define RECEIPT_PAGE_PLACE (UINT64_MAX - 2)
+#define RECEIPT_PLACE(page) (UINT64_C(1) << 63 | (page))
 
 slru_notes slru_notes_decode(const slru_identity *identity,
                              const uint8_t header[SLRU_JOURNAL_HEADER_BYTES])
@@ -22,6 +28,15 @@ slru_notes slru_notes_decode(const slru_identity *identity,
     for (size_t at = 0; at < SLRU_JOURNAL_HEADER_BYTES; at += SLRU_SECTOR_BYTES)
         notes.checkpoint =
             slru_max(notes.checkpoint, slru_number_decode(identity, CHECKPOINT_PLACE, header + at));
+    for (size_t i = 0; i < SLRU_RECEIPT_NOTES; i++) {
+        const uint8_t *note = header + RECEIPT_NOTES_AT + i * RECEIPT_NOTE_BYTES;
+        const uint64_t page = slru_number_decode(identity, RECEIPT_PAGE_PLACE, note);
+
+        notes.receipts[i] =
+            (slru_receipt){.page = page,
+                           .generation = slru_number_decode(identity, RECEIPT_PLACE(page),
+                                                            note + SLRU_NUMBER_BYTES)};
+    }
     return notes;
 }
 
@@ -37,6 +52,16 @@ uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_e
 {
     slru_number_encode(identity, DURABLE_END_PLACE, durable_end, note);
     return DURABLE_END_NOTE_AT;
+}
+
+uint64_t slru_note_receipt(const slru_identity *identity, slru_receipt receipt,
+                           uint8_t note[2 * SLRU_NUMBER_BYTES])
+{
+    slru_number_encode(identity, RECEIPT_PAGE_PLACE, receipt.page, note);
+    slru_number_encode(identity, RECEIPT_PLACE(receipt.page), receipt.generation,
+                       note + SLRU_NUMBER_BYTES);
+    return RECEIPT_NOTES_AT +
+           receipt.page / SLRU_RECEIPTS_PER_FILE % SLRU_RECEIPT_NOTES * RECEIPT_NOTE_BYTES;
 }
 
 uint64_t slru_frame_offset(uint32_t frame)
@@ -61,9 +86,6 @@ bool slru_frame_decode(const slru_identity *identity, const uint8_t frame[SLRU_I
         return false;
 
     /* A power cut can leave a frame with valid sectors from two images of the same page. */
-    for (size_t at = 0; at < SLRU_IMAGE_BYTES; at += SLRU_SECTOR_BYTES) {
-        if (slru_sector_generation(frame + at) != *generation)
-            return false;
-    }
-    return slru_image_lacks(identity, *page, frame, SLRU_IMAGE_BYTES, *generation) == 0;
+    return slru_image_is_one_write(frame) &&
+           slru_image_lacks(identity, *page, frame, SLRU_IMAGE_BYTES, *generation) == 0;
 }

@@ -11,10 +11,18 @@
 #define SLRU_JOURNAL_HEADER_BYTES 1024u
 #define SLRU_JOURNAL_FRAMES 256u /* the most that the file holds */
 
+#define SLRU_RECEIPT_NOTES 8u /* file number n of receipts has note n modulo this */
+
+typedef struct slru_receipt {
+    uint64_t page;
+    uint64_t generation;
+} slru_receipt;
+
 /* What the header says. A note that is damaged, or was never written, reads as 0. */
 typedef struct slru_notes {
     uint64_t checkpoint;
     uint64_t durable_end;
+    slru_receipt receipts[SLRU_RECEIPT_NOTES];
 } slru_notes;
 
 slru_notes slru_notes_decode(const slru_identity *identity,
@@ -25,6 +33,8 @@ uint64_t slru_note_checkpoint(const slru_identity *identity, uint64_t checkpoint
                               uint8_t note[SLRU_NUMBER_BYTES]);
 uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_end,
                                uint8_t note[SLRU_NUMBER_BYTES]);
+uint64_t slru_note_receipt(const slru_identity *identity, slru_receipt receipt,
+                           uint8_t note[2 * SLRU_NUMBER_BYTES]);
 
 uint64_t slru_frame_offset(uint32_t frame);
 

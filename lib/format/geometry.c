@@ -7,12 +7,21 @@
 
 #include "format/sector.h"
 
-#define NATIVE_SUFFIX ".slru"
-
 enum {
-    NATIVE_DIGITS = 16,
-    POSTGRES_DIGITS_MIN = 4,
-    POSTGRES_FIRST_XID = 3
+    DIGITS_MAX = 16
+};
+
+typedef struct format_row {
+    const char *noun;
+    uint32_t stored_page_bytes;
+    uint32_t name_digits;
+    const char *name_suffix;
+    bool has_32_bit_xids; /* they wrap, and the first three of each lap are reserved */
+} format_row;
+
+static const format_row format_rows[SLRU_FORMATS] = {
+    [SLRU_FORMAT_NATIVE] = {"the native format", SLRU_IMAGE_BYTES, DIGITS_MAX, ".slru", false},
+    [SLRU_FORMAT_POSTGRES] = {"PostgreSQL's format", SLRU_PAGE_BYTES, 4, "", true},
 };
 
 static const char hex_digits[] = "0123456789ABCDEF";
@@ -36,14 +45,18 @@ slru_geometry slru_geometry_of(slru_format format, slru_kind kind)
                              .entry_noun = "page",
                              .kind_noun = "log of plain pages"},
     };
+    const format_row *row = &format_rows[format];
     slru_geometry geometry = kinds[kind];
 
     geometry.format = format;
     geometry.kind = kind;
-    geometry.stored_page_bytes = SLRU_IMAGE_BYTES;
-    if (format == SLRU_FORMAT_POSTGRES) {
-        geometry.stored_page_bytes = SLRU_PAGE_BYTES;
-        geometry.first_entry = POSTGRES_FIRST_XID;
+    geometry.format_noun = row->noun;
+    geometry.stored_page_bytes = row->stored_page_bytes;
+    geometry.name_digits = row->name_digits;
+    geometry.name_suffix = row->name_suffix;
+    geometry.reserves_xids = row->has_32_bit_xids;
+    if (row->has_32_bit_xids) {
+        geometry.first_entry = 3;
         geometry.wrap_segments = (UINT64_C(1) << 32) / geometry.page_entries / SLRU_SEGMENT_PAGES;
     }
     return geometry;
@@ -52,16 +65,12 @@ slru_geometry slru_geometry_of(slru_format format, slru_kind kind)
 /* By hand, because this runs for every file opened and printf would cost as much as the read. */
 void slru_geometry_name(const slru_geometry *geometry, uint64_t segment, char name[SLRU_NAME_BYTES])
 {
-    const bool native = geometry->format == SLRU_FORMAT_NATIVE;
     uint64_t number = geometry->wrap_segments != 0 ? segment % geometry->wrap_segments : segment;
-    size_t digits = native ? NATIVE_DIGITS : POSTGRES_DIGITS_MIN;
+    size_t digits = geometry->name_digits;
 
-    while (digits < NATIVE_DIGITS && number >> (4 * digits) != 0)
+    while (digits < DIGITS_MAX && number >> (4 * digits) != 0)
         digits++;
-    if (native)
-        memcpy(name + digits, NATIVE_SUFFIX, sizeof NATIVE_SUFFIX);
-    else
-        name[digits] = '\0';
+    memcpy(name + digits, geometry->name_suffix, strlen(geometry->name_suffix) + 1);
     for (; digits > 0; number /= 16)
         name[--digits] = hex_digits[number % 16];
 }

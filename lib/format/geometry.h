@@ -7,6 +7,7 @@
 #include "os/base.h"
 
 #define SLRU_SEGMENT_PAGES 32u
+#define SLRU_FORMATS 2u /* how many values slru_format has */
 
 /*
  * An entry is the unit in which a log is addressed and truncated. The layers above give entries
@@ -20,10 +21,21 @@ typedef struct slru_geometry {
     uint64_t first_entry;       /* where a new log starts by default */
     uint64_t last_entry;        /* the highest that there can be */
     uint64_t wrap_segments;     /* file names repeat after this many segments; 0 if never */
-    /* What messages call an entry, and a log of this kind. */
+    bool reserves_xids;         /* the first three of every 2^32, and not just xid 0 */
+    /* What messages call an entry, a log of this kind, and the format. */
     const char *entry_noun;
     const char *kind_noun;
+    const char *format_noun;
+    /* A segment's name is so many hexadecimal digits at least, and then this. */
+    uint32_t name_digits;
+    const char *name_suffix;
 } slru_geometry;
+
+/* Entries [oldest, next). */
+typedef struct slru_range {
+    uint64_t oldest;
+    uint64_t next;
+} slru_range;
 
 /* `format` and `kind` are valid values. */
 slru_geometry slru_geometry_of(slru_format format, slru_kind kind);

@@ -109,9 +109,10 @@ bool slru_may_have_changed(slru_kind kind, const uint8_t *data, size_t bytes)
     return true;
 }
 
-uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t invalid,
-                             const uint8_t *data, uint64_t receipt)
+static uint32_t outdated_sectors(slru_kind kind, const uint8_t *image, uint32_t invalid,
+                                 const uint8_t *data, const slru_standard *standard)
 {
+    const uint64_t receipt = standard->receipt;
     const bool by_hash = (receipt & SLRU_RECEIPT_IS_HASH) != 0;
     const bool other_contents =
         by_hash && is_hashable(image, invalid) && hash_receipt(data) != receipt;
@@ -127,9 +128,31 @@ uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t inva
     for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
         if ((invalid >> sector & 1) == 0 &&
             (other_contents || generation_in(image, sector) < wanted) &&
-            slru_may_have_changed(kind, data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
-                                  slru_sector_payload_bytes(sector)))
+            (generation_in(image, sector) < standard->erased_before ||
+             slru_may_have_changed(kind, data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
+                                   slru_sector_payload_bytes(sector))))
             outdated |= UINT32_C(1) << sector;
     }
     return outdated;
+}
+
+slru_bad_sectors slru_page_judge(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                                 size_t image_bytes, const slru_standard *standard, uint8_t *data)
+{
+    const uint32_t invalid = slru_image_decode(identity, page, image, image_bytes, data);
+
+    if (!standard->is_new)
+        return (slru_bad_sectors){
+            .invalid = invalid,
+            .outdated = outdated_sectors(identity->kind, image, invalid, data, standard)};
+
+    /* A sector from before the log was last opened is a leftover. */
+    const uint32_t unwritten =
+        slru_image_unusable(identity, page, image, image_bytes, standard->first_generation);
+
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        if ((unwritten >> sector & 1) != 0)
+            memset(data + sector * SLRU_SECTOR_PAYLOAD_BYTES, 0, slru_sector_payload_bytes(sector));
+    }
+    return (slru_bad_sectors){.invalid = unwritten};
 }

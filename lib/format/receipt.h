@@ -1,9 +1,5 @@
 /*
- * Receipts: for each page, a note of the version that its segment must have.
- *
- * A checksum cannot tell a current sector from one that was valid last week, as after a write that
- * the device dropped or a segment restored from an old backup. So what was last written is noted in
- * a second file, and a sector that is older than its page's receipt is outdated.
+ * A page's receipt, and judging the page by it. store/receipts.c says what they are for.
  *
  * A receipt is the generation of the page's latest write. A page that format 1 wrote has no
  * generation, and its receipt is a hash of its contents. A receipt that is absent or damaged is
@@ -42,8 +38,27 @@ uint64_t slru_receipt_for(const uint8_t *image, uint32_t invalid, const uint8_t 
  */
 bool slru_may_have_changed(slru_kind kind, const uint8_t *data, size_t bytes);
 
-/* A mask of an image's valid sectors that are older than the receipt and may have changed since. */
-uint32_t slru_image_outdated(slru_kind kind, const uint8_t *image, uint32_t invalid,
-                             const uint8_t *data, uint64_t receipt);
+/* What a stored page is judged by. */
+typedef struct slru_standard {
+    uint64_t receipt;
+    uint64_t erased_before; /* as slru_cut_erased_before gives it, for the cut that says most */
+
+    /* It is past the durable end of a crashed log, whose control file has this generation. */
+    bool is_new;
+    uint64_t first_generation;
+} slru_standard;
+
+/* Masks of sectors. */
+typedef struct slru_bad_sectors {
+    uint32_t invalid;  /* absent or damaged or, in a new page, never written */
+    uint32_t outdated; /* valid, but older than the receipt, and may have changed since */
+} slru_bad_sectors;
+
+/*
+ * Recovers SLRU_PAGE_BYTES of `data` from the `image_bytes` that a segment has, once the journal
+ * has mended them. Invalid sectors give zeroes.
+ */
+slru_bad_sectors slru_page_judge(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                                 size_t image_bytes, const slru_standard *standard, uint8_t *data);
 
 #endif

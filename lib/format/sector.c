@@ -163,6 +163,25 @@ uint32_t slru_image_lacks(const slru_identity *identity, uint64_t page, const ui
     return lacking;
 }
 
+uint32_t slru_image_unusable(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                             size_t image_bytes, uint64_t generation)
+{
+    const uint32_t lacking = slru_image_lacks(identity, page, image, image_bytes, generation);
+
+    if (identity->kind != SLRU_KIND_PAGES)
+        return lacking;
+    return lacking == 0 && slru_image_is_one_write(image) ? 0 : SLRU_ALL_SECTORS;
+}
+
+bool slru_image_is_one_write(const uint8_t image[SLRU_IMAGE_BYTES])
+{
+    for (size_t at = SLRU_SECTOR_BYTES; at < SLRU_IMAGE_BYTES; at += SLRU_SECTOR_BYTES) {
+        if (slru_sector_generation(image + at) != slru_sector_generation(image))
+            return false;
+    }
+    return true;
+}
+
 bool slru_image_identify(const uint8_t image[SLRU_IMAGE_BYTES], slru_identity *identity,
                          uint64_t *page)
 {

@@ -64,6 +64,16 @@ uint32_t slru_image_lacks(const slru_identity *identity, uint64_t page, const ui
                           size_t image_bytes, uint64_t generation);
 
 /*
+ * The same, but a plain page is all or nothing, since its entries may cross sectors: unless it is
+ * one whole write, every sector is in the mask.
+ */
+uint32_t slru_image_unusable(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                             size_t image_bytes, uint64_t generation);
+
+/* Whether all sectors have the same generation. */
+bool slru_image_is_one_write(const uint8_t image[SLRU_IMAGE_BYTES]);
+
+/*
  * Learns from a page's last sector which log and page it belongs to, for a reader without the
  * control file. Returns false if that sector is damaged.
  */

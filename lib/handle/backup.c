@@ -3,7 +3,7 @@
 #include "cache/checkpoint.h"
 #include "cache/range.h"
 #include "cache/read.h"
-#include "os/cancel.h"
+#include "os/base.h"
 #include "os/error.h"
 #include "store/copy.h"
 
@@ -26,7 +26,7 @@ static int read_for_backup(slru_client *client, uint64_t page, uint64_t *words, 
             slru_store_read(&client->log->store, page, 0, words, SLRU_PAGE_BYTES, false, error);
 
         if (result == 0)
-            return slru_cache_check_not_lost(client, page, error);
+            return slru_store_check_not_lost(&client->log->store, page, error);
         if (result != SLRU_ECORRUPT || (!was_writing && slru_watch_is_intact(client, page)))
             return result;
         if (!slru_deadline_nap(&deadline))
@@ -38,10 +38,9 @@ static int read_for_backup(slru_client *client, uint64_t page, uint64_t *words, 
 
 static int copy_pages(slru_client *client, slru_copy *copy, const slru_snapshot *instant)
 {
-    const slru_store *store = &client->log->store;
     int result = 0;
 
-    slru_copy_set_range(copy, store);
+    slru_copy_set_range(copy);
     while (result == 0 && copy->next_page < copy->control.durable_end) {
         uint64_t words[SLRU_PAGE_WORDS];
         slru_error failure;
@@ -51,10 +50,7 @@ static int copy_pages(slru_client *client, slru_copy *copy, const slru_snapshot 
             client->txn.hooks->rewind(instant, copy->next_page, words,
                                       &copy->control.oldest_running);
 
-        /* Where the engine allowed a segment to be missing or short, so is its copy. */
-        const bool is_gap =
-            result == SLRU_ECORRUPT && store->geometry.format == SLRU_FORMAT_POSTGRES &&
-            copy->next_page / SLRU_SEGMENT_PAGES < store->ledger->first_whole_segment;
+        const bool is_gap = result == SLRU_ECORRUPT && slru_copy_may_skip(copy);
 
         if (result == 0 || is_gap)
             result = slru_copy_add(copy, is_gap ? NULL : words, &client->error);

@@ -8,9 +8,8 @@
 #include "cache/record.h"
 #include "handle/process.h"
 #include "handle/stale.h"
-#include "os/cancel.h"
-#include "os/pause.h"
-#include "store/durable.h"
+#include "os/base.h"
+#include "store/store.h"
 
 static bool withdraw_handle(slru_log *log, bool release_records);
 static int leave_log(slru_log *log);
@@ -154,7 +153,7 @@ static int finish_writing(slru_log *log)
     if (result == 0)
         atomic_store(&region->readers_only, true);
     if (result == 0 && !atomic_load(&region->recovering))
-        result = slru_store_set_clean(&log->store, true, NULL);
+        result = slru_store_mark_clean(&log->store, NULL);
     if (client.txn.hooks != NULL)
         client.txn.hooks->close_client(&client);
     slru_record_release(&client);
@@ -185,8 +184,7 @@ void slru_log_free(slru_log *log)
 {
     slru_process_remove_log(log);
     slru_shared_unmap(&log->mapping);
-    slru_open_files_free(&log->store.open_files);
-    slru_directory_close(&log->store.directory);
+    slru_store_close(&log->store);
     (void)pthread_mutex_destroy(&log->joining);
     free(log);
 }

@@ -28,12 +28,9 @@
 #include "handle/close.h"
 #include "handle/process.h"
 #include "handle/stale.h"
-#include "os/cancel.h"
+#include "os/base.h"
 #include "os/error.h"
-#include "os/pause.h"
-#include "store/activate.h"
-#include "store/durable.h"
-#include "store/postgres.h"
+#include "store/store.h"
 
 static int check_openable(const slru_config *config, slru_kind kind, slru_error *error);
 static int open_store(slru_log *log, const slru_layout *layout, slru_error *error);
@@ -141,23 +138,13 @@ static int open_store(slru_log *log, const slru_layout *layout, slru_error *erro
      */
     const bool create = (config->flags & SLRU_CREATE) != 0;
     const bool fits = slru_config_check_memory(config, layout, NULL) == 0;
-    int result =
-        create && fits
-            ? slru_directory_create(&store->directory, config->directory, config->io,
-                                    slru_log_has(log, SLRU_NO_SYNC), error)
-            : slru_directory_open(&store->directory, config->directory, config->io, false, error);
+    const int result = slru_store_open(store, config, create && fits, error);
 
     store->directory.spare_descriptors = slru_process_shed_files;
     config->directory = NULL;
     config->io = NULL;
-    store->timeout_ms = config->timeout_ms;
-    store->geometry = slru_geometry_of(config->format, config->kind);
     if (result == SLRU_ENOTFOUND && create && !fits)
         return slru_config_check_memory(config, layout, error);
-    if (result == 0 && !slru_open_files_init(&store->open_files, config->cached_files))
-        result = slru_fail(error, SLRU_ENOMEM, "no memory to open %s", store->directory.label);
-    if (result == 0 && config->format == SLRU_FORMAT_POSTGRES && !slru_log_is_read_only(log))
-        result = slru_postgres_check_writable(&store->directory, config->flags, error);
     return result;
 }
 
@@ -261,9 +248,7 @@ static int adopt_region(slru_log *log, slru_error *error)
 
     log->region_id = region->id;
     log->address = log->mapping.inode != 0 ? slru_shared_address(directory) : 0;
-    log->store.ledger = &region->ledger;
-    directory->no_sync = region->no_sync || region->ledger.temporary;
-    directory->sync_record = &region->ledger.sync;
+    slru_store_adopt(&log->store, &region->ledger, region->no_sync);
     return announce_handle(log, error);
 }
 
@@ -275,6 +260,8 @@ static int announce_handle(slru_log *log, slru_error *error)
     int result = slru_presence_new_number(&log->token, error);
 
     log->pid = (uint32_t)getpid();
+    if (result == 0 && role == SLRU_ROLE_WRITABLE)
+        result = slru_store_join(&log->store, error);
     if (result == 0)
         result = slru_presence_announce(presence, SLRU_ROLE_HANDLE, log->token, error);
     if (result == 0 && slru_log_has(log, SLRU_PRIVATE))
@@ -346,11 +333,13 @@ static int check_same_log(const slru_log *log, const slru_region *region, slru_e
 {
     const slru_ledger *ledger = &region->ledger;
     const char *label = log->store.directory.label;
+    const slru_geometry found = slru_geometry_of(ledger->format, ledger->identity.kind);
 
     if (ledger->identity.kind != log->config.kind || ledger->format != log->config.format)
-        return slru_fail(error, SLRU_EFORMAT, "%s is open as a %s in %s format", label,
-                         slru_geometry_of(ledger->format, ledger->identity.kind).kind_noun,
-                         ledger->format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
+        return slru_fail(error, SLRU_EFORMAT, "%s is open as a %s in %s", label, found.kind_noun,
+                         found.format_noun);
+    if (slru_store_check_current(&log->store, ledger, &log->config, error) < 0)
+        return SLRU_ECORRUPT;
     if (slru_log_is_read_only(log))
         return 0;
     if (slru_log_has(log, SLRU_TEMPORARY) != ledger->temporary)
@@ -482,7 +471,7 @@ static void describe_builder(const slru_log *log, slru_region *region)
 static int start_writing(slru_log *log, const slru_origin *origin, slru_error *error)
 {
     slru_region *region = log->parts.region;
-    const int result = slru_store_activate(&log->store, origin, error);
+    const int result = slru_store_start(&log->store, origin, error);
 
     /*
      * The crashed processes may have written pages that they never synced, and the record of which
@@ -490,7 +479,7 @@ static int start_writing(slru_log *log, const slru_origin *origin, slru_error *e
      */
     if (result == 0 && slru_log_has(log, SLRU_RECOVER)) {
         atomic_store(&region->recovering, true);
-        slru_ledger_note_all_written(&region->ledger);
+        slru_store_note_crash(&log->store);
     }
     return result;
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "cache/record.h"
-#include "os/cancel.h"
+#include "os/base.h"
 #include "os/error.h"
 
 static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -219,11 +219,14 @@ static void install_handlers(void)
 static void before_fork(void)
 {
     slru_process_lock();
-    slru_locks_before_fork();
     for (slru_log *log = open_logs; log != NULL; log = log->next) {
-        if (log->present && log->address != 0 && !log->bequeathed)
+        if (!log->present || log->address == 0)
+            continue;
+        if (!log->bequeathed)
             log->bequeathed = slru_presence_bequeath(&log->store.directory, log->address);
+        slru_store_before_fork(&log->store);
     }
+    slru_locks_before_fork();
 }
 
 static void after_fork_in_parent(void)
@@ -255,7 +258,7 @@ static void after_fork_in_child(void)
         if (slru_log_has(log, SLRU_PRIVATE))
             log->region_id = 0;
         (void)pthread_mutex_init(&log->joining, NULL);
-        slru_open_files_after_fork(&log->store.open_files);
+        slru_store_after_fork(&log->store);
         slru_process_end_clients(log, false);
         if (log->writer_after_fork != NULL)
             log->writer_after_fork(log);

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "cache/region.h"
+#include "os/base.h"
 #include "os/error.h"
-#include "os/pause.h"
-#include "store/postgres.h"
+#include "store/server.h"
 
 enum {
     EXCLUDE_TIMEOUT_MS = 2000
@@ -143,7 +143,7 @@ int slru_exclude(slru_presence *presence, const slru_directory *directory, slru_
         result =
             slru_check_absent(presence, (slru_role)role, "is in use; stop what has it open", error);
     if (result == 0)
-        result = slru_postgres_check_stopped(directory, error);
+        result = slru_server_check_gone(directory, false, error);
     if (result == 0)
         result = slru_invalidate_leftover(presence, error);
     if (result == 0)

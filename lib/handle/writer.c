@@ -19,7 +19,7 @@
 #include "cache/writeback.h"
 #include "handle/open.h"
 #include "handle/process.h"
-#include "os/cancel.h"
+#include "os/base.h"
 #include "os/doorbell.h"
 #include "os/wait.h"
 

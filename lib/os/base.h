@@ -1,14 +1,13 @@
-/* Compiler hints and small helpers that every layer uses. */
+/* Compiler hints, assertions, pause points and small helpers that every layer uses. */
 #ifndef SLRU_OS_BASE_H
 #define SLRU_OS_BASE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
-
-#include "os/assert.h"
 
 #define SLRU_NAME_BYTES 32 /* room for the name of any file that the library makes */
 
@@ -21,6 +20,44 @@
 #define SLRU_SLOW_PATH static __attribute__((noinline))
 
 #define SLRU_CACHE_LINE_BYTES 64
+
+/*
+ * Assertions are for our own bugs and never for bad input. They exist only in the tests' build with
+ * pause points, and in one configured with --enable-assertions. The released library never aborts.
+ */
+#ifdef SLRU_ASSERTIONS
+#include <assert.h>
+#define SLRU_ASSERT(condition) assert(condition)
+#else
+/* The condition is never evaluated, but is still compiled, so that it cannot rot. */
+#define SLRU_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
+/* A named point at which a test can stop or kill a process, to force a race. */
+#ifdef SLRU_PAUSE_POINTS
+void slru_pause(const char *point); /* defined by the program that links such a build */
+#define SLRU_PAUSE(point) slru_pause(point)
+#else
+#define SLRU_PAUSE(point) ((void)0)
+#endif
+
+/*
+ * Many system calls are cancellation points. A thread that was cancelled in one would leave behind
+ * whatever it held: a descriptor, the gate, or a sync whose outcome nobody knows. So cancellation
+ * is put off around them. This returns the state to give to slru_cancel_restore.
+ */
+static inline int slru_cancel_defer(void)
+{
+    int state;
+
+    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void slru_cancel_restore(int state)
+{
+    (void)pthread_setcancelstate(state, &state);
+}
 
 static inline uint64_t slru_min(uint64_t a, uint64_t b)
 {

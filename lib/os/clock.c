@@ -6,7 +6,7 @@
 
 #include <slru/slru.h>
 
-#include "os/cancel.h"
+#include "os/base.h"
 
 enum {
     FREE_ROUNDS = 4,

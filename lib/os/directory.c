@@ -11,15 +11,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/cancel.h"
+#include "os/base.h"
 #include "os/clock.h"
 #include "os/error.h"
-#include "os/pause.h"
 
 /* A call that is interrupted this many times in a row counts as failed, so that it cannot hang. */
 enum {
     INTERRUPTIONS_MAX = 1000
 };
+
+#define DEVICE_SECTOR_BYTES 512u
 
 #define EXCHANGE_NAMES 2 /* RENAME_EXCHANGE, which musl does not define */
 
@@ -60,6 +61,13 @@ static slru_io complete_table(const slru_io *given)
     DEFAULT(list);
     DEFAULT(sync_directory);
 #undef DEFAULT
+
+    /* The kernel's proof says nothing of files that the table keeps or syncs in its own way. */
+    if (io.sync_file_system == NULL || io.sync_file_system == fallback->sync_file_system)
+        io.sync_file_system = io.open == fallback->open && io.sync == fallback->sync &&
+                                      io.sync_directory == fallback->sync_directory
+                                  ? fallback->sync_file_system
+                                  : NULL;
     return io;
 }
 
@@ -238,7 +246,7 @@ int slru_directory_remove(const slru_directory *directory, const char *name, slr
  */
 static int sync_on_record(const slru_directory *directory, const slru_file *file, slru_error *error)
 {
-    slru_sync_record unshared = {.state = SLRU_SYNC_IDLE};
+    slru_sync_record unshared = {.state = SLRU_SYNC_SOUND};
     slru_sync_record *record = directory->sync_record != NULL ? directory->sync_record : &unshared;
     const uint64_t start_ns = slru_monotonic_ns();
     int result;
@@ -246,15 +254,18 @@ static int sync_on_record(const slru_directory *directory, const slru_file *file
     if (directory->no_sync)
         return 0;
     (void)snprintf(record->name, sizeof record->name, "%s", file != NULL ? file->name : "");
-    atomic_store(&record->state, SLRU_SYNC_RUNNING);
+    atomic_store(&record->running, true);
     if (directory->sync_record != NULL)
         SLRU_PAUSE("sync.running");
     if (file != NULL)
         CALL_IO(result, directory, sync, file->handle);
     else
         CALL_IO(result, directory, sync_directory, directory->descriptor);
-    record->failed_errno = -result;
-    atomic_store(&record->state, result < 0 ? SLRU_SYNC_FAILED : SLRU_SYNC_IDLE);
+    if (directory->sync_record != NULL)
+        SLRU_PAUSE("sync.returned");
+    if (result < 0)
+        slru_sync_record_mishap(record, SLRU_SYNC_FAILED, record->name, -result);
+    atomic_store(&record->running, false);
 
     const uint64_t took_ns = slru_monotonic_ns() - start_ns;
 
@@ -262,6 +273,32 @@ static int sync_on_record(const slru_directory *directory, const slru_file *file
     slru_count(&record->total_ns, took_ns);
     slru_raise(&record->longest_ns, took_ns);
     return check(directory, result, "sync", record->name, error);
+}
+
+void slru_sync_record_mishap(slru_sync_record *record, slru_sync_state state, const char *name,
+                             int system_errno)
+{
+    if (atomic_load(&record->state) < state) {
+        slru_sync_mishap *mishap = state == SLRU_SYNC_FAILED ? &record->failure : &record->death;
+
+        memcpy(mishap->name, name, sizeof mishap->name);
+        mishap->system_errno = system_errno;
+        atomic_store(&record->state, state);
+    }
+    atomic_fetch_add(&record->mishaps, 1);
+}
+
+int slru_directory_reopen(const slru_directory *directory)
+{
+    return openat(directory->descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+int slru_directory_sync_file_system(const slru_directory *directory, int descriptor)
+{
+    int result;
+
+    CALL_IO(result, directory, sync_file_system, descriptor);
+    return result < 0 ? -result : 0;
 }
 
 int slru_directory_sync(const slru_directory *directory, slru_error *error)
@@ -334,6 +371,44 @@ int64_t slru_file_read(const slru_file *file, void *buffer, size_t bytes, uint64
             break;
         done += (size_t)result;
     }
+    return (int64_t)done;
+}
+
+/* What Linux's file systems say of a bad sector, or of data that fails their own checksum. */
+static bool is_bad_sector(const slru_error *failure)
+{
+    const int number = failure->system_errno;
+
+    return number == EIO || number == EBADMSG || number == EILSEQ || number == ENODATA;
+}
+
+int64_t slru_file_salvage(const slru_file *file, void *buffer, size_t bytes, uint64_t offset,
+                          uint32_t *unreadable, slru_error *error)
+{
+    slru_error failure;
+    int64_t got = slru_file_read(file, buffer, bytes, offset, &failure);
+    size_t done = 0;
+    size_t lost = 0;
+
+    *unreadable = 0;
+    if (got >= 0)
+        return got;
+    for (uint32_t sector = 0; done < bytes && is_bad_sector(&failure); sector++) {
+        const size_t piece = (size_t)slru_min(
+            bytes - done, DEVICE_SECTOR_BYTES - (offset + done) % DEVICE_SECTOR_BYTES);
+
+        got = slru_file_read(file, (char *)buffer + done, piece, offset + done, &failure);
+        if (got >= 0 && (size_t)got < piece)
+            return (int64_t)done + got;
+        if (got < 0) {
+            memset((char *)buffer + done, 0, piece);
+            *unreadable |= UINT32_C(1) << slru_min(sector, 31);
+            lost += piece;
+        }
+        done += piece;
+    }
+    if (!is_bad_sector(&failure) || (lost == bytes && bytes >= SLRU_PAGE_BYTES))
+        return slru_pass_on(SLRU_EIO, &failure, error);
     return (int64_t)done;
 }
 

@@ -12,29 +12,40 @@
 #include "os/base.h"
 
 typedef enum slru_sync_state {
-    SLRU_SYNC_IDLE,
-    SLRU_SYNC_RUNNING,
-    SLRU_SYNC_FAILED,
-    SLRU_SYNC_ABANDONED /* its process died, perhaps holding the only report of an error */
+    SLRU_SYNC_SOUND,
+    SLRU_SYNC_ABANDONED, /* a sync lost its process, perhaps with the only report of an error */
+    SLRU_SYNC_FAILED     /* for good */
 } slru_sync_state;
 
+typedef struct slru_sync_mishap {
+    int32_t system_errno;
+    char name[SLRU_NAME_BYTES]; /* what was being synced */
+} slru_sync_mishap;
+
 /*
- * What became of a directory's syncs, for all processes to see. Linux reports a failed write-back
- * to one sync only, and then treats the lost data as clean. If that report went to another process,
- * or to one that died, our own sync would succeed although the data is not on the disk (I10).
+ * What became of a directory's syncs, for all processes to see: store/sync.c says why.
  * Guard: only one thread syncs at a time.
  */
 typedef struct slru_sync_record {
     _Atomic uint32_t state; /* an slru_sync_state */
-    int32_t failed_errno;
-    char name[SLRU_NAME_BYTES]; /* what was being synced */
+    _Atomic bool running;
+    char name[SLRU_NAME_BYTES]; /* of the one that is running */
+    _Atomic uint64_t mishaps;
+    slru_sync_mishap death;                  /* the one that made the state SLRU_SYNC_ABANDONED */
+    slru_sync_mishap failure;                /* the one that made it SLRU_SYNC_FAILED */
+    _Atomic uint64_t proofs;                 /* how many have begun */
+    _Atomic uint64_t first_unanswered_proof; /* or 0 */
     _Atomic uint64_t count;
     _Atomic uint64_t total_ns;
     _Atomic uint64_t longest_ns;
 } slru_sync_record;
 
+/* Counts a mishap, and takes the record to `state` unless it is that bad already. */
+void slru_sync_record_mishap(slru_sync_record *record, slru_sync_state state, const char *name,
+                             int system_errno);
+
 typedef struct slru_directory {
-    slru_io io;                    /* with every member set */
+    slru_io io;                    /* with every member set, except perhaps sync_file_system */
     int descriptor;                /* -1 when closed */
     char *path;                    /* as it was given */
     char label[160];               /* the same, cut at the front to leave room in a message */
@@ -74,6 +85,12 @@ int slru_directory_sync(const slru_directory *directory, slru_error *error);
 /* Makes the directory's own name durable. */
 int slru_directory_sync_name(const slru_directory *directory, slru_error *error);
 
+/* Returns a new descriptor of the directory, which shares nothing with the first, or -1. */
+int slru_directory_reopen(const slru_directory *directory);
+
+/* Calls the table's member of that name on such a descriptor. Returns 0 or an errno. */
+int slru_directory_sync_file_system(const slru_directory *directory, int descriptor);
+
 /* A missing file is SLRU_ENOTFOUND. On failure it is left closed. */
 int slru_file_open(slru_file *file, const slru_directory *directory, const char *name,
                    slru_io_mode mode, slru_error *error);
@@ -87,6 +104,15 @@ int slru_file_finish(slru_file *file, int result, slru_error *error);
 /* Returns the bytes read, which are fewer than asked only at the end of the file. */
 int64_t slru_file_read(const slru_file *file, void *buffer, size_t bytes, uint64_t offset,
                        slru_error *error);
+
+/*
+ * The same, but a sector that the device cannot read is no failure. It reads as zeroes, and has its
+ * bit set in *unreadable, where the last bit stands for all from there on. A whole page's worth
+ * without one readable sector still fails, since it is more likely that the device is out of reach.
+ */
+int64_t slru_file_salvage(const slru_file *file, void *buffer, size_t bytes, uint64_t offset,
+                          uint32_t *unreadable, slru_error *error);
+
 int slru_file_write(const slru_file *file, const void *buffer, size_t bytes, uint64_t offset,
                     slru_error *error);
 int64_t slru_file_length(const slru_file *file, slru_error *error);

@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "os/cancel.h"
+#include "os/base.h"
 
 enum {
     RINGS_DRAINED_MAX = 64

@@ -2,6 +2,8 @@
 #ifndef SLRU_OS_ERROR_H
 #define SLRU_OS_ERROR_H
 
+#include <errno.h>
+
 #include <slru/slru.h>
 
 #include "os/base.h"
@@ -26,5 +28,19 @@ void slru_error_append(slru_error *error, const char *format, ...) SLRU_PRINTF(2
 
 /* Adds the place to an error that is already filled in. */
 void slru_error_locate(slru_error *error, const char *file, uint64_t offset);
+
+static inline bool slru_is_disk_full(int result, const slru_error *failure)
+{
+    return result == SLRU_EIO &&
+           (failure->system_errno == ENOSPC || failure->system_errno == EDQUOT);
+}
+
+/* Returns `result`, and if that is a failure copies its details to `error`. */
+static inline int slru_pass_on(int result, const slru_error *failure, slru_error *error)
+{
+    if (result < 0 && error != NULL)
+        *error = *failure;
+    return result;
+}
 
 #endif

@@ -3,11 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <slru/slru.h>
+
+#include "os/base.h"
 
 static int64_t or_errno(int64_t result)
 {
@@ -132,6 +137,38 @@ static int posix_sync_directory(void *context, int directory)
     return (int)or_errno(fsync(directory));
 }
 
+/*
+ * Before Linux 5.8, syncfs reported no write-back error. It still knows of none that a file system
+ * keeps to itself or leaves to another, as overlayfs does, so only these are believed.
+ */
+static bool syncfs_reports_errors(int directory)
+{
+    static const uint32_t believed[] = {0xEF53 /* ext4 */, 0x58465342 /* XFS */,
+                                        0x9123683E /* Btrfs */, 0xF2F52010 /* F2FS */,
+                                        0x01021994 /* tmpfs */};
+    struct utsname system;
+    struct statfs status;
+    char *rest;
+
+    if (uname(&system) != 0 || fstatfs(directory, &status) != 0)
+        return false;
+
+    const unsigned long major = strtoul(system.release, &rest, 10);
+    const unsigned long minor = strtoul(rest + (*rest == '.'), NULL, 10);
+
+    for (size_t i = 0; i < sizeof believed / sizeof *believed; i++) {
+        if ((uint32_t)status.f_type == believed[i])
+            return major > 5 || (major == 5 && minor >= 8);
+    }
+    return false;
+}
+
+static int posix_sync_file_system(void *context, int directory)
+{
+    (void)context;
+    return syncfs_reports_errors(directory) ? (int)or_errno(syncfs(directory)) : -ENOSYS;
+}
+
 const slru_io *slru_io_default(void)
 {
     static const slru_io table = {
@@ -147,6 +184,7 @@ const slru_io *slru_io_default(void)
         .remove = posix_remove,
         .list = posix_list,
         .sync_directory = posix_sync_directory,
+        .sync_file_system = posix_sync_file_system,
     };
 
     return &table;

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "os/assert.h"
+#include "os/base.h"
 #include "os/clock.h"
 #include "os/error.h"
 #include "os/host.h"
@@ -48,9 +48,8 @@ static void unlock_all_bytes(int descriptor)
 
 int slru_presence_open(slru_presence *presence, const slru_directory *directory, slru_error *error)
 {
-    *presence = (slru_presence){
-        .directory = directory,
-        .descriptor = openat(directory->descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    *presence =
+        (slru_presence){.directory = directory, .descriptor = slru_directory_reopen(directory)};
     return presence->descriptor >= 0 ? 0 : fail_to_lock(presence, error);
 }
 

@@ -11,9 +11,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "os/base.h"
 #include "os/clock.h"
 #include "os/error.h"
-#include "os/pause.h"
 #include "os/presence.h"
 
 enum {

@@ -1,7 +1,5 @@
 slru_sources += \
-	lib/os/assert.h \
 	lib/os/base.h \
-	lib/os/cancel.h \
 	lib/os/clock.c \
 	lib/os/clock.h \
 	lib/os/directory.c \
@@ -15,7 +13,6 @@ slru_sources += \
 	lib/os/io_posix.c \
 	lib/os/lock.c \
 	lib/os/lock.h \
-	lib/os/pause.h \
 	lib/os/presence.c \
 	lib/os/presence.h \
 	lib/os/shared.c \

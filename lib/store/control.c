@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "os/error.h"
-#include "os/pause.h"
-#include "store/failure.h"
 
 static int load_named(const slru_directory *directory, const char *name, slru_control *control,
                       slru_error *error)

@@ -2,13 +2,14 @@
 #ifndef SLRU_STORE_COPY_H
 #define SLRU_STORE_COPY_H
 
-#include "store/control.h"
+#include "os/presence.h"
 #include "store/store.h"
 
 typedef struct slru_copy {
+    const slru_store *source;
     slru_directory directory;
-    slru_geometry geometry;
-    slru_control control; /* the range to copy, in either format */
+    slru_presence presence; /* holds that directory's gate */
+    slru_control control;   /* the range to copy, in any format */
     uint64_t first_page;
     uint64_t next_page; /* the one to add next */
     uint32_t pending;   /* how many pages before that one are in `segment`, and not yet written */
@@ -17,12 +18,15 @@ typedef struct slru_copy {
 
 /*
  * Makes the directory if it is absent. Fails with SLRU_EINVAL if it is not empty, or with
- * SLRU_ENOTFOUND, SLRU_ENOMEM or SLRU_EIO, and then needs no ending.
+ * SLRU_EBUSY, SLRU_ENOTFOUND, SLRU_ENOMEM or SLRU_EIO, and then needs no ending.
  */
-int slru_copy_begin(slru_copy *copy, const slru_store *store, const char *path, slru_error *error);
+int slru_copy_begin(slru_copy *copy, const slru_store *source, const char *path, slru_error *error);
 
 /* Takes the log's durable range as the one to copy. The caller keeps truncation away. */
-void slru_copy_set_range(slru_copy *copy, const slru_store *store);
+void slru_copy_set_range(slru_copy *copy);
+
+/* Whether the engine has allowed the next page's segment to be missing or short, in a copy too. */
+bool slru_copy_may_skip(const slru_copy *copy);
 
 /* Adds the next page or, if `data` is NULL, leaves out the rest of its segment. */
 int slru_copy_add(slru_copy *copy, const void *data, slru_error *error);

@@ -1,37 +1,980 @@
-/* The journal's bytes, and its index. */
+/*
+ * The journal: how a checkpointed page is overwritten, and mended if that write is torn.
+ *
+ * No write is atomic: a power cut may leave noise in whatever was not synced. For a page that was
+ * added since the last checkpoint that is no loss, as redo makes it again from nothing. But a
+ * checkpointed page holds statuses whose WAL is gone. Such a page is "protected": it is overwritten
+ * only while the journal has a durable image of it (I15). A write of one goes like this.
+ *
+ *   1. Save.       The new image, with a new generation, goes into a free frame of the journal.
+ *   2. Sync.       The journal is synced, unless it has a durable image of the page already. An
+ *                  older one will do, since it too has everything that was checkpointed.
+ *   3. Overwrite.  The frame is marked as started, and the image goes into the segment.
+ *
+ * A checkpoint saves many pages ahead, so that they share step 2. At its end, and whenever the
+ * frames run out, the journal is drained:
+ *
+ *   4. Complete.   An overwrite that failed or lost its process is finished from its image.
+ *   5. Sync.       The segments are synced.
+ *   6. Receipt.    Each page's newest generation becomes its receipt (receipts.c). Those are
+ * synced.
+ *   7. Free.       The frames may be used again. The file is not touched.
+ *
+ * So an image counts if it is whole and newer than its page's receipt. Whoever reads the page lays
+ * the newest such image over the sectors that are invalid or older. Recovery is nothing but a drain
+ * of the frames that it finds in the file.
+ *
+ * For example, page 7 is checkpointed at generation 40, which is its receipt. An eviction writes
+ * generation 41, and syncs the journal. Another writes 42, without a sync, and the power fails: the
+ * frame of 42 is torn, and the segment has sectors of 41, of 42, and noise. Recovery finds that 41
+ * is whole and newer than the receipt, replaces the noise from it, and makes 41 the receipt. The
+ * page now has all that was checkpointed, and redo adds the rest. Had frame 41 been damaged as
+ * well, the noise would be reported. Nothing older than 40 can pass, because every checkpoint
+ * drains.
+ *
+ * The journal's lock is held for everything but the write of step 3, so that a process which is
+ * stopped there holds up nobody else's pages. That write holds the lock of an "overwrite" instead,
+ * and a drain either waits for it or leaves the page's frames as they are.
+ *
+ * The file's header has notes for start-up to check the other files by: the checkpoint's number,
+ * the durable end, and a recent receipt of each of the newest files of receipts.
+ */
 #include "store/journal.h"
 
 #include <string.h>
 
-#include "store/failure.h"
+#include "os/error.h"
 #include "store/receipts.h"
+#include "store/segment.h"
+#include "store/sync.h"
 
-static int64_t read_journal(const slru_directory *directory, void *buffer, size_t bytes,
-                            uint64_t offset, slru_error *error)
+enum {
+    FRAMES_MIN = 1,   /* the file always has room for so many, for a full disk */
+    GROWTH_FRAMES = 8 /* a sync costs twice as much if the file has grown, so it grows by many */
+};
+
+/* A page that is being drained, with its newest started image. */
+typedef struct drained_page {
+    uint64_t page; /* first, for slru_compare */
+    uint64_t receipt;
+    uint32_t frame;
+    bool unwritable; /* the disk is too full for its first write */
+} drained_page;
+
+typedef struct drain_plan {
+    slru_drain_aim aim;
+    uint32_t count;
+    drained_page pages[SLRU_JOURNAL_FRAMES]; /* ascending */
+    uint32_t busy_count;
+    uint32_t busy[SLRU_OVERWRITES_MAX]; /* the frames of overwrites that are under way */
+    uint64_t newest;                    /* as slru_journal_drain stores it */
+} drain_plan;
+
+static slru_lock *trade_lock_for_overwrite(slru_journal *journal, uint32_t frame);
+static int find_saved_image(const slru_store *store, uint64_t page, const void *data,
+                            uint8_t *image);
+static int save_image(slru_store *store, uint64_t page, const void *data, uint8_t *image,
+                      slru_error *error);
+static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error);
+static int sync_journal(const slru_store *store, slru_sync_manner manner, slru_error *error);
+static void settle_unsynced(slru_journal *journal, slru_frame_safety safety);
+static int lock_journal(const slru_store *store, slru_error *error);
+static int unlock_journal(const slru_store *store, int result);
+static int drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error);
+static int find_overwrites(slru_store *store, drain_plan *plan, slru_error *error);
+static void list_pages(const slru_store *store, drain_plan *plan);
+static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_error *error);
+static int write_again(slru_store *store, drained_page *item, slru_error *error);
+static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_error *error);
+static bool is_untouched(const slru_store *store, const slru_stored_page *stored,
+                         uint64_t generation);
+static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error);
+static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error);
+static void free_frames(slru_journal *journal, const drain_plan *plan);
+static uint32_t newest_frame(const slru_journal *journal, uint64_t page, slru_frame_state at_least,
+                             uint64_t *generation);
+static uint64_t newest_durable_generation(const slru_journal *journal, uint64_t page);
+static uint32_t first_free_frame(const slru_journal *journal);
+static void enter_frame(slru_journal *journal, uint32_t frame, uint64_t page, uint64_t generation,
+                        slru_frame_state state, slru_frame_safety safety);
+static int read_image(const slru_directory *directory, const slru_identity *identity,
+                      uint32_t frame, uint64_t generation, uint8_t *image, slru_error *error);
+static int grow(slru_journal *journal, const slru_directory *directory, uint32_t frames,
+                slru_error *error);
+static int write_frame(slru_journal *journal, const slru_directory *directory, uint32_t frame,
+                       const uint8_t *image, slru_error *error);
+static int note_checkpoint(const slru_store *store, uint64_t number, slru_error *error);
+static int note_durable_end(const slru_store *store, uint64_t durable_end, slru_error *error);
+static int write_journal(const slru_directory *directory, slru_io_mode mode, const void *buffer,
+                         size_t bytes, uint64_t offset, slru_error *error);
+static int open_to_change(slru_file *file, const slru_directory *directory, slru_io_mode mode,
+                          slru_error *error);
+
+/* ---- Overwriting a page: steps 1 to 3 ----------------------------------------------------- */
+
+int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    slru_journal *journal = &store->ledger->journal;
+    uint8_t image[SLRU_IMAGE_BYTES];
+    slru_file file;
+
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    int frame = find_saved_image(store, page, data, image);
+
+    if (frame < 0)
+        frame = save_image(store, page, data, image, error);
+
+    int result = frame < 0 ? frame : 0;
+
+    if (result == 0 && newest_durable_generation(journal, page) == 0)
+        result = sync_journal(store, SLRU_OUT_OF_TURN, error);
+    if (result == 0)
+        result = slru_segment_open_to_write(store, &file, page, error);
+    if (result < 0)
+        return unlock_journal(store, result);
+    SLRU_ASSERT(newest_durable_generation(journal, page) != 0); /* (I15) */
+    atomic_store(&journal->states[frame], SLRU_FRAME_STARTED);
+
+    slru_lock *held = trade_lock_for_overwrite(journal, (uint32_t)frame);
+
+    result = slru_segment_put(store, &file, page, image, error);
+    if (result == 0)
+        atomic_store(&journal->states[frame], SLRU_FRAME_APPLIED);
+    slru_lock_release(held);
+    return result;
+}
+
+/* Returns the lock that the caller now holds: still the journal's, if every overwrite is taken. */
+static slru_lock *trade_lock_for_overwrite(slru_journal *journal, uint32_t frame)
+{
+    for (size_t i = 0; i < SLRU_OVERWRITES_MAX; i++) {
+        slru_overwrite *overwrite = &journal->overwrites[i];
+
+        if (slru_lock_try(&overwrite->lock) != SLRU_REFUSED) {
+            overwrite->frame = frame;
+            slru_lock_release(&journal->lock);
+            return &overwrite->lock;
+        }
+    }
+    return &journal->lock;
+}
+
+bool slru_store_write_would_sync(const slru_store *store, uint64_t page)
+{
+    return slru_store_is_protected(store, page) &&
+           newest_frame(&store->ledger->journal, page, SLRU_FRAME_SAVED, &(uint64_t){0}) ==
+               SLRU_NO_FRAME;
+}
+
+int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    uint8_t image[SLRU_IMAGE_BYTES];
+
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    const int frame = save_image(store, page, data, image, error);
+
+    return unlock_journal(store, frame < 0 ? frame : 0);
+}
+
+/* Once the frame counts as started, a drain completes its write. */
+int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    uint8_t image[SLRU_IMAGE_BYTES];
+
+    SLRU_ASSERT(page < atomic_load(&store->ledger->durable_end));
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    const int frame = save_image(store, page, data, image, error);
+    const int result = frame < 0 ? frame : sync_journal(store, SLRU_OUT_OF_TURN, error);
+
+    if (result == 0)
+        atomic_store(&store->ledger->journal.states[frame], SLRU_FRAME_STARTED);
+    return unlock_journal(store, result);
+}
+
+/* Returns the frame in which the page was saved ahead with this very data, or -1. */
+static int find_saved_image(const slru_store *store, uint64_t page, const void *data,
+                            uint8_t *image)
+{
+    const slru_journal *journal = &store->ledger->journal;
+    uint64_t generation;
+    const uint32_t frame = newest_frame(journal, page, SLRU_FRAME_SAVED, &generation);
+
+    if (frame == SLRU_NO_FRAME || atomic_load(&journal->states[frame]) != SLRU_FRAME_SAVED ||
+        journal->safety[frame] == SLRU_FRAME_UNSAFE ||
+        read_image(&store->directory, &store->ledger->identity, frame, generation, image, NULL) !=
+            1)
+        return -1;
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        if (memcmp(image + sector * SLRU_SECTOR_BYTES,
+                   (const uint8_t *)data + sector * SLRU_SECTOR_PAYLOAD_BYTES,
+                   slru_sector_payload_bytes(sector)) != 0)
+            return -1;
+    }
+    return (int)frame;
+}
+
+/* Encodes a new image and returns its frame. If the journal or the disk is full, it drains first.
+ */
+static int save_image(slru_store *store, uint64_t page, const void *data, uint8_t *image,
+                      slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    slru_journal *journal = &ledger->journal;
+    const uint64_t generation = atomic_fetch_add(&ledger->generation, 1);
+    slru_error failure;
+    int result = slru_receipts_reserve(store, page, &failure);
+
+    slru_image_encode(&ledger->identity, page, generation, data, image);
+    if (result == 0 && first_free_frame(journal) == SLRU_JOURNAL_FRAMES)
+        result = drain(store, SLRU_DRAIN_FOR_ROOM, NULL, &failure);
+    if (result == 0 && first_free_frame(journal) == SLRU_JOURNAL_FRAMES)
+        result = drain(store, SLRU_DRAIN_ALL, NULL, &failure);
+    if (result < 0)
+        return slru_pass_on(result, &failure, error);
+    result = write_free_frame(store, image, &failure);
+    if (slru_is_disk_full(result, &failure) && atomic_load(&journal->used) > 0 &&
+        (result = drain(store, SLRU_DRAIN_ALL, NULL, &failure)) == 0)
+        result = write_free_frame(store, image, &failure);
+    if (result < 0)
+        return slru_pass_on(result, &failure, error);
+
+    const uint32_t frame = first_free_frame(journal);
+
+    journal->unnumbered = true;
+    enter_frame(journal, frame, page, generation, SLRU_FRAME_SAVED, SLRU_FRAME_UNSYNCED);
+    SLRU_PAUSE("journal.appended");
+    return (int)frame;
+}
+
+static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error)
+{
+    slru_journal *journal = &store->ledger->journal;
+    const uint32_t frame = first_free_frame(journal);
+    const bool grows = frame >= journal->capacity;
+    const int result = write_frame(journal, &store->directory, frame, image, error);
+
+    if (result == 0 && grows)
+        (void)grow(journal, &store->directory, frame + GROWTH_FRAMES, NULL);
+    return result;
+}
+
+/* Makes durable the images that were added since the last sync. */
+static int sync_journal(const slru_store *store, slru_sync_manner manner, slru_error *error)
 {
     slru_file file;
-    int64_t got = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
+    int result = open_to_change(&file, &store->directory, SLRU_IO_WRITE, error);
+
+    SLRU_ASSERT(slru_lock_is_mine(&store->ledger->journal.lock));
+    if (result < 0)
+        return result;
+    result = slru_sync_file(store, &file, manner, error);
+    settle_unsynced(&store->ledger->journal, result == 0 ? SLRU_FRAME_DURABLE : SLRU_FRAME_UNSAFE);
+    return result;
+}
+
+static void settle_unsynced(slru_journal *journal, slru_frame_safety safety)
+{
+    for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
+        if (journal->safety[frame] == SLRU_FRAME_UNSYNCED)
+            journal->safety[frame] = (uint8_t)safety;
+    }
+}
+
+/*
+ * A holder that died may have been in a sync, and the only one to be told that the unsynced images
+ * were lost. They would stay readable, and a later sync would succeed without writing them.
+ */
+static int lock_journal(const slru_store *store, slru_error *error)
+{
+    slru_grant grant;
+    const int result = slru_store_lock(store, &store->ledger->journal.lock, &grant, error);
+
+    if (grant == SLRU_INHERITED)
+        settle_unsynced(&store->ledger->journal, SLRU_FRAME_UNSAFE);
+    return result;
+}
+
+static int unlock_journal(const slru_store *store, int result)
+{
+    slru_lock_release(&store->ledger->journal.lock);
+    return result;
+}
+
+/* ---- Draining: steps 4 to 7 --------------------------------------------------------------- */
+
+int slru_journal_drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error)
+{
+    const int result = lock_journal(store, error);
+
+    return result < 0 ? result : unlock_journal(store, drain(store, aim, newest, error));
+}
+
+/*
+ * A sync of another process may fail, or lose that process, between our writes and our own sync of
+ * the same file. Ours then proves nothing, so we start over.
+ */
+static int drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    drain_plan plan = {.aim = aim, .newest = UINT64_MAX};
+    int result = find_overwrites(store, &plan, error);
+
+    SLRU_ASSERT(slru_lock_is_mine(&ledger->journal.lock));
+    for (bool done = false; result == 0 && !done;) {
+        const uint64_t mishaps = slru_sync_mishaps(store);
+
+        list_pages(store, &plan);
+        result = complete_writes(store, &plan, atomic_load(&ledger->sync.state) != SLRU_SYNC_SOUND,
+                                 error);
+        if (result == 0)
+            result = sync_segments(store, &plan, error);
+        SLRU_PAUSE("drain.synced");
+        if (result == 0 && slru_sync_mishaps(store) == mishaps)
+            result = issue_receipts(store, &plan, error);
+        done = slru_sync_mishaps(store) == mishaps;
+    }
+    if (result < 0)
+        return result;
+    SLRU_PAUSE("drain.receipted");
+    free_frames(&ledger->journal, &plan);
+    if (newest != NULL)
+        *newest = plan.newest;
+    return 0;
+}
+
+/* No overwrite can begin while we have the journal's lock, so one that has ended stays so. */
+static int find_overwrites(slru_store *store, drain_plan *plan, slru_error *error)
+{
+    for (size_t i = 0; i < SLRU_OVERWRITES_MAX; i++) {
+        slru_overwrite *overwrite = &store->ledger->journal.overwrites[i];
+        slru_grant grant = slru_lock_try(&overwrite->lock);
+
+        if (grant == SLRU_REFUSED && plan->aim == SLRU_DRAIN_FOR_ROOM) {
+            plan->busy[plan->busy_count++] = overwrite->frame;
+            continue;
+        }
+        if (grant == SLRU_REFUSED && slru_store_lock(store, &overwrite->lock, &grant, error) < 0)
+            return SLRU_EBUSY;
+        slru_lock_release(&overwrite->lock);
+    }
+    return 0;
+}
+
+/* The frame from which the page is being overwritten, or SLRU_NO_FRAME. */
+static uint32_t busy_frame(const slru_journal *journal, const drain_plan *plan, uint64_t page)
+{
+    for (uint32_t i = 0; i < plan->busy_count; i++) {
+        if (atomic_load(&journal->pages[plan->busy[i]]) == page)
+            return plan->busy[i];
+    }
+    return SLRU_NO_FRAME;
+}
+
+static void list_pages(const slru_store *store, drain_plan *plan)
+{
+    const slru_journal *journal = &store->ledger->journal;
+
+    plan->count = 0;
+    for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
+        const uint64_t page = atomic_load(&journal->pages[frame]);
+        uint64_t generation;
+
+        if (slru_journal_find(journal, page, &generation) == frame &&
+            page >= slru_store_horizon_page(store) &&
+            busy_frame(journal, plan, page) == SLRU_NO_FRAME)
+            plan->pages[plan->count++] =
+                (drained_page){.page = page, .receipt = generation, .frame = frame};
+    }
+    qsort(plan->pages, plan->count, sizeof *plan->pages, slru_compare);
+}
+
+static bool is_missing_segment(int result, const slru_error *failure)
+{
+    return result == SLRU_ECORRUPT && failure->system_errno == ENOENT;
+}
+
+/*
+ * After a sync has failed or lost its process, the kernel may show bytes that it will never write,
+ * so then `all` pages are written again. That is why commits go on while checkpoints fail.
+ *
+ * Two failures must not keep the journal full for ever. A segment that is gone is damage whatever
+ * we do, and its receipts still expose an old copy that is put in its place. A page that never had
+ * room in its segment was never checkpointed, and is still dirty in the cache.
+ */
+static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_error *error)
+{
+    for (drained_page *item = plan->pages; item < plan->pages + plan->count; item++) {
+        slru_error failure;
+
+        if (!all && atomic_load(&store->ledger->journal.states[item->frame]) == SLRU_FRAME_APPLIED)
+            continue;
+
+        const int result = write_again(store, item, &failure);
+
+        item->unwritable = slru_is_disk_full(result, &failure) &&
+                           item->page >= atomic_load(&store->ledger->durable_end);
+        if (result < 0 && !item->unwritable && !is_missing_segment(result, &failure))
+            return slru_pass_on(result, &failure, error);
+    }
+    return 0;
+}
+
+static int write_again(slru_store *store, drained_page *item, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    slru_stored_page stored = {.page = item->page};
+    slru_file file;
+    int result = read_stored_page(store, &stored, error);
+
+    if (result < 0)
+        return result;
+    if (slru_receipt_generation(stored.receipt) >= item->receipt) {
+        item->receipt = stored.receipt; /* an image that was drained before a crash */
+        return 0;
+    }
+
+    const bool untouched = is_untouched(store, &stored, item->receipt);
+
+    result =
+        slru_journal_mend(&ledger->journal, &store->directory, &ledger->identity, &stored, error);
+    if (result == 0 && slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes,
+                                        item->receipt) != 0) {
+        result = slru_fail(error, SLRU_ECORRUPT,
+                           "%s/%s has lost a page that was being written; close the log "
+                           "everywhere, open it with SLRU_RECOVER and replay WAL",
+                           store->directory.label, SLRU_JOURNAL_NAME);
+        slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
+    }
+    if (result == 0 && untouched && ledger->journal.safety[item->frame] != SLRU_FRAME_DURABLE) {
+        result = write_frame(&ledger->journal, &store->directory, item->frame, stored.image, error);
+        if (result == 0) {
+            ledger->journal.safety[item->frame] = SLRU_FRAME_UNSYNCED;
+            result = sync_journal(store, SLRU_OUT_OF_TURN, error);
+        }
+    }
+    if (result == 0)
+        result = slru_segment_open_to_write(store, &file, item->page, error);
+    return result < 0 ? result : slru_segment_put(store, &file, item->page, stored.image, error);
+}
+
+static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_error *error)
+{
+    slru_file file;
+    int64_t got = slru_segment_open_to_write(store, &file, stored->page, error);
 
     if (got == 0)
-        got = slru_file_read(&file, buffer, bytes, offset, error);
+        got = slru_file_salvage(&file, stored->image, sizeof stored->image,
+                                slru_geometry_offset(&store->geometry, stored->page),
+                                &stored->unreadable, error);
     (void)slru_file_finish(&file, 0, NULL);
-    return got;
+    stored->bytes = got < 0 ? 0 : (size_t)got;
+    return got < 0 ? (int)got : slru_receipt_of(store, stored->page, &stored->receipt, error);
 }
 
-/* A journal that was removed under an open log is an I/O error, and not a log that is absent. */
-static int open_to_change(slru_file *file, const slru_directory *directory, slru_io_mode mode,
-                          slru_error *error)
+/*
+ * Whether the segment has a whole older version of the page, and no sector of this image. The
+ * image's process may then have died before the image was synced, or after a sync of it had failed.
+ * The segment would have the only durable copy, so the caller must sync the image before it
+ * overwrites that.
+ */
+static bool is_untouched(const slru_store *store, const slru_stored_page *stored,
+                         uint64_t generation)
 {
-    const int result = slru_file_open(file, directory, SLRU_JOURNAL_NAME, mode, error);
+    const slru_identity *identity = &store->ledger->identity;
 
-    if (result == SLRU_ENOTFOUND && error != NULL)
-        error->code = SLRU_EIO;
-    return result == SLRU_ENOTFOUND ? SLRU_EIO : result;
+    return slru_image_lacks(identity, stored->page, stored->image, stored->bytes, 0) == 0 &&
+           slru_image_lacks(identity, stored->page, stored->image, stored->bytes, generation) ==
+               SLRU_ALL_SECTORS;
 }
 
-int slru_journal_open(slru_file *file, const slru_directory *directory, slru_error *error)
+static bool starts_group(const drain_plan *plan, uint32_t index, uint64_t group_pages)
 {
-    return open_to_change(file, directory, SLRU_IO_WRITE, error);
+    return index == 0 ||
+           plan->pages[index].page / group_pages != plan->pages[index - 1].page / group_pages;
+}
+
+static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error)
+{
+    for (uint32_t i = 0; i < plan->count; i++) {
+        const uint64_t segment = plan->pages[i].page / SLRU_SEGMENT_PAGES;
+        slru_error failure;
+        slru_file file;
+
+        if (!starts_group(plan, i, SLRU_SEGMENT_PAGES))
+            continue;
+
+        int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
+
+        if (is_missing_segment(result, &failure) && (plan->aim != SLRU_DRAIN_FOR_CHECKPOINT ||
+                                                     segment < store->ledger->first_whole_segment))
+            continue;
+        if (result == 0)
+            result = slru_segment_sync(store, &file, segment, SLRU_REGARDLESS, &failure);
+        if (result < 0)
+            return slru_pass_on(result, &failure, error);
+        plan->newest = plan->pages[i].page;
+    }
+    return 0;
+}
+
+static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error)
+{
+    slru_journal *journal = &store->ledger->journal;
+    const drained_page *pages = plan->pages;
+    int result = 0;
+
+    /* From its receipt on, an image no longer counts, even if we then fail to free its frame. */
+    for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
+        if (busy_frame(journal, plan, atomic_load(&journal->pages[frame])) == SLRU_NO_FRAME)
+            journal->safety[frame] = SLRU_FRAME_UNSAFE;
+    }
+
+    /* Neighbouring pages of one segment share a write. */
+    for (uint32_t i = 0, run; result == 0 && i < plan->count; i += (uint32_t)slru_max(run, 1)) {
+        uint64_t receipts[SLRU_SEGMENT_PAGES];
+
+        for (run = 0; i + run < plan->count && !pages[i + run].unwritable &&
+                      pages[i + run].page == pages[i].page + run &&
+                      (run == 0 || !starts_group(plan, i + run, SLRU_SEGMENT_PAGES));
+             run++)
+            receipts[run] = pages[i + run].receipt;
+        if (run > 0)
+            result = slru_receipts_write(&store->directory, &store->ledger->identity, pages[i].page,
+                                         run, receipts, error);
+    }
+
+    slru_receipt latest = {0};
+
+    for (uint32_t i = 0; result == 0 && i < plan->count; i++) {
+        if (!pages[i].unwritable && pages[i].receipt > latest.generation)
+            latest = (slru_receipt){.page = pages[i].page, .generation = pages[i].receipt};
+        if (i + 1 < plan->count && !starts_group(plan, i + 1, SLRU_RECEIPTS_PER_FILE))
+            continue;
+        result = slru_receipts_sync(store, pages[i].page, SLRU_REGARDLESS, error);
+        if (result == 0)
+            slru_journal_note_receipt(store, latest);
+        latest = (slru_receipt){0};
+    }
+    return result;
+}
+
+/*
+ * A page that is being overwritten keeps that frame, its newest durable one and all that are newer.
+ * A page's newest image goes last: if we died, the next drain would take an older one's generation
+ * for the receipt.
+ */
+static void free_frames(slru_journal *journal, const drain_plan *plan)
+{
+    uint32_t used = atomic_load(&journal->used);
+
+    for (uint32_t frame = 0; frame < used; frame++) {
+        const uint64_t page = atomic_load(&journal->pages[frame]);
+        const uint32_t busy = busy_frame(journal, plan, page);
+        uint64_t kept_from;
+
+        if (busy != SLRU_NO_FRAME)
+            kept_from = slru_min(atomic_load(&journal->generations[busy]),
+                                 newest_durable_generation(journal, page));
+        else
+            (void)slru_journal_find(journal, page, &kept_from);
+        if (atomic_load(&journal->generations[frame]) < kept_from)
+            atomic_store(&journal->states[frame], SLRU_FRAME_FREE);
+    }
+    for (uint32_t frame = 0; frame < used; frame++) {
+        if (busy_frame(journal, plan, atomic_load(&journal->pages[frame])) == SLRU_NO_FRAME)
+            atomic_store(&journal->states[frame], SLRU_FRAME_FREE);
+    }
+    while (used > 0 && atomic_load(&journal->states[used - 1]) == SLRU_FRAME_FREE)
+        used--;
+    atomic_store(&journal->used, used);
+}
+
+/* ---- Checkpoints, truncation, erasure and closing ----------------------------------------- */
+
+bool slru_store_protect(slru_store *store, uint64_t end_page)
+{
+    if (store->ledger->has_journal)
+        slru_raise(&store->ledger->protected_end, end_page);
+    return store->ledger->has_journal;
+}
+
+int slru_store_begin_saves(slru_store *store, uint32_t count, slru_error *error)
+{
+    const bool fits = atomic_load(&store->ledger->journal.used) + count <= SLRU_JOURNAL_FRAMES;
+
+    return fits ? 0 : slru_journal_drain(store, SLRU_DRAIN_FOR_ROOM, NULL, error);
+}
+
+/*
+ * A checkpoint that adds pages replaces the control file, which then carries its number. One that
+ * only changes old pages has all of them in the journal by now, so its number goes there too, under
+ * the same sync.
+ */
+int slru_store_end_saves(slru_store *store, uint64_t end_page, bool is_last_round,
+                         slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    slru_journal *journal = &ledger->journal;
+    int result = lock_journal(store, error);
+
+    if (result < 0)
+        return result;
+
+    const bool numbers =
+        is_last_round && journal->unnumbered && end_page <= atomic_load(&ledger->durable_end);
+
+    if (numbers) {
+        journal->checkpoint = slru_journal_draw_number(store);
+        result = note_checkpoint(store, journal->checkpoint, error);
+    }
+    if (result == 0 && (numbers || memchr(journal->safety, SLRU_FRAME_UNSYNCED,
+                                          atomic_load(&journal->used)) != NULL))
+        result = sync_journal(store, SLRU_IF_ALL_IS_WELL, error);
+    if (result == 0 && is_last_round)
+        journal->unnumbered = false;
+    return unlock_journal(store, result);
+}
+
+/*
+ * A checkpoint that failed may have left its number in a file, and a copy taken then must not pass
+ * for what the next checkpoint makes. Even and odd numbers have a note each, and the new one must
+ * not go where the last good one is.
+ */
+uint64_t slru_journal_draw_number(slru_store *store)
+{
+    slru_ledger *ledger = store->ledger;
+    const uint64_t last = atomic_load(&ledger->checkpoint);
+
+    ledger->drawn_checkpoint += (ledger->drawn_checkpoint - last) % 2 + 1;
+    return ledger->drawn_checkpoint;
+}
+
+/*
+ * If an older control file were put back, the pages added since would pass for a crash's, in which
+ * whatever is missing reads as zeroes. The notes serve only to expose that, and to rebuild a lost
+ * control file, so they can wait for the journal's next sync, or even be lost.
+ */
+void slru_journal_note_control(slru_store *store)
+{
+    (void)note_durable_end(store, atomic_load(&store->ledger->durable_end), NULL);
+    (void)note_checkpoint(store, atomic_load(&store->ledger->checkpoint), NULL);
+}
+
+/* Like those, it need not be durable. But the receipt must be. */
+void slru_journal_note_receipt(slru_store *store, slru_receipt receipt)
+{
+    uint8_t note[2 * SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_receipt(&store->ledger->identity, receipt, note);
+
+    if (receipt.generation != 0)
+        (void)write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, NULL);
+}
+
+/*
+ * A drain that began before the horizon moved may still write to a dead segment, and so create it
+ * again (I9). Taking the lock waits for that, and whoever takes it after us sees the new horizon.
+ */
+int slru_journal_await_drain(slru_store *store, slru_error *error)
+{
+    if (!store->ledger->has_journal)
+        return 0;
+
+    const int result = lock_journal(store, error);
+
+    return result < 0 ? result : unlock_journal(store, 0);
+}
+
+/*
+ * After another crash, an old image could be written over the new page of the same number. The note
+ * of the durable end would also make the erased pages look lost. So the journal is drained, and the
+ * lower end noted and synced, before any page goes.
+ */
+int slru_journal_forget_from(slru_store *store, uint64_t end_page, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+
+    if (atomic_load(&ledger->protected_end) <= end_page)
+        return 0;
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    int result = drain(store, SLRU_DRAIN_ALL, NULL, error);
+
+    ledger->journal.unnumbered = true;
+    if (result == 0)
+        result =
+            note_durable_end(store, slru_min(atomic_load(&ledger->durable_end), end_page), error);
+    if (result == 0)
+        result = sync_journal(store, SLRU_IF_ALL_IS_WELL, error);
+    if (result == 0)
+        atomic_store(&ledger->protected_end, end_page);
+    return unlock_journal(store, result);
+}
+
+/* Opening a clean log does not look at the frames, so none may be needed. */
+int slru_journal_close(slru_store *store, slru_error *error)
+{
+    slru_journal *journal = &store->ledger->journal;
+    slru_file file;
+
+    if (!store->ledger->has_journal)
+        return 0;
+
+    const int result = slru_journal_drain(store, SLRU_DRAIN_ALL, NULL, error);
+
+    if (result == 0 && journal->capacity > FRAMES_MIN &&
+        open_to_change(&file, &store->directory, SLRU_IO_WRITE, NULL) == 0) {
+        journal->capacity = FRAMES_MIN;
+        (void)slru_file_finish(&file, slru_file_resize(&file, slru_frame_offset(FRAMES_MIN), NULL),
+                               NULL);
+    }
+    return result;
+}
+
+/* ---- Mending a page ----------------------------------------------------------------------- */
+
+/*
+ * An image that is no newer than the receipt was drained, and later versions of its page may have
+ * come and gone since. Mending with it would turn damage into statuses that are silently outdated.
+ *
+ * An entry of a plain page may cross sectors, so there a mixture of writes is replaced whole.
+ */
+int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
+                      const slru_identity *identity, slru_stored_page *stored, slru_error *error)
+{
+    uint8_t saved[SLRU_IMAGE_BYTES];
+    uint64_t generation;
+    const uint32_t frame = slru_journal_find(journal, stored->page, &generation);
+
+    if (generation <= slru_receipt_generation(stored->receipt))
+        return 0;
+    stored->receipt = generation;
+
+    const uint32_t unusable =
+        slru_image_unusable(identity, stored->page, stored->image, stored->bytes, generation);
+    const int found =
+        unusable == 0 ? 0 : read_image(directory, identity, frame, generation, saved, error);
+
+    if (found <= 0)
+        return found;
+    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
+        const size_t at = sector * SLRU_SECTOR_BYTES;
+
+        if ((unusable >> sector & 1) != 0)
+            memcpy(stored->image + at, saved + at, SLRU_SECTOR_BYTES);
+    }
+    stored->bytes = SLRU_IMAGE_BYTES;
+    return 0;
+}
+
+/* ---- The index ---------------------------------------------------------------------------- */
+
+uint32_t slru_journal_find(const slru_journal *journal, uint64_t page, uint64_t *generation)
+{
+    return newest_frame(journal, page, SLRU_FRAME_STARTED, generation);
+}
+
+static bool holds_page(const slru_journal *journal, uint32_t frame, uint64_t page,
+                       slru_frame_state at_least)
+{
+    return atomic_load(&journal->pages[frame]) == page &&
+           atomic_load(&journal->states[frame]) >= at_least;
+}
+
+/*
+ * A frame may be reused between our look at its page and our look at its generation, so we look at
+ * the page again. If it was reused for the same page and that write has started too, the caller
+ * hears of the write and reads again (I6).
+ */
+static uint32_t newest_frame(const slru_journal *journal, uint64_t page, slru_frame_state at_least,
+                             uint64_t *generation)
+{
+    const uint32_t used = atomic_load(&journal->used);
+    uint32_t newest = SLRU_NO_FRAME;
+
+    *generation = 0;
+    for (uint32_t frame = 0; frame < used; frame++) {
+        if (!holds_page(journal, frame, page, at_least))
+            continue;
+
+        const uint64_t found = atomic_load(&journal->generations[frame]);
+
+        if (found > *generation && holds_page(journal, frame, page, at_least)) {
+            newest = frame;
+            *generation = found;
+        }
+    }
+    return newest;
+}
+
+/* Returns 0 if the page has no durable image. */
+static uint64_t newest_durable_generation(const slru_journal *journal, uint64_t page)
+{
+    uint64_t newest = 0;
+
+    for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
+        if (journal->safety[frame] == SLRU_FRAME_DURABLE &&
+            holds_page(journal, frame, page, SLRU_FRAME_SAVED))
+            newest = slru_max(newest, atomic_load(&journal->generations[frame]));
+    }
+    return newest;
+}
+
+/* Returns SLRU_JOURNAL_FRAMES if there is none. */
+static uint32_t first_free_frame(const slru_journal *journal)
+{
+    uint32_t frame = 0;
+
+    while (frame < SLRU_JOURNAL_FRAMES && atomic_load(&journal->states[frame]) != SLRU_FRAME_FREE)
+        frame++;
+    return frame;
+}
+
+/* The state comes last, so a death before it leaves the frame free. */
+static void enter_frame(slru_journal *journal, uint32_t frame, uint64_t page, uint64_t generation,
+                        slru_frame_state state, slru_frame_safety safety)
+{
+    journal->safety[frame] = (uint8_t)safety;
+    atomic_store(&journal->pages[frame], page);
+    atomic_store(&journal->generations[frame], generation);
+    if (frame >= atomic_load(&journal->used))
+        atomic_store(&journal->used, frame + 1);
+    atomic_store(&journal->states[frame], (uint8_t)state);
+}
+
+int slru_journal_init_locks(slru_journal *journal)
+{
+    int failure = slru_lock_init(&journal->lock);
+
+    for (size_t i = 0; failure == 0 && i < SLRU_OVERWRITES_MAX; i++)
+        failure = slru_lock_init(&journal->overwrites[i].lock);
+    return failure;
+}
+
+/* ---- The file ----------------------------------------------------------------------------- */
+
+int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
+                         const slru_identity *identity, slru_error *error)
+{
+    uint8_t header[SLRU_JOURNAL_HEADER_BYTES] = {0};
+    uint32_t unreadable;
+    slru_file file;
+    int64_t length = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
+
+    if (length == 0)
+        length = slru_file_salvage(&file, header, sizeof header, 0, &unreadable, error);
+    if (length >= 0)
+        length = slru_file_length(&file, error);
+    (void)slru_file_finish(&file, 0, NULL);
+    if (length < 0)
+        return (int)length;
+    journal->capacity = slru_frames_in((uint64_t)length);
+    journal->found = slru_notes_decode(identity, header);
+    journal->checkpoint = journal->found.checkpoint;
+    return 0;
+}
+
+/* After a sync that failed, these images may be only in the kernel's cache, so none is safe. */
+int slru_journal_load(slru_journal *journal, const slru_directory *directory,
+                      const slru_identity *identity, uint64_t first_generation,
+                      uint64_t durable_end, uint64_t *highest, slru_error *error)
+{
+    slru_file file;
+    int result = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
+
+    *highest = 0;
+    for (uint32_t frame = 0; result == 0 && frame < journal->capacity; frame++) {
+        uint8_t image[SLRU_IMAGE_BYTES] = {0};
+        uint32_t unreadable;
+        uint64_t generation;
+        uint64_t page;
+        const int64_t got = slru_file_salvage(&file, image, sizeof image, slru_frame_offset(frame),
+                                              &unreadable, error);
+
+        result = got < 0 ? (int)got : 0;
+        if (got < 0 || !slru_frame_decode(identity, image, &page, &generation))
+            continue;
+        *highest = slru_max(*highest, generation);
+        if (generation >= first_generation && page < durable_end)
+            enter_frame(journal, frame, page, generation, SLRU_FRAME_STARTED, SLRU_FRAME_UNSAFE);
+    }
+    (void)slru_file_finish(&file, 0, NULL);
+    return result;
+}
+
+/* Returns 1 if the frame holds the image of that generation, whole, and otherwise 0 or SLRU_EIO. */
+static int read_image(const slru_directory *directory, const slru_identity *identity,
+                      uint32_t frame, uint64_t generation, uint8_t *image, slru_error *error)
+{
+    uint64_t found_page;
+    uint64_t found_generation;
+    slru_error failure;
+    slru_file file;
+    int64_t got = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, &failure);
+
+    if (got == 0)
+        got = slru_file_read(&file, image, SLRU_IMAGE_BYTES, slru_frame_offset(frame), &failure);
+    (void)slru_file_finish(&file, 0, NULL);
+    if (got == SLRU_EIO)
+        return slru_pass_on(SLRU_EIO, &failure, error);
+    return got == SLRU_IMAGE_BYTES &&
+           slru_frame_decode(identity, image, &found_page, &found_generation) &&
+           found_generation == generation;
+}
+
+int slru_journal_provide(slru_journal *journal, const slru_directory *directory, slru_error *error)
+{
+    static const uint8_t blank[SLRU_JOURNAL_HEADER_BYTES];
+    const int result = journal->capacity == 0 && journal->checkpoint == 0
+                           ? write_journal(directory, SLRU_IO_CREATE, blank, sizeof blank, 0, error)
+                           : 0;
+
+    return result < 0 ? result : grow(journal, directory, FRAMES_MIN, error);
+}
+
+/* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */
+static int grow(slru_journal *journal, const slru_directory *directory, uint32_t frames,
+                slru_error *error)
+{
+    static const uint8_t blank[SLRU_IMAGE_BYTES];
+    int result = 0;
+
+    while (result == 0 && journal->capacity < slru_min(frames, SLRU_JOURNAL_FRAMES))
+        result = write_frame(journal, directory, journal->capacity, blank, error);
+    return result;
+}
+
+static int write_frame(slru_journal *journal, const slru_directory *directory, uint32_t frame,
+                       const uint8_t *image, slru_error *error)
+{
+    const int result = write_journal(directory, SLRU_IO_WRITE, image, SLRU_IMAGE_BYTES,
+                                     slru_frame_offset(frame), error);
+
+    if (result == 0 && frame >= journal->capacity)
+        journal->capacity = frame + 1;
+    return result;
+}
+
+static int note_checkpoint(const slru_store *store, uint64_t number, slru_error *error)
+{
+    uint8_t note[SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_checkpoint(&store->ledger->identity, number, note);
+
+    return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
+}
+
+static int note_durable_end(const slru_store *store, uint64_t durable_end, slru_error *error)
+{
+    uint8_t note[SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_durable_end(&store->ledger->identity, durable_end, note);
+
+    return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
 }
 
 static int write_journal(const slru_directory *directory, slru_io_mode mode, const void *buffer,
@@ -45,200 +988,13 @@ static int write_journal(const slru_directory *directory, slru_io_mode mode, con
     return slru_file_finish(&file, result, error);
 }
 
-int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
-                         const slru_identity *identity, slru_error *error)
+/* A journal that was removed under an open log is an I/O error, and not a log that is absent. */
+static int open_to_change(slru_file *file, const slru_directory *directory, slru_io_mode mode,
+                          slru_error *error)
 {
-    uint8_t notes[SLRU_JOURNAL_HEADER_BYTES] = {0};
-    slru_file file;
-    int64_t length = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
+    const int result = slru_file_open(file, directory, SLRU_JOURNAL_NAME, mode, error);
 
-    if (length == 0)
-        length = slru_file_read(&file, notes, sizeof notes, 0, error);
-    if (length >= 0)
-        length = slru_file_length(&file, error);
-    (void)slru_file_finish(&file, 0, NULL);
-    if (length < 0)
-        return (int)length;
-
-    const slru_notes noted = slru_notes_decode(identity, notes);
-
-    journal->capacity = slru_frames_in((uint64_t)length);
-    journal->durable_end = noted.durable_end;
-    journal->checkpoint = noted.checkpoint;
-    return 0;
-}
-
-int slru_journal_load(slru_journal *journal, const slru_directory *directory,
-                      const slru_identity *identity, uint64_t first_generation,
-                      uint64_t durable_end, uint64_t *highest, slru_error *error)
-{
-    slru_file file;
-    int result = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
-
-    *highest = 0;
-    for (uint32_t frame = 0; result == 0 && frame < journal->capacity; frame++) {
-        uint8_t image[SLRU_IMAGE_BYTES] = {0};
-        const int64_t got =
-            slru_file_read(&file, image, sizeof image, slru_frame_offset(frame), error);
-        uint64_t generation;
-        uint64_t page;
-
-        result = got < 0 ? (int)got : 0;
-        if (got < 0 || !slru_frame_decode(identity, image, &page, &generation))
-            continue;
-        *highest = slru_max(*highest, generation);
-        if (generation < first_generation || page >= durable_end)
-            continue;
-        atomic_store(&journal->pages[frame], page);
-        atomic_store(&journal->generations[frame], generation);
-        atomic_store(&journal->states[frame], SLRU_FRAME_STARTED);
-        atomic_store(&journal->used, frame + 1);
-    }
-    (void)slru_file_finish(&file, 0, NULL);
-    return result;
-}
-
-static bool has_started_image(const slru_journal *journal, uint32_t frame, uint64_t page)
-{
-    return atomic_load(&journal->pages[frame]) == page &&
-           atomic_load(&journal->states[frame]) != SLRU_FRAME_SAVED;
-}
-
-/*
- * A frame may be reused between our look at its page and our look at its generation, so we look at
- * the page again. If it was reused for the same page and that write has started too, the caller
- * hears of the write and reads again (I6).
- */
-uint32_t slru_journal_find(const slru_journal *journal, uint64_t page, uint64_t *generation)
-{
-    const uint32_t used = atomic_load(&journal->used);
-    uint32_t newest = SLRU_NO_FRAME;
-
-    *generation = 0;
-    for (uint32_t frame = 0; frame < used; frame++) {
-        if (!has_started_image(journal, frame, page))
-            continue;
-
-        const uint64_t found = atomic_load(&journal->generations[frame]);
-
-        if (found > *generation && has_started_image(journal, frame, page)) {
-            newest = frame;
-            *generation = found;
-        }
-    }
-    return newest;
-}
-
-int slru_journal_read(const slru_directory *directory, const slru_identity *identity,
-                      uint32_t frame, uint64_t page, uint64_t generation,
-                      uint8_t image[SLRU_IMAGE_BYTES], slru_error *error)
-{
-    uint64_t found_page;
-    uint64_t found_generation;
-    slru_error failure;
-    const int64_t got =
-        read_journal(directory, image, SLRU_IMAGE_BYTES, slru_frame_offset(frame), &failure);
-
-    if (got == SLRU_EIO)
-        return slru_pass_on(SLRU_EIO, &failure, error);
-    return got == SLRU_IMAGE_BYTES &&
-           slru_frame_decode(identity, image, &found_page, &found_generation) &&
-           found_page == page && found_generation == generation;
-}
-
-/*
- * An image that is no newer than the receipt was retired, and later versions of its page may have
- * come and gone since. Mending with it would turn damage into statuses that are silently outdated.
- */
-int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
-                      const slru_identity *identity, slru_stored_page *stored, slru_error *error)
-{
-    uint8_t saved[SLRU_IMAGE_BYTES];
-    uint64_t generation;
-    const uint32_t frame = slru_journal_find(journal, stored->page, &generation);
-
-    if (generation <= slru_receipt_generation(stored->receipt))
-        return 0;
-    stored->receipt = generation;
-
-    const uint32_t lacking =
-        slru_image_lacks(identity, stored->page, stored->image, stored->bytes, generation);
-    const int found = lacking == 0 ? 0
-                                   : slru_journal_read(directory, identity, frame, stored->page,
-                                                       generation, saved, error);
-
-    if (found <= 0)
-        return found;
-    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        const size_t at = sector * SLRU_SECTOR_BYTES;
-
-        if ((lacking >> sector & 1) != 0)
-            memcpy(stored->image + at, saved + at, SLRU_SECTOR_BYTES);
-    }
-    stored->bytes = SLRU_IMAGE_BYTES;
-    return 0;
-}
-
-int slru_journal_write(slru_journal *journal, const slru_directory *directory, uint32_t frame,
-                       const uint8_t image[SLRU_IMAGE_BYTES], slru_error *error)
-{
-    const int result = write_journal(directory, SLRU_IO_WRITE, image, SLRU_IMAGE_BYTES,
-                                     slru_frame_offset(frame), error);
-
-    if (result == 0 && frame >= journal->capacity)
-        journal->capacity = frame + 1;
-    return result;
-}
-
-int slru_journal_note_checkpoint(slru_journal *journal, const slru_directory *directory,
-                                 const slru_identity *identity, uint64_t checkpoint,
-                                 slru_error *error)
-{
-    uint8_t note[SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_checkpoint(identity, checkpoint, note);
-
-    /* First, since even a write that fails may have put the number in the file. */
-    journal->checkpoint = checkpoint;
-    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
-}
-
-int slru_journal_note_durable_end(const slru_directory *directory, const slru_identity *identity,
-                                  uint64_t durable_end, slru_error *error)
-{
-    uint8_t note[SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_durable_end(identity, durable_end, note);
-
-    return write_journal(directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
-}
-
-/* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */
-int slru_journal_reserve(slru_journal *journal, const slru_directory *directory, uint32_t frames,
-                         slru_error *error)
-{
-    static const uint8_t blank[SLRU_IMAGE_BYTES];
-    int result = 0;
-
-    if (journal->capacity == 0 && journal->checkpoint == 0)
-        result =
-            write_journal(directory, SLRU_IO_CREATE, blank, SLRU_JOURNAL_HEADER_BYTES, 0, error);
-    while (result == 0 && journal->capacity < slru_min(frames, SLRU_JOURNAL_FRAMES))
-        result = slru_journal_write(journal, directory, journal->capacity, blank, error);
-    return result;
-}
-
-int slru_journal_shrink(slru_journal *journal, const slru_directory *directory, uint32_t frames,
-                        slru_error *error)
-{
-    slru_file file;
-
-    SLRU_ASSERT(atomic_load(&journal->used) == 0);
-    if (journal->capacity <= frames)
-        return 0;
-    journal->capacity = frames;
-
-    int result = open_to_change(&file, directory, SLRU_IO_WRITE, error);
-
-    if (result == 0)
-        result = slru_file_resize(&file, slru_frame_offset(frames), error);
-    return slru_file_finish(&file, result, error);
+    if (result == SLRU_ENOTFOUND && error != NULL)
+        error->code = SLRU_EIO;
+    return result == SLRU_ENOTFOUND ? SLRU_EIO : result;
 }

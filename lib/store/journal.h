@@ -1,43 +1,58 @@
-/*
- * The journal: a second copy of each page that is being overwritten.
- *
- * No write is atomic. The kernel may hand a sector to the device while we are changing it, and a
- * power cut may leave noise in whatever was not synced. So a page that a checkpoint has vouched for
- * is overwritten only while the journal holds a durable image of it (I15). Every version of such a
- * page goes into the journal before it goes into its segment, but only the first needs a sync.
- *
- * This file knows the journal's bytes and its index. write.c fills it, and retire.c empties it.
- */
+/* The journal: a second copy of each page that is being overwritten. journal.c has the rules. */
 #ifndef SLRU_STORE_JOURNAL_H
 #define SLRU_STORE_JOURNAL_H
 
 #include "format/frame.h"
+#include "format/receipt.h"
 #include "os/directory.h"
+#include "os/lock.h"
 
-#define SLRU_JOURNAL_FRAMES_MIN 1u /* the file always has room for so many, for a full disk */
 #define SLRU_NO_FRAME UINT32_MAX
+#define SLRU_OVERWRITES_MAX 8u /* of segments at once, outside the journal's lock */
+
+typedef struct slru_store slru_store;
 
 /* How far a frame's image has got towards its segment. */
 typedef enum slru_frame_state {
+    SLRU_FRAME_FREE,
     SLRU_FRAME_SAVED,   /* the segment has not been touched, so the image can be dropped */
     SLRU_FRAME_STARTED, /* the segment may have none, some or all of it */
     SLRU_FRAME_APPLIED  /* the segment has all of it, though perhaps not durably */
 } slru_frame_state;
 
+/* Whether recovery would find a frame's image after a power cut. */
+typedef enum slru_frame_safety {
+    SLRU_FRAME_UNSYNCED, /* after the journal's next sync */
+    SLRU_FRAME_DURABLE,
+    SLRU_FRAME_UNSAFE /* perhaps never, whatever is synced */
+} slru_frame_safety;
+
+/* A write of a segment that is under way. Its writer holds `lock`. */
+typedef struct slru_overwrite {
+    slru_lock lock;
+    uint32_t frame;
+} slru_overwrite;
+
 /*
- * What frames [0, used) hold. Guard: the ledger's journal lock, for writing. Readers take no lock:
- * a frame is SLRU_FRAME_SAVED while its page and generation change.
+ * The index of the file. Guard: `lock`, for writing, but an overwrite marks its own frame as
+ * applied. Readers take no lock: a frame is free while its page and generation change.
  */
 typedef struct slru_journal {
-    _Atomic uint32_t used;
-    uint32_t capacity;    /* the file has room for this many frames */
-    uint64_t checkpoint;  /* the highest checkpoint number that is noted in the file */
-    uint64_t durable_end; /* as it was noted in the file when that was examined */
+    slru_lock lock;
+    _Atomic uint32_t used; /* the frames from here on are free */
+    uint32_t capacity;     /* the file has room for this many frames */
+    bool unnumbered;       /* the log has changed since a checkpoint last noted its number */
+    uint64_t checkpoint;   /* the number that was noted last */
+    slru_notes found;      /* what the file said when it was examined */
+    slru_receipt floors[SLRU_RECEIPT_NOTES]; /* the notes that the files fell short of then */
     _Atomic uint64_t pages[SLRU_JOURNAL_FRAMES];
     _Atomic uint64_t generations[SLRU_JOURNAL_FRAMES];
     _Atomic uint8_t states[SLRU_JOURNAL_FRAMES]; /* slru_frame_state */
-    bool durable[SLRU_JOURNAL_FRAMES];
+    uint8_t safety[SLRU_JOURNAL_FRAMES];         /* slru_frame_safety */
+    slru_overwrite overwrites[SLRU_OVERWRITES_MAX];
 } slru_journal;
+
+/* ---- Reading, which the tools do too, without a store ------------------------------------- */
 
 /* Reads the length and the notes. Fails with SLRU_ENOTFOUND or SLRU_EIO, like the next. */
 int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
@@ -54,16 +69,12 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
 /* The frame with the page's newest image that is at least started, or SLRU_NO_FRAME. */
 uint32_t slru_journal_find(const slru_journal *journal, uint64_t page, uint64_t *generation);
 
-/* Returns 1 if the frame holds that image, whole, and otherwise 0 or SLRU_EIO. */
-int slru_journal_read(const slru_directory *directory, const slru_identity *identity,
-                      uint32_t frame, uint64_t page, uint64_t generation,
-                      uint8_t image[SLRU_IMAGE_BYTES], slru_error *error);
-
 /* A page as its segment has it, with its receipt. */
 typedef struct slru_stored_page {
     uint64_t page;
     uint64_t receipt;
-    size_t bytes; /* fewer than SLRU_IMAGE_BYTES if the file is short */
+    size_t bytes;        /* fewer than SLRU_IMAGE_BYTES if the file is short */
+    uint32_t unreadable; /* a mask of sectors, which are zeroes in the image */
     uint8_t image[SLRU_IMAGE_BYTES];
 } slru_stored_page;
 
@@ -75,31 +86,47 @@ typedef struct slru_stored_page {
 int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
                       const slru_identity *identity, slru_stored_page *stored, slru_error *error);
 
-/* The rest change the file. None syncs it. */
+/* ---- Changing it. store.h has the functions that the cache calls -------------------------- */
 
-int slru_journal_write(slru_journal *journal, const slru_directory *directory, uint32_t frame,
-                       const uint8_t image[SLRU_IMAGE_BYTES], slru_error *error);
+/* Returns 0 or an errno. */
+int slru_journal_init_locks(slru_journal *journal);
 
-int slru_journal_note_checkpoint(slru_journal *journal, const slru_directory *directory,
-                                 const slru_identity *identity, uint64_t checkpoint,
-                                 slru_error *error);
+/* Creates or lengthens the file so that it has room for one frame, even once the disk is full. */
+int slru_journal_provide(slru_journal *journal, const slru_directory *directory, slru_error *error);
+
+/* Overwrites a protected page. */
+int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_error *error);
+
+typedef enum slru_drain_aim {
+    SLRU_DRAIN_FOR_ROOM,      /* pass over the pages that are being overwritten */
+    SLRU_DRAIN_ALL,           /* wait for them */
+    SLRU_DRAIN_FOR_CHECKPOINT /* and fail if a segment is gone */
+} slru_drain_aim;
 
 /*
- * The control file has the durable end too. But if an older control file is put back, the pages
- * added since would pass for a crash's tail, in which whatever is missing reads as zeroes.
+ * Makes the images unnecessary, and frees their frames. Unless `newest` is NULL, stores there the
+ * highest page whose segment and receipts it has synced, or UINT64_MAX.
  */
-int slru_journal_note_durable_end(const slru_directory *directory, const slru_identity *identity,
-                                  uint64_t durable_end, slru_error *error);
+int slru_journal_drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error);
 
-/* Opens the file, so that the caller can sync it. */
-int slru_journal_open(slru_file *file, const slru_directory *directory, slru_error *error);
+/* A number for a checkpoint that is about to store it. No file has had that number before. */
+uint64_t slru_journal_draw_number(slru_store *store);
 
-/* Creates or lengthens the file so that it has room for `frames`, even once the disk is full. */
-int slru_journal_reserve(slru_journal *journal, const slru_directory *directory, uint32_t frames,
-                         slru_error *error);
+/* After the control file has been replaced: notes what would expose an older one. */
+void slru_journal_note_control(slru_store *store);
 
-/* Gives back the room beyond `frames`. The journal is empty. */
-int slru_journal_shrink(slru_journal *journal, const slru_directory *directory, uint32_t frames,
-                        slru_error *error);
+/* After a file of receipts has been synced: notes its newest, which would expose an older file. */
+void slru_journal_note_receipt(slru_store *store, slru_receipt receipt);
+
+/* The rest do nothing in a log without a journal. */
+
+/* Before dead segments are removed. */
+int slru_journal_await_drain(slru_store *store, slru_error *error);
+
+/* Before the pages from `end_page` on are erased. */
+int slru_journal_forget_from(slru_store *store, uint64_t end_page, slru_error *error);
+
+/* Before the log is marked clean. */
+int slru_journal_close(slru_store *store, slru_error *error);
 
 #endif

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/control.h"
+#include "format/frame.h"
+#include "format/receipt.h"
 #include "os/error.h"
-#include "store/control.h"
-#include "store/journal.h"
-#include "store/receipts.h"
 
 typedef struct collector {
     slru_listing *listing;
@@ -114,6 +114,13 @@ int slru_listing_take(slru_listing *listing, const slru_directory *directory,
     if (geometry->wrap_segments != 0 && listing->count > 0)
         slru_listing_rebase(listing, geometry, segment_after_widest_gap(listing, geometry));
     return 0;
+}
+
+const char *slru_listing_control_name(const slru_listing *listing)
+{
+    if (listing->has_control)
+        return SLRU_CONTROL_NAME;
+    return listing->has_temporary ? SLRU_CONTROL_TEMPORARY_NAME : NULL;
 }
 
 void slru_listing_free(slru_listing *listing)

@@ -26,6 +26,9 @@ int slru_listing_take(slru_listing *listing, const slru_directory *directory,
 /* Where names wrap, renumbers the segments into the lap that starts at segment `base`. */
 void slru_listing_rebase(slru_listing *listing, const slru_geometry *geometry, uint64_t base);
 
+/* The name of the control file that is there, or NULL. */
+const char *slru_listing_control_name(const slru_listing *listing);
+
 /* Whether a native log keeps a file of that name besides its control file and its segments. */
 bool slru_is_side_file(const char *name);
 

@@ -1,22 +1,256 @@
-/* What a PostgreSQL directory does not say for itself: its live range, and whether it is in use. */
+/*
+ * PostgreSQL's storage: raw pages in segments, and no other file. So the live range comes from the
+ * engine or from the names of the files, and almost the only damage that shows is a short file.
+ */
 #include "store/postgres.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "os/error.h"
-#include "os/host.h"
+#include "store/segment.h"
+#include "store/server.h"
+#include "store/storage.h"
 
+static int take_bounds(slru_store *store, slru_listing *listing, slru_range given,
+                       slru_error *error);
+static bool may_have_been_truncated(const slru_geometry *geometry, slru_range given,
+                                    uint32_t flags);
+static int find_bounds(slru_store *store, slru_listing *listing, slru_range given, uint32_t flags,
+                       slru_bounds *bounds, slru_error *error);
+static int settle_range(const slru_store *store, slru_listing *listing, slru_range given,
+                        uint32_t flags, slru_range *range, slru_error *error);
+static void skip_removed_segments(const slru_geometry *geometry, const slru_listing *listing,
+                                  slru_range *range);
+static void place_listing(slru_listing *listing, const slru_geometry *geometry,
+                          const slru_range *range);
+static int find_end_page(const slru_directory *directory, const slru_geometry *geometry,
+                         uint64_t segment, uint64_t *end_page, slru_error *error);
+static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
+                           uint64_t segment, uint64_t *first_page, slru_error *error);
 static int open_segment(slru_file *file, const slru_directory *directory,
-                        const slru_geometry *geometry, uint64_t segment, slru_error *error)
-{
-    char name[SLRU_NAME_BYTES];
+                        const slru_geometry *geometry, uint64_t segment, slru_error *error);
+static int read_raw(const slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
+                    slru_error *error);
+static int checkpoint_postgres(slru_store *store, uint64_t end_page, slru_error *error);
 
-    slru_geometry_name(geometry, segment, name);
-    return slru_file_open(file, directory, name, SLRU_IO_READ, error);
+/* ---- Opening ------------------------------------------------------------------------------ */
+
+static int check_no_server(const slru_store *store, uint32_t flags, slru_error *error)
+{
+    return slru_server_check_gone(&store->directory, (flags & SLRU_POSTMASTER) != 0, error);
+}
+
+static int examine_postgres(slru_store *store, const slru_config *config, slru_origin *origin,
+                            slru_error *error)
+{
+    const slru_range given = slru_configured_range(config);
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
+
+    if (result < 0)
+        return result;
+    if (slru_listing_control_name(&listing) != NULL) {
+        result = slru_storage_fail_foreign(store, slru_listing_control_name(&listing), error);
+    } else if (listing.count == 0 && listing.stray[0] != '\0') {
+        result = slru_storage_fail_foreign(store, listing.stray, error);
+    } else if (atomic_load(&store->ledger->awaits_range)) {
+        const slru_bounds none = slru_bounds_empty(&store->geometry, given);
+
+        slru_bounds_publish(store->ledger, &none);
+    } else if ((result = take_bounds(store, &listing, given, error)) > 0) {
+        result = slru_storage_plan_new(store, config, origin, error);
+    }
+    slru_listing_free(&listing);
+    return result;
+}
+
+static int start_postgres(slru_store *store, const slru_origin *origin, slru_error *error)
+{
+    const uint64_t end_page = atomic_load(&store->ledger->end_page);
+
+    SLRU_PAUSE("open.marked");
+    if (end_page == atomic_load(&store->ledger->durable_end))
+        return 0;
+
+    const int result = slru_storage_write_new_pages(store, origin->is_new, error);
+
+    return result < 0 ? result : checkpoint_postgres(store, end_page, error);
+}
+
+static int take_postgres_range(slru_store *store, slru_range range, slru_error *error)
+{
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
+
+    if (result < 0)
+        return result;
+    result = take_bounds(store, &listing, range, error);
+    slru_listing_free(&listing);
+    if (result > 0) {
+        const slru_bounds none = slru_bounds_empty(&store->geometry, range);
+
+        slru_bounds_publish(store->ledger, &none);
+    }
+    return result < 0 ? result : 0;
+}
+
+/*
+ * Publishes the bounds that the files and the ends of `given` that are not zero come to, or returns
+ * 1 if the log is a new one.
+ */
+static int take_bounds(slru_store *store, slru_listing *listing, slru_range given,
+                       slru_error *error)
+{
+    const slru_geometry *geometry = &store->geometry;
+    const uint32_t flags = store->ledger->opening_flags;
+    slru_bounds bounds;
+
+    /*
+     * No file need be there if no xid is live, or if a truncation left only pages that were still
+     * in the cache. In those cases an empty directory is no sign that files were lost.
+     */
+    if (listing->count == 0 && (flags & SLRU_CREATE) != 0)
+        return 1;
+    if (listing->count == 0 && !may_have_been_truncated(geometry, given, flags))
+        return given.next != 0 &&
+                       (given.oldest == given.next || given.next <= geometry->first_entry)
+                   ? 1
+                   : slru_storage_fail_absent(store, error);
+
+    const int result = find_bounds(store, listing, given, flags, &bounds, error);
+
+    if (result == 0)
+        slru_bounds_publish(store->ledger, &bounds);
+    return result;
+}
+
+/* Whether the caller allows gaps, and says that there were xids which a truncation could remove. */
+static bool may_have_been_truncated(const slru_geometry *geometry, slru_range given, uint32_t flags)
+{
+    return (flags & SLRU_ALLOW_GAPS) != 0 &&
+           given.next > slru_max(given.oldest, geometry->first_entry);
+}
+
+/* Fails with SLRU_ECORRUPT if the newest page is absent. */
+static int find_bounds(slru_store *store, slru_listing *listing, slru_range given, uint32_t flags,
+                       slru_bounds *bounds, slru_error *error)
+{
+    const slru_geometry *geometry = &store->geometry;
+    slru_range range;
+    int result = settle_range(store, listing, given, flags, &range, error);
+
+    if (result < 0)
+        return result;
+
+    const uint64_t first_page = range.oldest / geometry->page_entries;
+    const uint64_t end_page = slru_divide_up(range.next, geometry->page_entries);
+    const uint64_t last_segment = (end_page - 1) / SLRU_SEGMENT_PAGES;
+
+    *bounds = slru_bounds_empty(geometry, (slru_range){.oldest = range.oldest});
+    bounds->horizon = slru_max(range.oldest, 1);
+    if (listing->count > 0)
+        bounds->kept_segment = slru_min(bounds->kept_segment, listing->segments[0]);
+    if ((flags & SLRU_ALLOW_GAPS) != 0)
+        bounds->first_whole_segment = range.next / geometry->page_entries / SLRU_SEGMENT_PAGES;
+    if (end_page == first_page)
+        return 0;
+    if (last_segment - bounds->kept_segment >= geometry->wrap_segments)
+        return slru_fail(error, SLRU_EINVAL,
+                         "oldest_xid and next_xid span more than PostgreSQL's file names can");
+    if (last_segment >= bounds->first_whole_segment)
+        result = slru_segment_check_length(store, last_segment, end_page, error);
+    if (result == SLRU_ECORRUPT && range.oldest == range.next)
+        return 0; /* nothing on that page is live */
+    bounds->durable_end = bounds->end_page = end_page;
+    return result;
+}
+
+static int settle_range(const slru_store *store, slru_listing *listing, slru_range given,
+                        uint32_t flags, slru_range *range, slru_error *error)
+{
+    const slru_geometry *geometry = &store->geometry;
+    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
+    int result = 0;
+
+    *range = given;
+    if (listing->count > 0)
+        result = slru_postgres_infer_range(&store->directory, geometry, listing, range, error);
+
+    /*
+     * A leading page of zeroes is either a hole or 32,768 xids in progress. Taken for a hole, it
+     * makes its xids count as truncated. Outside recovery that is an error for the caller to see,
+     * but a commit that redo repeats there would be dropped in silence.
+     */
+    if (result == 0 && listing->count > 0 && given.oldest == 0 && (flags & SLRU_RECOVER) != 0)
+        range->oldest = slru_min(
+            range->oldest, slru_max(listing->segments[0] * segment_entries, geometry->first_entry));
+    if (result == 0 && may_have_been_truncated(geometry, given, flags))
+        skip_removed_segments(geometry, listing, range);
+    return result;
+}
+
+/*
+ * The engine's range is that of its last checkpoint, and a truncation since then may have removed
+ * the start of the range, or all of it. Redo would fail on the first xid in those segments, so the
+ * range begins at the oldest file instead, and redo has nothing to do below that.
+ *
+ * It never begins later than the segment after the checkpoint's. Segments from there on may be
+ * absent just because they were never written, and redo has to build them again.
+ */
+static void skip_removed_segments(const slru_geometry *geometry, const slru_listing *listing,
+                                  slru_range *range)
+{
+    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
+    const uint64_t oldest_file = listing->count > 0 ? listing->segments[0] : UINT64_MAX;
+    const uint64_t first = slru_min(oldest_file, slru_divide_up(range->next, segment_entries));
+
+    range->oldest = slru_max(range->oldest, first * segment_entries);
+    range->next = slru_max(range->next, range->oldest);
+}
+
+/* ---- Inferring the range ------------------------------------------------------------------ */
+
+int slru_postgres_infer_range(const slru_directory *directory, const slru_geometry *geometry,
+                              slru_listing *listing, slru_range *range, slru_error *error)
+{
+    uint64_t page = 0;
+    int result = 0;
+
+    place_listing(listing, geometry, range);
+    if (range->next == 0) {
+        result =
+            find_end_page(directory, geometry, listing->segments[listing->count - 1], &page, error);
+        range->next = slru_max(page * geometry->page_entries, range->oldest);
+        range->next = slru_max(range->next, geometry->first_entry);
+    }
+    if (result == 0 && range->oldest == 0) {
+        result = find_first_page(directory, geometry, listing->segments[0], &page, error);
+        range->oldest = slru_max(page * geometry->page_entries, geometry->first_entry);
+        range->oldest = slru_min(range->oldest, range->next);
+    }
+    return result;
+}
+
+/*
+ * A file's name gives its segment only modulo a lap of 2^32 xids, so this uses a known end of the
+ * range to tell which lap each file is in. PostgreSQL keeps its live xids within half a lap. So a
+ * file that seems further than that before `next` really lies after it. If only `oldest` is known,
+ * a file up to a quarter of a lap before it is taken to be awaiting removal, and all others to be
+ * newer.
+ */
+static void place_listing(slru_listing *listing, const slru_geometry *geometry,
+                          const slru_range *range)
+{
+    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
+    const uint64_t lap = geometry->wrap_segments;
+    const uint64_t known = (range->next != 0 ? range->next : range->oldest) / segment_entries;
+    const uint64_t behind = range->next != 0 ? lap / 2 + 1 : lap / 4;
+    uint64_t base = known - slru_min(known, behind);
+
+    if (range->oldest != 0)
+        base = slru_min(base, range->oldest / segment_entries);
+    if (range->oldest != 0 || range->next != 0)
+        slru_listing_rebase(listing, geometry, base);
 }
 
 static int find_end_page(const slru_directory *directory, const slru_geometry *geometry,
@@ -51,120 +285,182 @@ static int find_first_page(const slru_directory *directory, const slru_geometry 
     *first_page = segment * SLRU_SEGMENT_PAGES;
     for (uint64_t at = 0; result == 0 && segment != 0 && at < segment_bytes; at += sizeof zeroes) {
         uint8_t chunk[sizeof zeroes];
-        const int64_t bytes = slru_file_read(&file, chunk, sizeof chunk, at, error);
+        uint32_t unreadable;
+        const int64_t bytes = slru_file_salvage(&file, chunk, sizeof chunk, at, &unreadable, error);
 
         if (bytes <= 0)
             return slru_file_finish(&file, (int)bytes, error);
         *first_page = segment * SLRU_SEGMENT_PAGES + at / geometry->stored_page_bytes;
-        if (memcmp(chunk, zeroes, (size_t)bytes) != 0)
+        if (unreadable != 0 || memcmp(chunk, zeroes, (size_t)bytes) != 0)
             break;
     }
     return slru_file_finish(&file, result, error);
 }
 
-/*
- * A file's name gives its segment only modulo a lap of 2^32 xids, so this uses a known end of the
- * range to tell which lap each file is in. PostgreSQL keeps its live xids within half a lap. So a
- * file that seems further than that before `next` really lies after it. If only `oldest` is known,
- * a file up to a quarter of a lap before it is taken to be awaiting removal, and all others to be
- * newer.
- */
-static void place_listing(slru_listing *listing, const slru_geometry *geometry,
-                          const slru_range *range)
+static int open_segment(slru_file *file, const slru_directory *directory,
+                        const slru_geometry *geometry, uint64_t segment, slru_error *error)
 {
-    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
-    const uint64_t lap = geometry->wrap_segments;
-    const uint64_t known = (range->next != 0 ? range->next : range->oldest) / segment_entries;
-    const uint64_t behind = range->next != 0 ? lap / 2 + 1 : lap / 4;
-    uint64_t base = known - slru_min(known, behind);
+    char name[SLRU_NAME_BYTES];
 
-    if (range->oldest != 0)
-        base = slru_min(base, range->oldest / segment_entries);
-    if (range->oldest != 0 || range->next != 0)
-        slru_listing_rebase(listing, geometry, base);
+    slru_geometry_name(geometry, segment, name);
+    return slru_file_open(file, directory, name, SLRU_IO_READ, error);
 }
 
-int slru_postgres_infer_range(const slru_directory *directory, const slru_geometry *geometry,
-                              slru_listing *listing, slru_range *range, slru_error *error)
-{
-    uint64_t page = 0;
-    int result = 0;
+/* ---- Reading and writing ------------------------------------------------------------------ */
 
-    place_listing(listing, geometry, range);
-    if (range->next == 0) {
-        result =
-            find_end_page(directory, geometry, listing->segments[listing->count - 1], &page, error);
-        range->next = slru_max(page * geometry->page_entries, range->oldest);
-        range->next = slru_max(range->next, geometry->first_entry);
-    }
-    if (result == 0 && range->oldest == 0) {
-        result = find_first_page(directory, geometry, listing->segments[0], &page, error);
-        range->oldest = slru_max(page * geometry->page_entries, geometry->first_entry);
-        range->oldest = slru_min(range->oldest, range->next);
-    }
+/*
+ * If the kernel cannot write a page back, it may drop it and show the older version, and it says so
+ * only at the next sync. So until a checkpoint has synced it, a write leaves a fingerprint: the low
+ * half of its page's number, and half of a hash. Later pages take the places of earlier ones.
+ */
+static uint64_t fingerprint_of(uint64_t page, const void *data)
+{
+    return (page + 1) << 32 | (uint32_t)slru_checksum(data, SLRU_PAGE_BYTES);
+}
+
+static int write_postgres(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    _Atomic uint64_t *fingerprint = &store->ledger->fingerprints[page % SLRU_FINGERPRINTS];
+
+    atomic_store(fingerprint, 0);
+
+    const int result = slru_segment_write(store, page, 0, data, error);
+
+    if (result == 0)
+        atomic_store(fingerprint, fingerprint_of(page, data));
     return result;
 }
 
-/* The process named in a server's lock file, or 0 if there is no such file or process. */
-static pid_t running_server(int directory, const char *path)
+/* What is final needs no check. If the fingerprint has changed, so may the page have. */
+static int read_postgres(slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
+                         slru_error *error)
 {
-    char line[32] = "";
-    const int descriptor = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const uint64_t page = wanted->page;
+    const _Atomic uint64_t *fingerprint = &store->ledger->fingerprints[page % SLRU_FINGERPRINTS];
+    const uint64_t expected = atomic_load(fingerprint);
+    int result = read_raw(store, segment, wanted, error);
 
-    if (descriptor < 0)
+    if (result < 0 || expected == 0 || expected >> 32 != (uint32_t)(page + 1) ||
+        !slru_may_have_changed(store->geometry.kind, wanted->buffer, wanted->bytes))
+        return result;
+
+    uint8_t data[SLRU_PAGE_BYTES];
+    const slru_wanted whole = {.page = page, .bytes = sizeof data, .buffer = data};
+    const bool is_whole = wanted->bytes == sizeof data;
+
+    if (!is_whole && (result = read_raw(store, segment, &whole, error)) < 0)
+        return result;
+    if (fingerprint_of(page, is_whole ? wanted->buffer : data) == expected ||
+        atomic_load(fingerprint) != expected)
         return 0;
-
-    const ssize_t bytes = read(descriptor, line, sizeof line - 1);
-
-    (void)close(descriptor);
-
-    /* A server in single-user mode negates its pid. */
-    const unsigned long pid = bytes > 0 ? strtoul(line + (line[0] == '-'), NULL, 10) : 0;
-
-    return pid != 0 && pid <= INT_MAX && slru_host_process_exists((uint32_t)pid) ? (pid_t)pid : 0;
+    return slru_segment_fail(store, SLRU_FAULT_DROPPED, page, 0, SLRU_PAGE_BYTES,
+                             slru_geometry_offset(&store->geometry, page), error);
 }
 
-/* The directory may be a symbolic link out of the data directory, whose ".." leads elsewhere. */
-static pid_t running_server_beside_link(const char *path)
+/*
+ * A file that ends inside a page is damaged, so the whole page must be there however little of it
+ * is wanted. What is known of the file's length saves asking each time.
+ */
+static int read_raw(const slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
+                    slru_error *error)
 {
-    char lock_path[PATH_MAX];
-    size_t length = strlen(path);
+    const uint64_t page_at = slru_geometry_offset(&store->geometry, wanted->page);
+    const uint64_t page_end = page_at + SLRU_PAGE_BYTES;
+    const bool reads_to_end = wanted->offset + wanted->bytes == SLRU_PAGE_BYTES;
+    uint32_t unreadable = 0;
 
-    while (length > 0 && path[length - 1] == '/')
-        length--;
-    while (length > 0 && path[length - 1] != '/')
-        length--;
-    (void)snprintf(lock_path, sizeof lock_path, "%.*spostmaster.pid", (int)length, path);
-    return running_server(AT_FDCWD, lock_path);
+    if (!reads_to_end && segment->length < page_end) {
+        const int64_t length = slru_file_length(&segment->file, error);
+
+        if (length < 0)
+            return (int)length;
+        segment->length = (uint64_t)length;
+    }
+
+    const int64_t got = reads_to_end || segment->length >= page_end
+                            ? slru_file_salvage(&segment->file, wanted->buffer, wanted->bytes,
+                                                page_at + wanted->offset, &unreadable, error)
+                            : 0;
+
+    if (got < 0)
+        return (int)got;
+    if (got != wanted->bytes)
+        return slru_segment_fail(store, SLRU_FAULT_CUT_IN_PAGE, wanted->page, 0, SLRU_PAGE_BYTES,
+                                 page_at, error);
+    if (unreadable != 0 && wanted->bytes == SLRU_PAGE_BYTES)
+        unreadable >>= slru_segment_truncated_bytes(store, wanted->page) / SLRU_SECTOR_BYTES;
+    return unreadable == 0
+               ? 0
+               : slru_segment_fail(store, SLRU_FAULT_UNREADABLE, wanted->page, wanted->offset,
+                                   wanted->offset + wanted->bytes, page_at + wanted->offset, error);
 }
 
-static pid_t server_of(const slru_directory *directory)
+static void encode_raw(const slru_identity *identity, uint64_t page, uint64_t generation,
+                       const void *data, uint8_t *stored)
 {
-    const pid_t pid = running_server(directory->descriptor, "../postmaster.pid");
-
-    return pid != 0 ? pid : running_server_beside_link(directory->path);
+    (void)identity;
+    (void)page;
+    (void)generation;
+    memcpy(stored, data, SLRU_PAGE_BYTES);
 }
 
-int slru_postgres_check_writable(const slru_directory *directory, uint32_t flags, slru_error *error)
+/*
+ * Only a log of parents is ever temporary. A parent is an ordinary xid, older than its child by
+ * less than 2^31, and most words of statuses are no such number.
+ */
+static bool cannot_hold_parents(const slru_geometry *geometry, uint64_t page, const uint8_t *stored,
+                                size_t bytes)
 {
-    /*
-     * A matching pid is no proof that we are the server, since a server and a tool can each be
-     * process 1 of a container. So the caller must say so as well.
-     */
-    if ((flags & SLRU_POSTMASTER) != 0 && server_of(directory) == getpid())
-        return 0;
-    return slru_postgres_check_stopped(directory, error);
+    for (size_t i = 0; i < bytes / sizeof(uint32_t); i++) {
+        uint32_t parent;
+
+        memcpy(&parent, stored + i * sizeof parent, sizeof parent);
+
+        const uint32_t distance = (uint32_t)(page * geometry->page_entries + i) - parent;
+
+        if (parent != 0 && (parent < 3 || distance == 0 || distance > INT32_MAX))
+            return true;
+    }
+    return false;
 }
 
-int slru_postgres_check_stopped(const slru_directory *directory, slru_error *error)
+/* ---- Checkpoints -------------------------------------------------------------------------- */
+
+/*
+ * A crashed process may have created a segment and not synced its name, and nothing would show
+ * that, so every checkpoint syncs the directory.
+ */
+static int checkpoint_postgres(slru_store *store, uint64_t end_page, slru_error *error)
 {
-    const pid_t pid = server_of(directory);
+    _Atomic uint64_t *fingerprints = store->ledger->fingerprints;
+    uint64_t covered[SLRU_FINGERPRINTS];
 
-    if (pid == 0)
-        return 0;
-    return slru_fail(
-        error, SLRU_EBUSY,
-        "%s belongs to a running PostgreSQL server (postmaster.pid names process %ld); "
-        "stop it first",
-        directory->label, (long)pid);
+    for (size_t i = 0; i < SLRU_FINGERPRINTS; i++)
+        covered[i] = atomic_load(&fingerprints[i]);
+
+    int result = slru_segments_sync(store, end_page, SLRU_NO_SEGMENT, error);
+
+    for (size_t i = 0; result == 0 && i < SLRU_FINGERPRINTS; i++) {
+        if (covered[i] != 0)
+            (void)atomic_compare_exchange_strong(&fingerprints[i], &covered[i], 0);
+    }
+    if (result == 0)
+        result = slru_sync_directory(store, error);
+    SLRU_PAUSE("checkpoint.synced");
+    if (result == 0)
+        slru_raise(&store->ledger->durable_end, end_page);
+    return result;
 }
+
+const slru_storage slru_postgres_storage = {
+    .check_writable = check_no_server,
+    .examine = examine_postgres,
+    .start = start_postgres,
+    .take_range = take_postgres_range,
+    .read = read_postgres,
+    .write = write_postgres,
+    .encode = encode_raw,
+    .is_foreign = cannot_hold_parents,
+    .checkpoint = checkpoint_postgres,
+    .copies_gaps = true,
+};

@@ -1,140 +1,51 @@
-/* A log's segment files: opening and writing them, and reporting damage as a range of entries. */
+/* A log's segment files, in any format, and reporting their damage as a range of entries. */
 #include "store/segment.h"
 
 #include <inttypes.h>
 
 #include "os/error.h"
-#include "os/pause.h"
-#include "store/failure.h"
+#include "store/storage.h"
+#include "store/sync.h"
 
-/* Where something is wrong: from a byte of one page up to a byte of the same or a later one. */
-typedef struct damage {
-    const char *predicate;
-    uint64_t file_offset;
-    uint64_t page;
-    uint32_t from_byte;
-    uint64_t to_byte; /* counted from the start of `page` */
-} damage;
+/* Recovery of a log with a journal checks and syncs this many of its newest segments. */
+enum {
+    RECENT_SEGMENTS = 4
+};
 
-static int fail_damaged(const slru_store *store, const damage *found, slru_error *error)
-{
-    const slru_geometry *geometry = &store->geometry;
-    const uint64_t entries = geometry->page_entries;
-    const uint64_t base = found->page * entries;
-    const uint64_t last = base + slru_divide_up(found->to_byte * entries, SLRU_PAGE_BYTES) - 1;
-    uint64_t first = base + found->from_byte * entries / SLRU_PAGE_BYTES;
-    char name[SLRU_NAME_BYTES];
+static int sync_segment(slru_store *store, uint64_t segment, uint64_t end_page, slru_error *error);
 
-    if (error == NULL)
-        return SLRU_ECORRUPT;
-    first = slru_min(slru_max(first, atomic_load(&store->ledger->horizon)), last);
-    slru_geometry_name(geometry, found->page / SLRU_SEGMENT_PAGES, name);
-    slru_error_set(error, SLRU_ECORRUPT, 0,
-                   "%s/%s %s at offset %" PRIu64 ": %ss %" PRIu64 " to %" PRIu64
-                   " cannot be read; restore the file, or see slru-dump verify",
-                   store->directory.label, name, found->predicate, found->file_offset,
-                   geometry->entry_noun, first, last);
-    slru_error_locate(error, name, found->file_offset);
-    error->first = first;
-    error->last = last;
-    return SLRU_ECORRUPT;
-}
+/* ---- Opening ------------------------------------------------------------------------------ */
 
-int slru_store_fail_absent(const slru_store *store, const char *predicate, uint64_t page,
-                           uint32_t from_byte, uint64_t file_offset, slru_error *error)
-{
-    const uint64_t segment_end = (page / SLRU_SEGMENT_PAGES + 1) * SLRU_SEGMENT_PAGES;
-    const uint64_t log_end = slru_max(atomic_load(&store->ledger->end_page), page + 1);
-    const damage found = {.predicate = predicate,
-                          .file_offset = file_offset,
-                          .page = page,
-                          .from_byte = from_byte,
-                          .to_byte = (slru_min(segment_end, log_end) - page) * SLRU_PAGE_BYTES};
-
-    return fail_damaged(store, &found, error);
-}
-
-int slru_store_open_segment(slru_store *store, slru_file *file, uint64_t segment, slru_io_mode mode,
-                            slru_error *error)
+int slru_segment_open(slru_store *store, slru_file *file, uint64_t segment, slru_io_mode mode,
+                      slru_error *error)
 {
     char name[SLRU_NAME_BYTES];
-    slru_error failure;
 
     slru_geometry_name(&store->geometry, segment, name);
 
+    slru_error failure;
     int result = slru_file_open(file, &store->directory, name, mode, &failure);
 
     if (result == SLRU_ENOTFOUND) {
-        result = slru_store_fail_absent(store, "is missing", segment * SLRU_SEGMENT_PAGES, 0, 0,
-                                        &failure);
+        result = slru_segment_fail(store, SLRU_FAULT_MISSING, segment * SLRU_SEGMENT_PAGES, 0,
+                                   SLRU_PAGE_BYTES, 0, &failure);
         failure.system_errno = ENOENT;
     }
     return slru_pass_on(result, &failure, error);
 }
 
-int slru_store_fail_sectors(const slru_store *store, uint64_t page, uint32_t bad,
-                            slru_sector_fault fault, slru_error *error)
-{
-    const uint32_t first = (uint32_t)__builtin_ctz(bad);
-    const uint32_t end = 32 - (uint32_t)__builtin_clz(bad);
-    const damage found = {
-        .predicate = fault == SLRU_SECTORS_OUTDATED ? "is outdated (an old copy, or a lost write)"
-                                                    : "fails its checksum",
-        .file_offset = slru_geometry_offset(&store->geometry, page) + first * SLRU_SECTOR_BYTES,
-        .page = page,
-        .from_byte = first * SLRU_SECTOR_PAYLOAD_BYTES,
-        .to_byte = slru_min(end * SLRU_SECTOR_PAYLOAD_BYTES, SLRU_PAGE_BYTES)};
-
-    return fault == SLRU_SECTORS_CUT_OFF
-               ? slru_store_fail_absent(store, "is cut short", page, found.from_byte,
-                                        found.file_offset, error)
-               : fail_damaged(store, &found, error);
-}
-
-bool slru_store_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end_page)
+bool slru_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end_page)
 {
     return slru_max(segment * SLRU_SEGMENT_PAGES, slru_store_horizon_page(store)) < end_page;
 }
 
-int slru_store_open_to_write(slru_store *store, slru_file *file, uint64_t page, slru_error *error)
-{
-    const uint64_t segment = page / SLRU_SEGMENT_PAGES;
-
-    /*
-     * A segment with durable pages is never created here. If its file has been lost, a new one
-     * would hide the loss, since in PostgreSQL's format its holes would read as xids in progress.
-     */
-    const bool due =
-        slru_store_segment_is_due(store, segment, atomic_load(&store->ledger->durable_end));
-
-    slru_raise(&store->ledger->files_end, segment + 1);
-    return slru_store_open_segment(store, file, segment, due ? SLRU_IO_WRITE : SLRU_IO_CREATE,
-                                   error);
-}
-
-int slru_store_put_page(slru_store *store, slru_file *file, uint64_t page, const void *stored,
-                        slru_error *error)
-{
-    SLRU_ASSERT(slru_thread_may_wait());
-    SLRU_PAUSE("write.opened");
-
-    int result = slru_file_write(file, stored, store->geometry.stored_page_bytes,
-                                 slru_geometry_offset(&store->geometry, page), error);
-
-    result = slru_file_finish(file, result, error);
-    SLRU_PAUSE("write.written");
-    if (result == 0)
-        slru_ledger_note_written(store->ledger, page / SLRU_SEGMENT_PAGES);
-    return result;
-}
-
-int slru_store_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
-                            slru_error *error)
+int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
+                              slru_error *error)
 {
     const uint64_t first_page = segment * SLRU_SEGMENT_PAGES;
     const uint64_t page_bytes = store->geometry.stored_page_bytes;
     slru_file file;
-    const int result = slru_store_open_segment(store, &file, segment, SLRU_IO_READ, error);
+    const int result = slru_segment_open(store, &file, segment, SLRU_IO_READ, error);
     const int64_t length = result < 0 ? result : slru_file_length(&file, error);
 
     (void)slru_file_finish(&file, 0, NULL);
@@ -145,6 +56,231 @@ int slru_store_check_length(slru_store *store, uint64_t segment, uint64_t end_pa
 
     if (pages >= slru_min(end_page - first_page, SLRU_SEGMENT_PAGES))
         return 0;
-    return slru_store_fail_absent(store, "is cut short in the page", first_page + pages, 0,
-                                  pages * page_bytes, error);
+    return slru_segment_fail(store, SLRU_FAULT_CUT_IN_PAGE, first_page + pages, 0, SLRU_PAGE_BYTES,
+                             pages * page_bytes, error);
+}
+
+/* ---- Writing ------------------------------------------------------------------------------ */
+
+int slru_segment_write(slru_store *store, uint64_t page, uint64_t generation, const void *data,
+                       slru_error *error)
+{
+    uint8_t stored[SLRU_IMAGE_BYTES];
+    slru_file file;
+    int result = slru_segment_open_to_write(store, &file, page, error);
+
+    store->format->encode(&store->ledger->identity, page, generation, data, stored);
+    if (result == 0)
+        result = slru_segment_put(store, &file, page, stored, error);
+    if (result == 0)
+        slru_segments_add(store->ledger->written, page / SLRU_SEGMENT_PAGES);
+    return result;
+}
+
+int slru_segment_open_to_write(slru_store *store, slru_file *file, uint64_t page, slru_error *error)
+{
+    const uint64_t segment = page / SLRU_SEGMENT_PAGES;
+
+    /*
+     * A segment with durable pages is never created here. If its file has been lost, a new one
+     * would hide the loss, since in PostgreSQL's format its holes would read as xids in progress.
+     */
+    const bool due = slru_segment_is_due(store, segment, atomic_load(&store->ledger->durable_end));
+
+    slru_raise(&store->ledger->files_end, segment + 1);
+    return slru_segment_open(store, file, segment, due ? SLRU_IO_WRITE : SLRU_IO_CREATE, error);
+}
+
+int slru_segment_put(slru_store *store, slru_file *file, uint64_t page, const void *stored,
+                     slru_error *error)
+{
+    SLRU_ASSERT(slru_thread_may_wait());
+    SLRU_PAUSE("write.opened");
+
+    int result = slru_file_write(file, stored, store->geometry.stored_page_bytes,
+                                 slru_geometry_offset(&store->geometry, page), error);
+
+    result = slru_file_finish(file, result, error);
+    SLRU_PAUSE("write.written");
+    return result;
+}
+
+/* ---- Syncing ------------------------------------------------------------------------------ */
+
+/*
+ * A bit enters `owed` before it leaves `written`, and leaves `owed` only when every segment with
+ * that bit has been synced. So if we die part-way, the next checkpoint misses nothing.
+ */
+int slru_segments_sync(slru_store *store, uint64_t end_page, uint64_t synced, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    int result = 0;
+
+    for (uint32_t i = 0; i < SLRU_SEGMENT_SET_WORDS; i++) {
+        const uint64_t written = atomic_load(&ledger->written[i]);
+
+        atomic_fetch_or(&ledger->owed[i], written);
+        atomic_fetch_and(&ledger->written[i], ~written);
+    }
+
+    const uint64_t end = slru_divide_up(atomic_load(&ledger->end_page), SLRU_SEGMENT_PAGES);
+
+    for (uint64_t segment = slru_segments_first_suspect(store); result == 0 && segment < end;
+         segment++) {
+        if (!slru_segments_have(ledger->owed, segment))
+            continue;
+        if (segment == synced) /* a later page of it may have been written since */
+            slru_segments_add(ledger->written, segment);
+        else
+            result = sync_segment(store, segment, end_page, error);
+    }
+
+    if (result == 0)
+        result = slru_store_check_syncs(store, error);
+    for (uint32_t i = 0; result == 0 && i < SLRU_SEGMENT_SET_WORDS; i++)
+        atomic_store(&ledger->owed[i], 0);
+    return result;
+}
+
+static int sync_segment(slru_store *store, uint64_t segment, uint64_t end_page, slru_error *error)
+{
+    slru_error failure;
+    slru_file file;
+
+    SLRU_PAUSE("checkpoint.owed");
+
+    const int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
+
+    if (result == 0)
+        return slru_segment_sync(store, &file, segment, SLRU_IF_ALL_IS_WELL, error);
+    if (result == SLRU_ECORRUPT && !slru_segment_is_due(store, segment, end_page))
+        return 0; /* all its pages are newer than this checkpoint, and still only cached */
+    if (result == SLRU_ECORRUPT && segment < store->ledger->first_whole_segment)
+        return 0; /* a gap, which the engine allowed */
+    return slru_pass_on(result, &failure, error);
+}
+
+int slru_segment_sync(slru_store *store, slru_file *file, uint64_t segment, slru_sync_manner manner,
+                      slru_error *error)
+{
+    const int result = slru_sync_file(store, file, manner, error);
+
+    if (result == SLRU_EIO && atomic_load(&store->ledger->sync.state) == SLRU_SYNC_FAILED)
+        slru_segments_add(store->ledger->failed, segment);
+    return result;
+}
+
+/* With a journal, then, no checkpoint or recovery takes longer the more history there is. */
+uint64_t slru_segments_first_suspect(const slru_store *store)
+{
+    const slru_ledger *ledger = store->ledger;
+    const uint64_t end = slru_divide_up(atomic_load(&ledger->durable_end), SLRU_SEGMENT_PAGES);
+
+    return slru_max(slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES,
+                    ledger->has_journal ? end - slru_min(end, RECENT_SEGMENTS) : 0);
+}
+
+/* ---- Removing ----------------------------------------------------------------------------- */
+
+int slru_segments_remove(slru_store *store, uint64_t first, uint64_t end, slru_error *error)
+{
+    slru_listing listing;
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
+
+    if (result < 0)
+        return result;
+    slru_listing_rebase(&listing, &store->geometry, atomic_load(&store->ledger->kept_segment));
+    for (size_t i = 0; result == 0 && i < listing.count; i++) {
+        char name[SLRU_NAME_BYTES];
+
+        if (listing.segments[i] < first || listing.segments[i] >= end)
+            continue;
+        slru_geometry_name(&store->geometry, listing.segments[i], name);
+        SLRU_PAUSE("truncate.removing");
+        result = slru_directory_remove(&store->directory, name, error);
+    }
+    (void)slru_open_files_shed(&store->open_files);
+    if (result == 0 && store->format->tidy != NULL)
+        result = store->format->tidy(store, &listing, error);
+    slru_listing_free(&listing);
+    return result < 0 ? result : slru_sync_directory(store, error);
+}
+
+int slru_segment_shorten(slru_store *store, uint64_t end_page, slru_error *error)
+{
+    const uint64_t segment = end_page / SLRU_SEGMENT_PAGES;
+    const uint64_t bytes = slru_geometry_offset(&store->geometry, end_page);
+    char name[SLRU_NAME_BYTES];
+    slru_file file;
+
+    slru_geometry_name(&store->geometry, segment, name);
+
+    int result = slru_file_open(&file, &store->directory, name, SLRU_IO_WRITE, error);
+
+    if (result < 0)
+        return result == SLRU_ENOTFOUND ? 0 : result;
+
+    const int64_t length = slru_file_length(&file, error);
+
+    slru_segments_add(store->ledger->written, segment);
+    if (length < 0)
+        result = (int)length;
+    else if ((uint64_t)length > bytes)
+        result = slru_file_resize(&file, bytes, error);
+    return slru_file_finish(&file, result, error);
+}
+
+/* ---- Damage ------------------------------------------------------------------------------- */
+
+uint32_t slru_segment_truncated_bytes(const slru_store *store, uint64_t page)
+{
+    const uint64_t entries = store->geometry.page_entries;
+    const uint64_t horizon = atomic_load(&store->ledger->horizon);
+
+    return page == horizon / entries ? (uint32_t)(horizon % entries * SLRU_PAGE_BYTES / entries)
+                                     : 0;
+}
+
+int slru_segment_fail(const slru_store *store, slru_fault fault, uint64_t page, uint32_t from,
+                      uint32_t to, uint64_t file_offset, slru_error *error)
+{
+    static const char *const predicates[] = {
+        [SLRU_FAULT_CHECKSUM] = "fails its checksum",
+        [SLRU_FAULT_OUTDATED] = "is outdated (an old copy, or a lost write)",
+        [SLRU_FAULT_UNREADABLE] = "has an unreadable sector",
+        [SLRU_FAULT_DROPPED] = "has lost a write that the kernel had accepted",
+        [SLRU_FAULT_MISSING] = "is missing",
+        [SLRU_FAULT_CUT_SHORT] = "is cut short",
+        [SLRU_FAULT_CUT_IN_PAGE] = "is cut short in the page"};
+    const bool is_io = fault == SLRU_FAULT_UNREADABLE || fault == SLRU_FAULT_DROPPED;
+    const slru_code code = is_io ? SLRU_EIO : SLRU_ECORRUPT;
+    const uint64_t entries = store->geometry.page_entries;
+    char name[SLRU_NAME_BYTES];
+
+    if (error == NULL)
+        return code;
+
+    const uint64_t segment_end = (page / SLRU_SEGMENT_PAGES + 1) * SLRU_SEGMENT_PAGES;
+    const uint64_t log_end = slru_max(atomic_load(&store->ledger->end_page), page + 1);
+    const uint64_t end = fault >= SLRU_FAULT_MISSING
+                             ? slru_min(segment_end, log_end) * entries
+                             : page * entries + slru_divide_up(to * entries, SLRU_PAGE_BYTES);
+    const uint64_t first = slru_min(slru_max(page * entries + from * entries / SLRU_PAGE_BYTES,
+                                             atomic_load(&store->ledger->horizon)),
+                                    end - 1);
+
+    slru_geometry_name(&store->geometry, page / SLRU_SEGMENT_PAGES, name);
+    slru_error_set(error, code, 0,
+                   "%s/%s %s at offset %" PRIu64 ": %ss %" PRIu64 " to %" PRIu64
+                   " cannot be read; %s",
+                   store->directory.label, name, predicates[fault], file_offset,
+                   store->geometry.entry_noun, first, end - 1,
+                   fault == SLRU_FAULT_DROPPED
+                       ? "close the log everywhere, open it with SLRU_RECOVER and replay WAL"
+                       : "restore the file, or see slru-dump verify");
+    slru_error_locate(error, name, file_offset);
+    error->system_errno = is_io ? EIO : 0;
+    error->first = first;
+    error->last = end - 1;
+    return code;
 }

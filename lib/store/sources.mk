@@ -1,44 +1,30 @@
 slru_sources += \
-	lib/store/activate.c \
-	lib/store/activate.h \
-	lib/store/bounds.c \
-	lib/store/bounds.h \
 	lib/store/control.c \
 	lib/store/control.h \
 	lib/store/copy.c \
 	lib/store/copy.h \
-	lib/store/disposable.c \
-	lib/store/disposable.h \
-	lib/store/durable.c \
-	lib/store/durable.h \
-	lib/store/equip.c \
-	lib/store/equip.h \
-	lib/store/failure.h \
 	lib/store/journal.c \
 	lib/store/journal.h \
-	lib/store/ledger.c \
 	lib/store/ledger.h \
 	lib/store/listing.c \
 	lib/store/listing.h \
+	lib/store/native.c \
 	lib/store/open_files.c \
 	lib/store/open_files.h \
 	lib/store/postgres.c \
 	lib/store/postgres.h \
 	lib/store/receipts.c \
 	lib/store/receipts.h \
-	lib/store/removal.c \
-	lib/store/removal.h \
-	lib/store/retire.c \
-	lib/store/retire.h \
 	lib/store/segment.c \
 	lib/store/segment.h \
+	lib/store/server.c \
+	lib/store/server.h \
 	lib/store/startup.c \
 	lib/store/startup.h \
+	lib/store/storage.c \
+	lib/store/storage.h \
 	lib/store/store.c \
 	lib/store/store.h \
 	lib/store/sync.c \
 	lib/store/sync.h \
-	lib/store/tail.c \
-	lib/store/tail.h \
-	lib/store/write.c \
-	lib/store/write.h
+	lib/store/temporary.c

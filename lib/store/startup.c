@@ -1,133 +1,139 @@
-/* The first process in: working out what the directory holds, without changing it. */
+/*
+ * Opening a native log, which the first process in does alone, inside the gate.
+ *
+ * It first examines the files and changes nothing, so that an open which they refuse has done no
+ * harm, and a read-only handle can stop there:
+ *
+ *   1. The control file says what the log is, where it begins, and how far it is checkpointed.
+ *   2. The journal's notes expose an old control file, or old receipts. After a crash, its frames
+ *      are indexed, and from then on reading a page mends it.
+ *   3. The segments past the durable end show how far a crashed log had grown.
+ *
+ * A writable handle then starts the log:
+ *
+ *   4. Whatever is lacking is provided: a spare control file, receipts, the journal. For a log of
+ *      format 1, that is the upgrade.
+ *   5. The control file is marked not clean, and reserves new generations.
+ *   6. After a crash, the journal is drained, and the pages past the durable end are written again,
+ *      with zeroes for what they lack.
+ *   7. The control file takes in those pages, and disowns all older generations.
+ *
+ * For example, a log is checkpointed up to page 10, and has grown to page 12 when the power fails.
+ * Page 9 is torn, page 10 never reached the disk, and page 11 did. Step 2 finds the image of page 9
+ * and step 3 the end at 12. Step 6 completes page 9, writes page 10 as zeroes and page 11 as it is.
+ * If the power fails again before step 7, the next opening finds the same, or more of it done.
+ * After step 7 the files look checkpointed up to page 12, and redo adds what they lack.
+ */
 #include "store/startup.h"
 
-#include <inttypes.h>
-
+#include "os/clock.h"
 #include "os/error.h"
-#include "os/host.h"
-#include "store/bounds.h"
 #include "store/control.h"
-#include "store/disposable.h"
-#include "store/durable.h"
-#include "store/failure.h"
-#include "store/tail.h"
+#include "store/receipts.h"
+#include "store/segment.h"
+#include "store/storage.h"
 
-static void set_bounds(const slru_store *store, uint64_t horizon, uint64_t durable_end,
-                       uint64_t end_page)
-{
-    atomic_store(&store->ledger->horizon, horizon);
-    atomic_store(&store->ledger->durable_end, durable_end);
-    atomic_store(&store->ledger->end_page, end_page);
-}
+static int examine_without_control(slru_store *store, const slru_config *config,
+                                   slru_origin *origin, slru_error *error);
+static int adopt_control(slru_store *store, const slru_config *config, const slru_control *control,
+                         slru_error *error);
+static int adopt_txn_fields(slru_store *store, const slru_config *config,
+                            const slru_control *control, slru_error *error);
+static int examine_extent(slru_store *store, const slru_control *control, slru_origin *origin,
+                          slru_error *error);
+static int fail_outdated_control(const slru_directory *directory, slru_error *error);
+static int find_end(const slru_directory *directory, const slru_control *control,
+                    slru_extent *extent, slru_error *error);
+static uint32_t widest_gap_for(uint32_t buffers);
+static int find_by_listing(const slru_directory *directory, const slru_control *control,
+                           slru_extent *extent, slru_error *error);
+static int extend_over_segment(const slru_directory *directory, const slru_control *control,
+                               uint64_t segment, slru_extent *extent, slru_error *error);
+static int provide_side_files(slru_store *store, const slru_origin *origin, slru_error *error);
+static void start_generations(slru_ledger *ledger);
+static void start_checkpoint_numbers(slru_ledger *ledger, bool has_crashed);
 
-static int fail_foreign(const slru_store *store, const char *name, slru_error *error)
-{
-    slru_error_set(error, SLRU_EFORMAT, 0, "%s holds \"%s\", and is not a %s in %s format",
-                   store->directory.label, name, store->geometry.kind_noun,
-                   store->geometry.format == SLRU_FORMAT_NATIVE ? "the native" : "PostgreSQL's");
-    slru_error_locate(error, name, 0);
-    return SLRU_EFORMAT;
-}
-
-static slru_range configured_range(const slru_config *config)
-{
-    return (slru_range){.oldest = config->oldest_xid, .next = config->next_xid};
-}
+/* ---- Examining: steps 1 to 3 -------------------------------------------------------------- */
 
 /*
- * Plans a new log. If its range is empty it gets no page, even if it begins in the middle of one.
+ * The directory is listed only if there is no control file to go by, since a listing takes longer
+ * the more history there is.
  */
-static int plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
-                    slru_error *error)
-{
-    const slru_range range = slru_range_of_new_log(&store->geometry, configured_range(config));
-    const uint64_t first_page = range.oldest / store->geometry.page_entries;
-    const uint64_t end_page = range.next == range.oldest
-                                  ? first_page
-                                  : slru_divide_up(range.next, store->geometry.page_entries);
-
-    if (end_page - first_page > SLRU_EXTEND_PAGES_MAX)
-        return slru_fail(error, SLRU_ELIMIT,
-                         "oldest_xid and next_xid are %" PRIu64
-                         " pages apart; a new log starts with at most %u",
-                         end_page - first_page, SLRU_EXTEND_PAGES_MAX);
-    origin->is_new = true;
-    set_bounds(store, range.oldest, first_page, end_page);
-    atomic_store(&store->ledger->kept_segment, first_page / SLRU_SEGMENT_PAGES);
-    return slru_host_random(store->ledger->identity.uuid, SLRU_UUID_BYTES, error);
-}
-
-/* Fails unless a directory without segments may be taken for a new log. */
-static int check_may_be_new(const slru_store *store, slru_range range, uint32_t flags,
-                            slru_error *error)
-{
-    /*
-     * A temporary log need not leave any file behind, and neither does one in PostgreSQL's format
-     * that has no live xid. An empty directory is then no sign that files were lost.
-     */
-    const bool traceless =
-        store->ledger->temporary ||
-        (store->geometry.format == SLRU_FORMAT_POSTGRES && range.next != 0 &&
-         (range.oldest == range.next || range.next <= store->geometry.first_entry));
-
-    if ((flags & SLRU_CREATE) != 0 || traceless)
-        return 0;
-    return slru_fail(error, SLRU_ENOTFOUND,
-                     "there is no %s in %s; restore it, or set SLRU_CREATE for a new one",
-                     store->geometry.kind_noun, store->directory.label);
-}
-
-static int examine_absent(slru_store *store, const slru_config *config, const slru_listing *listing,
-                          slru_origin *origin, slru_error *error)
-{
-    if (listing->stray[0] != '\0')
-        return fail_foreign(store, listing->stray, error);
-
-    const int result = check_may_be_new(store, configured_range(config), config->flags, error);
-
-    return result < 0 ? result : plan_new(store, config, origin, error);
-}
-
-static int examine_tail(slru_store *store, const slru_control *control, slru_origin *origin,
+int slru_native_examine(slru_store *store, const slru_config *config, slru_origin *origin,
                         slru_error *error)
 {
-    slru_ledger *ledger = store->ledger;
-    slru_tail tail;
-    const int result =
-        slru_tail_find(&store->directory, control, false, &tail, &ledger->journal, error);
+    slru_control control;
+    slru_error failure;
+    int result = slru_control_load(&store->directory, &control, &failure);
+
+    store->ledger->widest_gap = widest_gap_for(config->buffers);
+    if (result == SLRU_ENOTFOUND)
+        return examine_without_control(store, config, origin, error);
+    if (result < 0)
+        return slru_pass_on(result, &failure, error);
+    result = adopt_control(store, config, &control, error);
+    if (result < 0 || control.temporary)
+        return result;
+    if (!control.clean && (config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
+        return slru_fail(error, SLRU_ENEEDRECOVERY,
+                         "%s was not closed cleanly; open it with SLRU_RECOVER and replay WAL",
+                         store->directory.label);
+    return examine_extent(store, &control, origin, error);
+}
+
+static int examine_without_control(slru_store *store, const slru_config *config,
+                                   slru_origin *origin, slru_error *error)
+{
+    slru_listing listing;
+    const int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
     if (result < 0)
         return result;
-    origin->has_journal = tail.has_journal;
-    origin->was_clean = control->clean;
-    ledger->journaled = control->version > 1;
-    ledger->first_generation = control->first_generation;
 
-    /*
-     * The images that a crash left in the journal may be only in the kernel's cache, after a sync
-     * that failed. A later sync would then succeed without writing them, so it must not count them
-     * as durable.
-     */
-    ledger->first_unsynced_frame = atomic_load(&ledger->journal.used);
-    atomic_store(&ledger->durable_end, tail.durable_end);
-    atomic_store(&ledger->end_page, tail.end_page);
-    atomic_store(&ledger->files_end, tail.files_end);
-    atomic_store(&ledger->checkpoint, tail.checkpoint);
-    atomic_store(&ledger->generation, tail.generation);
-    if (!control->clean) {
-        ledger->unsure_page = tail.durable_end;
-        ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
+    const bool has_segments = listing.count > 0;
+
+    slru_listing_free(&listing);
+    if (has_segments) {
+        slru_error_set(error, SLRU_ECORRUPT, 0, "%s/%s is missing; slru-repair can rebuild it",
+                       store->directory.label, SLRU_CONTROL_NAME);
+        slru_error_locate(error, SLRU_CONTROL_NAME, 0);
+        return SLRU_ECORRUPT;
     }
-    return 0;
+    if (listing.stray[0] != '\0')
+        return slru_storage_fail_foreign(store, listing.stray, error);
+    return (config->flags & SLRU_CREATE) != 0 ? slru_storage_plan_new(store, config, origin, error)
+                                              : slru_storage_fail_absent(store, error);
 }
 
-static int check_kind(const slru_store *store, const slru_control *control, slru_error *error)
+/* A read-only handle may be looking at a temporary log, which is empty unless it was closed. */
+static int adopt_control(slru_store *store, const slru_config *config, const slru_control *control,
+                         slru_error *error)
 {
-    if (control->identity.kind == store->geometry.kind)
-        return 0;
-    return slru_fail(error, SLRU_EFORMAT, "%s holds a %s, not a %s", store->directory.label,
-                     slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind).kind_noun,
-                     store->geometry.kind_noun);
+    slru_ledger *ledger = store->ledger;
+
+    if (control->temporary && (config->flags & SLRU_READ_ONLY) == 0)
+        return slru_fail(error, SLRU_EINVAL,
+                         "%s holds a temporary log, and flags lacks SLRU_TEMPORARY",
+                         store->directory.label);
+    if (slru_storage_check_kind(store, control->identity.kind, error) < 0)
+        return SLRU_EFORMAT;
+
+    const uint64_t end_page = control->temporary && !control->clean
+                                  ? control->horizon / store->geometry.page_entries
+                                  : control->durable_end;
+    slru_bounds bounds = {
+        .horizon = control->horizon, .durable_end = end_page, .end_page = end_page};
+
+    if ((config->flags & SLRU_ALLOW_GAPS) != 0 && control->durable_end > 0)
+        bounds.first_whole_segment = (control->durable_end - 1) / SLRU_SEGMENT_PAGES;
+    slru_bounds_publish(ledger, &bounds);
+    ledger->identity = control->identity;
+    ledger->temporary = control->temporary;
+    for (size_t i = 0; i < SLRU_CUTS_MAX; i++) {
+        atomic_store(&ledger->cuts[i].page, control->cuts[i].page);
+        atomic_store(&ledger->cuts[i].generation, control->cuts[i].generation);
+    }
+    return adopt_txn_fields(store, config, control, error);
 }
 
 /*
@@ -157,200 +163,271 @@ static int adopt_txn_fields(slru_store *store, const slru_config *config,
     return 0;
 }
 
-static int examine_control(slru_store *store, const slru_config *config,
-                           const slru_control *control, slru_origin *origin, slru_error *error)
+static int examine_extent(slru_store *store, const slru_control *control, slru_origin *origin,
+                          slru_error *error)
 {
-    if (control->temporary && (config->flags & SLRU_READ_ONLY) == 0)
-        return slru_fail(error, SLRU_EINVAL,
-                         "%s holds a temporary log, and flags lacks SLRU_TEMPORARY",
-                         store->directory.label);
-    if (check_kind(store, control, error) < 0)
-        return SLRU_EFORMAT;
-
-    const int result = adopt_txn_fields(store, config, control, error);
+    slru_ledger *ledger = store->ledger;
+    slru_extent extent;
+    const int result =
+        slru_extent_find(&store->directory, control, false, &extent, &ledger->journal, error);
 
     if (result < 0)
         return result;
-    store->ledger->identity = control->identity;
-    store->ledger->temporary = control->temporary;
-    set_bounds(store, control->horizon, control->durable_end, control->durable_end);
-    if ((config->flags & SLRU_ALLOW_GAPS) != 0 && control->durable_end > 0)
-        store->ledger->first_whole_segment = (control->durable_end - 1) / SLRU_SEGMENT_PAGES;
-    if (control->temporary && control->clean)
-        return 0;
-    if (control->temporary) {
-        const uint64_t first_page = slru_store_horizon_page(store);
-
-        set_bounds(store, control->horizon, first_page, first_page);
-        return 0;
+    origin->found_journal = extent.found_journal;
+    origin->was_clean = control->clean;
+    ledger->has_journal = control->version > 1;
+    ledger->first_generation = control->first_generation;
+    atomic_store(&ledger->durable_end, extent.durable_end);
+    atomic_store(&ledger->end_page, extent.end_page);
+    atomic_store(&ledger->files_end, extent.files_end);
+    atomic_store(&ledger->checkpoint, extent.checkpoint);
+    atomic_store(&ledger->generation, extent.generation);
+    if (!control->clean) {
+        ledger->first_new_page = extent.durable_end;
+        ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
     }
-    if (!control->clean && (config->flags & (SLRU_RECOVER | SLRU_READ_ONLY)) == 0)
-        return slru_fail(error, SLRU_ENEEDRECOVERY,
-                         "%s was not closed cleanly; open it with SLRU_RECOVER and replay WAL",
-                         store->directory.label);
-    return examine_tail(store, control, origin, error);
+    return 0;
 }
 
-/* Opening a temporary log removes its segments, so they must be known not to be another log's. */
-static int examine_temporary(slru_store *store, const slru_config *config,
-                             const slru_listing *listing, slru_origin *origin, slru_error *error)
+int slru_extent_find(const slru_directory *directory, const slru_control *control, bool is_live,
+                     slru_extent *extent, slru_journal *journal, slru_error *error)
 {
-    slru_control control;
+    const slru_identity *identity = &control->identity;
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, identity->kind);
+    slru_error failure;
+    int result = slru_journal_examine(journal, directory, identity, &failure);
+    const uint64_t durable_end = slru_max(control->durable_end, journal->found.durable_end);
+    const bool uses_journal = result == 0 && control->version > 1;
 
-    if (listing->has_control)
-        return slru_fail(error, SLRU_EINVAL,
-                         "flags has SLRU_TEMPORARY, which would empty the durable log in %s",
-                         store->directory.label);
-    if (!listing->has_temporary) {
-        const int result = slru_store_check_disposable(store, listing, error);
-
-        return result < 0 ? result : examine_absent(store, config, listing, origin, error);
-    }
-    if (slru_control_load(&store->directory, &control, NULL) == 0 &&
-        check_kind(store, &control, error) < 0)
-        return SLRU_EFORMAT;
-    return plan_new(store, config, origin, error);
+    *extent = (slru_extent){.durable_end = durable_end,
+                            .end_page = durable_end,
+                            .checkpoint = slru_max(control->checkpoint, journal->checkpoint),
+                            .found_journal = result == 0};
+    if (result == SLRU_ENOTFOUND)
+        result = 0;
+    if (uses_journal)
+        result =
+            slru_receipts_examine(journal, directory, identity,
+                                  control->horizon / geometry.page_entries, durable_end, &failure);
+    if (result == 0 && uses_journal && !control->clean && !is_live)
+        result = slru_journal_load(journal, directory, identity, control->first_generation,
+                                   durable_end, &extent->generation, &failure);
+    extent->generation =
+        slru_max(extent->generation, slru_max(control->first_generation, control->next_generation));
+    if (result == 0)
+        result = find_end(directory, control, extent, &failure);
+    if (result < 0)
+        return slru_pass_on(result, &failure, error);
+    if (control->clean && !is_live &&
+        (extent->end_page > control->durable_end || extent->checkpoint > control->checkpoint))
+        return fail_outdated_control(directory, error);
+    return 0;
 }
 
-static int examine_uncontrolled(slru_store *store, const slru_config *config,
-                                const slru_listing *listing, slru_origin *origin, slru_error *error)
+static int fail_outdated_control(const slru_directory *directory, slru_error *error)
 {
-    if (listing->count == 0)
-        return examine_absent(store, config, listing, origin, error);
-    slru_error_set(error, SLRU_ECORRUPT, 0, "%s/%s is missing; slru-repair can rebuild it",
-                   store->directory.label, SLRU_CONTROL_NAME);
+    slru_error_set(error, SLRU_ECORRUPT, 0,
+                   "%s/%s is outdated: other files were written after it; put the current one "
+                   "back, or slru-repair can rebuild it",
+                   directory->label, SLRU_CONTROL_NAME);
     slru_error_locate(error, SLRU_CONTROL_NAME, 0);
     return SLRU_ECORRUPT;
 }
 
-static int examine_postgres(slru_store *store, const slru_config *config, slru_listing *listing,
-                            slru_origin *origin, slru_error *error)
+/*
+ * Tries names upwards from the last durable page's, since listing the directory takes longer the
+ * more history there is. If that first segment is gone, the control file may be an old copy and the
+ * log may have moved on by any distance, so the directory is listed after all. The same goes for a
+ * crashed log of format 1, which did not record how wide a gap it could leave.
+ */
+static int find_end(const slru_directory *directory, const slru_control *control,
+                    slru_extent *extent, slru_error *error)
 {
-    const slru_range range = configured_range(config);
-    slru_bounds bounds = slru_bounds_empty(&store->geometry, store->geometry.first_entry);
-    int result = 0;
+    const uint32_t widest_gap = (uint32_t)slru_max(control->widest_gap, widest_gap_for(0));
+    uint64_t segment = (extent->durable_end - 1) / SLRU_SEGMENT_PAGES;
+    int found = extent->durable_end > 0 && (control->version > 1 || control->clean)
+                    ? extend_over_segment(directory, control, segment, extent, error)
+                    : 0;
 
-    if (listing->count == 0 && listing->stray[0] != '\0')
-        return fail_foreign(store, listing->stray, error);
-    if (!atomic_load(&store->ledger->awaits_range)) {
-        if (slru_postgres_is_new(&store->geometry, listing, range, config->flags))
-            return examine_absent(store, config, listing, origin, error);
-        result = slru_bounds_of_postgres(store, listing, range, config->flags, &bounds, error);
-    }
-    if (result == 0)
-        slru_bounds_publish(store->ledger, &bounds);
-    return result;
-}
-
-static int examine_names(slru_store *store, const slru_config *config, slru_origin *origin,
-                         slru_error *error)
-{
-    const bool native = store->geometry.format == SLRU_FORMAT_NATIVE;
-    slru_listing listing;
-    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
-
-    if (result < 0)
-        return result;
-    if (!native && (listing.has_control || listing.has_temporary))
-        result = fail_foreign(
-            store, listing.has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME, error);
-    else if (store->ledger->temporary)
-        result = examine_temporary(store, config, &listing, origin, error);
-    else if (native)
-        result = examine_uncontrolled(store, config, &listing, origin, error);
-    else
-        result = examine_postgres(store, config, &listing, origin, error);
-    slru_listing_free(&listing);
-    return result;
-}
-
-static int check_deferral(const slru_store *store, const slru_config *config, slru_error *error)
-{
-    if (config->oldest_xid != 0 || config->next_xid != 0)
-        return slru_fail(error, SLRU_EINVAL,
-                         "flags has SLRU_DEFER_RANGE, which excludes oldest_xid and next_xid");
-    if (store->geometry.format == SLRU_FORMAT_NATIVE && !store->ledger->temporary)
-        return slru_fail(error, SLRU_EINVAL,
-                         "flags has SLRU_DEFER_RANGE, but a durable native log knows its range");
-    return 0;
+    if (found == 0)
+        return find_by_listing(directory, control, extent, error);
+    for (uint32_t gap = 0; found >= 0 && gap <= widest_gap; gap = found > 0 ? 0 : gap + 1)
+        found = extend_over_segment(directory, control, ++segment, extent, error);
+    return found < 0 ? found : 0;
 }
 
 /*
- * The directory is listed only if there is no control file to go by, so that opening a clean log
- * costs the same however long it is.
+ * The end is sought until this many segments in a row are missing. Some can be missing because all
+ * their pages were still dirty in the cache, and a power cut may lose a few names more. Pages
+ * beyond an even wider gap are overlooked, which is safe: they were never checkpointed, and their
+ * old generation makes later recoveries ignore them.
  */
-int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
-                       slru_error *error)
+static uint32_t widest_gap_for(uint32_t buffers)
 {
-    const bool emptied = (config->flags & (SLRU_TEMPORARY | SLRU_READ_ONLY)) == SLRU_TEMPORARY;
-    const bool deferred = (config->flags & (SLRU_DEFER_RANGE | SLRU_READ_ONLY)) == SLRU_DEFER_RANGE;
-    slru_control control;
+    return buffers / SLRU_SEGMENT_PAGES + 4;
+}
+
+static int find_by_listing(const slru_directory *directory, const slru_control *control,
+                           slru_extent *extent, slru_error *error)
+{
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind);
+    slru_listing listing;
+    int result = slru_listing_take(&listing, directory, &geometry, error);
+
+    for (size_t i = listing.count;
+         result >= 0 && i > 0 && listing.segments[i - 1] >= extent->end_page / SLRU_SEGMENT_PAGES;
+         i--)
+        result = extend_over_segment(directory, control, listing.segments[i - 1], extent, error);
+    slru_listing_free(&listing);
+    return result < 0 ? result : 0;
+}
+
+/* Raises the extent over a segment's written pages. Returns 1 if the file exists, 0 or SLRU_EIO. */
+static int extend_over_segment(const slru_directory *directory, const slru_control *control,
+                               uint64_t segment, slru_extent *extent, slru_error *error)
+{
+    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind);
+    const uint64_t first_page = segment * SLRU_SEGMENT_PAGES;
+    char name[SLRU_NAME_BYTES];
+    slru_error failure;
+    slru_file file;
+
+    slru_geometry_name(&geometry, segment, name);
+
+    int64_t got = slru_file_open(&file, directory, name, SLRU_IO_READ, &failure);
+
+    if (got == SLRU_ENOTFOUND)
+        return 0;
+    if (got == 0 && first_page + SLRU_SEGMENT_PAGES > extent->end_page)
+        got = slru_file_length(&file, &failure);
+
+    const uint64_t pages = got < 0 ? 0 : slru_divide_up((uint64_t)got, SLRU_IMAGE_BYTES);
+
+    for (uint64_t end = first_page + slru_min(pages, SLRU_SEGMENT_PAGES);
+         got >= 0 && end > slru_max(first_page, extent->end_page); end--) {
+        uint8_t image[SLRU_IMAGE_BYTES];
+        uint32_t unreadable;
+
+        got = slru_file_salvage(&file, image, sizeof image,
+                                slru_geometry_offset(&geometry, end - 1), &unreadable, &failure);
+        if (got >= 0 && slru_image_lacks(&control->identity, end - 1, image, (size_t)got,
+                                         control->first_generation) != SLRU_ALL_SECTORS)
+            extent->end_page = end;
+    }
+    (void)slru_file_finish(&file, 0, NULL);
+    extent->files_end = slru_max(extent->files_end, segment + 1);
+    return slru_pass_on(got < 0 ? (int)got : 1, &failure, error);
+}
+
+/* ---- Starting: steps 4 to 7 --------------------------------------------------------------- */
+
+int slru_native_start(slru_store *store, const slru_origin *origin, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    const bool has_crashed = ledger->first_new_page != UINT64_MAX;
+    int result = provide_side_files(store, origin, error);
+
+    start_generations(ledger);
+    start_checkpoint_numbers(ledger, has_crashed);
+
+    const uint64_t first_generation = atomic_load(&ledger->generation);
+
+    if (!has_crashed)
+        ledger->first_generation = first_generation;
+    if (result == 0)
+        result = slru_storage_record(store, slru_storage_state(store), error);
+    SLRU_PAUSE("open.marked");
+    if (result == 0 && has_crashed)
+        result = slru_journal_drain(store, SLRU_DRAIN_ALL, NULL, error);
+    (void)slru_store_protect(store, atomic_load(&ledger->durable_end));
+    if (result == 0)
+        result = slru_storage_write_new_pages(store, origin->is_new, error);
+    if (result < 0)
+        return result;
+
+    /* A later recovery is to ignore every older image that is in the journal or past the end. */
+    ledger->first_generation = first_generation;
+
+    const uint64_t end_page = atomic_load(&ledger->end_page);
+
+    if (end_page <= atomic_load(&ledger->durable_end))
+        return has_crashed ? slru_storage_record(store, slru_storage_state(store), error) : 0;
+    (void)slru_store_protect(store, end_page);
+    result = slru_segments_sync(store, end_page, SLRU_NO_SEGMENT, error);
+
+    /* Opening takes no new number, or an old copy of the directory would pass for a current one. */
+    return result < 0 ? result
+                      : slru_native_add_pages(store, end_page, UINT64_MAX,
+                                              atomic_load(&ledger->checkpoint), error);
+}
+
+/*
+ * The journal comes after the receipts, and both before a control file of format 2 names the log.
+ * So an upgrade that is cut short leaves a log of format 1, and the next opening starts over.
+ */
+static int provide_side_files(slru_store *store, const slru_origin *origin, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
     slru_error failure;
 
-    *origin = (slru_origin){.ledger = {.unsure_page = UINT64_MAX,
-                                       .identity.kind = store->geometry.kind,
-                                       .format = store->geometry.format,
-                                       .temporary = emptied,
-                                       .awaits_range = deferred,
-                                       .txn_mode = store->txn_mode,
-                                       .widest_gap = slru_tail_widest_gap(config->buffers),
-                                       .opening_flags = config->flags}};
-    store->ledger = &origin->ledger;
-    if (deferred && check_deferral(store, config, error) < 0)
-        return SLRU_EINVAL;
-    if (store->geometry.format != SLRU_FORMAT_NATIVE || emptied)
-        return examine_names(store, config, origin, error);
+    (void)slru_control_keep_spare(&store->directory);
+    if (ledger->has_journal && origin->found_journal) {
+        (void)slru_journal_provide(&ledger->journal, &store->directory, NULL);
 
-    const int result = slru_control_load(&store->directory, &control, &failure);
+        /* A full disk must not keep a log from being opened, and truncated. */
+        const int result = slru_receipts_restore(store, false, &failure);
 
-    if (result == 0)
-        return examine_control(store, config, &control, origin, error);
-    if (result == SLRU_ENOTFOUND)
-        return examine_names(store, config, origin, error);
-    return slru_pass_on(result, &failure, error);
-}
-
-static int find_deferred_bounds(slru_store *store, slru_range range, slru_bounds *bounds,
-                                slru_error *error)
-{
-    const slru_geometry *geometry = &store->geometry;
-    const uint32_t flags = store->ledger->opening_flags;
-    slru_listing listing;
-
-    *bounds = slru_bounds_empty(geometry, slru_range_of_new_log(geometry, range).oldest);
-    if (store->ledger->temporary)
-        return 0;
-
-    int result = slru_listing_take(&listing, &store->directory, geometry, error);
-
-    if (result < 0)
-        return result;
-    if (slru_postgres_is_new(geometry, &listing, range, flags))
-        result = check_may_be_new(store, range, flags, error);
-    else
-        result = slru_bounds_of_postgres(store, &listing, range, flags, bounds, error);
-    slru_listing_free(&listing);
-    return result;
-}
-
-int slru_store_take_range(slru_store *store, slru_range range, slru_error *error)
-{
-    slru_bounds bounds;
-    int result = find_deferred_bounds(store, range, &bounds, error);
-
-    if (result < 0)
-        return result;
-    slru_bounds_publish(store->ledger, &bounds);
+        return slru_is_disk_full(result, &failure) ? 0 : slru_pass_on(result, &failure, error);
+    }
 
     /*
-     * Opening for recovery marked every segment as needing a sync. But a checkpoint since then will
-     * have cleared those marks without syncing anything, as the log had no range yet. So they are
-     * set again.
+     * A log of format 1 has no journal, and neither has a copy that was made of only the control
+     * file and the segments. Unless it is a cleanly closed log of format 1, its segments may never
+     * have been synced, so that is done too.
      */
-    if ((store->ledger->opening_flags & SLRU_RECOVER) != 0)
-        slru_ledger_note_all_written(store->ledger);
-    result = slru_store_set_clean(store, false, error);
+    int result = slru_directory_remove(&store->directory, SLRU_JOURNAL_NAME, error);
+
+    ledger->journal.capacity = 0;
+    ledger->journal.checkpoint = 0;
     if (result == 0)
-        atomic_store(&store->ledger->awaits_range, false);
+        result = slru_receipts_restore(store, ledger->has_journal || !origin->was_clean, error);
+    if (result == 0)
+        result = slru_journal_provide(&ledger->journal, &store->directory, error);
+    ledger->has_journal = result == 0;
     return result;
+}
+
+/*
+ * Generations must keep growing, also past those of writes that we know nothing of: the last ones
+ * before a crash, or all since a backup that has been restored. So counting starts well above the
+ * highest that is known, and no lower than the time in nanoseconds, which no log's writes outpace.
+ *
+ * The control file notes the start before any page is written. Otherwise, after an opening that was
+ * cut short, the next could start at the same number, and its pages would look older than the
+ * receipts that the first one left.
+ */
+static void start_generations(slru_ledger *ledger)
+{
+    const uint64_t known = atomic_load(&ledger->generation);
+
+    atomic_store(&ledger->generation,
+                 slru_max(known + (UINT64_C(1) << 32),
+                          slru_min(slru_unix_ns(), SLRU_GENERATION_MAX / 4 * 3)));
+}
+
+/*
+ * A crash may have lost a number that a copy of the directory has, and a restored backup knows
+ * nothing of the numbers that its log went on to use. So these too start from the generation, at a
+ * scale that keeps them exact in JSON.
+ *
+ * To slru_config, 0 is no number, so the first checkpoint takes one even if it has nothing to
+ * write.
+ */
+static void start_checkpoint_numbers(slru_ledger *ledger, bool has_crashed)
+{
+    const uint64_t last = atomic_load(&ledger->checkpoint);
+
+    ledger->drawn_checkpoint =
+        slru_max(last, has_crashed ? atomic_load(&ledger->generation) >> 16 : 0);
+    ledger->journal.unnumbered = last == 0;
 }

@@ -1,210 +1,164 @@
-/* Reading pages in either format, and telling sound sectors from damaged and outdated ones. */
+/* The store's entry points: choosing a storage, and the steps that are the same for every one. */
 #include "store/store.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-#include "store/receipts.h"
+#include "os/error.h"
 #include "store/segment.h"
+#include "store/storage.h"
+#include "store/sync.h"
 
-enum {
-    JUDGE_AGAIN = 1
+static const slru_storage *const formats[SLRU_FORMATS] = {
+    [SLRU_FORMAT_NATIVE] = &slru_native_storage,
+    [SLRU_FORMAT_POSTGRES] = &slru_postgres_storage,
 };
 
-/* Which bytes of which page are wanted, and where they go. */
-typedef struct wanted_bytes {
-    uint64_t page;
-    uint32_t offset;
-    uint32_t bytes;
-    uint8_t *buffer;
-} wanted_bytes;
+static int fail_lost(const slru_store *store, const slru_config *config, slru_error *error);
+static int init_locks(slru_ledger *ledger, slru_error *error);
+static slru_control note_cut(const slru_store *store, uint64_t end_page);
 
-/*
- * Without checksums, a file that ends inside a page is the only sign of damage, so the whole page
- * must be there however little of it is wanted. `known_length` saves asking each time.
- */
-static int read_raw(const slru_store *store, const slru_file *file, const wanted_bytes *wanted,
-                    uint64_t *known_length, slru_error *error)
+/* ---- Opening and closing ------------------------------------------------------------------ */
+
+int slru_store_open(slru_store *store, const slru_config *config, bool may_create,
+                    slru_error *error)
 {
-    const uint64_t page_at = slru_geometry_offset(&store->geometry, wanted->page);
-    const uint64_t page_end = page_at + SLRU_PAGE_BYTES;
-    const bool reads_to_end = wanted->offset + wanted->bytes == SLRU_PAGE_BYTES;
+    const bool writes = (config->flags & SLRU_READ_ONLY) == 0;
+    const bool must_exist = config->checkpoint_number != 0;
 
-    if (!reads_to_end && *known_length < page_end) {
-        const int64_t length = slru_file_length(file, error);
+    store->format = formats[config->format];
+    store->storage =
+        writes && (config->flags & SLRU_TEMPORARY) != 0 ? &slru_temporary_storage : store->format;
+    store->geometry = slru_geometry_of(config->format, config->kind);
+    store->timeout_ms = config->timeout_ms;
+    if (must_exist && !store->storage->numbers_checkpoints)
+        return slru_fail(error, SLRU_EINVAL,
+                         "checkpoint_number is set, and only a durable native log has one");
 
-        if (length < 0)
-            return (int)length;
-        *known_length = (uint64_t)length;
-    }
+    const int result =
+        may_create && !must_exist
+            ? slru_directory_create(&store->directory, config->directory, config->io,
+                                    (config->flags & SLRU_NO_SYNC) != 0, error)
+            : slru_directory_open(&store->directory, config->directory, config->io, false, error);
 
-    const int64_t got =
-        reads_to_end || *known_length >= page_end
-            ? slru_file_read(file, wanted->buffer, wanted->bytes, page_at + wanted->offset, error)
-            : 0;
-
-    if (got < 0)
-        return (int)got;
-    return got == wanted->bytes ? 0
-                                : slru_store_fail_absent(store, "is cut short in the page",
-                                                         wanted->page, 0, page_at, error);
+    if (result < 0)
+        return result == SLRU_ENOTFOUND && must_exist ? fail_lost(store, config, error) : result;
+    if (!slru_open_files_init(&store->open_files, config->cached_files))
+        return slru_fail(error, SLRU_ENOMEM, "no memory to open %s", store->directory.label);
+    return writes && store->format->check_writable != NULL
+               ? store->format->check_writable(store, config->flags, error)
+               : 0;
 }
 
-static int read_receipt(slru_store *store, uint64_t page, uint64_t *receipt, slru_error *error)
+void slru_store_close(slru_store *store)
 {
-    const slru_identity *identity = &store->ledger->identity;
-    slru_open_file *place =
-        slru_open_files_borrow_receipts(&store->open_files, page / SLRU_RECEIPTS_PER_FILE);
-
-    if (place == NULL)
-        return slru_receipts_read(&store->directory, identity, page, 1, receipt, error);
-
-    const int result = slru_receipts_read_through(&place->file, &store->directory, identity, page,
-                                                  1, receipt, error);
-
-    slru_open_files_return(place);
-    return result;
+    slru_sync_drop_witness(store);
+    slru_open_files_free(&store->open_files);
+    slru_directory_close(&store->directory);
 }
 
-static uint32_t first_sector_of(const wanted_bytes *wanted)
+void slru_store_after_fork(slru_store *store)
 {
-    return wanted->offset / SLRU_SECTOR_PAYLOAD_BYTES;
+    slru_sync_drop_witness(store);
+    slru_open_files_after_fork(&store->open_files);
 }
 
-static uint32_t sector_count_of(const wanted_bytes *wanted)
+int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
+                       slru_error *error)
 {
-    return (wanted->offset + wanted->bytes - 1) / SLRU_SECTOR_PAYLOAD_BYTES + 1 -
-           first_sector_of(wanted);
+    const bool deferred = (config->flags & (SLRU_DEFER_RANGE | SLRU_READ_ONLY)) == SLRU_DEFER_RANGE;
+
+    *origin = (slru_origin){.ledger = {.first_new_page = UINT64_MAX,
+                                       .identity.kind = store->geometry.kind,
+                                       .format = store->geometry.format,
+                                       .awaits_range = deferred,
+                                       .txn_mode = store->txn_mode,
+                                       .opening_flags = config->flags}};
+    store->ledger = &origin->ledger;
+    if (deferred && (config->oldest_xid != 0 || config->next_xid != 0))
+        return slru_fail(error, SLRU_EINVAL,
+                         "flags has SLRU_DEFER_RANGE, which excludes oldest_xid and next_xid");
+    if (deferred && store->storage->take_range == NULL)
+        return slru_fail(error, SLRU_EINVAL,
+                         "flags has SLRU_DEFER_RANGE, but a durable native log knows its range");
+
+    const int result = store->storage->examine(store, config, origin, error);
+
+    if (config->checkpoint_number != 0 && (result == SLRU_ENOTFOUND || origin->is_new))
+        return fail_lost(store, config, error);
+    return result < 0 ? result : slru_store_check_current(store, store->ledger, config, error);
 }
 
-/* The thorough way: reads the whole page, mends it from the journal, and judges it by `receipt`. */
-static int read_judged(slru_store *store, const slru_file *file, const wanted_bytes *wanted,
-                       uint64_t *receipt, slru_error *error)
+static int fail_lost(const slru_store *store, const slru_config *config, slru_error *error)
 {
-    const slru_ledger *ledger = store->ledger;
-    const uint32_t sectors = ((UINT32_C(1) << sector_count_of(wanted)) - 1)
-                             << first_sector_of(wanted);
-    slru_stored_page stored = {.page = wanted->page, .receipt = *receipt};
-    uint8_t data[SLRU_PAGE_BYTES];
-    const int64_t got = slru_file_read(file, stored.image, sizeof stored.image,
-                                       slru_geometry_offset(&store->geometry, wanted->page), error);
-
-    if (got < 0)
-        return (int)got;
-    stored.bytes = (size_t)got;
-    if (slru_journal_mend(&ledger->journal, &store->directory, &ledger->identity, &stored, error) <
-        0)
-        return SLRU_EIO;
-
-    /*
-     * If the journal was retired just now, it may have completed the page after we read it, and
-     * then forgotten it. The receipt has changed in that case.
-     */
-    const uint64_t earlier = *receipt;
-
-    if (ledger->journaled && read_receipt(store, wanted->page, receipt, error) < 0)
-        return SLRU_EIO;
-    if (*receipt != earlier)
-        return JUDGE_AGAIN;
-
-    const uint32_t invalid =
-        slru_image_decode(&ledger->identity, wanted->page, stored.image, stored.bytes, data);
-    const uint32_t outdated =
-        slru_image_outdated(ledger->identity.kind, stored.image, invalid, data, stored.receipt);
-
-    if ((invalid & sectors) != 0) {
-        const bool cut = sectors >> stored.bytes / SLRU_SECTOR_BYTES != 0;
-
-        return slru_store_fail_sectors(store, wanted->page, invalid & sectors,
-                                       cut ? SLRU_SECTORS_CUT_OFF : SLRU_SECTORS_INVALID, error);
-    }
-    if ((outdated & sectors) != 0)
-        return slru_store_fail_sectors(store, wanted->page, outdated, SLRU_SECTORS_OUTDATED, error);
-    memcpy(wanted->buffer, data + wanted->offset, wanted->bytes);
-    return 0;
+    return slru_fail(error, SLRU_ECORRUPT,
+                     "there is no %s in %s, and checkpoint_number says that one reached checkpoint "
+                     "%" PRIu64 "; mount or restore it",
+                     store->geometry.kind_noun, store->directory.label, config->checkpoint_number);
 }
 
-/*
- * Copies what is wanted out of its sectors, with zeroes for those that are absent, invalid or of a
- * generation before `earliest`. Stores their oldest generation, and returns how many were zeroed.
- */
-static int copy_sectors(const slru_store *store, const slru_file *file, const wanted_bytes *wanted,
-                        uint64_t earliest, uint64_t *oldest, slru_error *error)
+int slru_store_check_current(const slru_store *store, const slru_ledger *ledger,
+                             const slru_config *config, slru_error *error)
 {
-    const uint32_t first = first_sector_of(wanted);
-    const uint32_t count = sector_count_of(wanted);
-    const uint64_t at =
-        slru_geometry_offset(&store->geometry, wanted->page) + first * SLRU_SECTOR_BYTES;
-    uint8_t image[SLRU_IMAGE_BYTES];
-    const int64_t got = slru_file_read(file, image, count * SLRU_SECTOR_BYTES, at, error);
-    int zeroed = 0;
+    const uint64_t found = atomic_load(&ledger->checkpoint);
 
-    *oldest = UINT64_MAX;
-    for (uint32_t i = 0; got >= 0 && i < count; i++) {
-        const uint8_t *stored = image + i * SLRU_SECTOR_BYTES;
-        const uint32_t start = (first + i) * SLRU_SECTOR_PAYLOAD_BYTES;
-        const uint32_t from = (uint32_t)slru_max(start, wanted->offset);
-        const uint32_t to =
-            (uint32_t)slru_min(start + SLRU_SECTOR_PAYLOAD_BYTES, wanted->offset + wanted->bytes);
-
-        if (got >= (i + 1) * SLRU_SECTOR_BYTES && slru_sector_generation(stored) >= earliest &&
-            slru_sector_valid(&store->ledger->identity, wanted->page, first + i, stored)) {
-            memcpy(wanted->buffer + (from - wanted->offset), stored + (from - start), to - from);
-            *oldest = slru_min(*oldest, slru_sector_generation(stored));
-        } else {
-            memset(wanted->buffer + (from - wanted->offset), 0, to - from);
-            zeroed++;
-        }
-    }
-    return got < 0 ? (int)got : zeroed;
-}
-
-/*
- * A final status never changes, so it is right however old its sector is, and most lookups end with
- * one read. Anything else is believed only if its sector is as new as the page's latest write.
- */
-static int read_sectors(slru_store *store, const slru_file *file, const wanted_bytes *wanted,
-                        slru_error *error)
-{
-    const slru_ledger *ledger = store->ledger;
-    const bool unsure = wanted->page >= ledger->unsure_page;
-    uint64_t receipt = SLRU_NO_RECEIPT;
-    uint64_t journaled = 0;
-    uint64_t oldest;
-    const int zeroed =
-        copy_sectors(store, file, wanted, unsure ? ledger->first_generation : 0, &oldest, error);
-
-    if (zeroed < 0 || unsure)
-        return zeroed < 0 ? zeroed : 0;
-    if (zeroed == 0 && !(ledger->journaled && slru_may_have_changed(ledger->identity.kind,
-                                                                    wanted->buffer, wanted->bytes)))
+    if (found >= config->checkpoint_number)
         return 0;
-
-    /*
-     * The generation of the page's latest write is in the journal or in its receipt. Retiring
-     * writes the receipt and then empties the journal, so we look in the opposite order and cannot
-     * miss both.
-     */
-    (void)slru_journal_find(&ledger->journal, wanted->page, &journaled);
-    if (ledger->journaled && read_receipt(store, wanted->page, &receipt, error) < 0)
-        return SLRU_EIO;
-
-    const bool by_hash = (receipt & SLRU_RECEIPT_IS_HASH) != 0 && oldest == 0;
-
-    if (zeroed == 0 && !by_hash && oldest >= slru_max(journaled, slru_receipt_generation(receipt)))
-        return 0;
-
-    int result;
-
-    do
-        result = read_judged(store, file, wanted, &receipt, error);
-    while (result == JUDGE_AGAIN);
-    return result;
+    return slru_fail(error, SLRU_ECORRUPT,
+                     "%s is an old copy: it is at checkpoint %" PRIu64
+                     ", and checkpoint_number is %" PRIu64
+                     "; put the current one back, or redo from a checkpoint that this one has",
+                     store->directory.label, found, config->checkpoint_number);
 }
+
+void slru_store_adopt(slru_store *store, slru_ledger *ledger, bool no_sync)
+{
+    store->ledger = ledger;
+    store->directory.no_sync = no_sync || ledger->temporary;
+    store->directory.sync_record = &ledger->sync;
+}
+
+int slru_store_start(slru_store *store, const slru_origin *origin, slru_error *error)
+{
+    int result = init_locks(store->ledger, error);
+
+    /* Whoever made the directory, it may not be on the disk yet. */
+    if (result == 0 && origin->is_new)
+        result = slru_directory_sync_name(&store->directory, error);
+    return result < 0 ? result : store->storage->start(store, origin, error);
+}
+
+static int init_locks(slru_ledger *ledger, slru_error *error)
+{
+    int failure = slru_lock_init(&ledger->sync_lock);
+
+    if (failure == 0)
+        failure = slru_lock_init(&ledger->range_lock);
+    if (failure == 0)
+        failure = slru_journal_init_locks(&ledger->journal);
+    return failure == 0
+               ? 0
+               : slru_fail_errno(error, SLRU_EREGION, failure, "cannot make a robust shared mutex");
+}
+
+/* Raising first_generation makes a later recovery ignore all that is left in the files. */
+int slru_store_mark_clean(slru_store *store, slru_error *error)
+{
+    const int result = slru_journal_close(store, error);
+    slru_control state = slru_storage_state(store);
+
+    state.clean = true;
+    state.first_generation = state.next_generation;
+    state.lease = 0; /* every xid that was given out is before the end */
+    return result < 0 ? result : slru_storage_record(store, state, error);
+}
+
+/* ---- Reading and writing pages ------------------------------------------------------------ */
 
 int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,
                     bool kept_open, slru_error *error)
 {
-    const wanted_bytes wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
+    const slru_wanted wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
     slru_open_file own = {.file.handle = -1};
     slru_open_file *kept =
         kept_open ? slru_open_files_borrow(&store->open_files, page / SLRU_SEGMENT_PAGES,
@@ -215,15 +169,13 @@ int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buf
 
     SLRU_ASSERT(slru_thread_may_wait());
     if (place->file.handle < 0)
-        result = slru_store_open_segment(store, &place->file, page / SLRU_SEGMENT_PAGES,
-                                         SLRU_IO_READ, error);
-    if (result == SLRU_ECORRUPT && page >= store->ledger->unsure_page) {
+        result =
+            slru_segment_open(store, &place->file, page / SLRU_SEGMENT_PAGES, SLRU_IO_READ, error);
+    if (result == SLRU_ECORRUPT && page >= store->ledger->first_new_page) {
         memset(buffer, 0, bytes);
         result = 0;
     } else if (result == 0) {
-        result = store->geometry.format == SLRU_FORMAT_NATIVE
-                     ? read_sectors(store, &place->file, &wanted, error)
-                     : read_raw(store, &place->file, &wanted, &place->length, error);
+        result = store->format->read(store, place, &wanted, error);
     }
 
     /* Failing to close a file that was only read loses nothing. */
@@ -232,4 +184,139 @@ int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buf
     if (kept != NULL)
         slru_open_files_return(kept);
     return result;
+}
+
+int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    return store->storage->write(store, page, data, error);
+}
+
+/* ---- Checkpoints -------------------------------------------------------------------------- */
+
+int slru_store_checkpoint(slru_store *store, uint64_t end_page, slru_error *error)
+{
+    return store->storage->checkpoint(store, end_page, error);
+}
+
+/* Which segments the crashed processes wrote is not known, so all count as written. */
+void slru_store_note_crash(slru_store *store)
+{
+    for (uint32_t i = 0; i < SLRU_SEGMENT_SET_WORDS; i++)
+        atomic_store(&store->ledger->written[i], UINT64_MAX);
+}
+
+/* ---- Changing the range ------------------------------------------------------------------- */
+
+int slru_store_take_range(slru_store *store, slru_range range, slru_error *error)
+{
+    int result = store->storage->take_range(store, range, error);
+
+    if (result < 0)
+        return result;
+
+    /* A checkpoint since the opening has forgotten the crash, with no range in which to sync. */
+    if ((store->ledger->opening_flags & SLRU_RECOVER) != 0)
+        slru_store_note_crash(store);
+    result = slru_storage_record(store, slru_storage_state(store), error);
+    if (result == 0)
+        atomic_store(&store->ledger->awaits_range, false);
+    return result;
+}
+
+int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *error)
+{
+    slru_control state = slru_storage_state(store);
+
+    state.horizon = horizon;
+
+    const int result = slru_storage_record(store, state, error);
+
+    SLRU_PAUSE("truncate.durable");
+    if (result == 0)
+        atomic_store(&store->ledger->horizon, horizon);
+    return result;
+}
+
+int slru_store_raise_lease(slru_store *store, uint64_t lease, slru_error *error)
+{
+    slru_control state = slru_storage_state(store);
+
+    state.lease = lease;
+
+    const int result = slru_storage_record(store, state, error);
+
+    if (result == 0)
+        atomic_store(&store->ledger->lease, lease);
+    return result;
+}
+
+int slru_store_remove_dead(slru_store *store, slru_error *error)
+{
+    const uint64_t oldest = slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES;
+
+    if (atomic_load(&store->ledger->kept_segment) >= oldest)
+        return 0;
+
+    int result = slru_journal_await_drain(store, error);
+
+    if (result == 0)
+        result = slru_segments_remove(store, 0, oldest, error);
+
+    /* Where names wrap, extension may reuse those of these segments from now on. */
+    if (result == 0)
+        atomic_store(&store->ledger->kept_segment, oldest);
+    return result;
+}
+
+int slru_store_check_segments(slru_store *store, uint64_t end_page, uint64_t *checked,
+                              slru_error *error)
+{
+    const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end), end_page);
+    int result = 0;
+
+    *checked = 0;
+    for (uint64_t segment =
+             slru_max(slru_segments_first_suspect(store), store->ledger->first_whole_segment);
+         result == 0 && slru_segment_is_due(store, segment, due_end); segment++, ++*checked)
+        result = slru_segment_check_length(store, segment, due_end, error);
+    return result;
+}
+
+/*
+ * The lower durable end is recorded before the pages are removed. In the other order, a crash in
+ * between would leave checkpointed pages missing, and the log would look damaged (I12).
+ */
+int slru_store_erase_past_end(slru_store *store, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    const uint64_t end_page = atomic_load(&ledger->end_page);
+    const uint64_t end_segment = slru_divide_up(end_page, SLRU_SEGMENT_PAGES);
+    int result = slru_journal_forget_from(store, end_page, error);
+
+    if (result < 0)
+        return result;
+    atomic_store(&ledger->durable_end, slru_min(atomic_load(&ledger->durable_end), end_page));
+    result = slru_storage_record(store, note_cut(store, end_page), error);
+    if (result == 0 && end_page % SLRU_SEGMENT_PAGES != 0)
+        result = slru_segment_shorten(store, end_page, error);
+    if (result == 0 && (!ledger->has_journal || atomic_load(&ledger->files_end) > end_segment))
+        result = slru_segments_remove(store, end_segment, UINT64_MAX, error);
+    atomic_fetch_add(&ledger->erasures, 1);
+    return result;
+}
+
+/* Returns the log's state with the cut in it. */
+static slru_control note_cut(const slru_store *store, uint64_t end_page)
+{
+    slru_control state = slru_storage_state(store);
+
+    if (!store->ledger->has_journal)
+        return state; /* without receipts, nothing could be made of it */
+    slru_cuts_add(state.cuts, (slru_cut){.page = slru_max(end_page, 1) - 1,
+                                         .generation = state.next_generation});
+    for (size_t i = 0; i < SLRU_CUTS_MAX; i++) {
+        atomic_store(&store->ledger->cuts[i].page, state.cuts[i].page);
+        atomic_store(&store->ledger->cuts[i].generation, state.cuts[i].generation);
+    }
+    return state;
 }

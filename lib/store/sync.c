@@ -1,12 +1,35 @@
-/* Syncs, and what a failed one means. */
+/*
+ * What a failed sync means, and one whose process died.
+ *
+ * When the kernel cannot write a page back, it tells one sync of that file, and from then on calls
+ * the data clean. A second sync would succeed although the data is lost. So syncs take turns, each
+ * is on record while it runs, and no checkpoint succeeds after one has failed (I10). Writes of
+ * pages go on, since the journal can write again whatever its own syncs must cover.
+ *
+ * A process that is killed in a sync may take the only report with it. But the kernel also notes
+ * the error for the whole file system, and tells syncfs on each descriptor that is older than the
+ * error, or on any descriptor if nobody has been told yet. So the next checkpoint asks for that
+ * proof (slru_io.sync_file_system). If there was no error, the death is forgotten.
+ *
+ * The asker can be killed too. Say that A dies in a sync, and B in the proof, having been told of
+ * an error. If C opened the log after that, its descriptor would be told nothing. So each process
+ * keeps a descriptor that it shares with nobody, its witness, and proofs are numbered: after a lost
+ * proof, only a witness from before it counts. Until such a process checkpoints or forks, the
+ * checkpoints of the others fail.
+ */
 #include "store/sync.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "os/error.h"
-#include "store/failure.h"
-#include "store/receipts.h"
+
+static int take_turn(const slru_store *store, slru_error *error);
+static int sync_out_of_turn(const slru_store *store, const slru_file *file, slru_error *error);
+static void notice_death(slru_sync_record *record);
+static int report_mishap(const slru_store *store, slru_error *error);
+static void seek_proof(const slru_store *store);
 
 int slru_store_lock(const slru_store *store, slru_lock *lock, slru_grant *grant, slru_error *error)
 {
@@ -19,142 +42,219 @@ int slru_store_lock(const slru_store *store, slru_lock *lock, slru_grant *grant,
                      store->timeout_ms, store->directory.label);
 }
 
-/* Under the sync lock. A sync that is on record as running has lost its process. */
-static void note_abandoned_sync(slru_sync_record *record)
-{
-    uint32_t running = SLRU_SYNC_RUNNING;
+/* ---- Syncing ------------------------------------------------------------------------------ */
 
-    (void)atomic_compare_exchange_strong(&record->state, &running, SLRU_SYNC_ABANDONED);
+int slru_sync_file(const slru_store *store, slru_file *file, slru_sync_manner manner,
+                   slru_error *error)
+{
+    if (manner == SLRU_OUT_OF_TURN)
+        return slru_file_finish(file, sync_out_of_turn(store, file, error), error);
+
+    int result =
+        manner == SLRU_REGARDLESS ? take_turn(store, error) : slru_sync_begin(store, error);
+
+    if (result == 0)
+        result = slru_sync_end(store, slru_file_sync(file, error));
+    return slru_file_finish(file, result, error);
 }
 
-static int report_past_failure(const slru_store *store, slru_error *error)
+int slru_sync_directory(const slru_store *store, slru_error *error)
 {
-    const slru_sync_record *record = &store->ledger->sync;
-    const uint32_t state = atomic_load(&record->state);
+    const int result = slru_sync_begin(store, error);
 
-    if (state == SLRU_SYNC_IDLE || state == SLRU_SYNC_RUNNING)
-        return 0;
-    slru_error_set(error, SLRU_EIO, record->failed_errno, "%s %s/%s",
-                   state == SLRU_SYNC_FAILED ? "an earlier attempt failed to sync"
-                                             : "a process died while syncing",
-                   store->directory.label, record->name);
-    slru_error_append(error,
-                      "; close the log everywhere, open it with SLRU_RECOVER and replay WAL");
-    slru_error_locate(error, record->name, 0);
-    return SLRU_EIO;
+    return result < 0 ? result
+                      : slru_sync_end(store, slru_directory_sync(&store->directory, error));
 }
 
-int slru_store_check_syncs(const slru_store *store, slru_error *error)
+int slru_sync_begin(const slru_store *store, slru_error *error)
 {
-    slru_ledger *ledger = store->ledger;
-
-    if (atomic_load(&ledger->sync.state) == SLRU_SYNC_RUNNING &&
-        slru_lock_try(&ledger->sync_lock) != SLRU_REFUSED) {
-        note_abandoned_sync(&ledger->sync);
-        slru_lock_release(&ledger->sync_lock);
-    }
-    return report_past_failure(store, error);
-}
-
-/*
- * A process that is killed inside a sync could take the only report of an error with it, though
- * that is very unlikely. Checkpoints assume the worst (I10). Lookups distrust a file only after a
- * sync is known to have failed, since a kill must not stop the other processes from reading.
- */
-bool slru_store_may_have_lost(const slru_store *store, uint64_t page)
-{
-    return atomic_load(&store->ledger->sync.state) == SLRU_SYNC_FAILED &&
-           (atomic_load(&store->ledger->owed[slru_segment_word(page / SLRU_SEGMENT_PAGES)]) &
-            slru_segment_bit(page / SLRU_SEGMENT_PAGES)) != 0;
-}
-
-int slru_store_begin_syncs(const slru_store *store, slru_error *error)
-{
-    slru_grant grant;
-
-    if (slru_store_lock(store, &store->ledger->sync_lock, &grant, error) < 0)
+    if (take_turn(store, error) < 0)
         return SLRU_EBUSY;
-    note_abandoned_sync(&store->ledger->sync);
+    seek_proof(store);
 
-    const int result = report_past_failure(store, error);
+    const int result = report_mishap(store, error);
 
-    return result < 0 ? slru_store_end_syncs(store, result) : 0;
+    return result < 0 ? slru_sync_end(store, result) : 0;
 }
 
-int slru_store_end_syncs(const slru_store *store, int result)
+int slru_sync_end(const slru_store *store, int result)
 {
     slru_lock_release(&store->ledger->sync_lock);
     return result;
 }
 
-int slru_store_sync_directory(const slru_store *store, slru_error *error)
+static int take_turn(const slru_store *store, slru_error *error)
 {
-    const int result = slru_store_begin_syncs(store, error);
+    slru_grant grant;
 
-    return result < 0 ? result
-                      : slru_store_end_syncs(store, slru_directory_sync(&store->directory, error));
+    if (slru_store_lock(store, &store->ledger->sync_lock, &grant, error) < 0)
+        return SLRU_EBUSY;
+    notice_death(&store->ledger->sync);
+    return 0;
 }
 
 /*
- * Records that a sync off the record has failed, so that later syncs fail too (I10). If the wait
- * for the lock times out, nothing is recorded. The caller still gets the failure, and so neither
- * relies on the journal's new images nor gives up the old ones.
+ * If the wait for a turn in which to record a failure times out, nothing is recorded. The caller
+ * still gets the failure, and so neither relies on the journal's new images nor gives up the old.
  */
-static void record_failure(const slru_store *store, const slru_file *file, int system_errno)
-{
-    slru_sync_record *record = &store->ledger->sync;
-    slru_grant grant;
-
-    if (slru_store_lock(store, &store->ledger->sync_lock, &grant, NULL) < 0)
-        return;
-    if (atomic_load(&record->state) != SLRU_SYNC_FAILED) {
-        memcpy(record->name, file->name, sizeof record->name);
-        record->failed_errno = system_errno;
-        atomic_store(&record->state, SLRU_SYNC_FAILED);
-    }
-    slru_lock_release(&store->ledger->sync_lock);
-}
-
-static int sync_off_record(const slru_store *store, const slru_file *file, slru_error *error)
+static int sync_out_of_turn(const slru_store *store, const slru_file *file, slru_error *error)
 {
     slru_directory unrecorded = store->directory;
     slru_file same = *file;
     slru_error failure;
 
-    SLRU_ASSERT(slru_lock_is_mine(&store->ledger->journal_lock));
+    SLRU_ASSERT(slru_lock_is_mine(&store->ledger->journal.lock));
     unrecorded.sync_record = NULL;
     same.directory = &unrecorded;
 
     const int result = slru_file_sync(&same, &failure);
 
-    if (result < 0)
-        record_failure(store, file, failure.system_errno);
+    if (result < 0 && take_turn(store, NULL) == 0) {
+        slru_sync_record_mishap(&store->ledger->sync, SLRU_SYNC_FAILED, file->name,
+                                failure.system_errno);
+        (void)slru_sync_end(store, 0);
+    }
     return slru_pass_on(result, &failure, error);
 }
 
-int slru_store_sync_file(const slru_store *store, slru_file *file, slru_sync_manner manner,
-                         slru_error *error)
-{
-    int result = manner == SLRU_OFF_RECORD ? sync_off_record(store, file, error)
-                                           : slru_store_begin_syncs(store, error);
+/* ---- Mishaps ------------------------------------------------------------------------------ */
 
-    if (result == 0 && manner == SLRU_ON_RECORD)
-        result = slru_store_end_syncs(store, slru_file_sync(file, error));
-    return slru_file_finish(file, result, error);
+int slru_store_check_syncs(const slru_store *store, slru_error *error)
+{
+    if (slru_sync_mishaps(store) == 0 ||
+        atomic_load(&store->ledger->sync.state) != SLRU_SYNC_ABANDONED)
+        return report_mishap(store, error);
+
+    const int result = slru_sync_begin(store, error);
+
+    return result < 0 ? result : slru_sync_end(store, 0);
 }
 
-int slru_store_sync_receipts(const slru_store *store, uint64_t page, slru_sync_manner manner,
-                             slru_error *error)
+/*
+ * Only a sync that is known to have failed makes a file suspect, since a kill must not stop the
+ * others from reading. Without receipts to go by, that is every segment that the checkpoint had
+ * yet to sync. With them it is only the one that failed, less its checkpointed pages, whose latest
+ * writes stay in the journal.
+ */
+int slru_store_check_not_lost(const slru_store *store, uint64_t page, slru_error *error)
 {
-    char name[SLRU_NAME_BYTES];
-    slru_error failure;
-    slru_file file;
+    const slru_ledger *ledger = store->ledger;
+    const uint64_t segment = page / SLRU_SEGMENT_PAGES;
 
-    slru_receipts_name(page, name);
+    if (atomic_load(&ledger->sync.state) != SLRU_SYNC_FAILED)
+        return 0;
 
-    const int result = slru_file_open(&file, &store->directory, name, SLRU_IO_WRITE, &failure);
+    const bool is_suspect = ledger->has_journal ? page >= atomic_load(&ledger->durable_end) &&
+                                                      slru_segments_have(ledger->failed, segment)
+                                                : slru_segments_have(ledger->owed, segment);
 
-    if (result < 0)
-        return result == SLRU_ENOTFOUND ? 0 : slru_pass_on(result, &failure, error);
-    return slru_store_sync_file(store, &file, manner, error);
+    return is_suspect ? report_mishap(store, error) : 0;
+}
+
+uint64_t slru_sync_mishaps(const slru_store *store)
+{
+    slru_ledger *ledger = store->ledger;
+
+    if (atomic_load(&ledger->sync.running) && slru_lock_try(&ledger->sync_lock) != SLRU_REFUSED) {
+        notice_death(&ledger->sync);
+        slru_lock_release(&ledger->sync_lock);
+    }
+    return atomic_load(&ledger->sync.mishaps);
+}
+
+/* Under the sync lock, so whatever is on record as running has lost its process. */
+static void notice_death(slru_sync_record *record)
+{
+    if (atomic_load(&record->running)) {
+        slru_sync_record_mishap(record, SLRU_SYNC_ABANDONED, record->name, 0);
+        atomic_store(&record->running, false);
+    }
+}
+
+static int report_mishap(const slru_store *store, slru_error *error)
+{
+    const slru_sync_record *record = &store->ledger->sync;
+    const uint32_t state = atomic_load(&record->state);
+
+    if (state == SLRU_SYNC_SOUND)
+        return 0;
+
+    const slru_sync_mishap *mishap = state == SLRU_SYNC_FAILED ? &record->failure : &record->death;
+
+    slru_error_set(error, SLRU_EIO, mishap->system_errno,
+                   state == SLRU_SYNC_FAILED ? "an earlier attempt failed to sync %s/%s"
+                                             : "a process died while syncing %s/%s, and this one "
+                                               "cannot show that nothing was lost",
+                   store->directory.label, mishap->name);
+    slru_error_append(error,
+                      "; close the log everywhere, open it with SLRU_RECOVER and replay WAL");
+    slru_error_locate(error, mishap->name, 0);
+    return SLRU_EIO;
+}
+
+/* ---- The proof ---------------------------------------------------------------------------- */
+
+/*
+ * Under the sync lock. The directory's first descriptor is asked as well as the witness: a forked
+ * child shares that one, but it may be older than an error of which another program has been told.
+ */
+static void seek_proof(const slru_store *store)
+{
+    slru_sync_record *record = &store->ledger->sync;
+    const uint64_t unanswered = atomic_load(&record->first_unanswered_proof);
+
+    if (atomic_load(&record->state) != SLRU_SYNC_ABANDONED || !store->has_witness ||
+        (unanswered != 0 && store->proofs_before_witness >= unanswered))
+        return;
+
+    const uint64_t number = atomic_fetch_add(&record->proofs, 1) + 1;
+
+    if (unanswered == 0)
+        atomic_store(&record->first_unanswered_proof, number);
+
+    int failure = slru_directory_sync_file_system(&store->directory, store->witness);
+
+    if (failure == 0)
+        failure = slru_directory_sync_file_system(&store->directory, store->directory.descriptor);
+    SLRU_PAUSE("sync.proving");
+    if (failure == 0)
+        atomic_store(&record->state, SLRU_SYNC_SOUND);
+    else if (failure != ENOSYS)
+        slru_sync_record_mishap(record, SLRU_SYNC_FAILED, record->death.name, failure);
+    atomic_store(&record->first_unanswered_proof, failure == ENOSYS ? unanswered : 0);
+}
+
+/* The count is read second, so the witness is older than every proof that it leaves out. */
+int slru_store_join(slru_store *store, slru_error *error)
+{
+    if (store->has_witness || store->directory.no_sync ||
+        store->directory.io.sync_file_system == NULL)
+        return 0;
+    store->witness = slru_directory_reopen(&store->directory);
+    if (store->witness < 0)
+        return slru_fail_errno(error, SLRU_EIO, errno, "cannot open the directory %s",
+                               store->directory.label);
+    store->proofs_before_witness = atomic_load(&store->ledger->sync.proofs);
+    store->has_witness = true;
+    return 0;
+}
+
+/* The child's witness would be too young to make up for a lost proof, so the parent does. */
+void slru_store_before_fork(const slru_store *store)
+{
+    slru_ledger *ledger = store->ledger;
+
+    if (store->has_witness && atomic_load(&ledger->sync.first_unanswered_proof) != 0 &&
+        slru_lock_try(&ledger->sync_lock) != SLRU_REFUSED) {
+        notice_death(&ledger->sync);
+        seek_proof(store);
+        slru_lock_release(&ledger->sync_lock);
+    }
+}
+
+void slru_sync_drop_witness(slru_store *store)
+{
+    if (store->has_witness)
+        (void)close(store->witness);
+    store->has_witness = false;
 }

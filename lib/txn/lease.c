@@ -14,7 +14,7 @@
 #include "cache/checkpoint.h"
 #include "cache/range.h"
 #include "cache/writeback.h"
-#include "store/durable.h"
+#include "store/store.h"
 #include "txn/txn.h"
 
 /* A crash skips what is left of the lease, and the next start writes that many aborts. */

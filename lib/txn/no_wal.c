@@ -10,7 +10,7 @@
  * A commit that is begun may be on disk, so it can only commit. If its client dies, horizon.c does.
  */
 #include "cache/read.h"
-#include "store/write.h"
+#include "store/store.h"
 #include "txn/txn.h"
 
 enum {

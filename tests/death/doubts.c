@@ -298,35 +298,6 @@ START_TEST(other_commits_neither_remove_a_doubt_nor_wait_for_its_reaper)
 }
 END_TEST
 
-static void checkpoint_after_dead_sync(void *argument)
-{
-    slru_client *client = open_client(argument);
-
-    expect_call(client, slru_checkpoint(client), SLRU_EIO);
-    expect_contains(slru_client_error(client)->message, "died while syncing");
-}
-
-/* The dead process may have been the only one told of an error. */
-START_TEST(death_in_a_sync_fails_every_checkpoint_until_recovery)
-{
-    slru_config config = small_config(SLRU_FORMAT_NATIVE);
-    const test_log opened = marked_open(&config);
-
-    commit_cached(opened.client);
-    kill_at("sync.running", opened.log, take_checkpoint);
-    for (int i = 0; i < 2; i++) {
-        child_run(checkpoint_after_dead_sync, opened.log);
-        expect_call(opened.client, slru_checkpoint(opened.client), SLRU_EIO);
-    }
-    expect(stats_of(opened.log).state & SLRU_STATE_SYNC_FAILED);
-    crowd_out(opened.client);
-    expect_only_spare(opened.client, NEXT_EVICTED_PAGE);
-    slru_client_close(opened.client);
-    expect_equal(slru_close(opened.log), SLRU_EIO);
-    recover_and_close(&config, commit_cached);
-}
-END_TEST
-
 void add_tests(Suite *suite)
 {
     add_loop_test(suite, commit_is_resolved_either_way_before_or_after_reaping, 4);
@@ -340,5 +311,4 @@ void add_tests(Suite *suite)
     add_loop_test(suite, recovery_does_not_end_over_an_unfinished_commit,
                   2 * COUNT_OF(unfinished_trees));
     add_loop_test(suite, other_commits_neither_remove_a_doubt_nor_wait_for_its_reaper, 2);
-    add_test(suite, death_in_a_sync_fails_every_checkpoint_until_recovery);
 }

@@ -15,6 +15,7 @@ death_tests = \
 	tests/death/erasure \
 	tests/death/file_races \
 	tests/death/groups \
+	tests/death/journal \
 	tests/death/points \
 	tests/death/races \
 	tests/death/reaping \
@@ -23,9 +24,16 @@ death_tests = \
 	tests/death/storm \
 	tests/death/swaps \
 	tests/death/sweep \
+	tests/death/syncs \
 	tests/death/waits
 check_PROGRAMS += $(death_tests)
 TESTS += $(death_tests)
+
+tests_death_syncs_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_syncs_LDADD = $(death_libs)
+
+tests_death_journal_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_death_journal_LDADD = $(death_libs)
 
 tests_death_doubts_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_death_doubts_LDADD = $(death_libs)

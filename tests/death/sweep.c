@@ -37,9 +37,11 @@ static bool halt(performance *show, trial *current)
     return current->point != NULL;
 }
 
-static bool died_in_sync(const trial *current)
+/* Where the kernel cannot show that a death in a sync lost nothing, recovery has to follow. */
+static bool needs_recovery(const trial *current)
 {
-    return current->point != NULL && strcmp(current->point, "sync.running") == 0;
+    return current->point != NULL && strncmp(current->point, "sync.", strlen("sync.")) == 0 &&
+           !kernel_proves_syncs();
 }
 
 /* ---- Killing ------------------------------------------------------------------------------ */
@@ -54,7 +56,7 @@ static void kill_and_look(performance *show, trial *current)
     actor_check_all(survivor, UNTOUCHED);
     if (actor_sees_state(survivor, SLRU_STATE_RECOVERING))
         expect_call(survivor->client, actor_end_recovery(survivor),
-                    died_in_sync(current) ? SLRU_EIO : SLRU_OK);
+                    needs_recovery(current) ? SLRU_EIO : SLRU_OK);
 }
 
 /* Changes every page, which takes each through the cache and out to its file. */
@@ -88,7 +90,7 @@ static void kill_then_evict(performance *show, trial *current)
     kill_and_look(show, current);
     if (!actor_sees_state(&show->survivor, SLRU_STATE_RECOVERING))
         carry_on(&show->survivor);
-    wind_up(&show->survivor, died_in_sync(current));
+    wind_up(&show->survivor, needs_recovery(current));
 }
 
 static void kill_then_checkpoint(performance *show, trial *current)
@@ -103,9 +105,9 @@ static void kill_then_checkpoint(performance *show, trial *current)
         actor_resolve_doubts(survivor);
         result = actor_checkpoint(survivor);
     }
-    expect_call(survivor->client, result, died_in_sync(current) ? SLRU_EIO : SLRU_OK);
+    expect_call(survivor->client, result, needs_recovery(current) ? SLRU_EIO : SLRU_OK);
     stage_check_files(show->stage);
-    wind_up(survivor, died_in_sync(current));
+    wind_up(survivor, needs_recovery(current));
 }
 
 /* A log that opens without recovery has to be complete without it. */

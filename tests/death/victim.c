@@ -10,7 +10,7 @@
 
 /* For the hook's prototype. */
 #define SLRU_PAUSE_POINTS
-#include "os/pause.h"
+#include "os/base.h"
 
 enum {
     VISITS_IN_A_ROW_MAX = 4

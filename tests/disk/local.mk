@@ -17,7 +17,8 @@ tests_disk_libsimulator_la_SOURCES = \
 
 disk_libs = tests/disk/libsimulator.la $(TEST_LIBS) libslru-internal.la
 disk_tests = tests/disk/simulator tests/disk/cases tests/disk/damage tests/disk/faults \
-	tests/disk/power tests/disk/outdated tests/disk/upgrade tests/disk/backup tests/disk/ext4
+	tests/disk/power tests/disk/outdated tests/disk/upgrade tests/disk/backup tests/disk/ext4 \
+	tests/disk/rollback tests/disk/containment
 check_PROGRAMS += $(disk_tests)
 TESTS += $(disk_tests)
 
@@ -46,6 +47,14 @@ tests_disk_damage_LDADD = $(disk_libs)
 tests_disk_outdated_SOURCES = tests/disk/test_outdated.c
 tests_disk_outdated_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_disk_outdated_LDADD = $(disk_libs)
+
+tests_disk_rollback_SOURCES = tests/disk/test_rollback.c
+tests_disk_rollback_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_rollback_LDADD = $(disk_libs)
+
+tests_disk_containment_SOURCES = tests/disk/test_containment.c
+tests_disk_containment_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_disk_containment_LDADD = $(disk_libs)
 
 tests_disk_upgrade_SOURCES = tests/disk/test_upgrade.c
 tests_disk_upgrade_CPPFLAGS = $(TEST_CPPFLAGS)

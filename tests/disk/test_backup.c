@@ -225,8 +225,81 @@ START_TEST(misuse_is_refused)
 }
 END_TEST
 
+typedef struct rival {
+    slru_log *log;
+    bool has_tried;
+    int result;
+} rival;
+
+/* Lets another backup into the directory that the first has just found empty, and fails the first.
+ */
+static int list_then_meet_rival(void *context, int directory,
+                                void (*visit)(void *state, const char *name), void *state)
+{
+    rival *other = context;
+    const int result = slru_io_default()->list(NULL, directory, visit, state);
+
+    if (other->log != NULL && !other->has_tried) {
+        slru_client *client = open_client(other->log);
+
+        other->has_tried = true;
+        other->result = slru_backup(client, scratch_path("copy"));
+        slru_client_close(client);
+    }
+    return result;
+}
+
+static int64_t write_until_rival(void *context, int file, const void *buffer, size_t bytes,
+                                 uint64_t offset)
+{
+    const rival *other = context;
+
+    return other->has_tried ? -ENOSPC : slru_io_default()->write(NULL, file, buffer, bytes, offset);
+}
+
+START_TEST(a_backup_that_fails_spares_one_that_succeeded)
+{
+    slru_config config = small_config(_i);
+    rival other = {0};
+    const slru_io io = {.size = sizeof io,
+                        .context = &other,
+                        .list = list_then_meet_rival,
+                        .write = write_until_rival};
+
+    config.timeout_ms = 50;
+
+    const test_log second = test_log_open(&config);
+
+    config.io = &io;
+
+    const test_log first = test_log_open(&config);
+
+    mark_pages(second.client, 0, 3);
+    must_checkpoint(second.client);
+    other.log = second.log;
+    expect_call(first.client, slru_backup(first.client, scratch_path("copy")), SLRU_EIO);
+    expect(other.has_tried);
+    if (other.result != SLRU_OK) {
+        expect_result(other.result, SLRU_EBUSY, NULL);
+        expect_ok(second.client, slru_backup(second.client, scratch_path("copy")));
+    }
+    test_log_close(first);
+    test_log_close(second);
+
+    config = small_config(_i);
+    config.directory = scratch_path("copy");
+    config.flags = SLRU_RECOVER;
+
+    const test_log copy = test_log_open(&config);
+
+    expect_marks(copy.client, 0, 3);
+    test_log_close(copy);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
+    add_loop_test(suite, a_backup_that_fails_spares_one_that_succeeded, FORMATS);
     add_loop_test(suite, a_backup_has_all_that_was_set_before_the_call, FORMATS);
     add_loop_test(suite, a_backup_is_whole_while_pages_are_being_overwritten, FORMATS);
     tcase_set_tags(add_test(suite, truncation_waits_for_a_backup_only_while_it_lives), "deaths");

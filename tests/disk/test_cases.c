@@ -204,7 +204,7 @@ START_TEST(a_page_that_a_failed_sync_dropped_is_not_believed)
         expect_status(self.client, mark_of(page),
                       cached || _i == SLRU_FORMAT_NATIVE ? SLRU_COMMITTED : SLRU_EIO);
         expect_call(self.client, slru_clog_abort(self.client, mark_of(page)),
-                    cached ? SLRU_ECONFLICT : SLRU_EIO);
+                    cached || _i == SLRU_FORMAT_NATIVE ? SLRU_ECONFLICT : SLRU_EIO);
     }
     tear_down(&self, SLRU_EIO);
 }

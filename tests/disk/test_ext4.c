@@ -10,11 +10,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -252,6 +255,97 @@ START_TEST(a_log_on_a_disk_that_others_filled_closes_and_opens)
 }
 END_TEST
 
+/*
+ * Makes the device fail every write of the file's first block, while "store/filler" exists: the
+ * image is on a tmpfs, which is then full, and has a hole there.
+ */
+static void spoil_first_block(const char *path)
+{
+    static const uint8_t filling[4096];
+    const int file = expect_system(open(path, O_RDONLY | O_CLOEXEC));
+    const int image = expect_system(open("store/disk.img", O_RDWR | O_CLOEXEC));
+    const int filler = expect_system(open("store/filler", O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    int block = 0;
+
+    expect_system(ioctl(file, FIBMAP, &block));
+    expect_system(fallocate(image, 0, 0, IMAGE_MEBIBYTES << 20));
+    expect_system(fallocate(image, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                            (off_t)block * (off_t)sizeof filling, sizeof filling));
+    while (write(filler, filling, sizeof filling) > 0)
+        continue;
+    expect_system(close(filler));
+    expect_system(close(image));
+    expect_system(close(file));
+}
+
+static int sync_and_die_of_failure(void *context, int file)
+{
+    if (slru_io_default()->sync(context, file) < 0)
+        (void)raise(SIGKILL);
+    return 0;
+}
+
+static void checkpoint_and_take_the_error_along(void *argument)
+{
+    slru_config config = *(const slru_config *)argument;
+    const slru_io dying = {.size = sizeof dying, .sync = sync_and_die_of_failure};
+
+    config.io = &dying;
+    must_checkpoint(test_log_open(&config).client);
+}
+
+static void expect_lost_write_to_be_caught(void *log)
+{
+    slru_client *client = open_client(log);
+
+    expect_call(client, slru_checkpoint(client), SLRU_EIO);
+    expect_contains(slru_client_error(client)->message, "failed to sync");
+    slru_client_close(client);
+}
+
+/* The survivor is the first process in, or one that it forks only after the death. */
+START_TEST(an_error_that_a_dead_process_was_told_of_is_still_caught)
+{
+    slru_config config = small_config(_i % FORMATS);
+
+    expect_system(chdir(scratch_path(".")));
+    expect_system(mkdir("store", 0700));
+    expect_system(mount("tmpfs", "store", "tmpfs", 0, "size=12m"));
+    loop_make_image("store/disk.img", IMAGE_MEBIBYTES);
+    loop_mount("store/disk.img", "disk");
+    config.directory = "disk/log";
+
+    const char *segment = _i % FORMATS == 0 ? "disk/log/0000000000000000.slru" : "disk/log/0000";
+    const test_log survivor = test_log_open(&config);
+
+    mark_pages(survivor.client, 0, 1);
+    must_checkpoint(survivor.client);
+    spoil_first_block(segment);
+    must_commit(survivor.client, mark_of(0) + 2);
+    child_expect_signal(child_start(checkpoint_and_take_the_error_along, &config), SIGKILL);
+    expect_system(unlink("store/filler"));
+
+    /* The device works again, and the file has nothing more to report. */
+    const int file = expect_system(open(segment, O_RDWR | O_CLOEXEC));
+
+    expect_system(fdatasync(file));
+    expect_system(close(file));
+    if (_i >= FORMATS) {
+        /* Another program is told first, so a new descriptor would hear nothing. */
+        const int other = expect_system(open("disk", O_RDONLY | O_CLOEXEC));
+
+        expect(syncfs(other) < 0);
+        expect_system(close(other));
+        child_run(expect_lost_write_to_be_caught, survivor.log);
+    }
+    expect_lost_write_to_be_caught(survivor.log);
+    slru_client_close(survivor.client);
+    expect_equal(slru_close(survivor.log), SLRU_EIO);
+    expect_system(umount("disk"));
+    expect_system(umount2("store", MNT_DETACH));
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     if (!loop_enter_namespace())
@@ -259,5 +353,6 @@ void add_tests(Suite *suite)
     tcase_set_timeout(add_loop_test(suite, a_copy_of_the_device_has_every_checkpointed_status, 2),
                       120 + checkpoints_wanted());
     add_loop_test(suite, a_log_that_fills_its_disk_can_be_truncated, 2);
+    add_loop_test(suite, an_error_that_a_dead_process_was_told_of_is_still_caught, 2 * FORMATS);
     add_test(suite, a_log_on_a_disk_that_others_filled_closes_and_opens);
 }

@@ -322,7 +322,8 @@ START_TEST(an_older_control_file_makes_no_page_unwritten)
 
     open_on(&self, self.disk, SLRU_RECOVER);
     expect_equal(get(&self, VICTIM_PAGE, 0, 0), SLRU_ECORRUPT);
-    expect_equal(count_errors(&self, PAGES - 2, PAGES, 2), 0);
+    expect_equal(count_errors(&self, PAGES - 2, PAGES - 1, 2), 0);
+    expect_equal(get(&self, PAGES - 1, 0, 1), SLRU_ECORRUPT);
     crash(&self);
 }
 END_TEST

@@ -3,6 +3,8 @@
 
 #include "support/expect.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
 #include <pthread.h>
@@ -96,4 +98,13 @@ void scratch_remove(const char *path)
     struct stat status;
     if (lstat(path, &status) == 0)
         expect_system(nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS));
+}
+
+bool kernel_proves_syncs(void)
+{
+    const int directory = expect_system(open(scratch_path("."), O_RDONLY | O_CLOEXEC));
+    const int result = slru_io_default()->sync_file_system(NULL, directory);
+
+    expect_system(close(directory));
+    return result != -ENOSYS;
 }

@@ -4,6 +4,7 @@
 #include "store/postgres.h"
 
 #include <stdio.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -105,11 +106,14 @@ START_TEST(the_ends_of_a_range_that_are_not_given_are_inferred)
 }
 END_TEST
 
-static void write_lock_file(const char *path, long pid)
+/* A `key` of 0 leaves out the server's System V segment. */
+static void write_lock_file(const char *path, long pid, key_t key, int segment)
 {
-    char line[32];
+    char text[128];
+    const int bytes =
+        snprintf(text, sizeof text, "%ld\n/data\n1\n5432\n\n\n%d %d\n", pid, (int)key, segment);
     scratch_remove(path);
-    file_write(path, line, (size_t)snprintf(line, sizeof line, "%ld\n/data\n", pid), 0);
+    file_write(path, text, (size_t)bytes, 0);
 }
 
 static void do_nothing(void *argument)
@@ -117,7 +121,7 @@ static void do_nothing(void *argument)
     (void)argument;
 }
 
-START_TEST(only_a_lock_file_with_a_live_process_bars_writing)
+START_TEST(a_lock_file_bars_writing_until_its_server_is_surely_gone)
 {
     slru_config config = small_config(SLRU_FORMAT_POSTGRES);
     const char *lock_file = scratch_path("data/postmaster.pid");
@@ -129,14 +133,31 @@ START_TEST(only_a_lock_file_with_a_live_process_bars_writing)
     }
     const pid_t gone = child_start(do_nothing, NULL);
     child_finish(gone);
-    write_lock_file(lock_file, gone);
-    const test_log test = test_log_open(&config);
-    mark_pages(test.client, 0, 1);
-    test_log_close(test);
 
-    write_lock_file(lock_file, getpid());
+    /* The postmaster is gone and a backend is not. Then that goes, and its pid is in use again. */
+    const key_t key = 0x51000000 + getpid();
+    const int segment = expect_system(shmget(key, 64, IPC_CREAT | IPC_EXCL | 0600));
+    const void *attached = shmat(segment, NULL, 0);
+    slru_log *log;
+    slru_error error;
+    write_lock_file(lock_file, gone, key, segment);
+    const int while_attached = try_open(&config, &log, &error);
+    expect_system(shmdt(attached));
+    write_lock_file(lock_file, getpid(), key, segment);
+    const int afterwards = try_open(&config, &log, NULL);
+    expect_system(shmctl(segment, IPC_RMID, NULL));
+    expect_equal(while_attached, SLRU_EBUSY);
+    expect_contains(error.message, "1 attached");
+    expect_equal(afterwards, SLRU_OK);
+    slru_client *client = open_client(log);
+    mark_pages(client, 0, 1);
+    test_log_close((test_log){log, client});
+
+    write_lock_file(lock_file, gone, 0, 0);
+    expect_open_failure(&config, SLRU_EBUSY, "may be running elsewhere");
+    write_lock_file(lock_file, getpid(), 0, 0);
     expect_open_failure(&config, SLRU_EBUSY, "postmaster.pid");
-    write_lock_file(lock_file, -getpid());
+    write_lock_file(lock_file, -getpid(), 0, 0);
     expect_open_failure(&config, SLRU_EBUSY, "postmaster.pid");
     config.flags = SLRU_READ_ONLY;
     close_log(open_log(&config));
@@ -148,5 +169,5 @@ void add_name_tests(Suite *suite)
     add_test(suite, segments_have_their_known_names);
     add_loop_test(suite, near_misses_are_not_segments, FORMATS);
     add_loop_test(suite, the_ends_of_a_range_that_are_not_given_are_inferred, COUNT_OF(inferences));
-    add_loop_test(suite, only_a_lock_file_with_a_live_process_bars_writing, 2);
+    add_loop_test(suite, a_lock_file_bars_writing_until_its_server_is_surely_gone, 2);
 }

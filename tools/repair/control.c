@@ -7,7 +7,7 @@
 
 #include "cli/progress.h"
 #include "repair/target.h"
-#include "store/tail.h"
+#include "store/startup.h"
 
 /* More than this is a stray file or a mistyped xid rather than a loss. */
 #define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
@@ -78,8 +78,8 @@ static bool check_range(const source *log, const slru_control *control)
 static bool check_clean_end(const source *log, const slru_control *control)
 {
     slru_journal *images = allocated(calloc(1, sizeof *images));
-    slru_tail tail;
-    const int result = slru_tail_find(&log->directory, control, false, &tail, images, NULL);
+    slru_extent tail;
+    const int result = slru_extent_find(&log->directory, control, false, &tail, images, NULL);
 
     free(images);
     return result != SLRU_ECORRUPT ||

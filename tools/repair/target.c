@@ -1,5 +1,6 @@
 /* The log that a command works on: keeping others out, opening it, and applying a plan to it. */
 #include "repair/target.h"
+#include "store/server.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -167,7 +168,7 @@ plan_outcome target_apply(repair_target *target)
 
     /* PostgreSQL knows nothing of our lock, and may have been started during the planning. */
     if (!server_is_gone(target, true) ||
-        !succeeded(slru_postgres_check_stopped(&target->directory, &error), &error) ||
+        !succeeded(slru_server_check_gone(&target->directory, false, &error), &error) ||
         !undo_publish(undo, target->command))
         return OUTCOME_FAILED;
     snprintf(record, sizeof record, "%s/%s", undo->path, undo->record.name);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "store/receipts.h"
-#include "store/tail.h"
+#include "store/startup.h"
 
 /* Without a control file, every image that the receipts do not show to be retired may be needed. */
 static void examine_without_control(source *log)
@@ -24,12 +24,12 @@ static void examine_without_control(source *log)
 void native_examine(source *log)
 {
     slru_error error;
-    slru_tail tail;
+    slru_extent tail;
 
     if (log->has_control) {
         const bool is_live = log->has_writer || log->control.temporary;
         const int result =
-            slru_tail_find(&log->directory, &log->control, is_live, &tail, &log->journal, &error);
+            slru_extent_find(&log->directory, &log->control, is_live, &tail, &log->journal, &error);
 
         /* If a file cannot be read, the caller takes all to be written, and finds that damage. */
         log->written_end = result == 0 ? tail.end_page : UINT64_MAX;
@@ -85,37 +85,29 @@ static uint64_t mend_from_journal(source *log, source_page *page, uint64_t recei
     return mended->receipt;
 }
 
-/* Past the durable end, a sector from before the log was last opened is a leftover. */
-static uint32_t drop_leftovers(const source *log, const source_page *page, uint8_t *data)
-{
-    const uint32_t lacking = slru_image_lacks(&log->control.identity, page->number, page->stored,
-                                              page->stored_bytes, log->control.first_generation);
-
-    for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        if ((lacking >> sector & 1) != 0)
-            memset(data + sector * SLRU_SECTOR_PAYLOAD_BYTES, 0, slru_sector_payload_bytes(sector));
-    }
-    return lacking;
-}
-
 uint32_t native_decode(source *log, source_page *page)
 {
-    const slru_identity *identity = &log->control.identity;
-    uint8_t *data = log->buffer.decoded;
+    const uint64_t stored = log->buffer.receipts[page->number - log->buffer.first_page];
 
     page->receipt =
-        mend_from_journal(log, page, log->buffer.receipts[page->number - log->buffer.first_page]);
+        mend_from_journal(log, page, slru_receipt_raised(&log->journal, page->number, stored));
 
-    const uint32_t invalid =
-        slru_image_decode(identity, page->number, page->stored, page->stored_bytes, data);
+    slru_standard standard = {.receipt = page->receipt,
+                              .is_new = page->number >= log->durable_end,
+                              .first_generation = log->control.first_generation};
 
-    if (page->number >= log->durable_end)
-        return drop_leftovers(log, page, data);
-    page->outdated =
-        slru_image_outdated(identity->kind, page->stored, invalid, data, page->receipt);
-    if (invalid == 0 && page->outdated != 0)
+    for (size_t i = 0; i < SLRU_CUTS_MAX; i++)
+        standard.erased_before = slru_max(
+            standard.erased_before, slru_cut_erased_before(log->control.cuts[i], page->number));
+
+    const slru_bad_sectors faults =
+        slru_page_judge(&log->control.identity, page->number, page->stored, page->stored_bytes,
+                        &standard, log->buffer.decoded);
+
+    page->outdated = faults.outdated;
+    if (faults.invalid == 0 && faults.outdated != 0)
         page->fault = FAULT_OUTDATED;
-    return invalid | page->outdated;
+    return faults.invalid | faults.outdated;
 }
 
 uint64_t source_generation_for(const source *log, const source_page *page)

@@ -2,8 +2,11 @@
 #include "source/source.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "store/server.h"
 
 #include "cli/report.h"
 #include "os/presence.h"
@@ -167,16 +170,8 @@ static bool name_postgres_segment(source *log)
 /* The library looks for a server one level up, which is not far enough from pg_multixact's logs. */
 static bool server_is_running(const source *log)
 {
-    char path[PATH_MAX + sizeof "/global"];
-    slru_directory global;
-
-    snprintf(path, sizeof path, "%s/global", log->place.cluster);
-    if (log->place.cluster[0] == '\0' || slru_directory_open(&global, path, NULL, false, NULL) < 0)
-        return false;
-
-    const bool running = slru_postgres_check_stopped(&global, NULL) == SLRU_EBUSY;
-    slru_directory_close(&global);
-    return running;
+    return log->place.cluster[0] != '\0' &&
+           slru_server_find(AT_FDCWD, log->place.cluster, "", NULL) == SLRU_SERVER_RUNNING;
 }
 
 /* The members are bare xids before 9.3, and the offsets have 64 bits after 18. */

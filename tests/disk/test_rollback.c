@@ -1,0 +1,458 @@
+/* Old copies of a log, or of several of its files, never pass for current ones. */
+#include "disk/disk.h"
+#include "format/control.h"
+#include "format/frame.h"
+#include "format/receipt.h"
+#include "support/all.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define SEGMENT_0 "0000000000000000.slru"
+#define RECEIPTS_0 "0000000000000000.receipts"
+
+typedef struct subject {
+    slru_config config;
+    sim_disk *disk;
+    slru_log *log;
+    slru_client *client;
+} subject;
+
+static void open_on(subject *self, sim_disk *disk, uint32_t flags)
+{
+    self->disk = disk;
+    self->config.io = &disk->io;
+    self->config.flags = flags;
+    self->log = open_log(&self->config);
+    self->client = open_client(self->log);
+}
+
+/* A commit log whose pages are marked and checkpointed. */
+static subject create(uint64_t pages)
+{
+    subject self = {.config = small_config(SLRU_FORMAT_NATIVE)};
+
+    open_on(&self, disk_create(), SLRU_CREATE);
+    mark_pages(self.client, 0, pages);
+    must_checkpoint(self.client);
+    return self;
+}
+
+static sim_disk *copy_of(const subject *self, const cut_fate *fate)
+{
+    random_source random = random_stream(0);
+
+    return disk_cut(self->disk, fate, &random);
+}
+
+static void finish(const subject *self)
+{
+    test_log_close((test_log){self->log, self->client});
+}
+
+static void crash(const subject *self)
+{
+    slru_client_close(self->client);
+    slru_abandon(self->log);
+}
+
+static void put_back(const subject *self, const sim_disk *old, const char *name)
+{
+    random_source random = random_stream(0);
+
+    disk_change_name(self->disk, sim_file_cut(disk_find(old, name), &fate_keep_all, &random), "",
+                     name);
+}
+
+static void remove_file(const subject *self, const char *name)
+{
+    disk_change_name(self->disk, disk_find(self->disk, name), name, "");
+}
+
+static uint64_t number_of(const subject *self)
+{
+    return stats_of(self->log).checkpoint_number;
+}
+
+static void expect_old_copy(subject *self, const sim_disk *disk, uint64_t number)
+{
+    static const uint32_t flags[] = {SLRU_RECOVER, SLRU_RECOVER | SLRU_CREATE, SLRU_READ_ONLY};
+    const uint64_t changes = disk->changes;
+
+    self->config.io = &disk->io;
+    self->config.checkpoint_number = number;
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        self->config.flags = flags[i];
+        expect_open_failure(&self->config, SLRU_ECORRUPT, "checkpoint_number");
+    }
+    expect_equal(disk->changes, changes);
+    self->config.checkpoint_number = 0;
+}
+
+/* ---- The checkpoint number ---------------------------------------------------------------- */
+
+/* The checkpoint only changes a page, or adds one. The power may fail after the copy. */
+START_TEST(a_copy_from_a_failed_checkpoint_has_a_lower_number)
+{
+    static const fault failure = {"EIO", CALL_WRITE | CALL_SYNC | CALL_SYNC_DIRECTORY,
+                                  .system_errno = EIO};
+    const uint64_t xid = _i % 2 == 0 ? 10 : PAGE_XIDS + 10;
+
+    for (uint64_t skip = 0;; skip++) {
+        subject self = create(1);
+
+        must_extend(self.client, xid);
+        must_commit(self.client, xid);
+        fault_arm(&failure, skip, 1);
+
+        const int result = slru_checkpoint(self.client);
+
+        fault_disarm();
+        if (fault_struck() == NULL) {
+            expect_at_least(skip, 5);
+            finish(&self);
+            break;
+        }
+
+        sim_disk *copy = copy_of(&self, &fate_keep_all);
+
+        if (_i >= 2 || (result < 0 && fault_last_call() != CALL_WRITE)) {
+            crash(&self);
+            open_on(&self, copy_of(&self, &fate_lose_all), SLRU_RECOVER);
+            must_extend(self.client, xid);
+            must_commit(self.client, xid);
+        }
+        must_commit(self.client, xid + 10);
+        must_checkpoint(self.client);
+
+        const uint64_t number = number_of(&self);
+
+        crash(&self);
+        open_on(&self, copy, SLRU_RECOVER);
+        expect_at_most(number_of(&self), number - 1);
+        crash(&self);
+    }
+}
+END_TEST
+
+static int64_t tear_notes(void *context, int file, const void *buffer, size_t bytes,
+                          uint64_t offset)
+{
+    if (bytes != SLRU_NUMBER_BYTES || fault_meet(CALL_WAL_FLUSH) == NULL)
+        return disk_table(context).write(context, file, buffer, bytes, offset);
+    (void)disk_table(context).write(context, file, "noise", 5, offset);
+    return -EIO;
+}
+
+START_TEST(failed_checkpoints_never_tear_the_last_good_number)
+{
+    static const fault tearing = {"a torn note", CALL_WAL_FLUSH, .system_errno = EIO};
+    subject self = create(1);
+
+    finish(&self);
+    self.disk->io.write = tear_notes;
+    open_on(&self, self.disk, 0);
+    must_commit(self.client, 10);
+    must_checkpoint(self.client);
+    self.config.checkpoint_number = number_of(&self);
+    must_commit(self.client, 11);
+    fault_arm(&tearing, 0, FAULT_FOR_EVER);
+    for (int i = 0; i < 3; i++)
+        expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+    fault_disarm();
+    crash(&self);
+    open_on(&self, self.disk, SLRU_RECOVER);
+    crash(&self);
+}
+END_TEST
+
+START_TEST(the_configured_number_refuses_an_older_or_absent_log)
+{
+    subject self = create(2);
+    const sim_disk *old = copy_of(&self, &fate_keep_all);
+
+    must_commit(self.client, 10);
+    must_checkpoint(self.client);
+
+    const uint64_t number = number_of(&self);
+    slru_config joiner = self.config;
+
+    joiner.checkpoint_number = number + 1;
+    expect_open_failure(&joiner, SLRU_ECORRUPT, "old copy");
+    joiner.checkpoint_number = number;
+    close_log(open_log(&joiner));
+    crash(&self);
+
+    expect_old_copy(&self, old, number);
+    expect_old_copy(&self, disk_create(), number);
+    self.config.checkpoint_number = number;
+    open_on(&self, copy_of(&self, &fate_lose_all), SLRU_RECOVER);
+    crash(&self);
+
+    self.config.directory = scratch_path("unmounted/log");
+    self.config.flags = SLRU_CREATE;
+    expect_open_failure(&self.config, SLRU_ECORRUPT, "checkpoint_number");
+    expect(!file_exists(scratch_path("unmounted")));
+    self.config.format = SLRU_FORMAT_POSTGRES;
+    expect_open_failure(&self.config, SLRU_EINVAL, "checkpoint_number");
+}
+END_TEST
+
+/* With a number of 0 the engine could not say that there was a log at all. */
+START_TEST(the_first_checkpoint_has_a_number_even_with_nothing_to_write)
+{
+    const subject self = create(0);
+
+    expect_equal(number_of(&self), 1);
+    finish(&self);
+}
+END_TEST
+
+START_TEST(an_erasure_alone_takes_a_new_number)
+{
+    subject self = create(3);
+    const uint64_t number = number_of(&self);
+
+    finish(&self);
+    open_on(&self, self.disk, SLRU_RECOVER);
+    expect_ok(self.client, slru_clog_rewind(self.client, PAGE_XIDS, PAGE_XIDS, NULL, 0));
+    expect_at_least(number_of(&self), number + 1);
+    finish(&self);
+}
+END_TEST
+
+/* ---- Receipts ----------------------------------------------------------------------------- */
+
+static void expect_outdated(subject *self, uint64_t xid)
+{
+    for (int pass = 0; pass < 3; pass++) {
+        open_on(self, self->disk, pass == 1 ? SLRU_RECOVER : SLRU_READ_ONLY);
+        expect_status(self->client, xid, SLRU_ECORRUPT);
+        expect_contains(slru_client_error(self->client)->message, "outdated");
+        if (pass == 1) {
+            expect_call(self->client,
+                        slru_clog_end_recovery(self->client, 1, 40 * PAGE_XIDS, NULL, 0),
+                        SLRU_ECORRUPT);
+            must_extend(self->client, 41 * PAGE_XIDS); /* a later receipt hides nothing */
+            must_checkpoint(self->client);
+        }
+        crash(self);
+    }
+}
+
+/* The file is deleted, emptied, or has one receipt damaged. */
+START_TEST(lost_receipts_are_rebuilt_at_open)
+{
+    subject self = create(40);
+    const sim_disk *old = copy_of(&self, &fate_keep_all);
+
+    must_commit(self.client, 20);
+    must_checkpoint(self.client);
+    must_commit(self.client, 35 * PAGE_XIDS);
+    finish(&self);
+    if (_i == 0)
+        remove_file(&self, RECEIPTS_0);
+    else if (_i == 1)
+        sim_file_resize(disk_find(self.disk, RECEIPTS_0), 0);
+    else
+        sim_file_write(disk_find(self.disk, RECEIPTS_0), "noise", 5, 0);
+    open_on(&self, self.disk, 0);
+    expect_status(self.client, 21, SLRU_IN_PROGRESS);
+    crash(&self);
+    self.disk = copy_of(&self, &fate_lose_all);
+    put_back(&self, old, SEGMENT_0);
+    expect_outdated(&self, 20);
+}
+END_TEST
+
+/* The latest write is to that segment, to another, or adds a page. Or the receipts are just lost.
+ */
+START_TEST(a_segment_put_back_with_its_receipts_is_an_error)
+{
+    subject self = create(40);
+    const sim_disk *old = copy_of(&self, &fate_keep_all);
+
+    must_commit(self.client, 20);
+    must_checkpoint(self.client);
+    if (_i == 1)
+        must_commit(self.client, 35 * PAGE_XIDS);
+    if (_i == 2)
+        must_extend(self.client, 40 * PAGE_XIDS);
+    finish(&self);
+    put_back(&self, old, SEGMENT_0);
+    if (_i == 3)
+        remove_file(&self, RECEIPTS_0);
+    else
+        put_back(&self, old, RECEIPTS_0);
+    expect_outdated(&self, 20);
+}
+END_TEST
+
+/* ---- The journal -------------------------------------------------------------------------- */
+
+/* The frame is the first or the second, and the page is damaged or put back. */
+START_TEST(harm_to_a_page_and_to_its_image_brings_no_older_version_back)
+{
+    subject self = create(1);
+
+    finish(&self);
+    open_on(&self, self.disk, 0);
+    must_commit(self.client, 10);
+    must_checkpoint(self.client);
+
+    const sim_disk *old = copy_of(&self, &fate_keep_all);
+
+    must_commit(self.client, 20);
+    must_checkpoint(self.client);
+    crash(&self);
+    self.disk = copy_of(&self, &fate_lose_all);
+    sim_file_write(disk_find(self.disk, SLRU_JOURNAL_NAME), "noise", 5,
+                   slru_frame_offset((uint32_t)_i % 2));
+    if (_i < 2)
+        sim_file_write(disk_find(self.disk, SEGMENT_0), "noise", 5, 100);
+    else
+        put_back(&self, old, SEGMENT_0);
+    open_on(&self, self.disk, SLRU_RECOVER);
+
+    const int status = slru_clog_get(self.client, 20);
+
+    expect(status == SLRU_COMMITTED || status == SLRU_ECORRUPT);
+    crash(&self);
+}
+END_TEST
+
+static void tear_everything_unsynced(subject *self)
+{
+    static const cut_fate torn = {.length_percent = 100, .name_percent = 100, .tears = true};
+
+    crash(self);
+    open_on(self, copy_of(self, &torn), SLRU_RECOVER);
+}
+
+/* Once its receipt may be on the disk an image counts no longer, though its frame is not free. */
+START_TEST(an_image_protects_nothing_after_a_failed_drain)
+{
+    static const fault failure = {"EIO", CALL_CLOSE, .system_errno = EIO};
+
+    for (uint64_t skip = 0;; skip++) {
+        subject self = create(8);
+
+        must_commit(self.client, 10);
+        fault_arm(&failure, skip, 1);
+        (void)slru_checkpoint(self.client);
+        fault_disarm();
+        sim_file_sync(disk_find(self.disk, RECEIPTS_0));
+        for (uint64_t page = 0; page < 8; page++)
+            must_commit(self.client, page * PAGE_XIDS + 11);
+        tear_everything_unsynced(&self);
+        expect_marks(self.client, 0, 8);
+        crash(&self);
+        if (fault_struck() == NULL)
+            break;
+    }
+}
+END_TEST
+
+/* ---- Erased xids -------------------------------------------------------------------------- */
+
+static void abort_page(const subject *self, uint64_t page)
+{
+    must_extend(self->client, page * PAGE_XIDS);
+    for (uint64_t xid = page * PAGE_XIDS; xid < (page + 1) * PAGE_XIDS; xid++)
+        must_abort(self->client, xid);
+}
+
+static void recover_at(subject *self, uint64_t next_xid)
+{
+    crash(self);
+    open_on(self, self->disk, SLRU_RECOVER);
+    expect_ok(self->client, slru_clog_end_recovery(self->client, next_xid, next_xid, NULL, 0));
+}
+
+/* The page is the one that the cut is in, or a later one. Many more recoveries may follow. */
+START_TEST(outcomes_that_recovery_erased_do_not_come_back)
+{
+    const uint64_t page = _i % 2 == 0 ? 1 : 2;
+    const uint64_t cut = _i % 2 == 0 ? PAGE_XIDS + 1 : PAGE_XIDS;
+    subject self = create(1);
+
+    abort_page(&self, page);
+    must_checkpoint(self.client);
+
+    const sim_disk *old = copy_of(&self, &fate_keep_all);
+
+    recover_at(&self, cut);
+    must_extend(self.client, page * PAGE_XIDS);
+    for (uint64_t xid = page * PAGE_XIDS + 1; xid < (page + 1) * PAGE_XIDS; xid++)
+        must_commit(self.client, xid);
+    for (uint64_t later = 0; _i >= 2 && later < 2 * SLRU_CUTS_MAX; later++) {
+        must_checkpoint(self.client);
+        recover_at(&self, (later * later + 33) * PAGE_XIDS / 4);
+    }
+    finish(&self);
+    put_back(&self, old, SEGMENT_0);
+    open_on(&self, self.disk, SLRU_READ_ONLY);
+    for (uint64_t xid = page * PAGE_XIDS + 1; xid < (page + 1) * PAGE_XIDS; xid += 1000)
+        expect_status(self.client, xid, SLRU_ECORRUPT);
+    expect_status(self.client, mark_of(0), SLRU_COMMITTED);
+    finish(&self);
+}
+END_TEST
+
+/* ---- Plain pages -------------------------------------------------------------------------- */
+
+static void fill_and_evict(const subject *self, uint8_t value)
+{
+    uint8_t data[SLRU_PAGE_BYTES];
+
+    memset(data, value, sizeof data);
+    for (uint64_t page = 0; page < 8; page++) {
+        expect_ok(self->client, slru_pages_extend(self->client, page));
+        expect_ok(self->client, slru_pages_write(self->client, page, 0, data, sizeof data, 0));
+    }
+}
+
+/* The pages are new, or checkpointed. */
+START_TEST(a_power_cut_leaves_a_plain_page_as_one_write_made_it)
+{
+    static const cut_fate mixed = {
+        .sector_percent = 50, .length_percent = 100, .name_percent = 100};
+    subject self = {.config = small_config(SLRU_FORMAT_NATIVE)};
+
+    self.config.kind = SLRU_KIND_PAGES;
+    open_on(&self, disk_create(), SLRU_CREATE);
+    fill_and_evict(&self, 1);
+    if (_i == 1)
+        must_checkpoint(self.client);
+    fill_and_evict(&self, 2);
+    fill_and_evict(&self, 3);
+    crash(&self);
+    self.disk = copy_of(&self, &mixed);
+    for (int pass = 0; pass < 2; pass++) {
+        open_on(&self, self.disk, pass == 0 ? SLRU_READ_ONLY : SLRU_RECOVER);
+        for (uint64_t page = 0; page < 4; page++) {
+            uint8_t data[SLRU_PAGE_BYTES];
+
+            expect_ok(self.client, slru_pages_read(self.client, page, 0, data, sizeof data));
+            expect(memcmp(data, data + 1, sizeof data - 1) == 0);
+            expect_at_least(data[0], _i);
+        }
+        crash(&self);
+    }
+}
+END_TEST
+
+void add_tests(Suite *suite)
+{
+    add_loop_test(suite, a_copy_from_a_failed_checkpoint_has_a_lower_number, 4);
+    add_test(suite, failed_checkpoints_never_tear_the_last_good_number);
+    add_test(suite, the_configured_number_refuses_an_older_or_absent_log);
+    add_test(suite, the_first_checkpoint_has_a_number_even_with_nothing_to_write);
+    add_test(suite, an_erasure_alone_takes_a_new_number);
+    add_loop_test(suite, lost_receipts_are_rebuilt_at_open, 3);
+    add_loop_test(suite, a_segment_put_back_with_its_receipts_is_an_error, 4);
+    add_loop_test(suite, harm_to_a_page_and_to_its_image_brings_no_older_version_back, 4);
+    add_test(suite, an_image_protects_nothing_after_a_failed_drain);
+    add_loop_test(suite, outcomes_that_recovery_erased_do_not_come_back, 4);
+    add_loop_test(suite, a_power_cut_leaves_a_plain_page_as_one_write_made_it, 2);
+}

@@ -2,7 +2,7 @@
  * Commits and backups of an engine that has no WAL.
  *
  * The log is then the only record of a commit, so the status must be on disk before anyone can see
- * it. A committer begins its commit and queues for the I/O lock of its page. Whoever gets that
+ * it. A committer begins its commit and waits for the I/O lock of its page. Whoever gets that
  * copies the page, lays every begun commit over the copy, puts the copy in the journal and syncs
  * it. Only then does it set those statuses in the slot, and the others find their work done. The
  * lock also keeps a later image from being made without them.
@@ -17,24 +17,39 @@ enum {
     SHARED_COMMITS_MAX = 256 /* in one sync */
 };
 
-/* Takes the I/O lock of the xid's page, and makes the page dirty, so that it keeps its slot. */
-static int lock_page_of(slru_client *client, uint64_t xid, slru_slot **slot)
+static bool is_running_in(const slru_slot *slot, uint64_t xid)
 {
-    for (;;) {
-        const int result = slru_cache_hold(client, xid, slru_clog_page(xid), slot);
+    return slru_status_in_word(le64toh(atomic_load(&slot->words[slru_clog_word(xid)])), xid) ==
+           SLRU_IN_PROGRESS;
+}
+
+/*
+ * Returns 0 once another has committed the xid. Or returns 1 with the I/O lock of its page, which
+ * is dirty and so keeps its slot.
+ *
+ * We poll, because sleeping on the lock would make us wait for it even when our work is done. A
+ * quick committer would take it again and again, and sync for itself alone.
+ */
+static int await_turn(slru_client *client, uint64_t xid, slru_slot **slot)
+{
+    slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
+
+    do {
+        const int result = slru_hold_xid(client, xid, slot);
 
         if (result < 0)
             return result;
-        slru_slot_let_go(client);
-        if (slru_lock_take(&(*slot)->io, client->log->config.timeout_ms) == SLRU_REFUSED)
-            return slru_client_fail_busy(client, "another commit or a page write");
-        if (slru_slot_try_hold(client, *slot, slru_clog_page(xid))) {
+
+        const bool running = is_running_in(*slot, xid);
+        const bool leads = running && slru_lock_try(&(*slot)->io) != SLRU_REFUSED;
+
+        if (leads)
             atomic_fetch_or(&(*slot)->flags, SLRU_CHANGED);
-            slru_slot_let_go(client);
-            return 0;
-        }
-        slru_lock_release(&(*slot)->io);
-    }
+        slru_slot_let_go(client);
+        if (leads || !running)
+            return leads;
+    } while (slru_deadline_nap(&deadline));
+    return slru_client_fail_busy(client, "another commit or a page write");
 }
 
 static int commit_all_begun(slru_client *client, const slru_slot *slot, uint64_t xid)
@@ -65,14 +80,12 @@ static int commit_all_begun(slru_client *client, const slru_slot *slot, uint64_t
 int slru_no_wal_commit(slru_client *client, uint64_t xid)
 {
     slru_slot *slot;
-    int result = lock_page_of(client, xid, &slot);
+    int result = await_turn(client, xid, &slot);
 
-    if (result < 0)
-        return result;
-    if (slru_status_in_word(le64toh(atomic_load(&slot->words[slru_clog_word(xid)])), xid) ==
-        SLRU_IN_PROGRESS)
-        result = commit_all_begun(client, slot, xid);
-    slru_lock_release(&slot->io);
+    if (result > 0) {
+        result = is_running_in(slot, xid) ? commit_all_begun(client, slot, xid) : 0;
+        slru_lock_release(&slot->io);
+    }
 
     /* This repeats the commit, in order to end it. */
     return result < 0 ? result : slru_clog_set_one(client, xid, SLRU_COMMITTED, 0);

@@ -104,6 +104,24 @@ engine_stop crash
 run 0 slru-dump verify parents
 notes 'is temporary'
 
+engine_start transactions wal
+engine_do 'transact 6' 'run 7'
+run 0 slru-dump live transactions
+shows 'next 8; 1 running, 0 prepared' "7, 1 behind, held by a transaction of pid $engine_pid for" \
+    'running 7 for'
+run 0 slru-dump live transactions --json
+json '.transactions | [.next_xid, .oldest_needed_xid, .running, .holder, .holder_pid]' \
+    "[\"8\",\"7\",1,\"transaction\",$engine_pid]"
+json '.clients[0].xid_since_unix_ms == .transactions.held_since_unix_ms' true
+run 0 slru-dump live transactions --prometheus
+shows 'slru_next_xid{log="transactions"} 8' \
+    "slru_horizon_holder_pid{log=\"transactions\"} $engine_pid" \
+    'slru_horizon_held_seconds{log="transactions",holder="transaction"}'
+engine_stop
+run 0 slru-dump info transactions
+shows 'slru_txn_open, with a WAL'
+run 0 slru-dump verify transactions
+
 engine_start private own-memory
 engine_do 'fill 3 100' checkpoint 'commit 999'
 run 0 slru-dump status private 17 999

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include <slru/subtrans.h>
+#include <slru/txn.h>
 
 #define OWN_MEMORY_BYTES (1U << 20)
 #define FIRST_XID_OF_EPOCH 3 /* PostgreSQL keeps those before it for itself */
@@ -97,6 +98,47 @@ static int write_greeting(slru_client *client, uint64_t page, uint64_t offset)
     return result < 0 ? result : slru_pages_write(client, page, (uint32_t)offset, "hello", 5, 0);
 }
 
+static int transact(slru_client *client, uint64_t count)
+{
+    uint64_t xid;
+    int result = 0;
+
+    for (; result == 0 && count > 0; count--) {
+        result = slru_txn_begin(client, &xid);
+        if (result == 0)
+            result = slru_txn_precommit(client);
+        if (result == 0)
+            result = slru_txn_commit(client, 0);
+    }
+    return result;
+}
+
+/* Leaves a transaction running, which must have at least that xid. */
+static int run_from(slru_client *client, uint64_t least)
+{
+    uint64_t xid;
+    const int result = slru_txn_begin(client, &xid);
+
+    return result == 0 && xid < least ? SLRU_ECONFLICT : result;
+}
+
+static int redo_nothing(void *context, slru_client *client)
+{
+    (void)context;
+    (void)client;
+    return 0;
+}
+
+static int start_with_wal(const slru_config *config, slru_log **log, slru_error *error)
+{
+    return slru_txn_open(config, redo_nothing, NULL, log, error);
+}
+
+static int start_without_wal(const slru_config *config, slru_log **log, slru_error *error)
+{
+    return slru_txn_open(config, NULL, NULL, log, error);
+}
+
 static int obey(const engine *running, const char *verb, uint64_t first, uint64_t second)
 {
     slru_client *client = running->client;
@@ -111,6 +153,10 @@ static int obey(const engine *running, const char *verb, uint64_t first, uint64_
         return look_up(client, first, second);
     if (strcmp(verb, "parent-lookups") == 0)
         return look_up_parents(client, first, second);
+    if (strcmp(verb, "transact") == 0)
+        return transact(client, first);
+    if (strcmp(verb, "run") == 0)
+        return run_from(client, first);
     if (strcmp(verb, "begin") == 0)
         return slru_clog_begin_commit(client, first);
     if (strcmp(verb, "commit") == 0)
@@ -149,6 +195,8 @@ static int open_log(char **words, slru_log **log, slru_error *error)
             config.format = SLRU_FORMAT_POSTGRES;
         } else if (strcmp(*words, "recover") == 0) {
             config.flags = SLRU_RECOVER;
+        } else if (strcmp(*words, "wal") == 0 || strcmp(*words, "no-wal") == 0) {
+            open = strcmp(*words, "wal") == 0 ? start_with_wal : start_without_wal;
         } else if (strcmp(*words, "subtrans") == 0) {
             open = slru_subtrans_open;
         } else if (strcmp(*words, "pages") == 0) {

@@ -112,6 +112,31 @@ run 2 "$repair" rebuild-control log --apply
 check "segments of two logs are refused" contains "$stderr" "different logs"
 run 2 "$repair" rebuild-control postgres
 
+# Logs that give out their own xids.
+for mode in wal no-wal; do
+    rm -rf log log.undo
+    engine_start log "$mode"
+    engine_do 'transact 6' checkpoint 'transact 1' 'run 8'
+    engine_stop crash
+    engine_start log "$mode"
+    engine_stop
+    cp log/control control.kept
+    run 0 "$repair" set log aborted 5 --force --apply
+    check "a repair keeps the control file's fields, with $mode" cmp -i 48 -n 4 log/control control.kept
+    check "and its oldest running xid" cmp -i 80 -n 16 log/control control.kept
+    rm log/control
+    run 2 "$repair" rebuild-control log --txn maybe
+    run 0 "$repair" rebuild-control log
+    check "a rebuilding asks how the log is started" contains "$stdout$stderr" "give --txn"
+    run 0 "$repair" rebuild-control log --txn "$mode" --apply
+    run 1 "$engine" log recover </dev/null
+    check "and then only slru_txn_open starts it" contains "$stderr" slru_txn_open
+    engine_start log "$mode"
+    engine_do 'run 9'
+    engine_stop
+    check "with its commits" equal "$(statuses log 6)" committed
+done
+
 # Undo data.
 fresh postgres
 mkdir -p cluster/pg_subtrans

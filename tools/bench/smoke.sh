@@ -93,6 +93,8 @@ run 0 "${quick[@]}" --output "$results" stalls find refill
 measured find find_rate
 measured find get_range_rate
 measured refill misses
+run 0 "${quick[@]}" --output "$results" --processes 2 transactions
+measured transactions ratio
 measured stalls p999_us
 
 run 0 "${quick[@]}" --output "$results" --processes 2,4 locks

@@ -83,6 +83,9 @@ static void print_info(const reader *input, footprint size, const tally *counts)
         printf("%-15s%" PRIu32 "\n", "version", log->control.version);
     if (log->control.checkpoint != 0)
         printf("%-15s%" PRIu64 "\n", "checkpoint", log->control.checkpoint);
+    if (log->control.txn_mode != SLRU_TXN_OFF)
+        printf("%-15sslru_txn_open, with %s WAL\n", "started by",
+               log->control.txn_mode == SLRU_TXN_WITH_WAL ? "a" : "no");
     printf("%-15s%s\n", "state", describe_state(log));
     printf("%-15s%s, %s\n", "live range", describe_range(log, log->range).text,
            origins[log->origin].phrase);

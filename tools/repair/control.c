@@ -12,6 +12,9 @@
 /* More than this is a stray file or a mistyped xid rather than a loss. */
 #define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
 
+static const char *const txn_mode_names[] = {
+    [SLRU_TXN_WITH_WAL] = "wal", [SLRU_TXN_WITHOUT_WAL] = "no-wal"};
+
 void control_describe(repair_plan *plan, const slru_control *control, const slru_geometry *geometry)
 {
     const uint64_t end = slru_max(control->durable_end * geometry->page_entries, control->horizon);
@@ -20,6 +23,8 @@ void control_describe(repair_plan *plan, const slru_control *control, const slru
     plan_detail(plan, "uuid", text_uuid(control->identity.uuid).text);
     plan_detail(plan, "oldest", text_format("%" PRIu64, control->horizon).text);
     plan_detail(plan, "end", text_format("%" PRIu64, end).text);
+    if (control->txn_mode != SLRU_TXN_OFF)
+        plan_detail(plan, "txn", txn_mode_names[control->txn_mode]);
     plan_detail(plan, "state", control->clean ? "clean" : "needs recovery");
 }
 
@@ -88,7 +93,24 @@ static bool check_clean_end(const source *log, const slru_control *control)
                           log->place.directory);
 }
 
-static void warn_of_guesses(repair_target *target)
+/* No other file says how the log is started. With no oldest running xid, a start reads it all. */
+static bool read_txn_mode(const repair_target *target, slru_control *control)
+{
+    const char *typed = target->call->values[OPTION_TXN];
+
+    if (typed == NULL)
+        return true;
+    if (control->identity.kind != SLRU_KIND_CLOG || control->version < 2)
+        return report_failure("--txn: slru_txn_open cannot have started this log");
+    for (slru_txn_mode mode = SLRU_TXN_WITH_WAL; mode <= SLRU_TXN_WITHOUT_WAL; mode++) {
+        if (strcmp(typed, txn_mode_names[mode]) == 0)
+            control->txn_mode = mode;
+    }
+    return control->txn_mode != SLRU_TXN_OFF ||
+           report_failure("--txn: '%.80s' is neither wal nor no-wal", typed);
+}
+
+static void warn_of_guesses(repair_target *target, const slru_control *control)
 {
     const invocation *call = target->call;
 
@@ -101,6 +123,12 @@ static void warn_of_guesses(repair_target *target)
     if (has_option(call, OPTION_CLEAN))
         plan_warn(&target->plan, "if the engine did not shut down in order, --clean lets it skip "
                                  "recovery and lose its latest commits");
+    if (control->txn_mode == SLRU_TXN_OFF && control->identity.kind == SLRU_KIND_CLOG)
+        plan_warn(&target->plan, "if the engine starts this log with slru_txn_open, give --txn");
+    if (control->txn_mode == SLRU_TXN_WITH_WAL && !control->clean)
+        plan_warn(&target->plan,
+                  "the lease of xids is lost; unless every xid in a row is also in the "
+                  "WAL, start the engine with a config.next_xid past them all");
 }
 
 static plan_outcome write_control(repair_target *target, const slru_control *control)
@@ -116,19 +144,19 @@ static plan_outcome write_control(repair_target *target, const slru_control *con
     free(file);
     if (!planned)
         return OUTCOME_FAILED;
-    warn_of_guesses(target);
+    warn_of_guesses(target, control);
     return target_apply(target);
 }
 
 static tool_status rebuild(repair_target *target)
 {
     source *log = &target->log;
-    const slru_control control = {.identity = log->control.identity,
-                                  .version = log->control.version,
-                                  .checkpoint = log->control.checkpoint,
-                                  .horizon = log->range.oldest,
-                                  .durable_end = source_page_end(log, log->range.next),
-                                  .clean = has_option(target->call, OPTION_CLEAN)};
+    slru_control control = {.identity = log->control.identity,
+                            .version = log->control.version,
+                            .checkpoint = log->control.checkpoint,
+                            .horizon = log->range.oldest,
+                            .durable_end = source_page_end(log, log->range.next),
+                            .clean = has_option(target->call, OPTION_CLEAN)};
 
     if (!source_is_native(log)) {
         report_failure("%s is in PostgreSQL's format, which has no control file of its own",
@@ -138,8 +166,8 @@ static tool_status rebuild(repair_target *target)
 
     /* The engine empties a temporary log when it next opens it, whatever state that is in. */
     const bool needed = !log->has_control && !log->control.temporary;
-    if (needed &&
-        !(check_one_identity(log) && check_range(log, &control) && check_clean_end(log, &control)))
+    if (needed && !(read_txn_mode(target, &control) && check_one_identity(log) &&
+                    check_range(log, &control) && check_clean_end(log, &control)))
         return TOOL_FAILED;
     target_begin_plan(target);
     return plan_end(&target->plan,

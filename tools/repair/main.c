@@ -20,6 +20,7 @@ static const tool_option options[OPTION_COUNT] = {
     [OPTION_OLDEST_XID] = {"oldest-xid", "XID", "where the log begins, if no file says"},
     [OPTION_NEXT_XID] = {"next-xid", "XID", "the first xid that the engine has not assigned"},
     [OPTION_CLEAN] = {"clean", NULL, "the engine shut down in order and needs no recovery"},
+    [OPTION_TXN] = {"txn", "MODE", "slru_txn_open starts the log: wal or no-wal"},
     [OPTION_TO] = {"to", "FORMAT", "native or postgres (default: the other one)"},
     [OPTION_UUID] = {"uuid", "HEX", "the UUID of a new native log (default: random)"},
     [OPTION_UNDO_DIR] = {"undo-dir", "DIR", "where undo data is kept (default: beside the log)"},
@@ -56,7 +57,8 @@ static const tool_command commands[] = {
      "Writes a new control file from what the segments say about themselves. The log\n"
      "then needs recovery, unless you vouch for it with --clean.\n\n"
      "  slru-repair rebuild-control data/xact --oldest-xid 1000 --next-xid 5000000\n",
-     1, 1, IN_PLACE | RANGE_OPTIONS | OPTION_BIT(OPTION_CLEAN), command_rebuild_control},
+     1, 1, IN_PLACE | RANGE_OPTIONS | OPTION_BIT(OPTION_CLEAN) | OPTION_BIT(OPTION_TXN),
+     command_rebuild_control},
     {"undo", "PATH", "take back the latest repair",
      "Puts back the files that the latest repair changed, unless they have changed\n"
      "again since. Repeat it to take back the repair before that.\n\n"

@@ -23,6 +23,7 @@ typedef enum repair_option {
     OPTION_OLDEST_XID,
     OPTION_NEXT_XID,
     OPTION_CLEAN,
+    OPTION_TXN,
     OPTION_TO,
     OPTION_UUID,
     OPTION_UNDO_DIR,

@@ -63,8 +63,7 @@ void slru_doubt_record(const slru_parts *parts, slru_record *record);
 /* Whether anyone has begun the commit of `xid`, or it is listed as in doubt. */
 bool slru_is_announced(const slru_parts *parts, uint64_t xid);
 
-/* Stores up to `capacity` such xids of [first, end), in no order, and returns how many it stored.
- */
+/* Stores up to `capacity` such xids of [first, end), in no order, and returns how many. */
 size_t slru_list_announced(const slru_parts *parts, uint64_t first, uint64_t end, uint64_t *xids,
                            size_t capacity);
 

@@ -1,4 +1,11 @@
-/* The commit log's part in ending recovery: aborting what the crash left unfinished. */
+/*
+ * Ending the recovery of a commit log.
+ *
+ * Redo has repeated every commit in the WAL, so whatever is still unfinished can only abort, unless
+ * it is prepared. The xids from the next one up will be assigned again, and are erased. Neither can
+ * be taken back, so all the checks come first. Every step can be repeated, and `recovering` is
+ * cleared last.
+ */
 #include <inttypes.h>
 #include <string.h>
 
@@ -18,9 +25,88 @@ typedef struct unfinished {
     bool rewinds; /* commits from `end` on may be erased */
 } unfinished;
 
-static uint64_t end_of_page(uint64_t xid, uint64_t end)
+static int check_and_end(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                         const uint64_t *prepared, size_t count, bool rewinds);
+static int end_recovery(slru_client *client, const unfinished *range);
+static int check_no_commit_from(slru_client *client, uint64_t next_xid);
+static int check_readable(slru_client *client, const unfinished *range);
+static int abort_unfinished(slru_client *client, unfinished range);
+static uint64_t fields_to_decide(const slru_client *client, unfinished *range, uint64_t xid,
+                                 uint64_t word_end);
+static void abort_fields(_Atomic uint64_t *word, uint64_t fields);
+static uint64_t end_of_page(uint64_t xid, uint64_t end);
+
+int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                           const uint64_t *prepared, size_t count)
 {
-    return slru_min((slru_clog_page(xid) + 1) * SLRU_CLOG_XIDS_PER_PAGE, end);
+    return check_and_end(client, oldest_running, next_xid, prepared, count, false);
+}
+
+int slru_clog_rewind(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                     const uint64_t *prepared, size_t count)
+{
+    return check_and_end(client, oldest_running, next_xid, prepared, count, true);
+}
+
+static int check_and_end(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
+                         const uint64_t *prepared, size_t count, bool rewinds)
+{
+    int result = slru_clog_enter(client, SLRU_CHANGE_END_RECOVERY, next_xid);
+
+    if (result < 0)
+        return slru_clog_leave(client, SLRU_CHANGE_END_RECOVERY, next_xid, result);
+    if (prepared == NULL && count > 0)
+        return slru_fail(&client->error, SLRU_EINVAL, "prepared is NULL");
+    if (oldest_running > next_xid)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "oldest_running is %" PRIu64 ", past next_xid, %" PRIu64, oldest_running,
+                         next_xid);
+
+    uint64_t *sorted = calloc((size_t)slru_max(count, 1), sizeof *sorted);
+
+    if (sorted == NULL)
+        return slru_fail(&client->error, SLRU_ENOMEM, "no memory to sort the prepared xids");
+    if (count > 0)
+        memcpy(sorted, prepared, count * sizeof *sorted);
+    slru_sort(sorted, count);
+
+    const unfinished range = {
+        .first = slru_max(oldest_running, atomic_load(&client->parts.region->ledger.horizon)),
+        .end = next_xid,
+        .prepared = sorted,
+        .prepared_end = sorted + count,
+        .rewinds = rewinds};
+
+    result = end_recovery(client, &range);
+    free(sorted);
+    return result;
+}
+
+/*
+ * A commit that is begun or in doubt may be in the WAL, and may be a tree whose top has committed
+ * while its children have not. Aborting what is unfinished would undo that commit, or split the
+ * tree for good. So the engine must resolve such commits first.
+ */
+static int end_recovery(slru_client *client, const unfinished *range)
+{
+    int result = slru_recovery_check(client, range->end);
+
+    if (result == 0)
+        result = slru_check_no_commits(client);
+    if (result == 0 && !range->rewinds)
+        result = check_no_commit_from(client, range->end);
+    if (result == 0)
+        result = check_readable(client, range);
+    if (result == 0)
+        result = slru_recovery_cut(client, range->end);
+    if (result == 0)
+        result = abort_unfinished(client, *range);
+    SLRU_PAUSE("recovery.aborted");
+    if (result == 0)
+        result = slru_recovery_sync(client);
+    if (result == 0)
+        atomic_store(&client->parts.region->recovering, false);
+    return result;
 }
 
 /*
@@ -68,6 +154,32 @@ static int check_readable(slru_client *client, const unfinished *range)
     return result;
 }
 
+/*
+ * Marks every page of the range as changed, even if it has nothing left to abort. An earlier
+ * recovery may have written the same aborts and then failed to sync them. The kernel would still
+ * return them, although the disk does not have them, so they must be written again.
+ */
+static int abort_unfinished(slru_client *client, unfinished range)
+{
+    for (uint64_t xid = range.first; xid < range.end;) {
+        const uint64_t page_end = end_of_page(xid, range.end);
+        slru_slot *slot;
+        const int result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
+
+        if (result < 0)
+            return result;
+        while (xid < page_end) {
+            const uint64_t word_end = (xid / SLRU_STATUSES_PER_WORD + 1) * SLRU_STATUSES_PER_WORD;
+
+            abort_fields(&slot->words[slru_clog_word(xid)],
+                         fields_to_decide(client, &range, xid, word_end));
+            xid = word_end;
+        }
+        slru_slot_finish_change(client, slot);
+    }
+    return 0;
+}
+
 static uint64_t field_of(uint64_t xid)
 {
     return SLRU_STATUS_MASK << slru_status_shift(xid);
@@ -106,101 +218,7 @@ static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
     atomic_store(word, htole64((old & ~low_bits) | low_bits << 1));
 }
 
-/*
- * Marks every page of the range as changed, even if it has nothing left to abort. An earlier
- * recovery may have written the same aborts and then failed to sync them. The kernel would still
- * return them, although the disk does not have them, so they must be written again.
- */
-static int abort_unfinished(slru_client *client, unfinished range)
+static uint64_t end_of_page(uint64_t xid, uint64_t end)
 {
-    for (uint64_t xid = range.first; xid < range.end;) {
-        const uint64_t page_end = end_of_page(xid, range.end);
-        slru_slot *slot;
-        const int result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
-
-        if (result < 0)
-            return result;
-        while (xid < page_end) {
-            const uint64_t word_end = (xid / SLRU_STATUSES_PER_WORD + 1) * SLRU_STATUSES_PER_WORD;
-
-            abort_fields(&slot->words[slru_clog_word(xid)],
-                         fields_to_decide(client, &range, xid, word_end));
-            xid = word_end;
-        }
-        slru_slot_finish_change(client, slot);
-    }
-    return 0;
-}
-
-/*
- * A commit that is begun or in doubt may be in the WAL, and may be a tree whose top has committed
- * while its children have not. Aborting what is unfinished would undo that commit, or split the
- * tree for good. So the engine must resolve such commits first.
- */
-static int end_recovery(slru_client *client, const unfinished *range)
-{
-    int result = slru_recovery_check(client, range->end);
-
-    if (result == 0)
-        result = slru_check_no_commits(client);
-    if (result == 0 && !range->rewinds)
-        result = check_no_commit_from(client, range->end);
-    if (result == 0)
-        result = check_readable(client, range);
-    if (result == 0)
-        result = slru_recovery_cut(client, range->end);
-    if (result == 0)
-        result = abort_unfinished(client, *range);
-    SLRU_PAUSE("recovery.aborted");
-    if (result == 0)
-        result = slru_recovery_sync(client);
-    if (result == 0)
-        atomic_store(&client->parts.region->recovering, false);
-    return result;
-}
-
-static int check_and_end(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
-                         const uint64_t *prepared, size_t count, bool rewinds)
-{
-    int result = slru_clog_enter(client, SLRU_CHANGE_END_RECOVERY, next_xid);
-
-    if (result < 0)
-        return slru_clog_leave(client, SLRU_CHANGE_END_RECOVERY, next_xid, result);
-    if (prepared == NULL && count > 0)
-        return slru_fail(&client->error, SLRU_EINVAL, "prepared is NULL");
-    if (oldest_running > next_xid)
-        return slru_fail(&client->error, SLRU_EINVAL,
-                         "oldest_running is %" PRIu64 ", past next_xid, %" PRIu64, oldest_running,
-                         next_xid);
-
-    uint64_t *sorted = calloc((size_t)slru_max(count, 1), sizeof *sorted);
-
-    if (sorted == NULL)
-        return slru_fail(&client->error, SLRU_ENOMEM, "no memory to sort the prepared xids");
-    if (count > 0)
-        memcpy(sorted, prepared, count * sizeof *sorted);
-    slru_sort(sorted, count);
-
-    const unfinished range = {
-        .first = slru_max(oldest_running, atomic_load(&client->parts.region->ledger.horizon)),
-        .end = next_xid,
-        .prepared = sorted,
-        .prepared_end = sorted + count,
-        .rewinds = rewinds};
-
-    result = end_recovery(client, &range);
-    free(sorted);
-    return result;
-}
-
-int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
-                           const uint64_t *prepared, size_t count)
-{
-    return check_and_end(client, oldest_running, next_xid, prepared, count, false);
-}
-
-int slru_clog_rewind(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
-                     const uint64_t *prepared, size_t count)
-{
-    return check_and_end(client, oldest_running, next_xid, prepared, count, true);
+    return slru_min((slru_clog_page(xid) + 1) * SLRU_CLOG_XIDS_PER_PAGE, end);
 }

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/sector.h"
+
 enum {
     XID = 10,
     CHILD,
@@ -96,6 +98,39 @@ START_TEST(only_its_own_client_can_abort_a_begun_commit)
         must_abort(other, XID);
     }
     slru_client_close(other);
+    test_log_close(test);
+}
+END_TEST
+
+/* A leader that begins the children too keeps them from being aborted one by one. */
+START_TEST(a_final_status_decides_although_the_xid_is_begun)
+{
+    const test_log test = open_with_pages(log_config(), 1);
+    slru_client *leader = test.client;
+    slru_client *other = open_client(test.log);
+    const uint64_t members[] = {XID, CHILD};
+
+    expect_ok(leader, slru_clog_begin_group(leader, members, COUNT_OF(members)));
+    expect_call(other, slru_clog_abort(other, CHILD), SLRU_EBUSY);
+    expect_ok(leader, slru_clog_commit_tree(leader, XID, members + 1, 1, 0));
+    expect_call(other, slru_clog_abort(other, CHILD), SLRU_ECONFLICT);
+    must_commit(leader, CHILD);
+    slru_client_close(other);
+    test_log_close(test);
+}
+END_TEST
+
+START_TEST(a_begun_tree_with_a_bad_member_is_in_doubt)
+{
+    const test_log test = open_with_pages(log_config(), 1);
+    slru_client *client = test.client;
+
+    expect_ok(client, begin(client, (beginning)_i));
+    expect_call(client, slru_clog_commit_tree(client, XID, &(uint64_t){PAGE_XIDS}, 1, 0),
+                SLRU_EUNASSIGNED);
+    expect_call(client, slru_clog_in_doubt(client, NULL, 0), 1);
+    expect_ok(client, slru_clog_commit_tree(client, XID, &(uint64_t){CHILD}, 1, 0));
+    must_commit(client, STRANGER);
     test_log_close(test);
 }
 END_TEST
@@ -227,6 +262,29 @@ START_TEST(the_end_of_recovery_erases_no_commit)
 }
 END_TEST
 
+static void commit_on_the_second_page(slru_client *client)
+{
+    finish_xids(client, PAGE_XIDS, PAGE_XIDS + 1, UINT64_MAX);
+    must_extend(client, 3 * PAGE_XIDS);
+    must_checkpoint(client);
+}
+
+START_TEST(the_end_of_recovery_erases_no_page_that_it_cannot_read)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+
+    crash_after(&config, commit_on_the_second_page);
+
+    const test_log test = open_to_recover(config);
+    slru_client *client = test.client;
+
+    flip_bit(segment_path(&config, 0), 8 * (SLRU_IMAGE_BYTES + 100));
+    expect_call(client, slru_clog_end_recovery(client, 50, 50, NULL, 0), SLRU_ECORRUPT);
+    expect_ok(client, slru_clog_rewind(client, 50, 50, NULL, 0));
+    test_log_close(test);
+}
+END_TEST
+
 /* In PostgreSQL's format, two xids of each lap read as committed although nobody committed them. */
 START_TEST(the_end_of_recovery_erases_aborts_unasked)
 {
@@ -271,11 +329,14 @@ void add_refusal_tests(Suite *suite)
     add_loop_test(suite, an_aborted_xid_cannot_be_begun, 2 * BEGINNINGS);
     add_test(suite, a_commit_whose_status_cannot_be_read_is_not_begun);
     add_loop_test(suite, only_its_own_client_can_abort_a_begun_commit, 2 * BEGINNINGS);
+    add_test(suite, a_final_status_decides_although_the_xid_is_begun);
+    add_loop_test(suite, a_begun_tree_with_a_bad_member_is_in_doubt, BEGINNINGS);
     add_test(suite, a_dead_clients_commit_can_be_aborted_before_anyone_has_reaped_it);
     add_test(suite, commits_that_collide_are_each_protected);
     add_loop_test(suite, truncation_does_not_pass_a_begun_commit, BEGINNINGS);
     add_test(suite, truncation_does_not_pass_a_doubt);
     add_loop_test(suite, the_end_of_recovery_erases_no_commit, 2 * FORMATS);
+    add_test(suite, the_end_of_recovery_erases_no_page_that_it_cannot_read);
     add_loop_test(suite, the_end_of_recovery_erases_aborts_unasked, FORMATS);
     add_test(suite, a_checkpoint_does_not_blame_another_process_for_a_movable_client);
 }

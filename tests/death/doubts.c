@@ -163,6 +163,24 @@ START_TEST(checkpoint_does_not_pass_a_tree_that_is_being_repeated)
 }
 END_TEST
 
+/* The older doubt knows of no children, and the committed top would resolve it. */
+START_TEST(a_tree_that_joins_a_doubt_makes_it_a_trees)
+{
+    const slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    const test_log opened = marked_open(&config);
+    victim *committer = victim_halted_at("tree.top-committed", opened.log, commit_tree);
+    slru_client *quitter = open_client(opened.log);
+
+    begin_top(quitter);
+    slru_client_close(quitter);
+    victim_kill(committer);
+    expect_in_doubt(opened.client, TOP);
+    commit_tree(opened.client);
+    expect_resolved(&opened);
+    test_log_close(opened);
+}
+END_TEST
+
 static void recover_and_close(slru_config *config, victim_work *redo)
 {
     (void)expect_open_failure(config, SLRU_ENEEDRECOVERY, "SLRU_RECOVER");
@@ -306,6 +324,7 @@ void add_tests(Suite *suite)
     add_test(suite, tree_whose_top_never_committed_can_be_aborted);
     add_test(suite, checkpoint_waits_for_a_begun_commit);
     add_test(suite, checkpoint_does_not_pass_a_tree_that_is_being_repeated);
+    add_test(suite, a_tree_that_joins_a_doubt_makes_it_a_trees);
     add_test(suite, log_with_a_doubt_does_not_close_clean);
     add_test(suite, one_doubt_too_many_needs_recovery);
     add_loop_test(suite, recovery_does_not_end_over_an_unfinished_commit,

@@ -1,7 +1,7 @@
 /* Group commit: what checkpoints wait for, what a leader leaves in doubt, and the limit. */
 #include "death/marked.h"
 
-#include "os/base.h"
+#include "clog/doubt.h"
 
 enum {
     FIRST = PINNED_PAGE * SLRU_CLOG_XIDS_PER_PAGE + 5000,
@@ -9,9 +9,8 @@ enum {
     CHILD = NEXT_EVICTED_PAGE * SLRU_CLOG_XIDS_PER_PAGE + 5000
 };
 
-/* They all want the same position, both among the groups and among the doubts. */
-static const uint64_t members[MEMBERS] = {FIRST, FIRST + SLRU_IN_DOUBT_MAX,
-                                          FIRST + 2 * SLRU_IN_DOUBT_MAX};
+/* They are a Fibonacci number apart, so their homes in the table are side by side. */
+static const uint64_t members[MEMBERS] = {FIRST, FIRST + 6765, FIRST + 2 * 6765};
 
 static void begin_members(slru_client *client)
 {
@@ -179,6 +178,48 @@ START_TEST(leaders_share_the_limit_and_the_dead_give_way)
 }
 END_TEST
 
+/* This leader dies before it has counted its first member out, and leaves two doubts. */
+START_TEST(a_death_takes_nothing_from_the_limit)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    slru_client *client = opened.client;
+
+    kill_at("announcement.withdrawn", opened.log, lead);
+    expect_doubts(client, members + 1, MEMBERS - 1);
+    for (size_t i = 0; i < SLRU_GROUP_COMMITS_MAX; i++)
+        crowd[i] = FIRST + 1 + i;
+    expect_ok(client, slru_clog_begin_group(client, crowd, SLRU_GROUP_COMMITS_MAX));
+    for (size_t i = 0; i < SLRU_GROUP_COMMITS_MAX; i++)
+        must_commit(client, crowd[i]);
+    lead(client);
+    test_log_close(opened);
+}
+END_TEST
+
+/* Anything left behind would make every later search longer. */
+START_TEST(announcements_that_collided_leave_the_table_as_new)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    const slru_parts *parts = &opened.log->parts;
+
+    begin_members(opened.client);
+    for (size_t i = 0; i < MEMBERS; i++) {
+        slru_client *other = open_client(opened.log);
+
+        expect_ok(other, slru_clog_begin_commit(other, members[i]));
+        if (i == 0)
+            must_commit(other, members[i]);
+        slru_client_close(other);
+    }
+    lead(opened.client);
+    for (uint64_t i = 0; i < slru_announcements_bytes(&parts->layout); i++)
+        expect_equal(((const uint8_t *)parts->own)[i], 0);
+    test_log_close(opened);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_test(suite, a_checkpoint_waits_for_every_member);
@@ -187,4 +228,6 @@ void add_tests(Suite *suite)
     add_test(suite, members_may_repeat_join_later_and_finish_in_any_order);
     add_test(suite, a_group_that_fails_begins_nothing);
     add_test(suite, leaders_share_the_limit_and_the_dead_give_way);
+    add_test(suite, a_death_takes_nothing_from_the_limit);
+    add_test(suite, announcements_that_collided_leave_the_table_as_new);
 }

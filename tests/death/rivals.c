@@ -216,9 +216,32 @@ START_TEST(a_rival_keeps_a_commit_from_beginning_only_while_it_lives)
 }
 END_TEST
 
+static void begin_too_late(slru_client *client)
+{
+    expect_call(client, slru_clog_begin_commit(client, XID), SLRU_ETRUNCATED);
+}
+
+/* The second truncation fails, and withdraws the coming horizon that the first had left. */
+START_TEST(a_beginning_notices_a_truncation_that_has_come_and_gone)
+{
+    const slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    const test_log opened = marked_open(&config);
+    slru_client *client = opened.client;
+    victim *latecomer = victim_halted_at("announcement.coming", opened.log, begin_too_late);
+
+    truncate_past_xid(client);
+    expect_ok(client, slru_clog_begin_commit(client, XID + 1));
+    expect_call(client, slru_clog_truncate(client, XID + 2), SLRU_EINVAL);
+    victim_finish(latecomer);
+    must_commit(client, XID + 1);
+    test_log_close(opened);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_loop_test(suite, rivals_never_both_have_their_way, 2 * COUNT_OF(rivalries));
     add_loop_test(suite, a_rival_keeps_a_commit_from_beginning_only_while_it_lives,
                   COUNT_OF(dying_rivals));
+    add_test(suite, a_beginning_notices_a_truncation_that_has_come_and_gone);
 }

@@ -206,17 +206,11 @@ int slru_clog_conclude(slru_client *client, uint64_t xid, slru_status status, in
     return result;
 }
 
-/*
- * One test covers the usual case: no group, no reservation and no doubts. Relaxed, since a doubt
- * that we overlook is resolved by its status all the same.
- */
+/* One test covers the usual case: no group, no reservation, and no doubt about this xid. */
 SLRU_FAST_PATH int conclude_success(slru_client *client, uint64_t xid, slru_status status)
 {
-    const uint32_t doubts =
-        atomic_load_explicit(&client->parts.region->doubt_count, memory_order_relaxed);
-
     SLRU_PAUSE("commit.finishing");
-    if (SLRU_UNLIKELY(doubts | client->record->duties))
+    if (SLRU_UNLIKELY(slru_is_suspect(&client->parts, xid) | client->record->duties))
         return tie_loose_ends(client, xid, status);
     slru_end_plain_commit(client, xid);
     return 0;
@@ -224,8 +218,7 @@ SLRU_FAST_PATH int conclude_success(slru_client *client, uint64_t xid, slru_stat
 
 SLRU_SLOW_PATH int tie_loose_ends(slru_client *client, uint64_t xid, slru_status status)
 {
-    if (atomic_load(&client->parts.region->doubt_count) != 0 ||
-        (client->record->duties & SLRU_ANNOUNCING))
+    if (slru_is_suspect(&client->parts, xid) || (client->record->duties & SLRU_ANNOUNCING))
         slru_end_commit(client, xid, status);
     else
         slru_end_plain_commit(client, xid);

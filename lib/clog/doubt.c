@@ -67,6 +67,7 @@ _Static_assert(SLRU_RECORD_FIRST_USER + SLRU_CLIENTS_MAX < IN_DOUBT, "every reco
 
 /* In the region. The announcements are followed by the counts of their stretches. */
 typedef struct shared_table {
+    _Atomic uint8_t suspects[SLRU_SUSPECTS];   /* first, for slru_is_suspect. No guard */
     SLRU_LINE _Atomic uint64_t coming_horizon; /* of a truncation. Guard: the range lock */
     _Atomic bool overflowed; /* a doubt was dropped for lack of room. It is never cleared */
     SLRU_LINE _Atomic uint32_t members; /* at least as many as all groups have. No guard */
@@ -253,13 +254,12 @@ static inline void uncount(const announcements *table, uint32_t position, uint64
         atomic_fetch_sub(passes_at(table, at), 1);
 }
 
-/* Counts the announcements that have all of `bits`. */
-static uint32_t count_with(const announcements *table, uint64_t bits)
+static uint32_t count_members(const announcements *table)
 {
     uint32_t count = 0;
 
     for (uint32_t position = 0; position < table->size; position++)
-        count += (atomic_load(&table->shared->words[position]) & bits) == bits;
+        count += (atomic_load(&table->shared->words[position]) & MEMBER) != 0;
     return count;
 }
 
@@ -401,7 +401,7 @@ static int begin_member(slru_client *client, uint64_t xid)
     if (result < 0)
         return result;
     if (atomic_load(members) <= SLRU_GROUP_COMMITS_MAX ||
-        count_with(&search.table, MEMBER) <= SLRU_GROUP_COMMITS_MAX)
+        count_members(&search.table) <= SLRU_GROUP_COMMITS_MAX)
         return 1;
     withdraw(client, position);
     return slru_fail(&client->error, SLRU_ELIMIT,
@@ -762,14 +762,30 @@ static bool remove_if_resolved(const announcements *table, uint32_t position, ui
     return true;
 }
 
-/* Also publishes the count. Of those who do so at once, the last checks what it has stored. */
+/*
+ * Also publishes the count and the suspects. Of those who do so at once, the last checks what it
+ * has stored.
+ */
 static uint32_t count_doubts(const slru_parts *parts)
 {
     const announcements table = table_of(parts);
 
     for (;;) {
-        const uint32_t count = count_with(&table, IN_DOUBT);
+        uint8_t suspects[SLRU_SUSPECTS] = {0};
+        uint32_t count = 0;
 
+        for (uint32_t position = 0; position < table.size; position++) {
+            const uint64_t word = atomic_load(&table.shared->words[position]);
+
+            if (is_doubt(word)) {
+                suspects[(word >> XID_SHIFT) % SLRU_SUSPECTS] = 1;
+                count++;
+            }
+        }
+        for (uint32_t i = 0; i < SLRU_SUSPECTS; i++) {
+            if (slru_is_suspect(parts, i) != suspects[i])
+                atomic_store(&table.shared->suspects[i], suspects[i]);
+        }
         if (atomic_load(&parts->region->doubt_count) == count)
             return count;
         atomic_store(&parts->region->doubt_count, count);

@@ -40,7 +40,20 @@ void slru_end_abort(slru_client *client, uint32_t position);
  */
 void slru_end_commit(slru_client *client, uint64_t xid, slru_status status);
 
-/* The same for a client that has no duties, while nothing is in doubt. */
+#define SLRU_SUSPECTS 256u
+
+/*
+ * Returns 0 for nearly every xid that is not in doubt, in one load. It may also do so for a doubt
+ * that is only just being made, so no guarantee may rest on it.
+ */
+SLRU_FAST_PATH uint32_t slru_is_suspect(const slru_parts *parts, uint64_t xid)
+{
+    const _Atomic uint8_t *suspects = parts->own;
+
+    return atomic_load_explicit(&suspects[xid % SLRU_SUSPECTS], memory_order_relaxed);
+}
+
+/* slru_end_commit for an xid that is no suspect, and a client without SLRU_ANNOUNCING. */
 SLRU_FAST_PATH void slru_end_plain_commit(const slru_client *client, uint64_t xid)
 {
     slru_record *record = client->record;

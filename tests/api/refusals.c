@@ -278,7 +278,7 @@ START_TEST(the_end_of_recovery_erases_no_page_that_it_cannot_read)
     const test_log test = open_to_recover(config);
     slru_client *client = test.client;
 
-    flip_bit(segment_path(&config, 0), 8 * (SLRU_IMAGE_BYTES + 100));
+    file_write(segment_path(&config, 0), "damage", 6, SLRU_IMAGE_BYTES + 100);
     expect_call(client, slru_clog_end_recovery(client, 50, 50, NULL, 0), SLRU_ECORRUPT);
     expect_ok(client, slru_clog_rewind(client, 50, 50, NULL, 0));
     test_log_close(test);

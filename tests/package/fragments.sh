@@ -21,4 +21,17 @@ try() (
 for page in "$top_srcdir"/lib/man/*.[37]; do
     ! grep -q '^\.SH EXAMPLE' "$page" || check "the example of ${page##*/} works" try "$page"
 done
+
+# A block of code in the manual is marked with the name by which its test finds it. Blocks of shell
+# are the business of tools/examples.sh and tools/repair-runbook.sh, or run the tests themselves.
+untested_blocks() {
+    local place name
+    awk '/^```[a-z]/ && (!/^```(sh|text)$/ || name != "") { print FILENAME ":" FNR, name }
+        { name = /^<!-- example: / ? $3 : "" }' "$top_srcdir"/docs/*.md |
+        while read -r place name; do
+            [ -n "$name" ] && grep -rqE "(recipe|example:) $name " "$top_srcdir/tests" ||
+                echo "$place"
+        done
+}
+check "every block of code in the manual has a test" prints_nothing untested_blocks
 finish

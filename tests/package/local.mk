@@ -49,17 +49,7 @@ check-builds: libslru.la
 		'$(abs_builddir)/staged$(prefix)' '$(abs_builddir)/staged$(pkgconfigdir)'
 	rm -rf staged
 
-# Release 1.0, from the git history. The benchmark times it, so it gets this build's flags.
-RELEASED_COMMIT = 131cb59
-
-released/.libs/libslru.so:
-	rm -rf released && $(MKDIR_P) released/m4
-	git -C $(top_srcdir) archive --output='$(abs_builddir)/released/source.tar' $(RELEASED_COMMIT)
-	cd released && tar -xf source.tar && autoreconf --install && \
-		./configure --quiet --disable-static --disable-tools --disable-tests \
-		CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'
-	$(MAKE) $(AM_MAKEFLAGS) -C released libslru.la
-
+# The earlier releases, with their commits.
 RELEASES = 1.0=131cb59 1.1=b301e07
 
 if ENABLE_TOOLS
@@ -115,7 +105,7 @@ coverage:
 		--html-details coverage/index.html --txt coverage/report.txt coverage/lib
 
 distclean-local:
-	rm -rf coverage portability released staged
+	rm -rf coverage portability staged
 
 .PHONY: check-programs check-portability check-clone check-fresh-machine check-abi update-abi \
 	check-builds check-kqueue check-released coverage

@@ -88,7 +88,7 @@ int bank_redo(void *context, slru_client *client)
         const uint64_t xid = self->records[at] / RECORD_TYPES;
         const uint64_t type = self->records[at] % RECORD_TYPES;
 
-        if (at < self->checkpoint >> 32 && type != RECORD_PREPARE)
+        if (at < self->checkpoints[self->checkpoint].redo_position && type != RECORD_PREPARE)
             continue;
         result = slru_clog_extend(client, xid);
         if (result == 0 && type != RECORD_ROW)
@@ -347,7 +347,10 @@ void teller_maintain(teller *self)
 
     if (result == 0) {
         (void)bank_flush(self->bank, position);
-        self->bank->checkpoint = position << 32 | stats_of(self->log).checkpoint_number;
+        expect_at_most(self->bank->checkpoint, CHECKPOINTS_MAX - 2);
+        self->bank->checkpoints[self->bank->checkpoint + 1] =
+            (checkpoint_record){position, stats_of(self->log).checkpoint_number};
+        self->bank->checkpoint++;
     }
     if (result == 0 && random_below(&self->random, 2) == 0) {
         vacuum(self, needed);

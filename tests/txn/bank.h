@@ -16,6 +16,7 @@ enum {
     TRANSFERS_MAX = 1 << 18,
     VERSIONS_MAX = TRANSFERS_MAX / 2, /* of an account */
     RECORDS_MAX = 4 * TRANSFERS_MAX,
+    CHECKPOINTS_MAX = 1 << 14,
     TELLERS_MAX = 8
 };
 
@@ -47,6 +48,11 @@ typedef struct transfer {
     _Atomic bool acknowledged; /* as durable */
 } transfer;
 
+typedef struct checkpoint_record {
+    uint64_t redo_position;
+    uint64_t number;
+} checkpoint_record;
+
 typedef struct bank {
     bool has_wal;
     _Atomic bool closing;
@@ -67,8 +73,8 @@ typedef struct bank {
     _Atomic uint64_t written; /* at least so many */
     _Atomic uint64_t flushed;
 
-    /* The engine's checkpoint record: where redo starts, times 2^32, plus the log's number. */
-    _Atomic uint64_t checkpoint;
+    _Atomic uint32_t checkpoint; /* which of the next is in force */
+    checkpoint_record checkpoints[CHECKPOINTS_MAX];
 } bank;
 
 typedef struct teller {

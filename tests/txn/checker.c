@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "death/victim.h"
 #include "disk/disk.h"
 #include "txn/bank.h"
 
@@ -22,6 +23,7 @@ enum {
     THREADS = 2,
     EVENTS = 60,
     AUDITS_PER_EVENT = 40,
+    YIELD_ODDS = 50, /* at each pause point of the library */
     LIVE_XIDS_MAX = 3 << 20
 };
 
@@ -33,7 +35,7 @@ typedef struct shared_disk {
 
 typedef struct saved_backup {
     const char *directory; /* NULL if there is none */
-    uint64_t checkpoint;
+    uint32_t checkpoint;
     uint64_t clock; /* when it began */
 } saved_backup;
 
@@ -98,6 +100,19 @@ LOCKED(int, list, (void *shared, int in, void (*visit)(void *, const char *), vo
 LOCKED(int, sync_directory, (void *shared, int in), in)
 /* clang-format on */
 
+static int locked_sync_file_system(void *context, int directory)
+{
+    shared_disk *shared = context;
+
+    (void)directory;
+    (void)lock_disk(shared);
+    for (size_t i = 0; i < DISK_NAMES_MAX && !shared->disk->halted; i++) {
+        if (shared->disk->cached.entries[i].file != NULL)
+            sim_file_sync(shared->disk->cached.entries[i].file);
+    }
+    return (int)unlock_disk(shared, shared->disk->io.sync_directory(shared->disk, directory));
+}
+
 static void simulate_disk(supervisor *self)
 {
     pthread_mutexattr_t attributes;
@@ -109,9 +124,10 @@ static void simulate_disk(supervisor *self)
            pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST) == 0 &&
            pthread_mutex_init(&self->shared->lock, &attributes) == 0);
     self->io =
-        (slru_io){sizeof self->io, self->shared,  locked_open,          locked_close, locked_read,
-                  locked_write,    locked_length, locked_resize,        locked_sync,  locked_rename,
-                  locked_remove,   locked_list,   locked_sync_directory};
+        (slru_io){sizeof self->io,       self->shared,           locked_open,   locked_close,
+                  locked_read,           locked_write,           locked_length, locked_resize,
+                  locked_sync,           locked_rename,          locked_remove, locked_list,
+                  locked_sync_directory, locked_sync_file_system};
     self->config.io = &self->io;
     self->config.cached_files = 1;
     self->config.flags &= ~(uint32_t)SLRU_NO_SYNC;
@@ -167,6 +183,7 @@ static void run_process(void *argument)
     teller tellers[THREADS];
     pthread_t threads[THREADS];
 
+    yield_at_points(first->random, YIELD_ODDS);
     for (unsigned i = 0; i < THREADS; i++) {
         tellers[i] = *first;
         tellers[i].number += i;
@@ -235,7 +252,7 @@ static int try_to_start(supervisor *self, slru_error *error)
 {
     bank *shared = self->own.bank;
 
-    // LATER self->config.checkpoint_number = shared->checkpoint & UINT32_MAX;
+    self->config.checkpoint_number = shared->checkpoints[shared->checkpoint].number;
     return slru_txn_open(&self->config, shared->has_wal ? bank_redo : NULL, shared, &self->own.log,
                          error);
 }
@@ -358,7 +375,7 @@ static void forget_what_followed(supervisor *self)
     slru_config config = self->config;
 
     config.flags = SLRU_READ_ONLY;
-    // LATER config.checkpoint_number = 0;
+    config.checkpoint_number = 0;
 
     slru_log *copy = open_log(&config);
     const uint64_t horizon = stats_of(copy).oldest_xid;

@@ -27,9 +27,10 @@ tests/txn/csn.inc: docs/embedding.md
 CLEANFILES += tests/txn/csn.inc
 EXTRA_DIST += tests/model/txn.pml
 
-tests_txn_checker_SOURCES = tests/txn/bank.c tests/txn/bank.h tests/txn/checker.c
+tests_txn_checker_SOURCES = tests/death/victim.c tests/txn/bank.c tests/txn/bank.h \
+	tests/txn/checker.c
 tests_txn_checker_CPPFLAGS = $(TEST_CPPFLAGS)
-tests_txn_checker_LDADD = $(disk_libs)
+tests_txn_checker_LDADD = tests/disk/libsimulator.la $(TEST_LIBS) libslru-pausable.la
 
 SOAK_TARGETS += soak-txn
 soak-txn: tests/txn/checker$(EXEEXT)

@@ -272,7 +272,7 @@ START_TEST(a_log_older_than_the_checkpoint_is_refused)
     expect_ok(started.client, slru_backup(started.client, scratch_path("copy")));
     (void)run_one(started.client);
     expect_ok(started.client, slru_checkpoint(started.client));
-    // LATER config.checkpoint_number = stats_of(started.log).checkpoint_number;
+    config.checkpoint_number = stats_of(started.log).checkpoint_number;
     crash(started);
     test_log_close(start_log(&config, redo_for(WITH_WAL), NULL));
     config.directory = scratch_path("copy");
@@ -427,7 +427,7 @@ void add_starting_tests(Suite *suite)
     add_loop_test(suite, an_existing_log_can_be_started_and_then_only_so, MODES);
     add_test(suite, a_crash_with_a_wal_needs_its_redo);
     add_test(suite, a_backup_is_started_like_its_original);
-    if (0) add_test(suite, a_log_older_than_the_checkpoint_is_refused);
+    add_test(suite, a_log_older_than_the_checkpoint_is_refused);
     add_test(suite, the_oldest_running_xid_is_stored_only_by_a_checkpoint_that_succeeds);
     add_loop_test(suite, no_xid_is_given_out_while_the_lease_cannot_be_stored, MODES);
     add_loop_test(suite, with_a_writer_begin_does_no_io, MODES);

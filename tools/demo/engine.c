@@ -59,7 +59,7 @@ static recovery_report start_clog(engine_handle *engine, uint32_t flags)
     config.directory = CLOG_DIRECTORY;
     config.flags = flags;
     config.oldest_xid = config.next_xid = FIRST_XID;
-    // LATER config.checkpoint_number = engine->checkpoint.log_number;
+    config.checkpoint_number = engine->checkpoint.log_number;
     config.shared_buffers = SHARED_BUFFERS_BYTES;
     config.wal_flush = flush_wal_for_log;
     config.wal_context = &engine->shared->wal;

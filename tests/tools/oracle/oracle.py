@@ -132,7 +132,7 @@ class Round:
         self.chance = random.Random(self.seed)
         self.story: list[str] = []
         self.output = ""
-        self.has_guessed = False
+        self.has_accepted_loss = False  # by a guess, or by force over rows that were named as dead
 
         chance = self.chance
         self.kind = chance.choice(Damage.MENDED * 2 + Damage.OTHERS)
@@ -223,6 +223,7 @@ class Round:
             status = self.run(RESTORE, "--apply")
         if status != 0 and "--force" in self.output and self.archive != "diverged":
             status = self.run(RESTORE, "--force", "--apply")
+            self.has_accepted_loss = "marked dead" in self.output
         return status
 
     def follow_advice(self) -> int:
@@ -239,7 +240,7 @@ class Round:
             # A guess may exit with 0, but no later run may take it for knowledge.
             self.run(RESTORE, "--fill", self.chance.choice(["aborted", "committed", "in-progress"]),
                      "--apply")
-            self.has_guessed = True
+            self.has_accepted_loss = True
             return self.verify()
         return self.verify() if self.chance.random() < 0.5 else status
 
@@ -268,7 +269,7 @@ class Round:
         if self.must_succeed:
             self.ask(self.cluster, "server")
             return "BALKED"
-        if not self.has_guessed and self.logs_of(self.cluster) != before:
+        if not self.has_accepted_loss and self.logs_of(self.cluster) != before:
             rows = self.ask(self.cluster, "server")
             if (rows != self.world.truth and not rows.startswith("fails") and
                     self.ask(self.damaged("untouched"), "unrepaired").startswith("fails")):

@@ -6,6 +6,7 @@ them follow the tools' advice. It ends in one of these:
 
     exact    the last exit status was 0, and every table equals the undamaged twin's
     refused  it was not 0, and no loud error has become a silent loss
+    hidden   it was 0, over damage that left just what a crash leaves, with no source that knew more
     WRONG    it was 0 over other rows or a server that fails, or a refusal hid the damage
     BALKED   it was not 0, although there was no damage, or all the WAL to mend it
 """
@@ -26,6 +27,7 @@ from world import LOGS, World, make_world
 
 SECTOR_BYTES = 512
 PAGE_BYTES = 8192
+CRASH_XIDS_MAX = 3  # a transfer, and a prepared transaction with its savepoint
 
 GOOD_COPIES = ("sound/data", "stale/data", "stale.tar.gz")
 OTHER_COPIES = ("ahead/data", "diverged/data", "foreign/data", "nameless/data", "corrupt/data",
@@ -132,6 +134,7 @@ class Round:
         self.chance = random.Random(self.seed)
         self.story: list[str] = []
         self.output = ""
+        self.has_shown_all = False  # a repair has been given a source with every outcome
         self.has_accepted_loss = False  # by a guess, or by force over rows that were named as dead
 
         chance = self.chance
@@ -189,6 +192,9 @@ class Round:
                               stderr=subprocess.STDOUT, timeout=PATIENCE_S,
                               env={"PATH": str(self.options.postgres)})
         self.output = done.stdout
+        self.has_shown_all |= done.returncode == 0 and (
+            ("--wal" in words and self.archive in WHOLE_ARCHIVES) or
+            ("--from" in words and self.copy == "sound/data"))
         self.story.append(f"$ {' '.join(words)}: exit {done.returncode}")
         self.story += ["    " + line for line in done.stdout.splitlines() if line]
         if done.returncode not in (0, 1, 2) or "Sanitizer" in done.stdout:
@@ -258,6 +264,17 @@ class Round:
                                          if differences else "the twin's rows"))
         return rows
 
+    def looks_like_crash(self, damaged: dict[str, bytes]) -> bool:
+        """Whether all that is gone is the ending of the few transactions that span a backup."""
+        sound = self.logs_of(Cluster(self.options.postgres, self.home / "target"))
+        if self.kind != "outdate" or any(len(sound[name]) != len(damaged.get(name, b"")) or
+                                         (sound[name] != damaged[name] and "pg_xact" not in name)
+                                         for name in sound):
+            return False
+        return CRASH_XIDS_MAX >= sum((one ^ other) >> shift & 3 != 0 for name in sound
+                                     for one, other in zip(sound[name], damaged[name])
+                                     if one != other for shift in (0, 2, 4, 6))
+
     def play(self) -> str:
         before = self.logs_of(self.cluster)
         try:
@@ -265,7 +282,11 @@ class Round:
         except ChildProcessError:
             return "WRONG"
         if status == 0:
-            return "exact" if self.ask(self.cluster, "server") == self.world.truth else "WRONG"
+            rows = self.ask(self.cluster, "server")
+            if rows == self.world.truth:
+                return "exact"
+            could_know = self.has_shown_all or rows.startswith("fails")
+            return "hidden" if not could_know and self.looks_like_crash(before) else "WRONG"
         if self.must_succeed:
             self.ask(self.cluster, "server")
             return "BALKED"
@@ -326,7 +347,8 @@ def main() -> int:
     finally:
         for cluster in list(Cluster.running):
             cluster.stop(crash=True)
-    print(", ".join(f"{tally[name]} {name.lower()}" for name in ("exact", "refused", "WRONG", "BALKED")))
+    outcomes = ("exact", "refused", "hidden", "WRONG", "BALKED")
+    print(", ".join(f"{tally[name]} {name.lower()}" for name in outcomes))
     return int(tally["WRONG"] + tally["BALKED"] > 0)
 
 

@@ -1,6 +1,7 @@
 /* What befalls the tools' reader in the middle of a log: torn reads, bad blocks and truncation. */
 #include <errno.h>
 
+#include "os/directory.h"
 #include "source/source.h"
 #include "support/all.h"
 
@@ -64,7 +65,7 @@ START_TEST(a_torn_read_is_no_damage)
     source log;
     const test_log engine = open_live(SLRU_FORMAT_NATIVE, &log);
 
-    log.directory.io.read = read_torn;
+    source_directory(&log)->io.read = read_torn;
     reads_to_tear = 3;
     expect_equal(count_xids_with(&log, FAULT_CHECKSUM), 0);
     expect_equal(reads_to_tear, 0);
@@ -78,7 +79,7 @@ START_TEST(a_bad_block_costs_only_its_page)
     source log;
     const test_log engine = open_live(_i, &log);
 
-    log.directory.io.read = read_bad_block;
+    source_directory(&log)->io.read = read_bad_block;
     expect_equal(count_xids_with(&log, FAULT_UNREADABLE), 3 * SLRU_CLOG_XIDS_PER_PAGE);
     source_close(&log);
     test_log_close(engine);

@@ -6,6 +6,11 @@
 #include "cli/report.h"
 #include "store/server.h"
 
+bool server_is_running(const char *data_directory)
+{
+    return slru_server_find(AT_FDCWD, data_directory, "", NULL) == SLRU_SERVER_RUNNING;
+}
+
 bool server_check_gone(const char *data_directory, bool will_write)
 {
     slru_error finding;

@@ -7,6 +7,9 @@
 
 #include <stdbool.h>
 
+/* Whether one is seen to be running. */
+bool server_is_running(const char *data_directory);
+
 /*
  * Fails if a server is seen to be running. If it can be shown neither to run nor to be gone, that
  * is a failure when `will_write` is set and a warning otherwise. Reports a failure.

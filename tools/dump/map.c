@@ -305,8 +305,6 @@ static void put_picture(FILE *file, const log_map *map)
 static bool is_inside(const source *log, const char *path)
 {
     char resolved[PATH_MAX];
-    struct stat parent;
-    struct stat own;
 
     if (realpath(path, resolved) == NULL) {
         if (source_is_lone(log))
@@ -315,8 +313,7 @@ static bool is_inside(const source *log, const char *path)
     } else if (source_is_lone(log) && strcmp(basename(resolved), log->place.lone_name) != 0) {
         return false;
     }
-    return stat(dirname(resolved), &parent) == 0 && fstat(log->directory.descriptor, &own) == 0 &&
-           same_file(&parent, &own);
+    return source_is_in(log, dirname(resolved));
 }
 
 /* Writes the map to a file, or to standard output for "-". Reports a failure. */

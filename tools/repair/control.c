@@ -84,7 +84,7 @@ static bool check_clean_end(const source *log, const slru_control *control)
 {
     slru_journal *images = allocated(calloc(1, sizeof *images));
     slru_extent tail;
-    const int result = slru_extent_find(&log->directory, control, false, &tail, images, NULL);
+    const int result = slru_extent_find(source_directory(log), control, false, &tail, images, NULL);
 
     free(images);
     return result != SLRU_ECORRUPT ||

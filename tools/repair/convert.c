@@ -14,7 +14,6 @@
 #include "repair/control.h"
 #include "repair/statuses.h"
 #include "repair/target.h"
-#include "source/range.h"
 
 #define STAGING_SUFFIX ".slru-repair-partial"
 
@@ -197,7 +196,7 @@ static void measure(convert_job *job)
 static bool each_segment(convert_job *job, const char *label,
                          bool (*visit)(convert_job *job, uint64_t segment, uint64_t end_page))
 {
-    const slru_listing *listing = &job->log->listing;
+    const source_listing *listing = &job->log->listing;
     const uint64_t first = job->first_page / SLRU_SEGMENT_PAGES;
     const uint64_t end = slru_divide_up(job->end_page, SLRU_SEGMENT_PAGES);
     const uint64_t lap = XID_LAP / PAGE_XIDS / SLRU_SEGMENT_PAGES;
@@ -298,7 +297,7 @@ static bool write_log(convert_job *job)
 static void warn_of_losses(convert_job *job)
 {
     const source *log = job->log;
-    const slru_listing *listing = &log->listing;
+    const source_listing *listing = &log->listing;
     repair_plan *plan = &job->target->plan;
 
     if (log->state == SOURCE_CRASHED)

@@ -163,15 +163,11 @@ static bool prove_log(log_copy *copy, const source *log, const invocation *call)
 
 static bool is_another_log(const source *copy, const source *log)
 {
-    struct stat ours;
-    struct stat theirs;
-
     if (copy->kind != log->kind && log->kind != KIND_XACT)
         return report_failure("%s is not named as a %s is; if it is one, add --kind %s",
                               copy->place.directory, kind_facts_of(log->kind)->description,
                               kind_facts_of(log->kind)->name);
-    if (!source_is_lone(copy) && fstat(log->directory.descriptor, &ours) == 0 &&
-        fstat(copy->directory.descriptor, &theirs) == 0 && same_file(&ours, &theirs))
+    if (!source_is_lone(copy) && source_is_in(copy, log->place.directory))
         return report_failure("%s is the log itself, not a copy", copy->place.directory);
     return require_repairable(copy, log->kind);
 }

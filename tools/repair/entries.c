@@ -379,7 +379,7 @@ static bool store_page(entry_merge *merge, uint64_t number)
     const size_t offset = (size_t)slru_geometry_offset(&merge->log->geometry, number);
 
     if (!merge->loaded) {
-        merge->loaded = file_load(&merge->log->directory, file->name, &file->before);
+        merge->loaded = file_load(source_directory(merge->log), file->name, &file->before);
         file->after = file->before;
     }
     file->after.exists = true;

@@ -1,17 +1,29 @@
-/* The I/O table through which a source reads, and what it knows about each file. */
-#include "source/directory.h"
-
+/* A source's files, shown to the library's functions through an I/O table, and what each is like.
+ */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/report.h"
+#include "source/internal.h"
+#include "store/listing.h"
+#include "store/postgres.h"
+
+typedef struct source_files {
+    slru_directory directory;
+    slru_listing listing; /* of which the source's own is a view */
+    slru_file file;       /* the segment that was read last */
+    uint64_t segment;
+} source_files;
 
 typedef struct visitor {
     const source *log;
     void (*visit)(void *state, const char *name);
     void *state;
 } visitor;
+
+/* ---- The I/O table ------------------------------------------------------------------------ */
 
 static const char *real_name(const source *log, const char *name)
 {
@@ -72,7 +84,10 @@ static int list_files(void *context, int directory, void (*visit)(void *state, c
 
 bool directory_open(source *log)
 {
-    slru_directory *directory = &log->directory;
+    log->files = allocated(malloc(sizeof *log->files));
+    *log->files = (source_files){.directory.descriptor = -1, .file.handle = -1};
+
+    slru_directory *directory = source_directory(log);
     const char *path = log->place.directory;
     slru_io io = *slru_io_default();
     slru_error error;
@@ -87,6 +102,98 @@ bool directory_open(source *log)
     snprintf(directory->label, sizeof directory->label, "%.*s", (int)sizeof directory->label - 1,
              path);
     return true;
+}
+
+void directory_close(source *log)
+{
+    slru_file_finish(&log->files->file, 0, NULL);
+    slru_listing_free(&log->files->listing);
+    slru_directory_close(source_directory(log));
+    free(log->files);
+}
+
+slru_directory *source_directory(const source *log)
+{
+    return &log->files->directory;
+}
+
+/* ---- Its names ---------------------------------------------------------------------------- */
+
+bool directory_take_listing(source *log)
+{
+    slru_listing *listing = &log->files->listing;
+    slru_error error;
+
+    slru_listing_free(listing);
+
+    const bool taken =
+        slru_listing_take(listing, source_directory(log), &log->geometry, &error) == 0;
+    if (!taken)
+        *listing = (slru_listing){0};
+    log->listing = (source_listing){listing->segments, listing->count, listing->has_temporary,
+                                    listing->receipt_files > 0};
+    return taken || report_failure("%s", error.message);
+}
+
+void directory_rebase(source *log, uint64_t base)
+{
+    slru_listing_rebase(&log->files->listing, &log->geometry, base);
+}
+
+bool directory_infer_range(source *log, slru_range *range)
+{
+    slru_error error;
+
+    return slru_postgres_infer_range(source_directory(log), &log->geometry, &log->files->listing,
+                                     range, &error) == 0 ||
+           report_failure("%s", error.message);
+}
+
+bool source_list(const source *log, void (*visit)(void *state, const char *name), void *state)
+{
+    slru_error error;
+
+    return slru_directory_list(source_directory(log), visit, state, &error) == 0 ||
+           report_failure("%s", error.message);
+}
+
+bool source_is_side_file(const char *name)
+{
+    return slru_is_side_file(name);
+}
+
+bool source_is_in(const source *log, const char *directory)
+{
+    struct stat own;
+    struct stat other;
+
+    return fstat(source_directory(log)->descriptor, &own) == 0 && stat(directory, &other) == 0 &&
+           same_file(&own, &other);
+}
+
+/* ---- One segment -------------------------------------------------------------------------- */
+
+int64_t directory_read_pages(source *log, uint64_t first, uint64_t pages)
+{
+    source_files *files = log->files;
+    slru_error error;
+    int64_t result = 0;
+
+    if (files->file.handle < 0 || files->segment != first / SLRU_SEGMENT_PAGES) {
+        char name[SLRU_NAME_BYTES];
+
+        slru_file_finish(&files->file, 0, NULL);
+        files->segment = first / SLRU_SEGMENT_PAGES;
+        slru_geometry_name(&log->geometry, files->segment, name);
+        result = slru_file_open(&files->file, &files->directory, name, SLRU_IO_READ, &error);
+    }
+    if (result == 0)
+        result = slru_file_read(&files->file, log->buffer.stored,
+                                (size_t)pages * log->geometry.stored_page_bytes,
+                                slru_geometry_offset(&log->geometry, first), &error);
+    if (result == SLRU_ENOTFOUND)
+        return -ENOENT;
+    return result >= 0 ? result : -(error.system_errno != 0 ? error.system_errno : EIO);
 }
 
 long_text source_stored_name(const source *log, uint64_t segment)
@@ -127,4 +234,10 @@ bool source_is_compressed(const source *log, uint64_t segment)
     if (file >= 0)
         close(file);
     return expanded;
+}
+
+bool source_is_oversized(const source *log, uint64_t segment)
+{
+    return source_segment_bytes(log, segment) >
+           (int64_t)SLRU_SEGMENT_PAGES * log->geometry.stored_page_bytes;
 }

@@ -9,9 +9,9 @@ tools_source_libsource_la_LIBADD = tools/cluster/libcluster.la tools/cli/libcli.
 tools_source_libsource_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_source_libsource_la_SOURCES = \
 	tools/source/directory.c \
-	tools/source/directory.h \
 	tools/source/guesses.c \
 	tools/source/guesses.h \
+	tools/source/internal.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
 	tools/source/layout.c \
@@ -21,14 +21,11 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/manifest.c \
 	tools/source/manifest.h \
 	tools/source/native.c \
-	tools/source/native.h \
-	tools/source/numbering.c \
 	tools/source/packed.c \
 	tools/source/packed.h \
 	tools/source/path.c \
 	tools/source/path.h \
 	tools/source/range.c \
-	tools/source/range.h \
 	tools/source/reading.c \
 	tools/source/source.c \
 	tools/source/source.h \

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "cli/report.h"
+#include "format/control.h"
 #include "source/layout.h"
-#include "store/control.h"
 
 #define OLD_XACT_DIRECTORY "pg_clog"
 

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "cli/report.h"
-#include "source/native.h"
+#include "source/internal.h"
 
 /* Small enough that a page is still in the processor's cache when its turn comes. */
 #define READ_AHEAD_PAGES 16u
@@ -17,20 +17,6 @@
 bool all_zero(const uint8_t *data, size_t bytes)
 {
     return bytes == 0 || (data[0] == 0 && memcmp(data, data + 1, bytes - 1) == 0);
-}
-
-static int open_segment(const source *log, uint64_t segment, slru_file *file, slru_error *error)
-{
-    char name[SLRU_NAME_BYTES];
-
-    slru_geometry_name(&log->geometry, segment, name);
-    return slru_file_open(file, &log->directory, name, SLRU_IO_READ, error);
-}
-
-bool source_is_oversized(const source *log, uint64_t segment)
-{
-    return source_segment_bytes(log, segment) >
-           (int64_t)SLRU_SEGMENT_PAGES * log->geometry.stored_page_bytes;
 }
 
 void source_note_denial(source *log, int system_errno)
@@ -46,51 +32,21 @@ bool source_was_permitted(const source *log)
                                           log->place.directory);
 }
 
-bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page)
-{
-    uint8_t image[SLRU_IMAGE_BYTES];
-    slru_error error;
-    slru_file file;
-    bool found = false;
-
-    if (slru_file_open(&file, &log->directory, name, SLRU_IO_READ, &error) < 0) {
-        source_note_denial(log, error.system_errno);
-        return false;
-    }
-    for (uint64_t i = 0; i < SLRU_SEGMENT_PAGES && !found; i++) {
-        found = slru_file_read(&file, image, sizeof image, i * sizeof image, NULL) ==
-                    (int64_t)sizeof image &&
-                slru_image_identify(image, identity, page);
-    }
-    slru_file_finish(&file, 0, NULL);
-    return found;
-}
-
 /* Fills the buffer with `pages` pages of one segment, or with as much of them as there is. */
 static void fetch(source *log, uint64_t first, uint64_t pages)
 {
     source_buffer *buffer = &log->buffer;
-    const uint64_t segment = first / SLRU_SEGMENT_PAGES;
-    slru_error error;
-    int64_t result = 0;
 
     if (source_is_native(log))
         native_fetch_receipts(log, first, pages);
-    if (buffer->file.handle < 0 || buffer->segment != segment) {
-        slru_file_finish(&buffer->file, 0, NULL);
-        buffer->segment = segment;
-        result = open_segment(log, segment, &buffer->file, &error);
-    }
-    if (result == 0)
-        result = slru_file_read(&buffer->file, buffer->stored,
-                                (size_t)pages * log->geometry.stored_page_bytes,
-                                slru_geometry_offset(&log->geometry, first), &error);
+
+    const int64_t result = directory_read_pages(log, first, pages);
     buffer->first_page = first;
     buffer->end_page = first + pages;
     buffer->stored_bytes = result < 0 ? 0 : (size_t)result;
-    buffer->system_errno = result < 0 ? error.system_errno : 0;
+    buffer->system_errno = result < 0 ? (int)-result : 0;
     if (result < 0)
-        buffer->fault = result == SLRU_ENOTFOUND ? FAULT_MISSING : FAULT_UNREADABLE;
+        buffer->fault = result == -ENOENT ? FAULT_MISSING : FAULT_UNREADABLE;
     else
         buffer->fault = FAULT_SHORT;
     source_note_denial(log, buffer->system_errno);
@@ -135,7 +91,7 @@ static uint32_t reread(source *log, source_page *page, uint32_t invalid)
 }
 
 /* The index of the first segment in the listing that is not before `segment`. */
-static size_t listing_position(const slru_listing *listing, uint64_t segment)
+static size_t listing_position(const source_listing *listing, uint64_t segment)
 {
     size_t low = 0;
 
@@ -153,14 +109,12 @@ static size_t listing_position(const slru_listing *listing, uint64_t segment)
 /* Whether a live log has removed a missing segment on purpose since the source was opened. */
 static bool was_truncated(const source *log, uint64_t segment)
 {
-    const slru_listing *listing = &log->listing;
+    const source_listing *listing = &log->listing;
     const size_t position = listing_position(listing, segment);
-    slru_control control;
 
     if (!source_is_native(log))
         return position < listing->count && listing->segments[position] == segment;
-    return slru_control_load(&log->directory, &control, NULL) == 0 &&
-           segment < source_page_of(log, control.horizon) / SLRU_SEGMENT_PAGES;
+    return native_is_truncated(log, segment);
 }
 
 const source_page *source_read_page(source *log, uint64_t number, uint64_t ahead_end)

@@ -1,133 +1,11 @@
 /* Opening a source: which format and kind it is, whose it is, and whether it is in use. */
-#include "source/source.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/server.h"
-
 #include "cli/report.h"
-#include "os/presence.h"
-#include "source/directory.h"
+#include "cluster/server.h"
+#include "source/internal.h"
 #include "source/layout.h"
-#include "source/native.h"
-#include "source/range.h"
-
-/* ---- The directory ------------------------------------------------------------------------ */
-
-static bool take_listing(source *log)
-{
-    slru_error error;
-
-    slru_listing_free(&log->listing);
-    if (slru_listing_take(&log->listing, &log->directory, &log->geometry, &error) == 0)
-        return true;
-    log->listing = (slru_listing){0};
-    return report_failure("%s", error.message);
-}
-
-static bool has_writer(const slru_directory *directory)
-{
-    slru_presence presence;
-    uint64_t region_id = 0;
-
-    if (slru_presence_open(&presence, directory, NULL) < 0)
-        return false;
-
-    const int result = slru_presence_find(&presence, SLRU_ROLE_WRITABLE, 0, &region_id, NULL);
-    slru_presence_close(&presence);
-    return result == 0 && region_id != 0;
-}
-
-/* ---- The native format -------------------------------------------------------------------- */
-
-/* A lone file is native if its name or contents say so. A control file beside it may be its own. */
-static bool detect_native_segment(source *log)
-{
-    slru_identity identity = {0};
-    uint64_t page = 0;
-    uint64_t segment = 0;
-
-    strcpy(log->lone_alias, "segment");
-
-    const bool identified = source_identify_file(log, log->lone_alias, &identity, &page);
-    const short_text stem =
-        text_format("%.*s", (int)packed_stem_length(log->place.lone_name), log->place.lone_name);
-    if (!slru_geometry_parse(&log->geometry, stem.text, &segment)) {
-        if (!identified)
-            return false;
-        segment = page / SLRU_SEGMENT_PAGES;
-    }
-    slru_geometry_name(&log->geometry, segment, log->lone_alias);
-    log->has_control =
-        slru_control_load(&log->directory, &log->control, NULL) == 0 &&
-        (!identified || memcmp(identity.uuid, log->control.identity.uuid, SLRU_UUID_BYTES) == 0);
-    if (!log->has_control)
-        log->control = (slru_control){.identity = identity};
-    return true;
-}
-
-static void identify_from_segments(source *log)
-{
-    log->control = (slru_control){.temporary = log->listing.has_temporary};
-    for (size_t i = log->listing.count; i-- > 0;) {
-        char name[SLRU_NAME_BYTES];
-        slru_identity identity;
-        uint64_t page;
-
-        slru_geometry_name(&log->geometry, log->listing.segments[i], name);
-        if (source_identify_file(log, name, &identity, &page)) {
-            log->control.identity = identity;
-            return;
-        }
-    }
-}
-
-/* The control file is read first, so that every page that it promises is in the listing. */
-static bool detect_native(source *log, bool *native)
-{
-    const slru_error *error = &log->control_error;
-
-    log->geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, SLRU_KIND_PAGES);
-    if (source_is_lone(log)) {
-        *native = detect_native_segment(log);
-        return true;
-    }
-    log->has_control = slru_control_load(&log->directory, &log->control, &log->control_error) == 0;
-    if (log->has_control)
-        log->control_error = (slru_error){0};
-    if (error->code == SLRU_EFORMAT || error->system_errno == EACCES)
-        return report_failure("%s", error->message);
-    if (!take_listing(log))
-        return false;
-    *native = log->has_control || log->listing.count > 0;
-    if (*native && !log->has_control)
-        identify_from_segments(log);
-    return true;
-}
-
-static bool open_native(source *log, const source_options *options, const given_range *given)
-{
-    log->kind = (log_kind)log->control.identity.kind;
-    log->geometry = kind_geometry(log->kind, SLRU_FORMAT_NATIVE, SLRU_PAGE_BYTES);
-    log->page_bytes = SLRU_PAGE_BYTES;
-    if (options->kind != NULL && log->place.kind != log->kind)
-        return report_failure("%s is a %s, which is not what --kind says", log->place.directory,
-                              kind_facts_of(log->kind)->description);
-    if (!take_listing(log))
-        return false;
-    native_examine(log);
-    if (log->has_writer)
-        log->state = SOURCE_LIVE;
-    else if (log->has_control)
-        log->state = log->control.clean ? SOURCE_CLEAN : SOURCE_CRASHED;
-    if (log->listing.count == 0 && !log->has_control)
-        return report_failure("%s has no segment that a %s can have", log->place.directory,
-                              kind_facts_of(log->kind)->description);
-    return range_of_native(log, given);
-}
 
 /* ---- PostgreSQL's format ------------------------------------------------------------------ */
 
@@ -165,13 +43,6 @@ static bool name_postgres_segment(source *log)
                               "xz or bzip2; if it is a segment that was cut short, name it %s",
                               log->place.directory, name, log->lone_alias);
     return true;
-}
-
-/* The library looks for a server one level up, which is not far enough from pg_multixact's logs. */
-static bool server_is_running(const source *log)
-{
-    return log->place.cluster[0] != '\0' &&
-           slru_server_find(AT_FDCWD, log->place.cluster, "", NULL) == SLRU_SERVER_RUNNING;
 }
 
 /* The members are bare xids before 9.3, and the offsets have 64 bits after 18. */
@@ -233,11 +104,11 @@ static bool open_postgres(source *log, const source_options *options, const give
     if (!choose_page_size(log, options->page_size))
         return false;
     log->geometry = kind_geometry(log->kind, SLRU_FORMAT_POSTGRES, log->page_bytes);
-    if ((source_is_lone(log) && !name_postgres_segment(log)) || !take_listing(log))
+    if ((source_is_lone(log) && !name_postgres_segment(log)) || !directory_take_listing(log))
         return false;
     if (log->listing.count == 0 && !log->has_cluster && !log->has_writer && given->next.value == 0)
         return refuse_empty(path, &control_error);
-    if (log->has_writer || server_is_running(log))
+    if (log->has_writer || (log->place.cluster[0] != '\0' && server_is_running(log->place.cluster)))
         log->state = SOURCE_LIVE;
     else if (log->has_cluster)
         log->state = log->cluster.shut_down ? SOURCE_CLEAN : SOURCE_CRASHED;
@@ -270,18 +141,14 @@ bool source_open(source *log, const char *path, const source_options *options)
     given_range given;
     bool native = false;
 
-    *log = (source){.plain_only = options->plain_only,
-                    .buffer.file.handle = -1,
-                    .buffer.receipts_file.handle = -1};
-    if (!parse_given(options, &given) || !location_find(&log->place, path, options->kind) ||
-        !directory_open(log))
+    *log = (source){.plain_only = options->plain_only};
+    if (!parse_given(options, &given) || !location_find(&log->place, path, options->kind))
         return false;
     log->buffer.stored = allocated(
         aligned_alloc(SLRU_CACHE_LINE_BYTES, (size_t)SLRU_SEGMENT_PAGES * SOURCE_PAGE_BYTES_MAX));
     log->buffer.decoded = allocated(aligned_alloc(SLRU_CACHE_LINE_BYTES, SOURCE_PAGE_BYTES_MAX));
-    log->has_writer = !log->place.in_archive && has_writer(&log->directory);
-    if (!detect_native(log, &native) ||
-        !(native ? open_native(log, options, &given) : open_postgres(log, options, &given))) {
+    if (!directory_open(log) || !native_detect(log, &native) ||
+        !(native ? native_open(log, options, &given) : open_postgres(log, options, &given))) {
         source_close(log);
         return false;
     }
@@ -293,10 +160,8 @@ bool source_open(source *log, const char *path, const source_options *options)
 
 void source_close(source *log)
 {
-    slru_file_finish(&log->buffer.file, 0, NULL);
-    slru_file_finish(&log->buffer.receipts_file, 0, NULL);
     free(log->buffer.stored);
     free(log->buffer.decoded);
-    slru_listing_free(&log->listing);
-    slru_directory_close(&log->directory);
+    native_close(log);
+    directory_close(log);
 }

@@ -16,10 +16,9 @@
 
 #include "cli/xid.h"
 #include "cluster/control.h"
+#include "format/control.h"
+#include "format/receipt.h"
 #include "source/location.h"
-#include "store/control.h"
-#include "store/journal.h"
-#include "store/postgres.h"
 
 #define SOURCE_PAGE_BYTES_MIN 1024u
 #define SOURCE_PAGE_BYTES_MAX 32768u
@@ -91,32 +90,33 @@ typedef struct source_piece {
 
 /* What reading keeps from call to call. */
 typedef struct source_buffer {
-    slru_file file;
-    uint64_t segment;
     uint8_t *stored; /* pages [first_page, end_page) of one segment, as far as the file went */
     size_t stored_bytes;
     uint64_t first_page;
     uint64_t end_page;
     source_fault fault; /* why there are no more bytes */
     int system_errno;
-    slru_file receipts_file;
-    bool lacks_receipts_file; /* as in a converted log; seeking it for every page would be slow */
-    uint64_t receipts[SLRU_SEGMENT_PAGES]; /* of the same pages */
-    slru_stored_page mended;
     uint8_t *decoded;
     source_page page; /* the latest, if its data is set */
     uint32_t rereads;
 } source_buffer;
 
+typedef struct source_listing {
+    uint64_t *segments; /* ascending */
+    size_t count;
+    bool has_temporary; /* the control file of a temporary native log */
+    bool has_receipts;
+} source_listing;
+
 /* It points into itself, so it must not be copied or moved while it is open. */
 typedef struct source {
     location place;
-    slru_directory directory; /* see directory.h; in an archive, it has no descriptor */
+    struct source_files *files; /* directory.c's */
     bool plain_only;
     log_kind kind;
     slru_geometry geometry; /* has the format */
     uint32_t page_bytes;
-    slru_listing listing; /* every segment, live or not, numbered as the range is */
+    source_listing listing; /* every segment, live or not, numbered as the range is */
 
     slru_range range; /* the live entries */
     range_origin origin;
@@ -129,9 +129,9 @@ typedef struct source {
     /* Native format. Without a control file, `control` has what the other files tell. */
     slru_control control;
     bool has_control;
-    uint64_t written_end;     /* of the tail, if it has; UINT64_MAX if that cannot be read */
-    slru_journal journal;     /* empty for a live log, whose segments are current */
-    slru_error control_error; /* its code is 0 unless a whole log's control file is lost */
+    uint64_t written_end; /* past its last written page; UINT64_MAX if that cannot be read */
+    struct source_native *native; /* native.c's */
+    slru_error control_error;     /* its code is 0 unless a whole log's control file is lost */
 
     /* PostgreSQL's format. */
     cluster_control cluster;
@@ -155,7 +155,7 @@ static inline bool source_is_lone(const source *log)
     return log->place.lone_name[0] != '\0';
 }
 
-/* ---- Numbers (numbering.c) ---------------------------------------------------------------- */
+/* ---- Numbers (range.c) -------------------------------------------------------------------- */
 
 uint64_t source_page_of(const source *log, uint64_t entry);
 uint64_t source_first_entry(const source *log, uint64_t page);
@@ -178,15 +178,28 @@ void source_adopt_range(source *log, slru_range range);
 /* The name of the file that holds a page; for a lone segment, the name that it really has. */
 const char *source_file_name(const source *log, uint64_t page, char name[SLRU_NAME_BYTES]);
 
-/* ---- Ends (range.c) ----------------------------------------------------------------------- */
-
 /* The end of what a cluster's last checkpoint covers, and the WAL will not write again. */
 uint64_t source_checkpointed_end(const source *log);
+
+/* The first page past the end of a segment's file. A part of a page counts. */
+uint64_t source_file_end(const source *log, uint64_t segment);
 
 /* The end of the last entry that is not zero, from `lowest_page` through `segment`; or 0. */
 uint64_t source_used_end(source *log, uint64_t lowest_page, uint64_t segment);
 
 /* ---- Files (directory.c) ------------------------------------------------------------------ */
+
+/* For the library's functions that read. In a mounted backup, it has no descriptor. */
+struct slru_directory *source_directory(const source *log);
+
+/* Calls `visit` with each name there, as the library would see it. Reports a failure. */
+bool source_list(const source *log, void (*visit)(void *state, const char *name), void *state);
+
+/* Whether a file is one that a native log keeps besides its control file and its segments. */
+bool source_is_side_file(const char *name);
+
+/* Whether the segments are in that directory on disk. */
+bool source_is_in(const source *log, const char *directory);
 
 /* The name that a segment really has, such as 0A3F.gz. */
 long_text source_stored_name(const source *log, uint64_t segment);
@@ -195,6 +208,9 @@ long_text source_stored_name(const source *log, uint64_t segment);
 int64_t source_segment_bytes(const source *log, uint64_t segment);
 
 bool source_is_compressed(const source *log, uint64_t segment);
+
+/* Whether a segment's file is longer than a segment can be. */
+bool source_is_oversized(const source *log, uint64_t segment);
 
 /* ---- Reading (reading.c) ------------------------------------------------------------------ */
 
@@ -210,15 +226,6 @@ source_piece source_read(source *log, uint64_t entry, uint64_t end);
 /* Whether a live page of PostgreSQL's is readable, should not be all zeroes, and is. */
 bool source_page_is_zeroed(const source *log, const source_page *page);
 
-/* Whether a segment's file is longer than a segment can be. */
-bool source_is_oversized(const source *log, uint64_t segment);
-
-/* Looks in a file for a native page that says whose it is, in its right place or not. */
-bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page);
-
-/* The generation with which a repair must rewrite a native page, so that it is not outdated. */
-uint64_t source_generation_for(const source *log, const source_page *page);
-
 /* Remembers if a read failed for want of permission. */
 void source_note_denial(source *log, int system_errno);
 
@@ -226,5 +233,13 @@ void source_note_denial(source *log, int system_errno);
 bool source_was_permitted(const source *log);
 
 bool all_zero(const uint8_t *data, size_t bytes);
+
+/* ---- Native pages (native.c) -------------------------------------------------------------- */
+
+/* Looks in a file for a native page that says whose it is, in its right place or not. */
+bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page);
+
+/* The generation with which a repair must rewrite a native page, so that it is not outdated. */
+uint64_t source_generation_for(const source *log, const source_page *page);
 
 #endif

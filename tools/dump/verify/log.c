@@ -319,7 +319,7 @@ static bool belongs(const source *log, const char *name)
     return slru_geometry_parse(&log->geometry, name, &segment) || strcmp(name, GUESSES_NAME) == 0 ||
            (source_is_native(log) &&
             (strcmp(name, control) == 0 ||
-             (slru_is_side_file(name) && strcmp(name, SLRU_CONTROL_DRAFT_NAME) != 0)));
+             (source_is_side_file(name) && strcmp(name, SLRU_CONTROL_DRAFT_NAME) != 0)));
 }
 
 typedef struct strays {
@@ -346,11 +346,9 @@ static int compare_names(const void *left, const void *right)
 static void list_ignored(const findings *report, const source *log)
 {
     strays found = {.log = log};
-    slru_error error;
 
     list_leftovers(report, log);
-    if (slru_directory_list(&log->directory, collect_stray, &found, &error) < 0)
-        report_note("%s", error.message);
+    (void)source_list(log, collect_stray, &found);
     if (found.count > 0)
         qsort(found.names, found.count, sizeof *found.names, compare_names);
     for (size_t i = 0; i < found.count; i++) {

@@ -102,6 +102,10 @@ postgres_sql -c 'DO $$ BEGIN FOR i IN 1..400 LOOP INSERT INTO ledger VALUES (i);
     IF i % 3 = 0 THEN ROLLBACK; ELSE COMMIT; END IF; END LOOP; END $$' || die 'the workload failed'
 seq "$first_xid" $((first_xid + 400)) >xids
 
+segment=$(postgres_sql -c 'SELECT pg_walfile_name(pg_switch_wal())')
+mkdir archive
+gzip -1 <"$postgres_data/pg_wal/$segment" >"archive/$segment.gz"
+
 base_backup plain --manifest-checksums=SHA256
 base_backup tarred --format=tar
 base_backup zipped --format=tar --compress=1 --manifest-force-encode
@@ -124,6 +128,16 @@ postgres_sql -c 'SELECT pg_switch_wal()' -c CHECKPOINT >/dev/null
 postgres_stop
 truth=$(slru-dump status "$postgres_data" - <xids 2>&1)
 cp -a "$postgres_data" broken
+
+# ---- Neither its own WAL nor its rows know the outcomes, and archived WAL must pass its checksum
+
+lose
+run 1 slru-repair restore broken --apply
+run 0 slru-repair restore broken --wal archive
+erase "archive/$segment.gz" $(($(stat -c %s "archive/$segment.gz") - 8)) 4
+run 1 slru-repair restore broken --wal archive
+notes "$segment.gz"
+notes "it fails gzip's checks"
 
 # ---- pg_basebackup
 

@@ -26,7 +26,7 @@
 #define SLRU_LSN_GROUPS 32u
 #define SLRU_LSN_GROUP_BYTES (SLRU_PAGE_BYTES / SLRU_LSN_GROUPS)
 #define SLRU_SAMPLES 2048u
-#define SLRU_RESERVED_WORDS 4u
+#define SLRU_RESERVED_WORDS 2u
 
 /* A slot is dirty, and so keeps its page, while it has SLRU_CHANGED or SLRU_WRITING. */
 typedef enum slru_slot_flag {
@@ -113,13 +113,13 @@ typedef struct slru_record {
      * that page clears it, which tells the client to read again: see cache/read.h.
      */
     _Atomic uint64_t watched;
-    _Atomic uint64_t reserved[SLRU_RESERVED_WORDS]; /* a bit for each slot: see clog/reserve.c */
+    slru_txn_record txn;
 
     SLRU_LINE _Atomic uint32_t held; /* the region offset of the slot that it is changing, or 0 */
     uint32_t duties;                 /* slru_duty flags; only the client and its reaper read them */
     _Atomic uint64_t begun;          /* the xid whose commit it has begun outside a group, or 0 */
-    slru_txn_record txn;
-    _Atomic uint64_t counters[SLRU_COUNTERS]; /* never reset, so they outlive the client */
+    _Atomic uint64_t counters[SLRU_COUNTERS];       /* never reset, so they outlive the client */
+    _Atomic uint64_t reserved[SLRU_RESERVED_WORDS]; /* a bit for each slot: see clog/reserve.c */
 } slru_record;
 
 /*

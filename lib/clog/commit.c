@@ -94,9 +94,6 @@ SLRU_SLOW_PATH int finish_held(slru_client *client, uint64_t xid, slru_status fo
 /* Any abort, and any commit that the fast path has declined. */
 SLRU_SLOW_PATH int set_any(slru_client *client, uint64_t xid, slru_status status, uint64_t lsn)
 {
-    if (SLRU_UNLIKELY(slru_log_is_stale(client->log)))
-        return slru_log_fail_stale(client->log, &client->error);
-
     int result = slru_client_check_lsn(client, lsn);
 
     if (result == 0)

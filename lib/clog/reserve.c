@@ -38,13 +38,16 @@ typedef enum mark_state {
 
 enum {
     /* The marks that any bank may have, and that are therefore not worth questioning. */
-    MARKS_ASSUMED = 2
+    MARKS_ASSUMED = 2,
+
+    /* A result, besides 0 and the errors: the bank has no slot left to reserve. */
+    BANK_IS_FULL = 1
 };
 
 static int make_room_for_xids(slru_client *client, size_t count);
+static int reserve_xids(slru_client *client, const uint64_t *xids, size_t count, size_t *done);
 static int reserve_xid(slru_client *client, uint64_t xid);
 static int reserve_page(slru_client *client, uint64_t xid);
-static int try_reserve_page(slru_client *client, uint64_t xid);
 static bool take_mark(const slru_client *client, const slru_slot *slot, uint64_t page);
 static bool bank_has_room(const slru_parts *parts, const slru_slot *wanted, uint64_t page);
 static uint64_t reservable_slots(const slru_parts *parts, uint64_t page);
@@ -93,13 +96,29 @@ int slru_reserve(slru_client *client, const uint64_t *xids, size_t count)
     if (xids == NULL && count > 0)
         return slru_fail(&client->error, SLRU_EINVAL, "xids is NULL");
 
+    const slru_parts *parts = &client->parts;
+    size_t done = 0;
     int result = make_room_for_xids(client, count);
 
-    for (size_t i = 0; result == 0 && i < count; i++)
-        result = reserve_xid(client, xids[i]);
-    if (result < 0)
-        end_reservation(client);
-    return result;
+    if (result == 0)
+        result = reserve_xids(client, xids, count, &done);
+
+    /* The marks in the way may have been kept by dead clients, or by our own bits for other slots.
+     */
+    if (result == BANK_IS_FULL) {
+        slru_reap_all(client);
+        for (uint32_t i = 0; i < parts->layout.buffers; i++)
+            (void)slru_slot_is_reserved(parts, &parts->slots[i]);
+        result = reserve_xids(client, xids, count, &done);
+    }
+    if (result != BANK_IS_FULL)
+        return result;
+    return slru_fail(&client->error, SLRU_ELIMIT,
+                     "cannot reserve the page of xid %" PRIu64 " in %s: all clients together can "
+                     "reserve %" PRIu64 " pages of its bank; reserve fewer, try again when others "
+                     "have committed, or configure more buffers or fewer banks",
+                     xids[done], client->log->store.directory.label,
+                     reservable_slots(parts, slru_clog_page(xids[done])));
 }
 
 static int make_room_for_xids(slru_client *client, size_t count)
@@ -115,6 +134,20 @@ static int make_room_for_xids(slru_client *client, size_t count)
         return slru_fail(&client->error, SLRU_ENOMEM, "no memory to reserve %zu xids", count);
     free(reservation->xids);
     *reservation = (slru_reservation){.xids = xids, .room = count};
+    return 0;
+}
+
+/* All or nothing. After a failure, xids[*done] is the one that failed. */
+static int reserve_xids(slru_client *client, const uint64_t *xids, size_t count, size_t *done)
+{
+    for (*done = 0; *done < count; ++*done) {
+        const int result = reserve_xid(client, xids[*done]);
+
+        if (result != 0) {
+            end_reservation(client);
+            return result;
+        }
+    }
     return 0;
 }
 
@@ -136,34 +169,13 @@ static int reserve_xid(slru_client *client, uint64_t xid)
     return result;
 }
 
-static int reserve_page(slru_client *client, uint64_t xid)
-{
-    int result = try_reserve_page(client, xid);
-
-    /* Some of the reservations in the way may be those of dead clients. */
-    if (result == 0) {
-        slru_reap_all(client);
-        result = try_reserve_page(client, xid);
-    }
-    if (result != 0)
-        return result < 0 ? result : 0;
-    return slru_fail(&client->error, SLRU_ELIMIT,
-                     "cannot reserve the page of xid %" PRIu64 " in %s: all clients together can "
-                     "reserve %" PRIu64 " pages of its bank; reserve fewer, try again when others "
-                     "have committed, or configure more buffers or fewer banks",
-                     xid, client->log->store.directory.label,
-                     reservable_slots(&client->parts, slru_clog_page(xid)));
-}
-
 /*
- * Returns 1, 0 if the bank has no slot left to reserve, or an error.
- *
  * An eviction may have found the slot unreserved a moment ago. It cannot seal a dirty slot, and no
  * write can clean one while it has the bank lock, so we make the slot dirty, as the commit would.
  * If it has sealed the slot already, it gives up because of our hold. But we wait for that, since
  * the commit would otherwise have to.
  */
-static int try_reserve_page(slru_client *client, uint64_t xid)
+static int reserve_page(slru_client *client, uint64_t xid)
 {
     slru_slot *slot;
     const int result = slru_hold_xid(client, xid, &slot);
@@ -179,7 +191,7 @@ static int try_reserve_page(slru_client *client, uint64_t xid)
         flags = atomic_fetch_or(&slot->flags, SLRU_CHANGED);
     slru_slot_let_go(client);
     if (SLRU_LIKELY(!granted || flags == SLRU_CHANGED))
-        return granted;
+        return granted ? 0 : BANK_IS_FULL;
 
     const slru_bank bank = slru_bank_of(&client->parts, slru_clog_page(xid));
 
@@ -189,7 +201,7 @@ static int try_reserve_page(slru_client *client, uint64_t xid)
             return SLRU_EBUSY;
         slru_bank_unlock(&bank);
     }
-    return 1;
+    return 0;
 }
 
 /*

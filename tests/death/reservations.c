@@ -120,6 +120,28 @@ START_TEST(the_documented_limits_hold)
 }
 END_TEST
 
+/* The slots outnumber a record's bits, so the second reservation's bits cover the first's marks. */
+START_TEST(a_large_cache_can_be_reserved_to_its_limit_again)
+{
+    static uint64_t xids[6 * 64];
+    slru_config config = log_config();
+
+    config.flags |= SLRU_NO_SYNC;
+    config.buffers = 512;
+    config.banks = 64;
+
+    const test_log opened = test_log_open(&config);
+
+    must_extend(opened.client, config.buffers * PAGE_XIDS - 1);
+    for (uint64_t first_page = 0; first_page <= 128; first_page += 128) {
+        for (size_t i = 0; i < COUNT_OF(xids); i++)
+            xids[i] = spare_xid(first_page + COUNT_OF(xids) - 1 - i);
+        expect_ok(opened.client, slru_clog_reserve(opened.client, xids, COUNT_OF(xids)));
+    }
+    test_log_close(opened);
+}
+END_TEST
+
 enum {
     BY_COMMIT,
     BY_ABORT,
@@ -257,6 +279,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_reserved_tree_needs_neither_disk_nor_wal, 1 + FORMATS);
     add_test(suite, running_out_is_an_error_and_stops_nobody);
     add_loop_test(suite, the_documented_limits_hold, 4);
+    add_test(suite, a_large_cache_can_be_reserved_to_its_limit_again);
     add_loop_test(suite, a_reservation_ends, ENDINGS);
     add_test(suite, a_leaders_reservation_lasts_for_its_group);
     add_loop_test(suite, a_dead_clients_reservation_ends, COUNT_OF(holding_points));

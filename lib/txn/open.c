@@ -82,7 +82,8 @@ static void conclude_change(slru_client *client, slru_change change, uint64_t xi
 {
     if (!slru_client_has_record(client))
         return;
-    slru_txn_note_result(client, result);
+    if (change != SLRU_CHANGE_RESERVE)
+        slru_txn_note_result(client, result);
     if (change == SLRU_CHANGE_FINISH && result == 0)
         slru_forget_detached(slru_txn_of(client), xid);
 }
@@ -222,8 +223,9 @@ int slru_txn_open(const slru_config *config, int (*redo)(void *context, slru_cli
     slru_config copy;
     slru_client *client;
 
-    if (log != NULL)
-        *log = NULL;
+    if (log == NULL)
+        return slru_fail(error, SLRU_EINVAL, "log is NULL");
+    *log = NULL;
     if (slru_config_copy(&copy, config, error) < 0)
         return SLRU_EINVAL;
     if (copy.format != SLRU_FORMAT_NATIVE || (copy.flags & SLRU_READ_ONLY) != 0)

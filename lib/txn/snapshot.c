@@ -36,7 +36,7 @@ enum {
 
 static int make_room(slru_client *client, slru_snapshot *snapshot, size_t count)
 {
-    if (SLRU_LIKELY(count <= snapshot->room))
+    if (SLRU_LIKELY(snapshot->running != NULL && count <= snapshot->room))
         return 0;
 
     slru_running *running = realloc(snapshot->running, 2 * count * sizeof *running);
@@ -67,7 +67,7 @@ SLRU_FAST_PATH void add_xids(slru_snapshot *snapshot, uint64_t first, uint64_t e
 SLRU_SLOW_PATH int catch_up(slru_snapshot *snapshot, uint64_t next)
 {
     while (snapshot->next < next) {
-        uint64_t xid;
+        uint64_t xid = next;
         int result = make_room(snapshot->client, snapshot, snapshot->count + 1);
 
         if (result == 0)
@@ -276,7 +276,7 @@ SLRU_SLOW_PATH int copy_latest(slru_client *client)
     if (spare == NULL)
         return slru_fail(&client->error, SLRU_ENOMEM, "no memory for a snapshot");
     spare->client = client;
-    if (latest == NULL)
+    if (latest == NULL || latest->running == NULL)
         return 0;
     if (make_room(client, spare, latest->count + 1) < 0)
         return SLRU_ENOMEM;
@@ -512,7 +512,7 @@ static int sees_batch(const slru_snapshot *snapshot, const uint64_t *xids, size_
 {
     uint64_t finished[BATCH_XIDS];
     uint8_t positions[BATCH_XIDS];
-    int8_t statuses[BATCH_XIDS];
+    int8_t statuses[BATCH_XIDS] = {0};
     size_t asked = 0;
     int result = 0;
 

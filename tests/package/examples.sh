@@ -32,4 +32,7 @@ for round in "a kill" "a close"; do
     check "a run after $round sees that commit" contains "$stdout" "; xid 1 is seen"
     check "and has a new xid" test "${before#xid }" -lt "$(cut -d ' ' -f 2 <<<"$stdout")"
 done
+check "the recipe for commit sequence numbers is the one that is tested" \
+    diff <(extract_example docs/embedding.md '<!-- example: csn -->') \
+    <(sed '1,/The recipe, as/d; /The end of the recipe/,$d' "$top_srcdir/tests/txn/recipes.c")
 finish

@@ -89,7 +89,7 @@ bank *bank_create(bool has_wal);
 
 /* For slru_config.wal_flush and slru_txn_open. */
 int bank_flush(void *self, uint64_t lsn);
-int bank_redo(void *self, slru_client *client);
+int bank_redo(void *context, slru_client *client);
 
 /* The number of records. */
 uint64_t bank_wal_end(bank *self);

@@ -20,11 +20,6 @@ tests_txn_txn_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_txn_txn_LDADD = $(TEST_LIBS) libslru-pausable.la
 tests_txn_txn_LDFLAGS = $(tests_disk_faults_LDFLAGS)
 
-tests/txn/txn-recipes.$(OBJEXT): tests/txn/csn.inc
-tests/txn/csn.inc: docs/embedding.md
-	$(AM_V_GEN)$(MKDIR_P) tests/txn && \
-	  $(SED) '1,/<!-- example: csn -->/d' $(srcdir)/docs/embedding.md | $(SED) '1d; /^```/,$$d' >$@
-CLEANFILES += tests/txn/csn.inc
 EXTRA_DIST += tests/model/txn.pml
 
 tests_txn_checker_SOURCES = tests/death/victim.c tests/txn/bank.c tests/txn/bank.h \

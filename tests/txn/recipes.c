@@ -1,4 +1,4 @@
-/* What the recipes of docs/embedding.md claim. The build takes csn.inc from that page. */
+/* What the recipes of docs/embedding.md claim. */
 #include <pthread.h>
 #include <string.h>
 
@@ -21,8 +21,37 @@ static uint64_t log_commit(uint64_t xid, uint64_t *csn)
     return 0;
 }
 
-#define commit commit_with_csn
-#include "tests/txn/csn.inc"
+/* The recipe, as the page has it. */
+#define PER_PAGE (SLRU_PAGE_BYTES / 8)
+#define RUNNING 0
+#define COMMITTING (UINT64_MAX - 1) /* its CSN may be drawn, and is not stored yet */
+#define ABORTED UINT64_MAX
+
+/* Returns 1, 0 if the xid was not in the state `from`, or an error. */
+static int change(slru_client *client, uint64_t xid, uint64_t from, uint64_t to, uint64_t lsn)
+{
+    return slru_pages_compare_swap(client, xid / PER_PAGE, xid % PER_PAGE * 8, &from, to, lsn);
+}
+
+/* log_commit draws the next CSN, puts it in a commit record, and returns that record's LSN. */
+static int commit_with_csn(slru_client *client, uint64_t xid)
+{
+    uint64_t csn;
+    const int won = change(client, xid, RUNNING, COMMITTING, 0);
+    const uint64_t lsn = won == 1 ? log_commit(xid, &csn) : 0;
+
+    return won == 1 ? change(client, xid, COMMITTING, csn, lsn) : won;
+}
+
+/* Returns 1, 0 or an error. After SLRU_EBUSY, wait for the committer and ask again. */
+static int is_visible(slru_client *client, uint64_t xid, uint64_t snapshot)
+{
+    uint64_t csn;
+    const int result = slru_pages_read(client, xid / PER_PAGE, xid % PER_PAGE * 8, &csn, 8);
+
+    return result < 0 ? result : csn == COMMITTING ? SLRU_EBUSY : csn != RUNNING && csn < snapshot;
+}
+/* The end of the recipe. */
 
 /* A snapshot from now on has to see the commit, so it must not be told that it does not. */
 static void race_the_commit(uint64_t xid)
@@ -45,10 +74,10 @@ START_TEST(no_snapshot_falls_between_drawing_a_csn_and_storing_it)
     engine.after_drawing = race_the_commit;
     expect_ok(client, slru_pages_extend(client, 1));
     expect_call(client, change(client, 6, RUNNING, ABORTED, 0), 1);
-    expect_call(client, commit(client, 6), 0);
+    expect_call(client, commit_with_csn(client, 6), 0);
     expect_call(client, change(client, 9, RUNNING, COMMITTING, 0), 1);
     expect_call(client, change(client, PER_PAGE, RUNNING, ABORTED, 0), 1);
-    expect_call(client, commit(client, 5), 1);
+    expect_call(client, commit_with_csn(client, 5), 1);
     expect(is_visible(client, 5, 1) == 0 && is_visible(client, 5, 2) == 1);
     expect(is_visible(client, 6, 2) == 0 && is_visible(client, 7, 2) == 0);
     slru_client_close(engine.other);
@@ -67,8 +96,6 @@ START_TEST(no_snapshot_falls_between_drawing_a_csn_and_storing_it)
     test_log_close(opened);
 }
 END_TEST
-
-#undef commit
 
 /*
  * A snapshot lists xid 10 as running. That has the children 20 and 30, and commits, which leaves 25

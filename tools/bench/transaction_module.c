@@ -21,11 +21,11 @@ PGDLLEXPORT void _PG_init(void); /* NOLINT: the server chose the name */
 PGDLLEXPORT void slru_bench_transactions(Datum index);
 
 static struct track *server_track;
+static size_t opened;
 
 /* One that stays open is entered as a prepared one is, and so needs no process. */
 static void run_bare_transaction(bool stays_open)
 {
-    static size_t opened;
     const TransactionId xid = XidFromFullTransactionId(GetNewTransactionId(false));
 
     if (stays_open) {
@@ -70,8 +70,10 @@ void _PG_init(void)
                                .bgw_restart_time = BGW_NEVER_RESTART,
                                .bgw_function_name = "slru_bench_transactions"};
 
+    if (number == NULL)
+        elog(FATAL, "this module is for slru-bench");
     server_track = mmap(NULL, sizeof *server_track, PROT_READ | PROT_WRITE, MAP_SHARED,
-                        number ? (int)strtol(number, NULL, 10) : -1, 0);
+                        (int)strtol(number, NULL, 10), 0);
     if (server_track == MAP_FAILED)
         elog(FATAL, "cannot map the benchmark's memory: %m");
     strlcpy(worker.bgw_library_name, shared_preload_libraries_string,

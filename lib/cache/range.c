@@ -13,13 +13,21 @@
 #include "os/error.h"
 #include "store/store.h"
 
+static int use_first(slru_client *client, uint64_t entry);
+static int fail_no_range(slru_client *client);
 static int check_extension(slru_client *client, uint64_t entry, uint64_t end_page);
 static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline);
 static int truncate_locked(slru_client *client, uint64_t entry);
+static int discard_outside(slru_client *client);
 static bool is_outside(const slru_client *client, const slru_slot *slot);
 static int discard_slot(slru_client *client, const slru_bank *bank, slru_slot *slot);
 static int erase_from(slru_client *client, uint64_t page);
 static int erase_locked(slru_client *client, uint64_t page);
+static int erase_entries(slru_client *client, uint64_t entry);
+static int take_or_resume_range(slru_client *client, slru_range range);
+static int check_given_range(slru_client *client, slru_range range);
+static int erase_after_checkpoint(slru_client *client, uint64_t next);
+static int extend_over_range(slru_client *client, uint64_t next);
 
 /* ---- Extension ------------------------------------------------------------------------------- */
 
@@ -28,9 +36,11 @@ int slru_cache_extend(slru_client *client, uint64_t entry)
 {
     const uint64_t last_page = entry / client->log->store.geometry.page_entries;
     const _Atomic uint64_t *end_page = &client->parts.region->ledger.end_page;
+    int result = atomic_load(&client->parts.region->ledger.unused) ? use_first(client, entry) : 0;
     uint64_t page = atomic_load(end_page);
-    int result = page > last_page ? 0 : check_extension(client, entry, page);
 
+    if (result == 0 && page <= last_page)
+        result = check_extension(client, entry, page);
     for (; result == 0 && page <= last_page; page++) {
         slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
 
@@ -43,6 +53,26 @@ int slru_cache_extend(slru_client *client, uint64_t entry)
     return result;
 }
 
+/* An empty temporary log starts where it is first used, if getting there would cost writes. */
+static int use_first(slru_client *client, uint64_t entry)
+{
+    slru_store *store = &client->log->store;
+    const uint64_t page = entry / store->geometry.page_entries;
+
+    if (atomic_load(&store->ledger->awaits_range) || entry > store->geometry.last_entry)
+        return 0; /* the extension is about to be refused */
+
+    const int result = slru_cache_lock_maintenance(client);
+
+    if (result < 0)
+        return result;
+    if (atomic_load(&store->ledger->unused) &&
+        page >= atomic_load(&store->ledger->end_page) + client->parts.layout.buffers)
+        slru_store_skip_to(store, page);
+    atomic_store(&store->ledger->unused, false);
+    return slru_cache_unlock_maintenance(client, 0);
+}
+
 static int check_extension(slru_client *client, uint64_t entry, uint64_t end_page)
 {
     const slru_store *store = &client->log->store;
@@ -52,7 +82,7 @@ static int check_extension(slru_client *client, uint64_t entry, uint64_t end_pag
     char name[SLRU_NAME_BYTES];
 
     if (atomic_load(&store->ledger->awaits_range))
-        return slru_cache_fail_no_range(client);
+        return fail_no_range(client);
     if (entry > geometry->last_entry || page - end_page >= SLRU_EXTEND_PAGES_MAX)
         return slru_fail(&client->error, SLRU_ELIMIT,
                          "%s %" PRIu64 " is %" PRIu64 " pages past the end of %s; one call adds at "
@@ -69,7 +99,7 @@ static int check_extension(slru_client *client, uint64_t entry, uint64_t end_pag
     return SLRU_ELIMIT;
 }
 
-int slru_cache_fail_no_range(slru_client *client)
+static int fail_no_range(slru_client *client)
 {
     return slru_fail(&client->error, SLRU_EINVAL,
                      "%s was opened with SLRU_DEFER_RANGE; call slru_set_range first",
@@ -150,7 +180,7 @@ static int truncate_locked(slru_client *client, uint64_t entry)
      * have not moved it.
      */
     if (result == 0)
-        result = slru_cache_discard_outside(client);
+        result = discard_outside(client);
     SLRU_PAUSE("truncate.discarded");
     if (result == 0)
         result = slru_store_remove_dead(store, &client->error);
@@ -159,7 +189,8 @@ static int truncate_locked(slru_client *client, uint64_t entry)
     return slru_cache_unlock_maintenance(client, result);
 }
 
-int slru_cache_discard_outside(slru_client *client)
+/* Discards the cached pages that are past the end, or in a dead segment. */
+static int discard_outside(slru_client *client)
 {
     int result = 0;
 
@@ -259,7 +290,7 @@ int slru_recovery_check(slru_client *client, uint64_t next_entry)
                          "did not set SLRU_RECOVER",
                          store->directory.label);
     if (atomic_load(&store->ledger->awaits_range))
-        return slru_cache_fail_no_range(client);
+        return fail_no_range(client);
     if (next_entry < horizon)
         return slru_fail(&client->error, SLRU_EINVAL,
                          "the next %s, %" PRIu64 ", is older than the horizon, %" PRIu64,
@@ -287,7 +318,7 @@ int slru_recovery_cut(slru_client *client, uint64_t next_entry)
         result = erase_from(client, slru_divide_up(next_entry, page_entries));
     SLRU_PAUSE("recovery.erased");
     if (result == 0 && next_entry % page_entries != 0)
-        result = slru_recovery_erase_entries(client, next_entry);
+        result = erase_entries(client, next_entry);
     SLRU_PAUSE("recovery.cut");
     return result;
 }
@@ -320,7 +351,7 @@ static int erase_locked(slru_client *client, uint64_t page)
         atomic_store(&region->ledger.end_page, page);
     slru_kept_void_all(&client->parts);
 
-    int result = slru_cache_discard_outside(client);
+    int result = discard_outside(client);
 
     SLRU_PAUSE("recovery.discarded");
     if (result == 0)
@@ -331,10 +362,11 @@ static int erase_locked(slru_client *client, uint64_t page)
 }
 
 /*
- * Entries are packed from the low bits of little-endian words. So this clears the word of `entry`
- * from that entry's lowest bit up, and then the rest of the page.
+ * Zeroes the page of `entry` from that entry on. Entries are packed from the low bits of
+ * little-endian words. So this clears the word of `entry` from that entry's lowest bit up, and then
+ * the rest of the page.
  */
-int slru_recovery_erase_entries(slru_client *client, uint64_t entry)
+static int erase_entries(slru_client *client, uint64_t entry)
 {
     const uint64_t page_entries = client->log->store.geometry.page_entries;
     const uint64_t first_bit = entry % page_entries * (SLRU_PAGE_WORDS * 64 / page_entries);
@@ -356,4 +388,112 @@ int slru_recovery_sync(slru_client *client)
     /* The crashed processes may have written segments that they never synced. */
     slru_store_note_crash(&client->log->store);
     return slru_cache_checkpoint(client);
+}
+
+/* ---- A range that is given late -------------------------------------------------------------- */
+
+/*
+ * The range lock is held throughout. Otherwise a second caller could take a call that is under way
+ * for one that failed, and erase what redo has written since the first returned.
+ */
+int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid)
+{
+    int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
+
+    if (result == 0)
+        result = slru_cache_lock_range(client);
+    if (result < 0)
+        return result;
+    result = take_or_resume_range(client, (slru_range){.oldest = oldest_xid, .next = next_xid});
+    if (result == 0)
+        result = erase_after_checkpoint(client, next_xid);
+    if (result == 0)
+        result = extend_over_range(client, next_xid);
+    if (result == 0)
+        client->log->store.ledger->range_unfinished = false;
+    return slru_cache_unlock_range(client, result);
+}
+
+/*
+ * The log needs its range before it can be erased or extended, and either of those can fail. So the
+ * arguments are noted, and a call that repeats them goes on with the work that is left.
+ */
+static int take_or_resume_range(slru_client *client, slru_range range)
+{
+    slru_store *store = &client->log->store;
+    slru_ledger *ledger = store->ledger;
+
+    if (!atomic_load(&ledger->awaits_range) && ledger->range_unfinished) {
+        if (range.oldest == ledger->given_oldest && range.next == ledger->given_next)
+            return 0;
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "setting the range of %s was cut short; repeat it with oldest_xid %" PRIu64
+                         " and next_xid %" PRIu64,
+                         store->directory.label, ledger->given_oldest, ledger->given_next);
+    }
+
+    int result = slru_cache_lock_maintenance(client);
+
+    if (result < 0)
+        return result;
+    result = check_given_range(client, range);
+    if (result == 0) {
+        ledger->given_oldest = range.oldest;
+        ledger->given_next = range.next;
+        ledger->range_unfinished = true;
+        result = slru_store_take_range(store, range, &client->error);
+    }
+    return slru_cache_unlock_maintenance(client, result);
+}
+
+static int check_given_range(slru_client *client, slru_range range)
+{
+    const slru_store *store = &client->log->store;
+
+    if (!atomic_load(&store->ledger->awaits_range))
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "%s has its range: it was set before, or the first process to open the "
+                         "log did not set SLRU_DEFER_RANGE",
+                         store->directory.label);
+    if (range.next > store->geometry.last_entry || range.oldest > store->geometry.last_entry ||
+        (range.next != 0 && range.oldest > range.next))
+        return slru_fail(
+            &client->error, SLRU_EINVAL,
+            "oldest_xid, %" PRIu64 ", and next_xid, %" PRIu64
+            ", are no range; xids are 64-bit, so add the epoch to one that has wrapped",
+            range.oldest, range.next);
+    return 0;
+}
+
+/*
+ * Xids from `next` on were assigned after the checkpoint, so redo has all that is true of them. The
+ * file may have more: say that xid 100 was aborted, its page was written, and the WAL of the abort
+ * was lost. A promoted replica assigns 100 again and commits it, and when this log replays that
+ * commit, it would conflict with the abort. Later pages are zeroed by extension; this does the same
+ * for the rest of the last one.
+ */
+static int erase_after_checkpoint(slru_client *client, uint64_t next)
+{
+    const slru_region *region = client->parts.region;
+    const slru_geometry *geometry = &client->log->store.geometry;
+
+    if (!atomic_load(&region->recovering) || next % geometry->page_entries == 0 ||
+        next < atomic_load(&region->ledger.horizon) ||
+        next / geometry->page_entries >= atomic_load(&region->ledger.end_page))
+        return 0;
+    return erase_entries(client, next);
+}
+
+/* In steps, since one extension is limited and a temporary log's range is not. */
+static int extend_over_range(slru_client *client, uint64_t next)
+{
+    const slru_store *store = &client->log->store;
+    const uint64_t step = (uint64_t)(SLRU_EXTEND_PAGES_MAX - 1) * store->geometry.page_entries;
+    int result = 0;
+
+    for (uint64_t end = atomic_load(&store->ledger->horizon); result == 0 && end < next;) {
+        end += slru_min(next - end, step);
+        result = slru_cache_extend(client, end - 1);
+    }
+    return result;
 }

@@ -10,9 +10,6 @@
 /* Adds zeroed pages up to that of `entry`. The caller has passed slru_client_enter. */
 int slru_cache_extend(slru_client *client, uint64_t entry);
 
-/* Fails with SLRU_EINVAL, saying that the log awaits its range. */
-int slru_cache_fail_no_range(slru_client *client);
-
 /*
  * Keeps others from giving pages up. It comes before the maintenance lock, and a dead holder leaves
  * nothing to repair. The first fails with SLRU_EBUSY, and the second returns `result`.
@@ -24,12 +21,6 @@ int slru_cache_unlock_range(const slru_client *client, int result);
 int slru_cache_truncate(slru_client *client, uint64_t entry);
 
 /*
- * Discards the cached pages that are past the end, or whose segment is wholly below the horizon.
- * The caller holds the maintenance lock.
- */
-int slru_cache_discard_outside(slru_client *client);
-
-/*
  * The end of recovery has three steps: check, cut and sync. They are separate so that a kind of log
  * can do its own work between them. The caller clears `recovering` after the last.
  */
@@ -39,9 +30,6 @@ int slru_cache_discard_outside(slru_client *client);
  * affected exist and are long enough. It changes nothing.
  */
 int slru_recovery_check(slru_client *client, uint64_t next_entry);
-
-/* Zeroes the page of `entry` from that entry on. */
-int slru_recovery_erase_entries(slru_client *client, uint64_t entry);
 
 /*
  * Makes the log end just before `next_entry`, by extending it or by erasing what lies beyond. Those

@@ -264,12 +264,14 @@ int slru_write_slot(slru_client *client, const slru_bank *bank, slru_slot *slot,
     return result;
 }
 
-static bool is_candidate(const slru_parts *parts, const slru_slot *slot)
+static bool is_candidate(const slru_client *client, const slru_slot *slot, bool may_wait)
 {
+    const slru_parts *parts = &client->parts;
     const uint64_t page = atomic_load(&slot->page);
 
     return page != SLRU_NO_PAGE && !slru_page_is_pinned(parts, page) &&
-           !slru_slot_is_held(parts, slot) && !slru_slot_must_stay(parts, slot);
+           !slru_slot_is_held(parts, slot) && !slru_slot_must_stay(parts, slot) &&
+           (may_wait || !slru_store_write_would_wait(&client->log->store, page));
 }
 
 /*
@@ -277,7 +279,7 @@ static bool is_candidate(const slru_parts *parts, const slru_slot *slot)
  * unwritable (its segment is missing, say) while others are fine. Returns 0 once one is clean, and
  * otherwise a failure or SLRU_WRITE_IN_FLIGHT.
  */
-static int clean_any(slru_client *client, const slru_bank *bank)
+static int clean_any(slru_client *client, const slru_bank *bank, bool may_wait)
 {
     slru_slot *start = slru_replace_choose(client, bank, SLRU_AMONG_DIRTY);
     slru_slot *slot = start;
@@ -286,7 +288,7 @@ static int clean_any(slru_client *client, const slru_bank *bank)
     if (start == NULL)
         return 0;
     do {
-        const int result = is_candidate(&client->parts, slot)
+        const int result = is_candidate(client, slot, may_wait)
                                ? slru_write_slot(client, bank, slot, SLRU_FOR_ROOM)
                                : SLRU_WRITE_IN_FLIGHT;
 
@@ -306,7 +308,11 @@ int slru_make_room(slru_client *client, const slru_bank *bank, slru_deadline *de
 
     slru_wake_writer(parts);
 
-    const int result = clean_any(client, bank);
+    /* Whoever has the journal may be slow or stopped, so pages that do not need it go first. */
+    int result = clean_any(client, bank, false);
+
+    if (result == SLRU_WRITE_IN_FLIGHT)
+        result = clean_any(client, bank, true);
 
     /*
      * A dead client may hold or have reserved the only slot that could be evicted. Writing that

@@ -10,7 +10,6 @@ slru_sources += \
 	lib/clog/doubt.h \
 	lib/clog/lookup.c \
 	lib/clog/lookup.h \
-	lib/clog/range.c \
 	lib/clog/recovery.c \
 	lib/clog/reserve.c \
 	lib/clog/reserve.h \

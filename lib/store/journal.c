@@ -78,6 +78,7 @@ static int save_image(slru_store *store, uint64_t page, const void *data, uint8_
 static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error);
 static int sync_journal(const slru_store *store, slru_sync_manner manner, slru_error *error);
 static void settle_unsynced(slru_journal *journal, slru_frame_safety safety);
+static void accept_journal(const slru_store *store, slru_grant grant);
 static int lock_journal(const slru_store *store, slru_error *error);
 static int unlock_journal(const slru_store *store, int result);
 static int drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error);
@@ -166,6 +167,20 @@ bool slru_store_write_would_sync(const slru_store *store, uint64_t page)
     return slru_store_is_protected(store, page) &&
            newest_frame(&store->ledger->journal, page, SLRU_FRAME_SAVED, &(uint64_t){0}) ==
                SLRU_NO_FRAME;
+}
+
+bool slru_store_write_would_wait(const slru_store *store, uint64_t page)
+{
+    if (!slru_store_is_protected(store, page))
+        return false;
+
+    const slru_grant grant = slru_lock_try(&store->ledger->journal.lock);
+
+    if (grant == SLRU_REFUSED)
+        return true;
+    accept_journal(store, grant);
+    (void)unlock_journal(store, 0);
+    return false;
 }
 
 int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_error *error)
@@ -290,13 +305,18 @@ static void settle_unsynced(slru_journal *journal, slru_frame_safety safety)
  * A holder that died may have been in a sync, and the only one to be told that the unsynced images
  * were lost. They would stay readable, and a later sync would succeed without writing them.
  */
+static void accept_journal(const slru_store *store, slru_grant grant)
+{
+    if (grant == SLRU_INHERITED)
+        settle_unsynced(&store->ledger->journal, SLRU_FRAME_UNSAFE);
+}
+
 static int lock_journal(const slru_store *store, slru_error *error)
 {
     slru_grant grant;
     const int result = slru_store_lock(store, &store->ledger->journal.lock, &grant, error);
 
-    if (grant == SLRU_INHERITED)
-        settle_unsynced(&store->ledger->journal, SLRU_FRAME_UNSAFE);
+    accept_journal(store, grant);
     return result;
 }
 

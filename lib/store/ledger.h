@@ -63,6 +63,11 @@ typedef struct slru_ledger {
 
     uint64_t drawn_checkpoint; /* the highest number that any file may have. Guard: maintenance */
 
+    /* Of a temporary log: see temporary.c. */
+    _Atomic bool unused;        /* it has never had a page. Guard: maintenance */
+    _Atomic uint64_t blank_end; /* pages before it are zeroes, and in no file. Guard: blank_lock */
+    slru_lock blank_lock;
+
     slru_lock range_lock; /* held to give pages up, and by a backup so that nobody does */
 
     /* The arguments of a slru_set_range that has begun and not succeeded. Guard: range_lock. */

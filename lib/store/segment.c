@@ -34,9 +34,15 @@ int slru_segment_open(slru_store *store, slru_file *file, uint64_t segment, slru
     return slru_pass_on(result, &failure, error);
 }
 
+static uint64_t first_stored_page(const slru_store *store)
+{
+    return slru_max(slru_store_horizon_page(store), atomic_load(&store->ledger->blank_end));
+}
+
 bool slru_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end_page)
 {
-    return slru_max(segment * SLRU_SEGMENT_PAGES, slru_store_horizon_page(store)) < end_page;
+    return segment >= atomic_load(&store->ledger->blank_end) / SLRU_SEGMENT_PAGES &&
+           slru_max(segment * SLRU_SEGMENT_PAGES, first_stored_page(store)) < end_page;
 }
 
 int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
@@ -176,7 +182,7 @@ uint64_t slru_segments_first_suspect(const slru_store *store)
     const slru_ledger *ledger = store->ledger;
     const uint64_t end = slru_divide_up(atomic_load(&ledger->durable_end), SLRU_SEGMENT_PAGES);
 
-    return slru_max(slru_store_horizon_page(store) / SLRU_SEGMENT_PAGES,
+    return slru_max(first_stored_page(store) / SLRU_SEGMENT_PAGES,
                     ledger->has_journal ? end - slru_min(end, RECENT_SEGMENTS) : 0);
 }
 

@@ -92,6 +92,8 @@ slru_control slru_storage_state(const slru_store *store)
                           .lease = atomic_load(&ledger->lease),
                           .oldest_running = atomic_load(&ledger->oldest_running)};
 
+    state.horizon =
+        slru_max(state.horizon, atomic_load(&ledger->blank_end) * store->geometry.page_entries);
     state.durable_end = atomic_load(&ledger->durable_end);
     for (size_t i = 0; i < SLRU_CUTS_MAX; i++)
         state.cuts[i] = (slru_cut){.page = atomic_load(&ledger->cuts[i].page),

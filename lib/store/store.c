@@ -135,6 +135,8 @@ static int init_locks(slru_ledger *ledger, slru_error *error)
     if (failure == 0)
         failure = slru_lock_init(&ledger->range_lock);
     if (failure == 0)
+        failure = slru_lock_init(&ledger->blank_lock);
+    if (failure == 0)
         failure = slru_journal_init_locks(&ledger->journal);
     return failure == 0
                ? 0
@@ -158,6 +160,11 @@ int slru_store_mark_clean(slru_store *store, slru_error *error)
 int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,
                     bool kept_open, slru_error *error)
 {
+    if (page < atomic_load(&store->ledger->blank_end)) {
+        memset(buffer, 0, bytes);
+        return 0;
+    }
+
     const slru_wanted wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
     slru_open_file own = {.file.handle = -1};
     slru_open_file *kept =
@@ -221,6 +228,18 @@ int slru_store_take_range(slru_store *store, slru_range range, slru_error *error
     if (result == 0)
         atomic_store(&store->ledger->awaits_range, false);
     return result;
+}
+
+/* No more pages stay live than one extension could add, since a change to the first writes all. */
+void slru_store_skip_to(slru_store *store, uint64_t page)
+{
+    slru_ledger *ledger = store->ledger;
+    const uint64_t first = page - slru_min(page, SLRU_EXTEND_PAGES_MAX - 1);
+
+    slru_raise(&ledger->horizon, first * store->geometry.page_entries);
+    slru_raise(&ledger->kept_segment, first / SLRU_SEGMENT_PAGES);
+    slru_raise(&ledger->blank_end, page);
+    slru_raise(&ledger->end_page, page);
 }
 
 int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *error)
@@ -296,6 +315,7 @@ int slru_store_erase_past_end(slru_store *store, slru_error *error)
     if (result < 0)
         return result;
     atomic_store(&ledger->durable_end, slru_min(atomic_load(&ledger->durable_end), end_page));
+    atomic_store(&ledger->blank_end, slru_min(atomic_load(&ledger->blank_end), end_page));
     result = slru_storage_record(store, note_cut(store, end_page), error);
     if (result == 0 && end_page % SLRU_SEGMENT_PAGES != 0)
         result = slru_segment_shorten(store, end_page, error);

@@ -124,6 +124,9 @@ int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_er
 /* Whether the page is protected and the journal has no image of it. It is only a guess. */
 bool slru_store_write_would_sync(const slru_store *store, uint64_t page);
 
+/* Whether the page is protected and someone has the journal right now. */
+bool slru_store_write_would_wait(const slru_store *store, uint64_t page);
+
 /* Only adds an image of a protected page to the journal, so that one sync can serve many writes. */
 int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_error *error);
 
@@ -175,6 +178,9 @@ void slru_store_note_crash(slru_store *store);
  * new log gets no pages.
  */
 int slru_store_take_range(slru_store *store, slru_range range, slru_error *error);
+
+/* If the ledger says that the log is unused: adds the pages before `page`, without any I/O. */
+void slru_store_skip_to(slru_store *store, uint64_t page);
 
 /* Makes a higher horizon durable, and only then known to the other processes. */
 int slru_store_raise_horizon(slru_store *store, uint64_t horizon, slru_error *error);

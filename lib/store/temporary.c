@@ -1,6 +1,11 @@
 /*
  * Temporary storage: pages in either format, which are never synced, have neither journal nor
  * receipts, and are removed by the first process in.
+ *
+ * So the log starts empty each time, while the engine's xids go on from where they were. The pages
+ * before the first one that it uses are *blank*: they read as zeroes, and have no place in a file.
+ * Should one be changed after all, it and the later ones get theirs. A page that has been written
+ * is therefore never blank, and its loss is noticed like any other.
  */
 #include <string.h>
 #include <sys/stat.h>
@@ -10,10 +15,13 @@
 #include "store/control.h"
 #include "store/segment.h"
 #include "store/storage.h"
+#include "store/sync.h"
 
 static int check_unlabelled(slru_store *store, const slru_listing *listing, slru_error *error);
 static bool directory_is(const slru_directory *directory, const char *path);
 static int check_segment(slru_store *store, uint64_t segment, slru_error *error);
+static int end_blanks_from(slru_store *store, uint64_t page, slru_error *error);
+static int write_page(slru_store *store, uint64_t page, const void *data, slru_error *error);
 static int checkpoint_temporary(slru_store *store, uint64_t end_page, slru_error *error);
 
 /* Starting removes the segments, so they must be known not to be another log's. */
@@ -106,6 +114,8 @@ static int check_segment(slru_store *store, uint64_t segment, slru_error *error)
 static int start_temporary(slru_store *store, const slru_origin *origin, slru_error *error)
 {
     atomic_store(&store->ledger->generation, 1);
+    atomic_store(&store->ledger->unused,
+                 atomic_load(&store->ledger->end_page) <= slru_store_horizon_page(store));
 
     int result = slru_storage_record(store, slru_storage_state(store), error);
 
@@ -128,6 +138,33 @@ static int take_temporary_range(slru_store *store, slru_range range, slru_error 
 }
 
 static int write_temporary(slru_store *store, uint64_t page, const void *data, slru_error *error)
+{
+    const int result =
+        page < atomic_load(&store->ledger->blank_end) ? end_blanks_from(store, page, error) : 0;
+
+    return result < 0 ? result : write_page(store, page, data, error);
+}
+
+/* Each page is in its file before it stops being blank, so a death leaves nothing to repair. */
+static int end_blanks_from(slru_store *store, uint64_t page, slru_error *error)
+{
+    static const uint8_t zeroes[SLRU_PAGE_BYTES];
+    slru_ledger *ledger = store->ledger;
+    slru_grant grant;
+    int result = slru_store_lock(store, &ledger->blank_lock, &grant, error);
+
+    if (result < 0)
+        return result;
+    for (uint64_t end = atomic_load(&ledger->blank_end); result == 0 && end > page; end--) {
+        result = write_page(store, end - 1, zeroes, error);
+        if (result == 0)
+            atomic_store(&ledger->blank_end, end - 1);
+    }
+    slru_lock_release(&ledger->blank_lock);
+    return result;
+}
+
+static int write_page(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
     return slru_segment_write(store, page, atomic_fetch_add(&store->ledger->generation, 1), data,
                               error);

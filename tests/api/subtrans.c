@@ -2,6 +2,7 @@
 #include "api/tests.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define PARENTS_PER_PAGE ((uint64_t)SLRU_SUBTRANS_XIDS_PER_PAGE)
 
@@ -215,6 +216,49 @@ START_TEST(temporary_parents_are_gone_after_a_crash)
 }
 END_TEST
 
+/* The second is further than one extension reaches. */
+static const uint64_t first_uses[] = {10000000, 140000000};
+
+START_TEST(a_temporary_log_starts_where_it_is_first_used)
+{
+    const uint64_t first = first_uses[_i / FORMATS];
+    const uint64_t older = first - 100 * PARENTS_PER_PAGE;
+    slru_config config = subtrans_config(_i % FORMATS, 0);
+    uint64_t parent;
+    io_spy spy;
+
+    spy_init(&spy);
+    config.io = &spy.io;
+    config.flags |= SLRU_TEMPORARY;
+
+    const test_log test = test_log_open(&config);
+
+    set_parent(test.client, first, first - 1);
+    must_checkpoint(test.client);
+    expect_at_most(spy.calls[SPY_WRITE], 8);
+    expect_equal(parent_of(test.client, older), 0);
+    expect_call(test.client, slru_subtrans_get_parent(test.client, 5, &parent),
+                _i < FORMATS ? SLRU_OK : SLRU_ETRUNCATED);
+
+    /* An older xid can still be used, as for a prepared transaction. */
+    set_parent(test.client, older, older - 7);
+    must_checkpoint(test.client);
+    for (uint64_t xid = older + 1; xid < first; xid += 10 * PARENTS_PER_PAGE)
+        set_parent(test.client, xid, older);
+    must_checkpoint(test.client);
+    for (uint64_t xid = older - PARENTS_PER_PAGE; xid < first; xid += PARENTS_PER_PAGE)
+        expect_equal(parent_of(test.client, xid), xid == older ? older - 7 : 0);
+    expect_equal(parent_of(test.client, first), first - 1);
+
+    /* What has been written is never taken for blank. */
+    expect_system(unlink(segment_path(&config, (older / PARENTS_PER_PAGE / 32) + 1)));
+    expect_call(test.client,
+                slru_subtrans_get_parent(test.client, older + 32 * PARENTS_PER_PAGE, &parent),
+                SLRU_ECORRUPT);
+    test_log_close(test);
+}
+END_TEST
+
 void add_subtrans_tests(Suite *suite)
 {
     add_loop_test(suite, a_random_forest_across_the_wrap_matches_a_model, FORMATS);
@@ -225,4 +269,6 @@ void add_subtrans_tests(Suite *suite)
     add_test(suite, the_outcome_of_a_sub_committed_xid_is_that_of_its_top);
     add_loop_test(suite, recovery_erases_the_parents_of_unassigned_xids, FORMATS);
     add_loop_test(suite, temporary_parents_are_gone_after_a_crash, FORMATS);
+    add_loop_test(suite, a_temporary_log_starts_where_it_is_first_used,
+                  FORMATS * COUNT_OF(first_uses));
 }

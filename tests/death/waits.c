@@ -228,11 +228,39 @@ START_TEST(record_that_cannot_be_reaped_yet_is_busy_and_not_a_limit)
 }
 END_TEST
 
+/* With the journal's lock, and without it. */
+static const char *const overwrite_points[] = {"journal.appended", "write.opened"};
+
+/* The two old pages would be the first to go, but they need the journal, and newer ones do not. */
+START_TEST(a_stopped_checkpointer_does_not_hold_up_extension)
+{
+    slru_config config = impatient_config();
+
+    config.buffers = 32;
+
+    const test_log opened = test_log_open(&config);
+
+    mark_pages(opened.client, 0, 2);
+    must_checkpoint(opened.client);
+    must_commit(opened.client, spare_xid(0));
+    must_commit(opened.client, spare_xid(1));
+
+    victim *checkpointer = victim_halted_at(overwrite_points[_i], opened.log, take_checkpoint);
+
+    mark_pages(opened.client, 2, 100);
+    victim_finish(checkpointer);
+    expect_marks(opened.client, 0, 100);
+    test_log_close(opened);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_test(suite, record_that_cannot_be_reaped_yet_is_busy_and_not_a_limit);
     add_loop_test(suite, wait_ends_after_the_timeout_and_can_be_repeated, COUNT_OF(waits));
     add_test(suite, wait_for_a_buffer_ends_when_a_holder_is_killed);
     add_loop_test(suite, wait_at_the_gate_ends_after_the_timeout, COUNT_OF(gate_points));
+    add_loop_test(suite, a_stopped_checkpointer_does_not_hold_up_extension,
+                  COUNT_OF(overwrite_points));
     add_test(suite, slow_read_delays_nobody);
 }

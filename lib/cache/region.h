@@ -27,6 +27,7 @@
 #define SLRU_LSN_GROUP_BYTES (SLRU_PAGE_BYTES / SLRU_LSN_GROUPS)
 #define SLRU_SAMPLES 2048u
 #define SLRU_RESERVED_WORDS 2u
+#define SLRU_AGE_STRIPES 16u
 
 /* A slot is dirty, and so keeps its page, while it has SLRU_CHANGED or SLRU_WRITING. */
 typedef enum slru_slot_flag {
@@ -77,10 +78,9 @@ typedef struct slru_undo {
     _Atomic uint64_t words[SLRU_PAGE_WORDS]; /* at their positions in the page */
 } slru_undo;
 
-/* A record keeps its counters in an array: the fields of slru_counters, then samples by age. */
+/* A record keeps its counters in an array: the fields of slru_counters. */
 #define SLRU_COUNTER(field) (offsetof(slru_counters, field) / sizeof(uint64_t))
-#define SLRU_AGE_COUNTER(bucket) (SLRU_COUNTER(reserved) + (bucket))
-#define SLRU_COUNTERS SLRU_AGE_COUNTER(SLRU_AGE_BUCKETS)
+#define SLRU_COUNTERS SLRU_COUNTER(reserved)
 
 /* The first two records are the library's own, so that the engine's clients cannot use them up. */
 enum {
@@ -154,7 +154,9 @@ typedef struct slru_writer_state {
 /* Statistics that belong to no client. No guard: each value stands alone. */
 typedef struct slru_tallies {
     SLRU_LINE _Atomic uint64_t samples[SLRU_SAMPLES]; /* each client overwrites them in turn */
-    _Atomic uint64_t baseline[SLRU_COUNTERS];         /* the totals when they were last reset */
+    /* How many samples had each age. Clients use different stripes, so as not to share lines. */
+    _Atomic uint64_t ages[SLRU_AGE_STRIPES][SLRU_AGE_BUCKETS];
+    _Atomic uint64_t baseline[SLRU_COUNTERS]; /* the totals when they were last reset */
     _Atomic uint64_t since_unix_ms;
     _Atomic uint64_t most_reserved; /* no bank has had more slots reserved at once. Only raised */
 } slru_tallies;

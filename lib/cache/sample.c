@@ -43,11 +43,13 @@ void slru_sample_take(slru_client *client, uint64_t page)
 
     const uint64_t age = slru_min(atomic_load(&region->ledger.end_page) - 1 - page, AGE_MAX);
     const uint64_t age_bits = age == 0 ? 0 : 64 - (uint64_t)__builtin_clzll(age);
+    const size_t stripe = (size_t)(client->record - client->parts.records) % SLRU_AGE_STRIPES;
 
     atomic_store_explicit(&region->tallies.samples[client->sample_position++ % SLRU_SAMPLES],
                           PRESENT | age << 32 | (uint32_t)page, memory_order_relaxed);
-    slru_count(
-        &client->record->counters[SLRU_AGE_COUNTER(slru_min(age_bits, SLRU_AGE_BUCKETS - 1))], 1);
+    atomic_fetch_add_explicit(
+        &region->tallies.ages[stripe][slru_min(age_bits, SLRU_AGE_BUCKETS - 1)], 1,
+        memory_order_relaxed);
 }
 
 uint32_t slru_samples_copy(const slru_tallies *tallies, slru_sample *samples)

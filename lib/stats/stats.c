@@ -42,8 +42,11 @@ static void get_counters(const slru_parts *parts, slru_stats *stats)
     for (size_t i = 0; i < SLRU_COUNTERS; i++)
         totals[i] -= baseline[i];
     memcpy(&stats->counters, totals, offsetof(slru_counters, reserved));
-    for (size_t i = 0; i < SLRU_AGE_BUCKETS; i++)
-        stats->lookups_by_age[i] = totals[SLRU_AGE_COUNTER(i)] * SLRU_LOOKUPS_PER_SAMPLE;
+    for (size_t stripe = 0; stripe < SLRU_AGE_STRIPES; stripe++) {
+        for (size_t i = 0; i < SLRU_AGE_BUCKETS; i++)
+            stats->lookups_by_age[i] +=
+                atomic_load(&parts->region->tallies.ages[stripe][i]) * SLRU_LOOKUPS_PER_SAMPLE;
+    }
 }
 
 static uint32_t get_state(const slru_region *region, uint32_t writer_pid)
@@ -174,6 +177,10 @@ int slru_stats_reset(slru_log *log)
         atomic_store(&tallies->baseline[i], totals[i]);
     for (uint32_t i = 0; i < SLRU_SAMPLES; i++)
         atomic_store(&tallies->samples[i], 0);
+    for (size_t stripe = 0; stripe < SLRU_AGE_STRIPES; stripe++) {
+        for (size_t i = 0; i < SLRU_AGE_BUCKETS; i++)
+            atomic_store(&tallies->ages[stripe][i], 0);
+    }
     for (uint32_t i = 0; i < parts->layout.banks; i++) {
         atomic_store(&parts->banks[i].lock.waits, 0);
         atomic_store(&parts->banks[i].lock.wait_ns, 0);

@@ -231,7 +231,7 @@ bool slru_summary_wants(slru_client *client, uint64_t page)
 
 /* ---- Entering ---- */
 
-/* The bank lock keeps a truncation or the end of recovery from overtaking the range check. */
+/* Whoever moves an end of the log takes every bank lock and then drops the digests beyond it. */
 static bool try_lock_to_add(const slru_client *client, uint64_t page)
 {
     const slru_parts *parts = &client->parts;
@@ -239,7 +239,6 @@ static bool try_lock_to_add(const slru_client *client, uint64_t page)
     SLRU_ASSERT(SLRU_BANK_IS_MINE(slru_bank_of(parts, page)));
     return may_have_digest(&parts->summary, page) &&
            page >= slru_store_horizon_page(&client->log->store) &&
-           page < atomic_load(&parts->region->ledger.end_page) &&
            slru_lock_try(&parts->summary.ring->lock) != SLRU_REFUSED;
 }
 

@@ -63,14 +63,14 @@ static bool has_digest(const slru_client *client, uint64_t page)
 }
 
 /* The digest of OLD_PAGE is at the ring's tail, and shows its xid at PLACE as unset. */
-static test_log open_with_digest(size_t log, uint64_t summary_bytes, uint32_t flags)
+static test_log open_with_digest(size_t log, uint64_t summary_bytes)
 {
     slru_config config = small_config(SLRU_FORMAT_NATIVE);
 
     chosen = &logs[log % COUNT_OF(logs)];
     config.kind = chosen->kind;
     config.summary_bytes = summary_bytes;
-    config.flags |= SLRU_NO_SYNC | flags;
+    config.flags |= SLRU_NO_SYNC;
     config.oldest_xid = config.next_xid = OLD_PAGE * chosen->page_xids;
 
     const test_log opened = test_log_open(&config);
@@ -97,7 +97,7 @@ static const char *const move_points[] = {"summary.unlinked", "summary.passed", 
 /* The change neither waits for the mover nor is undone by it, whether that goes on or is killed. */
 START_TEST(a_change_drops_a_digest_that_is_on_the_move)
 {
-    const test_log opened = open_with_digest((size_t)_i, 4096, 0);
+    const test_log opened = open_with_digest((size_t)_i, 4096);
     victim *mover = victim_halted_at(move_points[_i / 4], opened.log, move_oldest_digest);
 
     set_entry(opened.client, xid_on(OLD_PAGE));
@@ -124,7 +124,7 @@ static void set_old_entry(slru_client *client)
  */
 START_TEST(a_drop_follows_a_digest_that_has_moved)
 {
-    const test_log opened = open_with_digest((size_t)_i, 256, 0);
+    const test_log opened = open_with_digest((size_t)_i, 256);
     const slru_summary *summary = &opened.client->parts.summary;
     const _Atomic uint64_t *place = slru_ring_probe(summary, OLD_PAGE).digest;
     victim *changer = victim_halted_at("summary.dropping", opened.log, set_old_entry);
@@ -152,7 +152,7 @@ END_TEST
 /* Whoever sees the page in its slot may change it, without the bank lock. */
 START_TEST(a_digest_is_gone_before_a_slot_names_its_page)
 {
-    const test_log opened = open_with_digest((size_t)_i, 4096, 0);
+    const test_log opened = open_with_digest((size_t)_i, 4096);
     victim *loader = victim_halted_at("install.done", opened.log, set_old_entry);
 
     expect(!has_digest(opened.client, OLD_PAGE));
@@ -163,32 +163,62 @@ END_TEST
 
 static void see_old_entry_unset(slru_client *client)
 {
+    expect(!is_set(client, xid_on(OLD_PAGE)));
+}
+
+static void see_old_entry_unset_in_summary_first(slru_client *client)
+{
     client->reader.asks_summary_first = slru_vectors_work();
-    expect(!is_set(client, xid_on(OLD_PAGE)));
+    see_old_entry_unset(client);
 }
 
-static void see_old_entry_unset_without_shortcut(slru_client *client)
+static void see_neighbour_set(slru_client *client)
 {
-    expect(!is_set(client, xid_on(OLD_PAGE)));
+    expect(is_set(client, xid_on(OLD_PAGE) + 1));
 }
 
-/* The whole ring is overwritten under the reader, with digests in which its place is set. */
-START_TEST(a_lookup_of_an_unset_entry_notices_that_its_digest_was_overwritten)
+/* So many that the whole page is unpacked. */
+static void see_old_entry_unset_in_range(slru_client *client)
 {
-    const test_log opened = open_with_digest((size_t)_i, 64, 0);
-    victim *reader =
-        victim_halted_at("summary.found", opened.log,
-                         _i < 2 ? see_old_entry_unset : see_old_entry_unset_without_shortcut);
+    int8_t statuses[200];
+
+    expect_ok(client, slru_clog_get_range(client, xid_on(OLD_PAGE), sizeof statuses, statuses));
+    expect_equal(statuses[0], SLRU_IN_PROGRESS);
+}
+
+#define THREE_EMPTY_SETS UINT64_C(0x000100010001)
+#define NO_CHILDREN UINT64_C(0x8000)
+#define ONE_CHILD_AT_PLACE (UINT64_C(0x0700008001) | (uint64_t)PLACE << 16)
+
+/* Each reader has a word that would give it the wrong answer, if it came after the header. */
+static const struct overwriting {
+    size_t log;
+    victim_work *reader;
+    uint64_t word;
+} overwritings[] = {{0, see_old_entry_unset, THREE_EMPTY_SETS},
+                    {0, see_old_entry_unset_in_summary_first, THREE_EMPTY_SETS},
+                    {0, see_old_entry_unset_in_range, THREE_EMPTY_SETS},
+                    {1, see_old_entry_unset, ONE_CHILD_AT_PLACE},
+                    {1, see_neighbour_set, NO_CHILDREN}};
+
+START_TEST(a_lookup_notices_that_its_digest_was_overwritten)
+{
+    const struct overwriting *plan = &overwritings[_i];
+    const test_log opened = open_with_digest(plan->log, 4096);
+    victim *reader = victim_halted_at("summary.found", opened.log, plan->reader);
     slru_ring *ring = opened.client->parts.summary.ring;
-    _Atomic uint64_t *digest = ring->words + SLRU_RING_FIRST_WORD;
 
-    /* As the next owner of the words could leave them, under an unchanged header. */
+    /* The general search of parents probes again, after the quick one has seen a match. */
+    if (plan->word == ONE_CHILD_AT_PLACE && slru_vectors_work()) {
+        const uint64_t intact =
+            atomic_exchange(&ring->words[SLRU_RING_FIRST_WORD + 1], htole64(plan->word));
+
+        victim_run_to(reader, "summary.found");
+        atomic_store(&ring->words[SLRU_RING_FIRST_WORD + 1], intact);
+    }
     expect(slru_lock_try(&ring->lock) != SLRU_REFUSED);
     (void)slru_ring_advance(&opened.client->parts.summary, false);
-    if (chosen->kind == SLRU_KIND_CLOG)
-        atomic_store(&digest[1], htole64(UINT64_C(0x000100010001)));
-    else
-        atomic_store(&digest[1], htole64(UINT64_C(0x0700008001) | (uint64_t)PLACE << 16));
+    atomic_store(&ring->words[SLRU_RING_FIRST_WORD + 1], htole64(plan->word));
     slru_lock_release(&ring->lock);
     victim_finish(reader);
     test_log_close(opened);
@@ -230,6 +260,7 @@ START_TEST(an_erased_digest_is_not_unpacked)
 
     for (uint64_t at = 0; at < PAGE_XIDS; at++)
         expect_status(reader, OLD_PAGE * PAGE_XIDS + at, SLRU_ABORTED);
+    expect(!reader->reader.kept.unpacked);
     victim_finish(ender);
     expect_status(reader, xid, SLRU_EUNASSIGNED);
     must_extend(opened.client, xid);
@@ -245,7 +276,6 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_change_drops_a_digest_that_is_on_the_move, 4 * COUNT_OF(move_points));
     add_loop_test(suite, a_drop_follows_a_digest_that_has_moved, 2 * COUNT_OF(logs));
     add_loop_test(suite, a_digest_is_gone_before_a_slot_names_its_page, COUNT_OF(logs));
-    add_loop_test(suite, a_lookup_of_an_unset_entry_notices_that_its_digest_was_overwritten,
-                  2 * COUNT_OF(logs));
+    add_loop_test(suite, a_lookup_notices_that_its_digest_was_overwritten, COUNT_OF(overwritings));
     add_test(suite, an_erased_digest_is_not_unpacked);
 }

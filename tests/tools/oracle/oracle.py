@@ -7,15 +7,18 @@ them follow the tools' advice. It ends in one of these:
     exact    the last exit status was 0, and every table equals the undamaged twin's
     refused  it was not 0, and no loud error has become a silent loss
     hidden   it was 0, over damage that left just what a crash leaves, with no source that knew more
-    WRONG    it was 0 over other rows or a server that fails, or a refusal hid the damage
+    WRONG    it was 0 over other rows or a server that fails, a refusal hid the damage, or a tool
+             crashed or hung
     BALKED   it was not 0, although there was no damage, or all the WAL to mend it
 """
 
 import argparse
 import collections
 import gzip
+import os
 import random
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -27,6 +30,7 @@ from world import LOGS, World, make_world
 
 SECTOR_BYTES = 512
 PAGE_BYTES = 8192
+COMMAND_CPU_S = 10  # a hundred times what one needs
 CRASH_XIDS_MAX = 3  # a transfer, and a prepared transaction with its savepoint
 
 GOOD_COPIES = ("sound/data", "stale/data", "stale.tar.gz")
@@ -125,6 +129,10 @@ class Damage:
         return ""
 
 
+def limit_processor_time() -> None:
+    resource.setrlimit(resource.RLIMIT_CPU, (COMMAND_CPU_S, COMMAND_CPU_S))
+
+
 class Round:
     def __init__(self, options: argparse.Namespace, world: World, home: Path, number: int) -> None:
         self.options = options
@@ -190,7 +198,8 @@ class Round:
         done = subprocess.run([self.options.tools / words[0], *words[1:]], text=True,
                               errors="replace", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.STDOUT, timeout=PATIENCE_S,
-                              env={"PATH": str(self.options.postgres)})
+                              preexec_fn=limit_processor_time,
+                              env={**os.environ, "PATH": str(self.options.postgres)})
         self.output = done.stdout
         self.has_shown_all |= done.returncode == 0 and (
             ("--wal" in words and self.archive in WHOLE_ARCHIVES) or

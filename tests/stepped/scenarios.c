@@ -1,4 +1,5 @@
-/* Extension, eviction, commits, truncation and the end of recovery, in four buffers. */
+/* Extension, eviction, commits, checkpoints, truncation and the end of recovery, in four buffers.
+ */
 #include "stepped/scenarios.h"
 
 /* A filled page has an aborted probe, and below KEPT_PAGE a committed one. */
@@ -29,7 +30,8 @@ void stage_create(stage *on, const scenario *script, slru_format format)
 {
     *on = (stage){.config = small_config((int)format), .expected.horizon = start_of_page(0)};
     on->config.oldest_xid = on->config.next_xid = start_of_page(0);
-    on->config.flags |= SLRU_NO_SYNC;
+    if (!kernel_proves_syncs())
+        on->config.flags |= SLRU_NO_SYNC; /* or a death in a sync would need recovery */
     on->config.max_clients = 8;
     if (script->has_summary)
         on->config.summary_bytes = 0;
@@ -43,7 +45,8 @@ void stage_crash(stage *on)
 
     slru_abandon(on->log);
     slru_client_close(on->client);
-    on->config.flags = SLRU_RECOVER | SLRU_NO_SYNC;
+    on->config.flags |= SLRU_RECOVER;
+    on->config.flags &= ~(uint32_t)SLRU_CREATE;
     on->config.oldest_xid = is_native ? 0 : on->expected.horizon;
     on->config.next_xid = is_native ? 0 : start_of_page(on->expected.pages);
     open_stage(on);
@@ -252,6 +255,13 @@ static void abort_unless_committed(stage *on, const model *whole)
         finish(on, 0, VICTIMS_PROBE, SLRU_ABORTED);
 }
 
+/* ---- A checkpoint ------------------------------------------------------------------------- */
+
+static void predict_no_change(model *expected)
+{
+    (void)expected;
+}
+
 /* ---- Truncation --------------------------------------------------------------------------- */
 
 static uint64_t new_horizon(void)
@@ -348,6 +358,8 @@ const scenario scenarios[] = {
     {"tree commit", false, prepare_clean_pages, commit_tree, predict_tree, resolve_doubt},
     {"reserved commit", false, prepare_clean_pages, reserve_and_commit, predict_old_commit,
      abort_unless_committed},
+    {"checkpoint", false, prepare_dirty_pages, slru_checkpoint, predict_no_change,
+     accept_what_is_there},
     {"truncation", true, prepare_truncation, truncate_log, predict_horizon, checkpoint_and_accept},
     {"end of recovery", false, prepare_recovery, end_recovery_early, predict_recovery, resume_redo},
     {"end of recovery with a summary", true, prepare_recovery, end_recovery_early, predict_recovery,

@@ -6,6 +6,7 @@
 #include "support/all.h"
 #include "traced/trace.h"
 
+#include <slru/txn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -254,7 +255,7 @@ static int flush_wal(void *context, uint64_t lsn)
     return 0;
 }
 
-static slru_log *open_traced_log(slru_kind kind, uint32_t clients)
+static slru_config traced_config(slru_kind kind, uint32_t clients)
 {
     static unsigned opened;
     slru_config config = log_config();
@@ -268,7 +269,7 @@ static slru_log *open_traced_log(slru_kind kind, uint32_t clients)
     expect_result(slru_plan(&config, &layout, NULL), SLRU_OK, NULL);
     config.memory_size = (size_t)layout.bytes;
     config.memory = trace_new_region(config.memory_size);
-    return open_log(&config);
+    return config;
 }
 
 /* Returns the first xid of the newest page. A commit log's first page ends up in the summary. */
@@ -303,7 +304,8 @@ static uint32_t lines_of(footprint counted)
  */
 static footprint measure(const row *subject, uint32_t clients, bool busy)
 {
-    turn at = {.log = open_traced_log(subject->kind, clients)};
+    const slru_config config = traced_config(subject->kind, clients);
+    turn at = {.log = open_log(&config)};
     footprint least = {.read = SET_SIZE};
     uint32_t locks = 0;
 
@@ -367,7 +369,62 @@ START_TEST(no_call_grows_with_the_clients)
 }
 END_TEST
 
+static int redo_nothing(void *context, slru_client *client)
+{
+    (void)context;
+    (void)client;
+    return 0;
+}
+
+static footprint transact(slru_client *client, bool finds_horizon)
+{
+    slru_snapshot *snapshot;
+    uint64_t xid;
+    bool seen;
+
+    start_counting(count_event);
+    expect_ok(client, slru_txn_begin(client, &xid));
+    expect_ok(client, slru_snapshot_take(client, &snapshot));
+    expect_ok(client, slru_snapshot_sees(snapshot, 1, &seen));
+    expect_ok(client, slru_txn_precommit(client));
+    expect_ok(client, slru_txn_commit(client, 0));
+    slru_snapshot_release(snapshot);
+    if (finds_horizon)
+        expect_ok(client, slru_txn_oldest_needed(client, &xid));
+    return stop_counting();
+}
+
+/* Returns the lines of the region that the last client touches, once the others have fallen idle.
+ */
+static uint32_t measure_transaction(uint32_t clients, bool finds_horizon)
+{
+    const slru_config config = traced_config(SLRU_KIND_CLOG, MANY);
+    slru_client *client = NULL;
+    slru_log *log;
+    uint32_t least = SET_SIZE;
+
+    expect_result(slru_txn_open(&config, redo_nothing, NULL, &log, NULL), SLRU_OK, NULL);
+    for (uint32_t i = 0; i < clients + TRIES; i++) {
+        client = i < clients ? open_client(log) : client;
+
+        const footprint counted = transact(client, finds_horizon && i >= clients);
+
+        if (i > clients && counted.read + counted.written < least)
+            least = counted.read + counted.written;
+        expect(i < clients || finds_horizon || counted.locks == 0);
+    }
+    slru_abandon(log);
+    return least;
+}
+
+START_TEST(neither_a_transaction_nor_the_horizon_grows_with_idle_clients)
+{
+    expect_equal(measure_transaction(MANY, _i == 1), measure_transaction(FEW, _i == 1));
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_test(suite, no_call_grows_with_the_clients);
+    add_loop_test(suite, neither_a_transaction_nor_the_horizon_grows_with_idle_clients, 2);
 }

@@ -11,6 +11,9 @@
 
 #define SLRU_ACTIVE_BITS 4096u
 
+/* Every region has this room, so only the first places, which fill first, say since when. */
+#define SLRU_DETACHED_TIMED 64u
+
 typedef struct slru_txn_shared {
     _Alignas(SLRU_CACHE_LINE_BYTES) _Atomic uint64_t next_xid;
 
@@ -34,7 +37,7 @@ typedef struct slru_txn_shared {
 
     /* The prepared transactions, with 0 where free. An xid may stay a while after it finished. */
     _Atomic uint64_t detached[SLRU_DETACHED_MAX];
-    _Atomic uint32_t detached_unix_seconds[SLRU_DETACHED_MAX];
+    _Atomic uint32_t detached_unix_seconds[SLRU_DETACHED_TIMED];
 } slru_txn_shared;
 
 /* Only its client writes it. Freeing the record zeroes `xid` and `bound`. */

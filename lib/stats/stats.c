@@ -111,7 +111,9 @@ static void get_transactions(const slru_parts *parts, slru_stats *stats)
 
         stats->prepared += xid != 0;
         blame(stats, SLRU_HELD_BY_PREPARED, xid, 0,
-              atomic_load(&shared->detached_unix_seconds[i]) * UINT64_C(1000));
+              i < SLRU_DETACHED_TIMED
+                  ? atomic_load(&shared->detached_unix_seconds[i]) * UINT64_C(1000)
+                  : 0);
     }
     for (size_t i = stats->in_doubt > 0 ? slru_list_announced(parts, 0, stats->oldest_needed_xid,
                                                               begun, SLRU_IN_DOUBT_MAX)

@@ -192,8 +192,9 @@ static bool try_to_list(slru_txn_shared *shared, uint64_t xid)
             continue;
         slru_raise(&shared->detached_end, i + 1);
         if (atomic_compare_exchange_strong(&shared->detached[i], &nobody, xid)) {
-            atomic_store(&shared->detached_unix_seconds[i],
-                         (uint32_t)(slru_coarse_unix_ms() / 1000));
+            if (i < SLRU_DETACHED_TIMED)
+                atomic_store(&shared->detached_unix_seconds[i],
+                             (uint32_t)(slru_coarse_unix_ms() / 1000));
             return true;
         }
     }

@@ -87,7 +87,7 @@ cp old/pg_xact/0000 crashed/pg_xact
 for copy in old crashed base; do
     bring_back broken
     rm "$data"/pg_wal/00000002*[0-9A-F]
-    run 0 "$repair" merge "$data" --from "$copy" --fill in-progress --apply
+    run 1 "$repair" merge "$data" --from "$copy" --fill in-progress --apply
     check "$copy counts only up to the fork" equal "$(statuses "$data" "$early" "$late")" "committed in-progress"
 done
 
@@ -155,12 +155,14 @@ check "the multixacts come back exactly" same "$data/pg_multixact" sound/pg_mult
 check "and the commit times" same "$data/pg_commit_ts" sound/pg_commit_ts
 run 0 "$repair" undo "$data" --apply
 check "one undo takes all back" equal "$(state "$data/pg_multixact" && state "$data/pg_commit_ts")" "$damaged"
-rm "$data"/pg_wal/0*[0-9A-F]
+mkdir away
+mv "$data"/pg_wal/0*[0-9A-F] away
 run 1 "$repair" merge "$data" --kind multixact --from base --trust-copy --apply
 check "a page that an old copy has only part of is not written" equal "$(state "$data/pg_multixact")" ""
+mv away/* "$data/pg_wal"
 run 0 "$repair" merge "$data/pg_multixact" --from sound/pg_multixact --apply
 check "the offsets bring their members" same "$data/pg_multixact/members" sound/pg_multixact/members
-poke_words "$data/pg_multixact/offsets/0000" 8 77
+poke_words "$data/pg_multixact/offsets/0000" 8 4
 run 1 "$repair" merge "$data" --from sound --apply
 check "different offsets stop the whole merge" test ! -e "$data/pg_xact/0000"
 run 2 "$repair" merge "$data" --kind multixact --from sound/pg_xact

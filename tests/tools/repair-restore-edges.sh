@@ -73,8 +73,9 @@ postgres_stop
 
 bring_back hinted
 rm "$postgres_data"/pg_xact/{0FFF,0000} "$postgres_data"/pg_wal/0*
-run 0 restore --json --apply
+run 1 restore --json --apply
 check "so do the hints" plan_has '[.sources.hints | tonumber > 2900]' '[true]'
+check "though the server lacks its WAL" contains "$stderr" "lacks the checkpoint"
 cp -p hinted/pg_wal/0* "$postgres_data/pg_wal"
 postgres_start
 check "and the rows are the same" diff <(rows) sound.rows

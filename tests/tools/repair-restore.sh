@@ -152,7 +152,7 @@ check "with all the WAL, the old primary's too, every outcome is back" \
 
 bring_back broken
 rm "$postgres_data"/pg_wal/00000002*[0-9A-F]
-run 0 restore --wal archive --wal old/pg_wal --fill in-progress --json --apply
+run 1 restore --wal archive --wal old/pg_wal --fill in-progress --json --apply
 check "without the new timeline's WAL, the old one's counts up to the fork" \
     plan_has '[.outcome, .wal[-1].end]' "[\"applied\",\"$fork\"]"
 check "and no outcome is wrong" equal "$(wrong_outcomes)" ""

@@ -177,6 +177,10 @@ run 1 restore --apply
 run 0 restore --force --apply
 check "a false member is overruled" same "$data/pg_multixact/members" sound/pg_multixact/members
 bring_back sound
+yes 'some other file' | head -c 8192 >"$data/pg_multixact/members/0000"
+run 0 restore --apply
+check "and junk is lost" same "$data/pg_multixact/members" sound/pg_multixact/members
+bring_back sound
 recycle
 rm "$data/pg_multixact/members/0000"
 run 1 restore --apply

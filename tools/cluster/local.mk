@@ -9,6 +9,7 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/heap.c tools/cluster/heap.h \
 	tools/cluster/multixact.c tools/cluster/multixact.h \
 	tools/cluster/past.c tools/cluster/past.h \
+	tools/cluster/past_multixacts.c tools/cluster/past_multixacts.h \
 	tools/cluster/prepared.c tools/cluster/prepared.h \
 	tools/cluster/server.c tools/cluster/server.h \
 	tools/cluster/stakes.c tools/cluster/stakes.h \

@@ -291,10 +291,12 @@ static const char *check_header(const wal_files *files, uint64_t segment, const 
 bool wal_files_load(wal_files *files, uint64_t segment, file_bytes *loaded)
 {
     for (wal_file *file; (file = wal_files_best(files, segment)) != NULL;) {
-        const char *problem = path_load(file->path, files->cluster->wal_segment_bytes, loaded) < 0
-                                  ? loaded->problem.text
-                                  : check_header(files, segment, loaded);
+        if (path_load(file->path, files->cluster->wal_segment_bytes, loaded) < 0) {
+            pass_over(file, loaded->problem.text);
+            continue;
+        }
 
+        const char *problem = check_header(files, segment, loaded);
         if (problem == NULL) {
             const size_t useful = (size_t)slru_min(useful_bytes(files, file), loaded->bytes);
 

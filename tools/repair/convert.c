@@ -10,7 +10,6 @@
 #include "cli/text.h"
 #include "format/status.h"
 #include "handle/stale.h"
-#include "os/host.h"
 #include "repair/control.h"
 #include "repair/statuses.h"
 #include "repair/target.h"
@@ -369,7 +368,6 @@ static bool uuid_argument(const char *text, uint8_t uuid[SLRU_UUID_BYTES])
 static bool prepare_native(convert_job *job, const char *uuid)
 {
     const source *log = job->log;
-    slru_error error;
 
     job->control = (slru_control){.identity.kind = SLRU_KIND_CLOG,
                                   .version = SLRU_FORMAT_VERSION,
@@ -378,7 +376,8 @@ static bool prepare_native(convert_job *job, const char *uuid)
                                   .clean = log->state != SOURCE_CRASHED};
     if (uuid != NULL)
         return uuid_argument(uuid, job->control.identity.uuid);
-    return succeeded(slru_host_random(job->control.identity.uuid, SLRU_UUID_BYTES, &error), &error);
+    return getentropy(job->control.identity.uuid, SLRU_UUID_BYTES) == 0 ||
+           report_failure("cannot make a UUID: %s", strerror(errno));
 }
 
 static bool prepare(convert_job *job, const invocation *call)

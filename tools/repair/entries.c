@@ -1,239 +1,19 @@
 /* Restoring the logs whose entries are written once. */
 #include "repair/entries.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "cli/array.h"
 #include "cli/progress.h"
 #include "cluster/multixact.h"
 #include "cluster/prepared.h"
 
 #define ENTRY_BYTES_MAX 10u
 
-/* Half a lap of multixacts cannot fit in this much WAL. */
-#define SAME_LAP_BYTES (UINT64_C(64) << 30)
-
 /* A crash leaves a hole where a multixact had its numbers and no record yet, but not this many. */
 #define HOLES_PLAUSIBLE_MAX 64u
 
-/* In a multixact's record. A member is its xid and its mode, a word each. */
-enum {
-    RECORD_ID_AT = 0,
-    RECORD_OFFSET_AT = 4,
-    RECORD_COUNT_AT = 8,
-    RECORD_MEMBERS_AT = 12,
-    RECORD_MEMBER_BYTES = 8
-};
-
-static bool cluster_has_log(const char *cluster, log_kind kind)
-{
-    return cluster[0] != '\0' &&
-           path_type(path_join(cluster, kind_facts_of(kind)->directory).text) == S_IFDIR;
-}
-
-/* ---- Multixacts in the WAL ---------------------------------------------------------------- */
-
-/* Recovery makes the newer ones itself, and an older one's numbers may be in use again. */
-static bool is_live_multixact(const cluster_past *past, const wal_record *record)
-{
-    const cluster_control *cluster = &past->log->cluster;
-
-    return record->kind == WAL_MULTIXACT && record->lsn <= past->last_lsn &&
-           record->lsn + SAME_LAP_BYTES >= cluster->checkpoint_lsn &&
-           word_at(record->data, RECORD_ID_AT) - cluster->oldest_multixact <
-               cluster->next_multixact - cluster->oldest_multixact;
-}
-
-static stored_member member_of(const wal_record *record, size_t index)
-{
-    const size_t at = RECORD_MEMBERS_AT + index * RECORD_MEMBER_BYTES;
-
-    return (stored_member){word_at(record->data, at), word_at(record->data, at + 4)};
-}
-
-static void hear_multixact(entry_repair *repair, const wal_record *record)
-{
-    const logged_multixact found = {.id = word_at(record->data, RECORD_ID_AT),
-                                    .offset = word_at(record->data, RECORD_OFFSET_AT),
-                                    .count = word_at(record->data, RECORD_COUNT_AT),
-                                    .first_member = repair->member_count};
-
-    ARRAY_APPEND(repair->logged, repair->logged_count, found);
-    for (size_t i = 0; i < found.count; i++)
-        ARRAY_APPEND(repair->members, repair->member_count, member_of(record, i));
-}
-
-typedef struct multixact_listener {
-    entry_repair *repair;
-    uint64_t since; /* these are of the stretch in hand */
-    bool has_first;
-    cluster_control first; /* the earliest checkpoint whose redo point it has */
-} multixact_listener;
-
-static void hear_record(void *state, const wal_record *record, uint64_t since)
-{
-    multixact_listener *listener = state;
-    entry_repair *repair = listener->repair;
-
-    listener->has_first &= since == listener->since;
-    listener->since = since;
-    if (is_live_multixact(repair->past, record))
-        hear_multixact(repair, record);
-    if (record->kind != WAL_CHECKPOINT)
-        return;
-    if (!listener->has_first)
-        listener->has_first =
-            cluster_checkpoint_decode(record->data, record->bytes, &listener->first) &&
-            listener->first.redo_lsn >= since &&
-            listener->first.redo_lsn + SAME_LAP_BYTES >= repair->past->log->cluster.checkpoint_lsn;
-    if (listener->has_first && past_is_checkpoint(repair->past, record)) {
-        repair->has_complete_from = true;
-        repair->complete_from = listener->first;
-    }
-}
-
-/* A record may have been heard twice. */
-static int compare_logged(const void *left, const void *right)
-{
-    const logged_multixact *one = left;
-    const logged_multixact *other = right;
-    const int32_t order = (int32_t)(one->id - other->id);
-
-    return (order > 0) - (order < 0);
-}
-
-/* They may be many, so they are kept only once some prove to be lost or wrong. */
-static void read_logged(entry_repair *repair)
-{
-    size_t kept = 0;
-
-    if (repair->has_read_wal || repair->past == NULL)
-        return;
-    repair->has_read_wal = true;
-    past_read(repair->past, hear_record,
-              &(multixact_listener){.repair = repair, .first = repair->past->log->cluster});
-    if (repair->logged_count > 0)
-        qsort(repair->logged, repair->logged_count, sizeof *repair->logged, compare_logged);
-    for (size_t i = 0; i < repair->logged_count; i++) {
-        if (kept == 0 || repair->logged[kept - 1].id != repair->logged[i].id)
-            repair->logged[kept++] = repair->logged[i];
-    }
-    repair->logged_count = kept;
-}
-
-typedef struct multixact_check {
-    const cluster_past *past;
-    source offsets;
-    source members;
-    bool differs;
-} multixact_check;
-
-static void check_record(void *state, const wal_record *record, uint64_t since)
-{
-    multixact_check *check = state;
-
-    (void)since;
-    if (check->differs || !is_live_multixact(check->past, record))
-        return;
-
-    const typed_xid id = {.value = word_at(record->data, RECORD_ID_AT)};
-    const uint32_t offset = word_at(record->data, RECORD_OFFSET_AT);
-    check->differs =
-        multixact_start(&check->offsets, source_resolve(&check->offsets, id)) != offset;
-    for (uint32_t i = 0; i < word_at(record->data, RECORD_COUNT_AT); i++) {
-        stored_member stored;
-
-        check->differs |= !multixact_member_at(&check->members, offset + i, &stored) ||
-                          stored.xid != member_of(record, i).xid ||
-                          stored.mode != member_of(record, i).mode;
-    }
-}
-
-static bool open_log(source *log, const char *cluster, log_kind kind)
-{
-    return cluster_has_log(cluster, kind) &&
-           source_open(log, cluster, &(source_options){.kind = kind_facts_of(kind)->name});
-}
-
-/* Entries that read well may still be false, which only the WAL can show. */
-static void check_logged(entry_repair *repair)
-{
-    const source *log = repair->past->log;
-    multixact_check check = {.past = repair->past};
-
-    if (log->cluster.oldest_multixact == log->cluster.next_multixact ||
-        !open_log(&check.offsets, log->place.cluster, KIND_MULTIXACT))
-        return;
-    if (open_log(&check.members, log->place.cluster, KIND_MEMBERS)) {
-        past_read(repair->past, check_record, &check);
-        source_close(&check.members);
-    }
-    source_close(&check.offsets);
-    if (check.differs)
-        read_logged(repair);
-}
-
-static uint32_t first_entry_of(const logged_multixact *multixact, log_kind kind)
-{
-    return kind == KIND_MULTIXACT ? multixact->id : multixact->offset;
-}
-
-/* The last that begins at or before an id or a member's offset, which rise together; or NULL. */
-static const logged_multixact *find_logged(entry_repair *repair, log_kind kind, uint32_t entry)
-{
-    size_t low = 0;
-
-    read_logged(repair);
-    for (size_t high = repair->logged_count; low < high;) {
-        const uint32_t base = first_entry_of(&repair->logged[0], kind);
-        const size_t middle = low + (high - low) / 2;
-
-        if (first_entry_of(&repair->logged[middle], kind) - base <= entry - base)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 ? &repair->logged[low - 1] : NULL;
-}
-
-/* A record also tells where the next multixact begins. Returns 0 if none does. */
-static uint32_t logged_offset(entry_repair *repair, uint32_t id)
-{
-    const logged_multixact *found = find_logged(repair, KIND_MULTIXACT, id);
-
-    if (found == NULL || id == 0)
-        return 0;
-    if (found->id == id)
-        return found->offset;
-    return id == slru_max((uint32_t)(found->id + 1), 1)
-               ? (uint32_t)slru_max((uint32_t)(found->offset + found->count), 1)
-               : 0;
-}
-
-static const stored_member *logged_member(entry_repair *repair, uint32_t offset)
-{
-    const logged_multixact *found = find_logged(repair, KIND_MEMBERS, offset);
-
-    return found != NULL && offset - found->offset < found->count
-               ? &repair->members[found->first_member + (offset - found->offset)]
-               : NULL;
-}
-
-bool entries_find_updater(entry_repair *repair, uint32_t multixact, uint32_t *xid)
-{
-    const logged_multixact *found = find_logged(repair, KIND_MULTIXACT, multixact);
-
-    *xid = 0;
-    if (found == NULL || found->id != multixact)
-        return repair->copied != NULL && (int32_t)(multixact - repair->copied_end) < 0 &&
-               updaters_find(repair->copied, multixact, xid);
-    for (size_t i = 0; i < found->count; i++) {
-        if (repair->members[found->first_member + i].mode >= MEMBER_NO_KEY_UPDATE)
-            *xid = repair->members[found->first_member + i].xid;
-    }
-    return true;
-}
+/* A multixact with more members than this has a damaged offset. */
+#define MEMBERS_PLAUSIBLE_MAX (UINT32_C(1) << 20)
 
 /* ---- One page ----------------------------------------------------------------------------- */
 
@@ -289,14 +69,16 @@ static bool logged_value(const entry_merge *merge, uint64_t entry, uint8_t value
     if ((uint32_t)entry == 0 && merge->we_have_page)
         return false;
     if (merge->log->kind == KIND_MULTIXACT) {
-        const uint32_t offset = logged_offset(merge->repair, (uint32_t)entry);
+        const uint32_t offset = past_multixact_start(&merge->repair->logged, (uint32_t)entry);
 
         memcpy(value, &offset, sizeof offset);
         return offset != 0;
     }
 
     const stored_member *member =
-        merge->log->kind == KIND_MEMBERS ? logged_member(merge->repair, (uint32_t)entry) : NULL;
+        merge->log->kind == KIND_MEMBERS
+            ? past_multixact_member(&merge->repair->logged, (uint32_t)entry)
+            : NULL;
     if (member != NULL) {
         memcpy(value, &member->xid, sizeof member->xid);
         value[sizeof member->xid] = (uint8_t)member->mode;
@@ -313,7 +95,8 @@ static bool absence_is_final(const entry_merge *merge, uint64_t entry, bool copi
     if (merge->log->kind == KIND_COMMIT_TS)
         return copied;
     return (uint32_t)entry == 0 ||
-           (repair->has_complete_from && entry >= settled_end(merge->log, &repair->complete_from));
+           (repair->logged.has_complete_from &&
+            entry >= settled_end(merge->log, &repair->logged.complete_from));
 }
 
 static bool page_has(const uint8_t *page, const entry_bytes *bytes, const uint8_t *value)
@@ -342,7 +125,7 @@ static plan_action merge_entry(entry_merge *merge, uint64_t entry, size_t index)
 
     if (entry >= log->range.next || (!live && merge->we_have_page))
         return ACTION_NONE;
-    if (!is_due || (we_have && !merge->repair->has_read_wal) ||
+    if (!is_due || (we_have && !merge->repair->logged.is_read) ||
         !logged_value(merge, entry, value)) {
         if (!they_have)
             return we_have || !is_due || absence_is_final(merge, entry, copied) ? ACTION_NONE
@@ -371,6 +154,27 @@ static bool load_page(source *log, uint64_t number, uint8_t data[SLRU_PAGE_BYTES
         memcpy(data, page->stored, page->stored_bytes - cut_group);
     return page->stored_bytes == SLRU_PAGE_BYTES &&
            (log->kind == KIND_COMMIT_TS || !all_zero(data, SLRU_PAGE_BYTES));
+}
+
+/* Whether no server can have written this: offsets that do not rise, or modes that do not exist. */
+static bool is_junk(const source *log, const uint8_t *page, uint64_t first, size_t count)
+{
+    const uint64_t end = slru_min(first + count, source_checkpointed_end(log));
+    uint32_t before = 0;
+
+    for (uint64_t entry = slru_max(first, log->range.oldest); entry < end; entry++) {
+        const entry_bytes bytes = locate_entry(log->kind, (size_t)(entry - first));
+        const uint32_t word = word_at(page, bytes.at[0]);
+
+        if (log->kind == KIND_MEMBERS && word != 0 &&
+            page[bytes.at[bytes.count - 1]] >= MEMBER_MODES)
+            return true;
+        if (log->kind == KIND_MULTIXACT && word != 0 && before != 0 &&
+            word - before - 1 >= MEMBERS_PLAUSIBLE_MAX)
+            return true;
+        before = word;
+    }
+    return false;
 }
 
 static bool store_page(entry_merge *merge, uint64_t number)
@@ -450,6 +254,10 @@ static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
     if (count == 0) /* the last segment of a lap has fewer pages */
         return true;
     merge->we_have_page = load_page(log, number, merge->ours) || number >= log->durable_end;
+    if (log->has_cluster && is_junk(log, merge->ours, first, count)) {
+        memset(merge->ours, 0, sizeof merge->ours);
+        merge->we_have_page = false;
+    }
     merge->they_have_page = merge->copy != NULL && copy_has_page(merge->copy, number) &&
                             load_page(&merge->copy->log, number, merge->theirs);
     if (!complete_page(merge, first, count)) {
@@ -498,12 +306,15 @@ static uint32_t oldest_member(const source *log, const char *cluster)
     const typed_xid oldest = {.value = log->cluster.oldest_multixact};
     source offsets;
 
-    if (!open_log(&offsets, cluster, KIND_MULTIXACT))
+    if (!multixact_log_open(&offsets, cluster, KIND_MULTIXACT))
         return 0;
 
-    const uint32_t start = multixact_start(&offsets, source_resolve(&offsets, oldest));
+    const uint64_t id = source_resolve(&offsets, oldest);
+    const uint32_t start = multixact_start(&offsets, id);
+    const uint32_t end = multixact_end(&offsets, id);
+
     source_close(&offsets);
-    return start;
+    return end == 0 || end - start - 1 < MEMBERS_PLAUSIBLE_MAX ? start : 0;
 }
 
 /* pg_control does not say where the members begin, and their files cannot if the first is lost. */
@@ -511,9 +322,10 @@ static void find_oldest_member(const entry_merge *merge)
 {
     source *log = merge->log;
     const bool any = log->cluster.oldest_multixact != log->cluster.next_multixact;
-    uint32_t start = any && merge->repair->has_read_wal
-                         ? logged_offset(merge->repair, log->cluster.oldest_multixact)
-                         : 0;
+    uint32_t start =
+        any && merge->repair->logged.is_read
+            ? past_multixact_start(&merge->repair->logged, log->cluster.oldest_multixact)
+            : 0;
 
     if (any && start == 0)
         start = oldest_member(log, log->place.cluster);
@@ -573,6 +385,12 @@ static bool merge_log(entry_repair *repair, source *log, log_copy *copy)
 }
 
 /* ---- All that go together ----------------------------------------------------------------- */
+
+static bool cluster_has_log(const char *cluster, log_kind kind)
+{
+    return cluster[0] != '\0' &&
+           path_type(path_join(cluster, kind_facts_of(kind)->directory).text) == S_IFDIR;
+}
 
 static bool copy_has_log(const log_copy *copy, log_kind kind)
 {
@@ -639,7 +457,7 @@ bool entries_plan(entry_repair *repair)
     const bool is_whole =
         log->kind == KIND_XACT && whole[0] != '\0' && !has_option(call, OPTION_KIND);
     if (log->has_cluster && (is_whole || log->kind >= KIND_MULTIXACT))
-        check_logged(repair);
+        past_multixacts_check(&repair->logged);
     if (log->kind != KIND_XACT && !merge_log(repair, log, repair->copy))
         return false;
     if (log->has_cluster && log->kind == KIND_MULTIXACT)
@@ -648,6 +466,13 @@ bool entries_plan(entry_repair *repair)
         return true;
     return merge_fellow(repair, KIND_MULTIXACT) && merge_fellow(repair, KIND_MEMBERS) &&
            (log->cluster.oldest_commit_ts_xid == 0 || merge_fellow(repair, KIND_COMMIT_TS));
+}
+
+bool entries_find_updater(entry_repair *repair, uint32_t multixact, uint32_t *xid)
+{
+    return past_multixact_updater(&repair->logged, multixact, xid) ||
+           (repair->copied != NULL && (int32_t)(multixact - repair->copied_end) < 0 &&
+            updaters_find(repair->copied, multixact, xid));
 }
 
 void entries_warn(repair_plan *plan)
@@ -666,6 +491,5 @@ void entries_free(entry_repair *repair)
     if (repair->copied != NULL)
         updaters_close(repair->copied);
     free(repair->copied);
-    free(repair->logged);
-    free(repair->members);
+    past_multixacts_free(&repair->logged);
 }

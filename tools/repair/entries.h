@@ -6,30 +6,15 @@
 #ifndef TOOLS_REPAIR_ENTRIES_H
 #define TOOLS_REPAIR_ENTRIES_H
 
-#include "cluster/multixact.h"
+#include "cluster/past_multixacts.h"
 #include "cluster/updaters.h"
 #include "repair/copy.h"
 
-typedef struct logged_multixact {
-    uint32_t id;
-    uint32_t offset;
-    uint32_t count;
-    size_t first_member; /* an index into `members` */
-} logged_multixact;
-
 typedef struct entry_repair {
-    /* The caller sets these. `past` and `copy` may be NULL. */
+    /* The caller sets these. `copy` may be NULL. */
     repair_target *target;
-    cluster_past *past;
+    past_multixacts logged;
     log_copy *copy;
-
-    bool has_read_wal;
-    logged_multixact *logged; /* oldest first */
-    size_t logged_count;
-    stored_member *members;
-    size_t member_count;
-    bool has_complete_from;
-    cluster_control complete_from; /* the WAL has every multixact made after this checkpoint */
 
     updaters *copied; /* the copy's multixacts before `copied_end`, or NULL */
     uint32_t copied_end;

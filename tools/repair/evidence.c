@@ -427,7 +427,9 @@ static void *reserve(size_t bytes)
     /* cppcheck-suppress invalidFunctionArg */
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
 
-    return allocated(memory != MAP_FAILED ? memory : NULL);
+    if (memory == MAP_FAILED)
+        return allocated(NULL);
+    return memory;
 }
 
 static bool load_log(evidence *facts)

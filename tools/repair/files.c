@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/report.h"
-#include "store/control.h"
+#include "format/control.h"
 
 #define MODE_BITS 07777u
 #define READ_WRITE_BITS 0666u

@@ -96,7 +96,7 @@ bool findings_show_wal(const cluster_past *past, repair_plan *plan)
                   "%s lacks the checkpoint at " LSN_FORMAT ", without which the server does "
                   "not start; put that segment back",
                   cluster_wal_directory(cluster), LSN_HALVES(cluster->start_checkpoint_lsn));
-        plan->incomplete |= !cluster->shut_down;
+        plan->incomplete = true;
     }
     return past->diverges_at == 0 ||
            report_failure("the WAL before " LSN_FORMAT " is sound, but does not lead on to this "

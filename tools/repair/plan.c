@@ -287,7 +287,7 @@ tool_status plan_end(repair_plan *plan, plan_outcome outcome)
     const tool_status status = outcomes[outcome].status;
     const bool damage_remains = plan_total(plan, ACTION_LEAVE_LOST) > 0;
     const char *remark = damage_remains     ? " Some damage remains."
-                         : plan->incomplete ? " Not every row is known to be right."
+                         : plan->incomplete ? " Not all is well: see the warnings."
                                             : "";
 
     if (plan->json)

@@ -52,7 +52,7 @@ typedef struct repair_plan {
     uint64_t entries[KIND_COUNT][ACTION_COUNT]; /* of every log */
     uint64_t runs[KIND_COUNT][ACTION_COUNT];
     uint64_t file_count;
-    bool incomplete; /* some row may be wrong, though no file stays damaged */
+    bool incomplete; /* a row may be wrong or the server not start, though no log stays damaged */
 
     json_t *files; /* these three are held back to the end of the object */
     json_t *warnings;

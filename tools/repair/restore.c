@@ -258,6 +258,9 @@ static bool wants_page(void *state, const source_page *page, bool sound)
 static bool restore_page(void *state, page_edit *page)
 {
     restore_job *job = state;
+    const bool clears_tail =
+        (evidence_page_marks(&job->facts, page->first) & PAGE_DISCREDITED) != 0 &&
+        job->facts.too_new.distance == 0;
 
     memset(job->copied, STATUS_LOST, sizeof job->copied);
     if (job->facts.copy != NULL && !copy_statuses(job->facts.copy, page->number, job->copied))
@@ -265,6 +268,8 @@ static bool restore_page(void *state, page_edit *page)
     for (uint32_t i = 0; i < PAGE_XIDS; i++) {
         if (page->first + i < job->log->range.oldest && page->before[i] == STATUS_LOST)
             page->after[i] = job->copied[i];
+        if (page->first + i >= job->log->range.next && clears_tail)
+            page->after[i] = SLRU_IN_PROGRESS;
         if (xid_is_live(job->log, page->first + i) && !restore_xid(job, page, i))
             return false;
     }
@@ -410,7 +415,7 @@ static plan_outcome restore_logs(restore_job *job)
         plan_detail(plan, "copy", job->target->call->values[OPTION_FROM]);
     if (!entries_plan(&job->entries) || (has_statuses && !evidence_gather(facts)))
         return OUTCOME_FAILED;
-    if (facts->past != NULL && (has_statuses || job->entries.has_read_wal) &&
+    if (facts->past != NULL && (has_statuses || job->entries.logged.is_read) &&
         !findings_show_wal(facts->past, plan))
         return OUTCOME_REFUSED;
     if (has_statuses && !statuses_rewrite(job->target, &editor))
@@ -430,7 +435,7 @@ static tool_status restore_from(restore_job *job, cluster_past *past, log_copy *
                         : (assigned_end){job->log->range.next, true};
     if (!job->assigned.exact && copy != NULL && copy->twin_end != 0)
         job->assigned = (assigned_end){copy->twin_end, true};
-    job->entries = (entry_repair){.target = target, .past = past, .copy = copy};
+    job->entries = (entry_repair){.target = target, .logged.past = past, .copy = copy};
     job->facts = (evidence){.log = job->log,
                             .past = past,
                             .copy = copy,

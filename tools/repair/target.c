@@ -129,7 +129,12 @@ tool_status target_run(const invocation *call, const char *command, target_need 
             slru_directory_open(&target.directory, target.place.directory, NULL, false, &error),
             &error))
         return TOOL_FAILED;
-    if (succeeded(slru_exclude(&target.presence, &target.directory, &error), &error)) {
+    /* The lock is refused beside a server that cannot be seen, where a mere plan is still of use.
+     */
+    if (target.place.cluster[0] != '\0' && need != NEED_ORIGINAL &&
+        !has_option(call, OPTION_APPLY)) {
+        status = run_alone(&target, need, work);
+    } else if (succeeded(slru_exclude(&target.presence, &target.directory, &error), &error)) {
         status = run_alone(&target, need, work);
         slru_presence_close(&target.presence);
     }

@@ -51,7 +51,7 @@ static bool parse_line(guess_set *guesses, const source *log, char *line)
 bool guesses_load(guess_set *guesses, const source *log)
 {
     const long_text path = path_join(log->place.directory, GUESSES_NAME);
-    bool sound = true;
+
     file_bytes file;
 
     *guesses = (guess_set){0};
@@ -62,9 +62,11 @@ bool guesses_load(guess_set *guesses, const source *log)
     if (loaded < 0)
         return loaded == -ENOENT ||
                report_failure("cannot read %s: %s", path.text, file.problem.text);
+
+    bool sound = file.data[0] == '#';
     for (char *rest = (char *)file.data; sound && rest != NULL;)
         sound = parse_line(guesses, log, strsep(&rest, "\r\n"));
-    sound &= file.bytes > 0 && file.data[0] == '#';
+
     free(file.data);
     if (sound)
         return true;

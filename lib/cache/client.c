@@ -60,9 +60,7 @@ int slru_client_enter(slru_client *client, slru_kind kind, slru_access access)
                          "the thread that opened this client has ended; open another, or open the "
                          "log with SLRU_MOVABLE_CLIENTS");
     if (client->in_hook || (thread_in_hook && access == SLRU_TO_CHANGE))
-        return slru_fail(error, SLRU_EINVAL,
-                         "the WAL hook may only look up, and only through another client than the "
-                         "one that is waiting for it");
+        return slru_client_fail_in_hook(client);
     if (kind != log->config.kind)
         return slru_fail(error, SLRU_EINVAL, "this call is for a %s, and %s is a %s",
                          slru_geometry_of(log->config.format, kind).kind_noun,
@@ -111,6 +109,13 @@ int slru_client_check_lsn(slru_client *client, uint64_t lsn)
                      "a nonzero LSN needs wal_flush in this process's configuration");
 }
 
+int slru_client_fail_in_hook(slru_client *client)
+{
+    return slru_fail(&client->error, SLRU_EINVAL,
+                     "the WAL hook may only look up, and only through another client than the one "
+                     "that is waiting for it");
+}
+
 int slru_client_fail_busy(slru_client *client, const char *awaited)
 {
     return slru_fail(&client->error, SLRU_EBUSY,
@@ -120,8 +125,8 @@ int slru_client_fail_busy(slru_client *client, const char *awaited)
 
 /*
  * A change from inside the WAL hook could need a buffer, and wait for the very page write that
- * called the hook. So the thread notes where it is, and slru_client_enter refuses such a change.
- * One that takes a fast path goes unnoticed, but it needs no buffer.
+ * called the hook. So the thread notes where it is, and such a change is refused.
+ * One that finds its page cached may go unnoticed.
  */
 int slru_client_call_wal_hook(slru_client *client, uint64_t lsn)
 {

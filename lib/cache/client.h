@@ -162,6 +162,7 @@ int slru_log_fail_stale(const slru_log *log, slru_error *error);
 /* Calls the WAL hook. While it runs, this thread must not change any log, nor use this client. */
 int slru_client_call_wal_hook(slru_client *client, uint64_t lsn);
 bool slru_thread_is_in_hook(void);
+int slru_client_fail_in_hook(slru_client *client);
 
 /* Sends every call of the client to the slow path. */
 void slru_client_shut_fast_paths(slru_client *client);

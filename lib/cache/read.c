@@ -266,6 +266,8 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
     slru_deadline deadline = {.timeout_ms = client->log->config.timeout_ms};
     load_attempt attempt;
 
+    if (slru_thread_is_in_hook())
+        return slru_client_fail_in_hook(client);
     attempt.result = 0;
     for (uint32_t round = 0;; round++) {
         int result = slru_bank_lock(client, bank);

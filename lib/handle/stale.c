@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,18 +18,11 @@ enum {
     EXCLUDE_TIMEOUT_MS = 2000
 };
 
-typedef struct orphan_search {
-    const char *prefix; /* of the names */
-    bool remove_them;
-    slru_region_visitor *visit; /* or NULL */
-    void *state;
-} orphan_search;
-
 static int check_readers_stale(const slru_presence *presence, slru_role role, uint64_t own_id,
                                slru_error *error);
 static int check_children_will_notice(const slru_presence *presence, slru_error *error);
-static int search_objects(orphan_search *search, slru_error *error);
-static void visit_object_name(void *state, const char *name);
+static int visit_matches(const char *pattern, bool remove_them, slru_region_visitor *visit,
+                         void *state, slru_error *error);
 static bool examine_object(slru_region_report *report, const char *path, bool remove_it);
 static void judge_object(slru_region_report *report, int descriptor, const struct stat *status,
                          bool remove_it);
@@ -157,7 +150,8 @@ int slru_exclude(slru_presence *presence, const slru_directory *directory, slru_
 
 int slru_orphans_visit(bool remove_them, slru_region_visitor *visit, void *state, slru_error *error)
 {
-    return search_objects(&(orphan_search){SLRU_SHARED_PREFIX, remove_them, visit, state}, error);
+    return visit_matches(SLRU_SHARED_FOLDER "/" SLRU_SHARED_PREFIX "[0-9]*", remove_them, visit,
+                         state, error);
 }
 
 void slru_orphan_remove(const slru_directory *directory)
@@ -172,37 +166,31 @@ void slru_orphan_remove(const slru_directory *directory)
 void slru_orphans_remove_set_aside(const slru_directory *directory)
 {
     char path[SLRU_SHARED_PATH_BYTES];
-    char prefix[SLRU_SHARED_PATH_BYTES + 1];
+    char pattern[SLRU_SHARED_PATH_BYTES + 2];
 
-    if (!slru_shared_path(directory, path))
-        return;
-    (void)snprintf(prefix, sizeof prefix, "%s-", path + strlen(SLRU_SHARED_FOLDER "/"));
-    (void)search_objects(&(orphan_search){.prefix = prefix, .remove_them = true}, NULL);
+    if (slru_shared_path(directory, path) && snprintf(pattern, sizeof pattern, "%s-*", path) > 0)
+        (void)visit_matches(pattern, true, NULL, NULL, NULL);
 }
 
-static int search_objects(orphan_search *search, slru_error *error)
+/* `visit` may be NULL. */
+static int visit_matches(const char *pattern, bool remove_them, slru_region_visitor *visit,
+                         void *state, slru_error *error)
 {
-    slru_directory folder;
-    int result = slru_directory_open(&folder, SLRU_SHARED_FOLDER, NULL, false, error);
+    glob_t found;
+    const int failure = glob(pattern, GLOB_ERR, NULL, &found);
 
-    if (result < 0)
-        return result == SLRU_ENOTFOUND ? 0 : result;
-    result = slru_directory_list(&folder, visit_object_name, search, error);
-    slru_directory_close(&folder);
-    return result;
-}
+    if (failure == GLOB_NOMATCH || (failure == GLOB_ABORTED && errno == ENOENT))
+        return 0;
+    if (failure != 0)
+        return slru_fail_errno(error, SLRU_EIO, errno, "cannot list " SLRU_SHARED_FOLDER);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        slru_region_report report;
 
-static void visit_object_name(void *state, const char *name)
-{
-    const orphan_search *search = state;
-    char path[SLRU_SHARED_PATH_BYTES];
-    slru_region_report report;
-
-    if (strncmp(name, search->prefix, strlen(search->prefix)) == 0 &&
-        strspn(name + strlen(SLRU_SHARED_PREFIX), "0123456789") > 0 &&
-        (size_t)snprintf(path, sizeof path, SLRU_SHARED_FOLDER "/%s", name) < sizeof path &&
-        examine_object(&report, path, search->remove_them) && search->visit != NULL)
-        search->visit(search->state, &report);
+        if (examine_object(&report, found.gl_pathv[i], remove_them) && visit != NULL)
+            visit(state, &report);
+    }
+    globfree(&found);
+    return 0;
 }
 
 /* Returns false if the path does not lead to a file. */

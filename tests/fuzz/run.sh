@@ -8,7 +8,8 @@ source_directory=$(cd "$1" && pwd)
 seconds=$2
 targets=(control sector names xid cluster heap timeline twophase wal
     archive limits list message)
-parsers=(lib/store/{control,sector,geometry,listing,receipts}.c lib/os/{clock,directory,error,io_posix}.c
+parsers=(lib/format/{control,geometry,receipt,sector}.c lib/store/{control,listing}.c
+    lib/os/{clock,directory,error,host,io_posix}.c
     tools/dump/{message,server_log}.c tools/cli/{decoration,lines,xid_list}.c
     tools/cli/{progress,report,text,xid}.c tools/source/{packed,path,tar,tree}.c
     tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal}.c)
@@ -21,7 +22,9 @@ compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument
 mkdir -p fuzz
 cd fuzz
 rm -f ./*.o
-"${compile[@]}" -c "${parsers[@]/#/$source_directory/}" "${libraries[@]}"
+for parser in "${parsers[@]}"; do
+    "${compile[@]}" -c -o "${parser//\//-}.o" "$source_directory/$parser" "${libraries[@]}"
+done
 
 for target in "${targets[@]}"; do
     "${compile[@]}" -o "$target" "$source_directory/tests/fuzz/$target.c" ./*.o "${libraries[@]}"

@@ -251,6 +251,11 @@ sql 'SELECT count(*) FROM shop.orders' 'CREATE TABLE big AS SELECT generate_seri
     'DROP TABLE shop.stock' >/dev/null
 postgres_stop immediate
 verdict 'a crash with commits that only the WAL has' yes
+printf '%s\n' 1 /var/lib/postgresql/data 1700000000 5432 /run/postgresql '*' '  5432001  0' ready \
+    >"$postgres_data/postmaster.pid"
+run 0 slru-dump verify "$postgres_data" --json
+json '"in a stopped container it is " + .state' 'in a stopped container it is crashed'
+notes 'in another container'
 mv "$postgres_data/$orders" away
 verdict 'the same without a table' no postgres.shop.orders
 mv away "$postgres_data/$orders"

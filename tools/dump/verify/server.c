@@ -121,6 +121,10 @@ static void check_top(findings *report, const char *data_directory, const cluste
                                        .name = "PG_VERSION",
                                        .advice = "Each database has a copy of it:\n"
                                                  "    cp -p DATA/base/1/PG_VERSION DATA"});
+    if (report->first != NULL && report->first->log.state != SOURCE_LIVE &&
+        path_type(path_join(data_directory, "postmaster.pid").text) != 0)
+        report_note("postmaster.pid is there, but its server does not show from here; make sure "
+                    "that none runs on this directory in another container or on another host");
     if (control->has_stale_label)
         findings_add(report, (finding){.cause = PROBLEM_STALE_LABEL, .name = "backup_label"});
     if (!is_servers_own(data_directory, &owner) || stat(data_directory, &top) != 0) {

@@ -28,6 +28,23 @@ for tool in demo bench; do
         prints_nothing includes "tools/$tool" "$(any_of "${layers[@]}" lib)"
 done
 
+# The other tools may also use format/, and os/base.h, which that stands on and which has only inline
+# helpers. These few reach further, to lock a log, to read its journal or to rewrite its files.
+insiders='cluster/server|source/(directory|native)|repair/(control|convert|files|orphans|target)'
+outsiders_reaching_in() {
+    local folder
+    for folder in cli cluster dump repair source; do
+        includes "tools/$folder" "$(any_of "${layers[@]}" lib)"
+    done | grep -Ev "/tools/($insiders)\.[ch]:|\"format/|\"os/base\.h\""
+    [ $? -le 1 ]
+}
+check "the tools stand on the public headers and format/" prints_nothing outsiders_reaching_in
+
+# A header of theirs would hand the library's own on to all who include it.
+check "the tools' shared headers include nothing more" \
+    diff /dev/null <(includes tools "$(any_of "${layers[@]}")" |
+        grep -E '/tools/(cli|cluster|dump|source)/[a-z_/]*\.h:' | grep -Ev '"format/|"os/base\.h"')
+
 # Each line of "symbols" is LAYER/FILE, the type that nm gives, and a name. The objects are those of
 # the build with pause points, which is the same however the library was configured.
 for source in "$top_srcdir"/lib/*/*.c; do

@@ -18,8 +18,7 @@ enum {
     BUFFERS_PER_BANK = 8,
     AUTOMATIC_PINS_MAX = 16,
     SUMMARY_BYTES_PER_BUFFER = 8 << 10,
-    SUMMARY_BYTES_PER_AUTOMATIC_BUFFER = 45 << 8, /* keeps the region within 768 KiB */
-    SUMMARY_BYTES_PER_FEWEST_BUFFER = 5 << 10,    /* ... and the smallest within 192 KiB */
+    SUMMARY_BYTES_PER_AUTOMATIC_BUFFER = 23 << 9, /* keeps the region within 768 KiB */
     SHARED_BYTES_PER_SUMMARY_BYTE = 1024,         /* in a large pool */
     MAX_CLIENTS_DEFAULT = 128,
     TIMEOUT_DEFAULT_MS = 10000,
@@ -142,10 +141,9 @@ static int plan_pins(const slru_config *config, slru_layout *layout, slru_error 
 
 static uint64_t default_summary_bytes(const slru_config *config, const slru_layout *layout)
 {
-    const uint64_t usual =
-        config->buffers != 0 ? SUMMARY_BYTES_PER_BUFFER : SUMMARY_BYTES_PER_AUTOMATIC_BUFFER;
-    const uint64_t each =
-        layout->buffers == SLRU_BUFFERS_MIN ? SUMMARY_BYTES_PER_FEWEST_BUFFER : usual;
+    /* The smallest region stays within 192 KiB. */
+    const bool is_modest = config->buffers != 0 || layout->buffers == SLRU_BUFFERS_MIN;
+    const uint64_t each = is_modest ? SUMMARY_BYTES_PER_BUFFER : SUMMARY_BYTES_PER_AUTOMATIC_BUFFER;
     const uint64_t pool = config->shared_buffers > LARGE_POOL_BYTES ? config->shared_buffers : 0;
 
     return slru_max(layout->buffers * each,

@@ -330,12 +330,12 @@ static uint64_t next_size(uint64_t size, uint64_t unit)
 }
 
 /* A search for the smallest layout that misses at most `goal`. */
-typedef struct search {
+typedef struct size_search {
     double goal;
     slru_layout best;
-} search;
+} size_search;
 
-static void try_summaries(const model *self, uint32_t buffers, uint32_t pins, search *found)
+static void try_summaries(const model *self, uint32_t buffers, uint32_t pins, size_search *found)
 {
     const uint64_t ample = 2 * (uint64_t)self->summary_bytes + SUMMARY_STEP_BYTES;
 
@@ -362,7 +362,7 @@ static slru_layout smallest_good_layout(const model *self)
     const slru_layout largest = {.buffers = SLRU_BUFFERS_MAX,
                                  .summary_bytes =
                                      self->log->kind->encode != NULL ? SLRU_SUMMARY_BYTES_MAX : 0};
-    search found = {.goal = predict(self, &largest) + GOOD_ENOUGH, .best.bytes = UINT64_MAX};
+    size_search found = {.goal = predict(self, &largest) + GOOD_ENOUGH, .best.bytes = UINT64_MAX};
 
     for (uint32_t buffers = (uint32_t)slru_max(SLRU_BUFFERS_MIN, slru_min(pins, BUSY_BUFFERS_MAX));
          buffers <= SLRU_BUFFERS_MAX; buffers = (uint32_t)next_size(buffers, 1))

@@ -60,7 +60,7 @@ START_TEST(defaults_follow_the_buffers)
         expect_at_most(layout.banks, (sizes[i] + 7) / 8);
         expect_equal(layout.pinned_pages, sizes[i] < 64 ? sizes[i] / 4 : 16);
         expect_equal(layout.max_clients, 128);
-        expect_equal(layout.summary_bytes, (i == 0 ? 5 : 8) * KIB * sizes[i]);
+        expect_equal(layout.summary_bytes, 8 * KIB * sizes[i]);
         expect_at_least(layout.bytes, layout.summary_bytes + (uint64_t)sizes[i] * SLRU_PAGE_BYTES);
     }
 }

@@ -238,9 +238,9 @@ END_TEST
 
 START_TEST(the_default_summary_follows_shared_buffers)
 {
-    static const uint64_t rows[][3] = {{16 * MIB, 20 * KIB, 192 * KIB},
-                                       {128 * MIB, 360 * KIB, 768 * KIB},
-                                       {256 * MIB, 360 * KIB, 768 * KIB},
+    static const uint64_t rows[][3] = {{16 * MIB, 32 * KIB, 192 * KIB},
+                                       {128 * MIB, 368 * KIB, 768 * KIB},
+                                       {256 * MIB, 368 * KIB, 768 * KIB},
                                        {8192 * MIB, 8 * MIB, 9 * MIB},
                                        {UINT64_MAX, 16 * MIB, 17 * MIB}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

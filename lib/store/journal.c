@@ -20,9 +20,9 @@
  * synced.
  *   7. Free.       The frames may be used again. The file is not touched.
  *
- * So an image counts if it is whole and newer than its page's receipt. Whoever reads the page lays
- * the newest such image over the sectors that are invalid or older. Recovery is nothing but a drain
- * of the frames that it finds in the file.
+ * So an image counts if it is whole and no older than its page's receipt. Whoever reads the page
+ * lays the newest such image over the sectors that are invalid or older. Recovery is nothing but a
+ * drain of the frames that it finds in the file.
  *
  * For example, page 7 is checkpointed at generation 40, which is its receipt. An eviction writes
  * generation 41, and syncs the journal. Another writes 42, without a sync, and the power fails: the
@@ -87,8 +87,6 @@ static void list_pages(const slru_store *store, drain_plan *plan);
 static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_error *error);
 static int write_again(slru_store *store, drained_page *item, slru_error *error);
 static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_error *error);
-static bool is_untouched(const slru_store *store, const slru_stored_page *stored,
-                         uint64_t generation);
 static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error);
 static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error);
 static void free_frames(slru_journal *journal, const drain_plan *plan);
@@ -454,12 +452,24 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
 
     if (result < 0)
         return result;
-    if (slru_receipt_generation(stored.receipt) >= item->receipt) {
-        item->receipt = stored.receipt; /* an image that was drained before a crash */
+
+    const uint64_t receipt = slru_receipt_generation(stored.receipt);
+    const uint32_t lacking =
+        slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes, item->receipt);
+
+    /* An image that was drained before a crash is needed only if its page has been damaged. */
+    if (receipt > item->receipt || (receipt == item->receipt && lacking == 0)) {
+        item->receipt = stored.receipt;
         return 0;
     }
 
-    const bool untouched = is_untouched(store, &stored, item->receipt);
+    /*
+     * If the segment has a whole older version, the image's process may have died before the image
+     * was synced, or after a sync of it had failed. The segment then has the only durable copy.
+     */
+    const bool is_untouched =
+        lacking == SLRU_ALL_SECTORS &&
+        slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes, 0) == 0;
 
     result =
         slru_journal_mend(&ledger->journal, &store->directory, &ledger->identity, &stored, error);
@@ -471,12 +481,13 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
                            store->directory.label, SLRU_JOURNAL_NAME);
         slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
     }
-    if (result == 0 && untouched && ledger->journal.safety[item->frame] != SLRU_FRAME_DURABLE) {
-        result = write_frame(&ledger->journal, &store->directory, item->frame, stored.image, error);
-        if (result == 0) {
-            ledger->journal.safety[item->frame] = SLRU_FRAME_UNSYNCED;
+    if (result == 0 && ledger->journal.safety[item->frame] != SLRU_FRAME_DURABLE &&
+        (is_untouched || receipt == item->receipt)) {
+        if (is_untouched)
+            result =
+                write_frame(&ledger->journal, &store->directory, item->frame, stored.image, error);
+        if (result == 0)
             result = sync_journal(store, SLRU_OUT_OF_TURN, error);
-        }
     }
     if (result == 0)
         result = slru_segment_open_to_write(store, &file, item->page, error);
@@ -495,22 +506,6 @@ static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_er
     (void)slru_file_finish(&file, 0, NULL);
     stored->bytes = got < 0 ? 0 : (size_t)got;
     return got < 0 ? (int)got : slru_receipt_of(store, stored->page, &stored->receipt, error);
-}
-
-/*
- * Whether the segment has a whole older version of the page, and no sector of this image. The
- * image's process may then have died before the image was synced, or after a sync of it had failed.
- * The segment would have the only durable copy, so the caller must sync the image before it
- * overwrites that.
- */
-static bool is_untouched(const slru_store *store, const slru_stored_page *stored,
-                         uint64_t generation)
-{
-    const slru_identity *identity = &store->ledger->identity;
-
-    return slru_image_lacks(identity, stored->page, stored->image, stored->bytes, 0) == 0 &&
-           slru_image_lacks(identity, stored->page, stored->image, stored->bytes, generation) ==
-               SLRU_ALL_SECTORS;
 }
 
 static bool starts_group(const drain_plan *plan, uint32_t index, uint64_t group_pages)
@@ -549,7 +544,7 @@ static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error 
     const drained_page *pages = plan->pages;
     int result = 0;
 
-    /* From its receipt on, an image no longer counts, even if we then fail to free its frame. */
+    /* An image stops counting when a receipt passes it, even if we then fail to free its frame. */
     for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
         if (busy_frame(journal, plan, atomic_load(&journal->pages[frame])) == SLRU_NO_FRAME)
             journal->safety[frame] = SLRU_FRAME_UNSAFE;
@@ -760,8 +755,8 @@ int slru_journal_close(slru_store *store, slru_error *error)
 /* ---- Mending a page ----------------------------------------------------------------------- */
 
 /*
- * An image that is no newer than the receipt was drained, and later versions of its page may have
- * come and gone since. Mending with it would turn damage into statuses that are silently outdated.
+ * An image that is older than the receipt was drained, and later versions of its page have come
+ * and gone since. Mending with it would turn damage into statuses that are silently outdated.
  *
  * An entry of a plain page may cross sectors, so there a mixture of writes is replaced whole.
  */
@@ -772,7 +767,7 @@ int slru_journal_mend(const slru_journal *journal, const slru_directory *directo
     uint64_t generation;
     const uint32_t frame = slru_journal_find(journal, stored->page, &generation);
 
-    if (generation <= slru_receipt_generation(stored->receipt))
+    if (frame == SLRU_NO_FRAME || generation < slru_receipt_generation(stored->receipt))
         return 0;
     stored->receipt = generation;
 

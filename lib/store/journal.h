@@ -80,8 +80,8 @@ typedef struct slru_stored_page {
 
 /*
  * Makes `stored` what it would be if its last write had been completed. If the journal has an image
- * that is newer than the receipt, its generation becomes the receipt, and its sectors replace those
- * that are absent, invalid or older. Fails with SLRU_EIO.
+ * that is no older than the receipt, its generation becomes the receipt, and its sectors replace
+ * those that are absent, invalid or older. Fails with SLRU_EIO.
  */
 int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
                       const slru_identity *identity, slru_stored_page *stored, slru_error *error);

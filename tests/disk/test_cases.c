@@ -344,7 +344,7 @@ static void halt_after_receipt(void *observer)
 }
 
 /*
- * An opening rewrites a page that no checkpoint has vouched for, and dies. If the next one counted
+ * An opening rewrites a page that no checkpoint has covered, and dies. If the next one counted
  * from the same generation, its own writes of the page could be older than the receipt that was
  * left, and read as outdated. Many quick openings first put the generations ahead of the clock.
  */

@@ -286,7 +286,7 @@ START_TEST(any_damage_to_the_control_file_stops_the_opening)
 }
 END_TEST
 
-START_TEST(the_control_file_of_another_log_vouches_for_nothing)
+START_TEST(the_control_file_of_another_log_validates_nothing)
 {
     specimen victim = specimen_create();
     const specimen twin = specimen_create();
@@ -355,7 +355,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, damage_under_an_open_log_is_never_a_wrong_status, 2);
     add_test(suite, every_bit_of_a_page_is_covered);
     add_test(suite, any_damage_to_the_control_file_stops_the_opening);
-    add_test(suite, the_control_file_of_another_log_vouches_for_nothing);
+    add_test(suite, the_control_file_of_another_log_validates_nothing);
     add_test(suite, a_damaged_plain_page_is_neither_read_nor_written);
     add_test(suite, a_damaged_parent_is_not_taken_for_none);
 }

@@ -322,8 +322,7 @@ START_TEST(an_older_control_file_makes_no_page_unwritten)
 
     open_on(&self, self.disk, SLRU_RECOVER);
     expect_equal(get(&self, VICTIM_PAGE, 0, 0), SLRU_ECORRUPT);
-    expect_equal(count_errors(&self, PAGES - 2, PAGES - 1, 2), 0);
-    expect_equal(get(&self, PAGES - 1, 0, 1), SLRU_ECORRUPT);
+    expect_equal(count_errors(&self, PAGES - 2, PAGES, 2), 0);
     crash(&self);
 }
 END_TEST
@@ -336,7 +335,7 @@ START_TEST(the_checkpoint_number_shows_a_directory_that_was_rolled_back)
     /* The first adds pages, the second changes old ones, and the third fills the journal. */
     for (uint32_t round = 0; round < ROUNDS; round++) {
         for (uint64_t page = 0; round == 0 && page < 9; page++)
-            expect_equal(set(&self, page, 0, 0), SLRU_OK); /* evictions leave the snapshot a tail */
+            expect_equal(set(&self, page, 0, 0), SLRU_OK); /* evictions write some new pages */
         sim_disk *before = snapshot(&self, &fate_keep_all);
         must_run_round(&self, 0, round == 1 ? 2 : PAGES, round);
         expect_at_least(stats_of(self.open.log).checkpoint_number, number + 1);
@@ -358,9 +357,9 @@ START_TEST(the_checkpoint_number_shows_a_directory_that_was_rolled_back)
 }
 END_TEST
 
-/* Damage to a page whose retired image is still in the file must not bring that old version back.
+/* Damage to a page whose drained image is still in the file must not bring that old version back.
  */
-START_TEST(a_retired_image_mends_nothing)
+START_TEST(a_drained_image_mends_nothing)
 {
     subject self = create(SLRU_KIND_CLOG);
     must_run_round(&self, 0, PAGES, 0);
@@ -387,5 +386,5 @@ void add_tests(Suite *suite)
     add_loop_test(suite, an_older_control_file_of_an_open_log_loses_nothing, 2 * KINDS);
     add_loop_test(suite, an_older_control_file_makes_no_page_unwritten, 2);
     add_test(suite, the_checkpoint_number_shows_a_directory_that_was_rolled_back);
-    add_test(suite, a_retired_image_mends_nothing);
+    add_test(suite, a_drained_image_mends_nothing);
 }

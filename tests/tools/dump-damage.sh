@@ -72,7 +72,7 @@ done
 # ---- A crash
 
 engine_start crashed
-engine_do 'fill 3 100000' checkpoint 'fill 100001 600000'
+engine_do 'fill 3 99000' checkpoint 'fill 99001 100000' checkpoint 'fill 100001 600000'
 engine_stop crash
 erase "$(segment crashed 0)" $((5 * 8704 + 512)) 512
 run 0 slru-dump verify crashed
@@ -84,7 +84,7 @@ notes 'no verdict until the WAL is replayed'
 run 0 slru-dump info crashed
 shows 'state crashed'
 erase "$(segment crashed 0)" $((3 * 8704)) 512
-run 0 slru-dump verify crashed # the newest page of a checkpoint is in the journal too
+run 0 slru-dump verify crashed # the second checkpoint overwrote that page, through the journal
 run 0 slru-dump status crashed 98307
 says 'a torn page is read from the journal' '98307 aborted'
 erase "$(segment crashed 0)" $((2 * 8704)) 512

@@ -34,6 +34,21 @@ run 0 "$repair" undo log --apply
 check "undo makes it outdated again" equal "$(findings log)" outdated
 
 fresh native
+rm log/*.receipts
+run 1 "$dump" verify log
+check "lost receipts are a finding" equal "$(findings log)" lost-receipts
+check "which names their file" contains "$stdout" 0000000000000000.receipts
+engine_start log
+engine_stop
+run 0 "$dump" verify log
+cp "early/$middle" log/
+check "the rebuilt ones expose an old segment" equal "$(findings log)" outdated
+
+fresh native
+cp "early/$middle" early/*.receipts log/
+check "and so does the journal, if they are as old" equal "$(findings log)" outdated
+
+fresh native
 cp early/control log/
 check "an old control file is a finding" equal "$(findings log)" control-file
 run 2 "$repair" rebuild-control log --clean --next-xid 2000000 --apply

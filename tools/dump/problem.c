@@ -14,6 +14,8 @@ static const struct {
     [PROBLEM_SHORT] = {"short-file", "the file is too short", false},
     [PROBLEM_CHECKSUM] = {"checksum", "the checksum is wrong", false},
     [PROBLEM_OUTDATED] = {"outdated", "the data is outdated: an old copy, or a lost write", false},
+    [PROBLEM_LOST_RECEIPTS] = {"lost-receipts",
+                               "receipts are lost, so an old copy of a page would pass", true},
     [PROBLEM_UNREADABLE] = {"unreadable", "the file cannot be read", false},
     [PROBLEM_OVERSIZED] = {"oversized-file", "the file is oversized, longer than 32 pages", true},
     [PROBLEM_ZERO_PAGE] = {"zero-page", "the page is all zeroes", true},
@@ -184,6 +186,10 @@ const char *problem_advice(problem cause, const source *log)
         return "VACUUM may have removed the oldest files since the last checkpoint, which only "
                "the\n"
                "WAL would show. Let a copy recover and make a checkpoint, and verify that.";
+    case PROBLEM_LOST_RECEIPTS:
+        return "Make sure that no segment has been replaced by an older copy. The next opening "
+               "for\n"
+               "writing then rebuilds the receipts from the pages.";
     case PROBLEM_UNREADABLE:
         return "Check the files' permissions, and the kernel's log for errors of the device.";
     case PROBLEM_OVERSIZED:

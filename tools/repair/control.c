@@ -83,8 +83,9 @@ static bool check_range(const source *log, const slru_control *control)
 static bool check_clean_end(const source *log, const slru_control *control)
 {
     slru_journal *images = allocated(calloc(1, sizeof *images));
-    slru_extent tail;
-    const int result = slru_extent_find(source_directory(log), control, false, &tail, images, NULL);
+    slru_extent extent;
+    const int result =
+        slru_extent_find(source_directory(log), control, false, &extent, images, NULL);
 
     free(images);
     return result != SLRU_ECORRUPT ||

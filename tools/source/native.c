@@ -123,7 +123,7 @@ bool native_detect(source *log, bool *is_native)
 
 /* ---- Opening it --------------------------------------------------------------------------- */
 
-/* Without a control file, every image that the receipts do not show to be retired may be needed. */
+/* Without a control file, every image that the receipts do not show to be drained may be needed. */
 static void examine_without_control(source *log)
 {
     const slru_identity *identity = &log->control.identity;
@@ -153,6 +153,8 @@ static void examine(source *log)
         log->written_end = result == 0 ? extent.end_page : UINT64_MAX;
         log->control.checkpoint =
             slru_max(log->control.checkpoint, log->native->journal.checkpoint);
+        log->keeps_receipts = log->control.version > 1 && !source_is_lone(log) &&
+                              (extent.found_journal || log->listing.has_receipts);
         if (result == 0)
             log->control.durable_end = extent.durable_end;
         if (result != SLRU_ECORRUPT)

@@ -129,6 +129,7 @@ typedef struct source {
     /* Native format. Without a control file, `control` has what the other files tell. */
     slru_control control;
     bool has_control;
+    bool keeps_receipts;  /* it has some, or a journal; a converted log has yet to get either */
     uint64_t written_end; /* past its last written page; UINT64_MAX if that cannot be read */
     struct source_native *native; /* native.c's */
     slru_error control_error;     /* its code is 0 unless a whole log's control file is lost */

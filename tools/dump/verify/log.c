@@ -6,6 +6,7 @@
 #include "cluster/multixact.h"
 #include "dump/multixact.h"
 #include "dump/tally.h"
+#include "format/receipt.h"
 #include "source/guesses.h"
 
 /* ---- Blocks that were zeroed or overwritten ----------------------------------------------- */
@@ -222,18 +223,34 @@ static void check_entries(findings *report, reader *input, const source_piece *p
     }
 }
 
+/* Reports each file of receipts once. */
+static void check_receipt(findings *report, const source *log, const source_page *page,
+                          char reported[SLRU_NAME_BYTES])
+{
+    char name[SLRU_NAME_BYTES];
+
+    if (!log->keeps_receipts || page->receipt != SLRU_NO_RECEIPT ||
+        page->number >= log->durable_end)
+        return;
+    slru_receipts_name(page->number, name);
+    if (strcmp(name, reported) != 0) {
+        findings_add(report, (finding){.cause = PROBLEM_LOST_RECEIPTS, .log = log, .name = name});
+        (void)findings_have(report, PROBLEM_LOST_RECEIPTS); /* prints it, while `name` lasts */
+        memcpy(reported, name, sizeof name);
+    }
+}
+
 static void check_pages(findings *report, reader *input)
 {
     source *log = &input->log;
-    slru_range range = {log->range.oldest, checked_end(input)};
+    const slru_range range = {log->range.oldest, checked_end(input)};
+    char reported[SLRU_NAME_BYTES] = "";
 
-    /* The library needs the whole of the oldest page to verify, not just its live part. */
-    if (source_is_native(log) && range.oldest < range.next)
-        range.oldest = slru_max(source_first_entry(log, source_page_of(log, range.oldest)),
-                                log->geometry.first_entry);
     for (walk path = walk_begin(log, range, "verifying"); walk_next(&path);) {
         const source_piece *piece = &path.piece;
 
+        if (piece->fault == FAULT_NONE)
+            check_receipt(report, log, piece->page, reported);
         if (piece->fault != FAULT_NONE)
             add_fault(report, log, piece);
         else if ((log->kind != KIND_XACT || !report->knows_rows) &&

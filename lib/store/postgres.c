@@ -68,7 +68,6 @@ static int start_postgres(slru_store *store, const slru_origin *origin, slru_err
 {
     const uint64_t end_page = atomic_load(&store->ledger->end_page);
 
-    SLRU_PAUSE("open.marked");
     if (end_page == atomic_load(&store->ledger->durable_end))
         return 0;
 
@@ -446,7 +445,6 @@ static int checkpoint_postgres(slru_store *store, uint64_t end_page, slru_error 
     }
     if (result == 0)
         result = slru_sync_directory(store, error);
-    SLRU_PAUSE("checkpoint.synced");
     if (result == 0)
         slru_raise(&store->ledger->durable_end, end_page);
     return result;

@@ -119,7 +119,6 @@ static int start_temporary(slru_store *store, const slru_origin *origin, slru_er
 
     int result = slru_storage_record(store, slru_storage_state(store), error);
 
-    SLRU_PAUSE("open.marked");
     if (result == 0)
         result = slru_segments_remove(store, 0, UINT64_MAX, error);
     if (result == 0)

@@ -58,7 +58,10 @@ typedef struct observer {
     bool dies_in_sync;
     bool has_new_image; /* since the death */
     bool is_synced;
-    uint32_t overwrites;
+    uint32_t overwrites; /* of UNCACHED_PAGE */
+    uint32_t segment_syncs;
+    uint32_t receipt_syncs;
+    bool fails_control;
 } observer;
 
 static int observe_order(void *context, const spy_call *call)
@@ -82,6 +85,35 @@ static int observe_order(void *context, const spy_call *call)
     return 0;
 }
 
+static int observe_syncs(void *context, const spy_call *call)
+{
+    observer *seen = context;
+
+    if (call->operation != SPY_SYNC)
+        return 0;
+    seen->segment_syncs += strcmp(call->name, SEGMENT_0) == 0;
+    seen->receipt_syncs += strstr(call->name, ".receipts") != NULL;
+    return seen->fails_control && strstr(call->name, "control") != NULL ? -EIO : 0;
+}
+
+/* A marked log whose calls go through a spy, which has an observer but does not yet intercept. */
+static test_log open_observed(slru_config *config, io_spy **spy)
+{
+    *spy = shared_memory(sizeof **spy);
+    spy_init(*spy);
+    (*spy)->context = shared_memory(sizeof(observer));
+    config->io = &(*spy)->io;
+    return marked_open(config);
+}
+
+/* Changes other old pages, until UNCACHED_PAGE has had to leave the cache. */
+static void evict_uncached_page(test_log opened, uint64_t first_xid)
+{
+    for (uint64_t i = 0; i < 24; i++)
+        must_commit(opened.client, (2 + i % 6) * PAGE_XIDS + first_xid + i);
+    expect(!is_cached(opened.log, UNCACHED_PAGE));
+}
+
 static void checkpoint_in_child(void *log)
 {
     must_checkpoint(open_client(log));
@@ -91,23 +123,41 @@ static void checkpoint_in_child(void *log)
 START_TEST(an_image_whose_sync_lost_its_process_is_written_again)
 {
     slru_config config = small_config(SLRU_FORMAT_NATIVE);
-    observer *seen = shared_memory(sizeof *seen);
-    io_spy spy;
-
-    spy_init(&spy);
-    config.io = &spy.io;
-
-    const test_log opened = marked_open(&config);
+    io_spy *spy;
+    const test_log opened = open_observed(&config, &spy);
+    observer *seen = spy->context;
 
     commit_uncached(opened.client);
-    spy.intercept = observe_order;
-    spy.context = seen;
+    spy->intercept = observe_order;
     seen->dies_in_sync = true;
     child_expect_signal(child_start(checkpoint_in_child, opened.log), SIGKILL);
 
-    for (uint64_t i = 0; i < 100; i++)
-        must_commit(opened.client, (2 + i % 6) * PAGE_XIDS + 20000 + i);
+    evict_uncached_page(opened, 20000);
     expect_equal(seen->overwrites, 1);
+    slru_client_close(opened.client);
+    slru_abandon(opened.log);
+}
+END_TEST
+
+/* The page's durable image is older than the receipt that the dead drain has written. */
+START_TEST(an_image_that_a_receipt_has_passed_protects_nothing)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    io_spy *spy;
+    const test_log opened = open_observed(&config, &spy);
+
+    commit_uncached(opened.client);
+
+    victim *checkpointer = victim_halted_at("checkpoint.written", opened.log, take_checkpoint);
+
+    must_commit(opened.client, spare_xid(UNCACHED_PAGE) + 1);
+    evict_uncached_page(opened, 20000);
+    victim_run_to(checkpointer, "drain.receipted");
+    victim_kill(checkpointer);
+    spy->intercept = observe_order;
+    must_commit(opened.client, spare_xid(UNCACHED_PAGE) + 2);
+    evict_uncached_page(opened, 21000);
+    expect_at_least(((const observer *)spy->context)->overwrites, 1);
     slru_client_close(opened.client);
     slru_abandon(opened.log);
 }
@@ -177,9 +227,56 @@ START_TEST(a_reader_that_a_drain_overtakes_reads_again)
     slru_client *reader = open_client(opened.log);
 
     race = (racer){.reads_until_drain = 1 + (uint32_t)_i, .drainer = opened.client};
+    must_commit(reader, 11);
     expect_status(reader, 10, SLRU_COMMITTED);
     expect_equal(race.reads_until_drain, 0);
     slru_client_close(reader);
+    slru_client_close(opened.client);
+    slru_abandon(opened.log);
+}
+END_TEST
+
+/* The checkpoint leaves the segment's sync to its drain, which came before those pages. */
+START_TEST(new_pages_that_are_written_behind_a_drain_get_their_sync)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    io_spy *spy;
+    const test_log opened = open_observed(&config, &spy);
+
+    commit_uncached(opened.client);
+
+    victim *checkpointer = victim_halted_at("drain.receipted", opened.log, take_checkpoint);
+
+    must_extend(opened.client, 2 * SEGMENT_XIDS);
+    victim_finish(checkpointer);
+    spy->intercept = observe_syncs;
+    must_checkpoint(opened.client);
+    expect_equal(((const observer *)spy->context)->segment_syncs, 1);
+    test_log_close(opened);
+}
+END_TEST
+
+static void fill_journal_from_page_0(slru_client *client)
+{
+    fill_journal(client, 0);
+}
+
+/* The other sync could have been of the same segment, and been told of the drain's lost write. */
+START_TEST(a_drain_starts_over_after_a_sync_fails_beside_it)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    io_spy *spy;
+    const test_log opened = open_observed(&config, &spy);
+    observer *seen = spy->context;
+    victim *drainer = victim_halted_at("drain.synced", opened.log, fill_journal_from_page_0);
+
+    seen->fails_control = true;
+    spy->intercept = observe_syncs;
+    expect_call(opened.client, slru_clog_truncate(opened.client, 5), SLRU_EIO);
+    victim_run_to(drainer, "drain.receipted");
+    expect_equal(seen->segment_syncs, 1);
+    expect_equal(seen->receipt_syncs, 1);
+    victim_kill(drainer);
     slru_client_close(opened.client);
     slru_abandon(opened.log);
 }
@@ -220,5 +317,8 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_stopped_overwrite_holds_up_no_other_page, 2);
     add_test(suite, an_image_whose_sync_lost_its_process_is_written_again);
     add_loop_test(suite, a_reader_that_a_drain_overtakes_reads_again, 2);
+    add_test(suite, an_image_that_a_receipt_has_passed_protects_nothing);
+    add_test(suite, new_pages_that_are_written_behind_a_drain_get_their_sync);
+    add_test(suite, a_drain_starts_over_after_a_sync_fails_beside_it);
     add_test(suite, truncation_waits_for_a_drain);
 }

@@ -107,6 +107,24 @@ START_TEST(an_unreadable_sector_that_nothing_needs_stops_no_recovery)
 }
 END_TEST
 
+static int fail_to_read_journal(void *context, const spy_call *call)
+{
+    (void)context;
+    return call->operation == SPY_READ && strcmp(call->name, SLRU_JOURNAL_NAME) == 0 ? -EIO : 0;
+}
+
+/* Taken for damage, its images would be given up for good. */
+START_TEST(a_journal_that_is_wholly_out_of_reach_stops_recovery)
+{
+    subject self;
+    const test_log opened = create(&self, SLRU_FORMAT_NATIVE);
+
+    crash(&self, opened);
+    self.spy.intercept = fail_to_read_journal;
+    expect_open_failure(&self.config, SLRU_EIO, SLRU_JOURNAL_NAME);
+}
+END_TEST
+
 static void write_format_1(const slru_config *config, uint64_t pages)
 {
     const slru_control control = {
@@ -291,6 +309,44 @@ START_TEST(a_page_that_the_kernel_dropped_is_not_believed)
 }
 END_TEST
 
+/* With its receipt dropped as well, the old version would pass. */
+START_TEST(a_new_page_of_a_segment_whose_sync_failed_is_not_believed)
+{
+    static const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO, .drops_data = true};
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    sim_disk *disk = disk_create();
+    const test_log opened = open_simulated(&config, disk);
+
+    must_extend(opened.client, mark_of(7));
+    sim_file_sync(disk_find(disk, SEGMENT_0));
+    sim_file_sync(disk_find(disk, RECEIPTS_0));
+    mark_pages(opened.client, 0, 8);
+    fault_arm(&failure, 0, 1);
+    expect_call(opened.client, slru_checkpoint(opened.client), SLRU_EIO);
+    expect_contains(slru_client_error(opened.client)->file, SEGMENT_0);
+    sim_file_fail_sync(disk_find(disk, RECEIPTS_0), true);
+    expect_status(opened.client, mark_of(0), SLRU_EIO);
+    slru_client_close(opened.client);
+    slru_abandon(opened.log);
+}
+END_TEST
+
+/* What is remembered of a write ends with its sync, so the file is then the operator's to change.
+ */
+START_TEST(a_synced_page_without_checksums_may_be_replaced)
+{
+    const slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    const test_log opened = test_log_open(&config);
+
+    mark_pages(opened.client, 0, 8);
+    must_checkpoint(opened.client);
+    file_fill(segment_path(&config, 0), 0x55, 1, 4000);
+    expect_status(opened.client, 8000, SLRU_IN_PROGRESS);
+    expect_status(opened.client, 16000, SLRU_COMMITTED);
+    test_log_close(opened);
+}
+END_TEST
+
 /* ---- A full disk -------------------------------------------------------------------------- */
 
 static int fail_to_create_receipts(void *context, const spy_call *call)
@@ -351,6 +407,9 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_failed_sync_stops_only_checkpoints, COUNT_OF(synced_files));
     add_test(suite, a_drain_after_a_failed_sync_writes_its_pages_again);
     add_loop_test(suite, a_page_that_the_kernel_dropped_is_not_believed, FORMATS);
+    add_test(suite, a_journal_that_is_wholly_out_of_reach_stops_recovery);
+    add_test(suite, a_new_page_of_a_segment_whose_sync_failed_is_not_believed);
+    add_test(suite, a_synced_page_without_checksums_may_be_replaced);
     add_test(suite, receipts_that_find_no_room_stop_no_opening);
     add_loop_test(suite, a_spare_that_is_the_control_file_is_never_blanked, 2);
 }

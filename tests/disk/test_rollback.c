@@ -256,7 +256,7 @@ START_TEST(lost_receipts_are_rebuilt_at_open)
         sim_file_resize(disk_find(self.disk, RECEIPTS_0), 0);
     else
         sim_file_write(disk_find(self.disk, RECEIPTS_0), "noise", 5, 0);
-    open_on(&self, self.disk, 0);
+    open_on(&self, copy_of(&self, &fate_keep_all), 0);
     expect_status(self.client, 21, SLRU_IN_PROGRESS);
     crash(&self);
     self.disk = copy_of(&self, &fate_lose_all);
@@ -321,35 +321,21 @@ START_TEST(harm_to_a_page_and_to_its_image_brings_no_older_version_back)
 }
 END_TEST
 
-static void tear_everything_unsynced(subject *self)
+START_TEST(a_frame_with_sectors_of_two_writes_is_no_image)
 {
-    static const cut_fate torn = {.length_percent = 100, .name_percent = 100, .tears = true};
+    static const uint8_t data[SLRU_PAGE_BYTES];
+    const slru_identity identity = {.kind = SLRU_KIND_CLOG};
+    uint8_t older[SLRU_IMAGE_BYTES];
+    uint8_t newer[SLRU_IMAGE_BYTES];
+    uint64_t page;
+    uint64_t generation;
 
-    crash(self);
-    open_on(self, copy_of(self, &torn), SLRU_RECOVER);
-}
-
-/* Once its receipt may be on the disk an image counts no longer, though its frame is not free. */
-START_TEST(an_image_protects_nothing_after_a_failed_drain)
-{
-    static const fault failure = {"EIO", CALL_CLOSE, .system_errno = EIO};
-
-    for (uint64_t skip = 0;; skip++) {
-        subject self = create(8);
-
-        must_commit(self.client, 10);
-        fault_arm(&failure, skip, 1);
-        (void)slru_checkpoint(self.client);
-        fault_disarm();
-        sim_file_sync(disk_find(self.disk, RECEIPTS_0));
-        for (uint64_t page = 0; page < 8; page++)
-            must_commit(self.client, page * PAGE_XIDS + 11);
-        tear_everything_unsynced(&self);
-        expect_marks(self.client, 0, 8);
-        crash(&self);
-        if (fault_struck() == NULL)
-            break;
-    }
+    slru_image_encode(&identity, 7, 41, data, older);
+    slru_image_encode(&identity, 7, 42, data, newer);
+    expect(slru_frame_decode(&identity, newer, &page, &generation));
+    expect(page == 7 && generation == 42);
+    memcpy(newer, older, SLRU_SECTOR_BYTES);
+    expect(!slru_frame_decode(&identity, newer, &page, &generation));
 }
 END_TEST
 
@@ -396,6 +382,28 @@ START_TEST(outcomes_that_recovery_erased_do_not_come_back)
         expect_status(self.client, xid, SLRU_ECORRUPT);
     expect_status(self.client, mark_of(0), SLRU_COMMITTED);
     finish(&self);
+}
+END_TEST
+
+START_TEST(cuts_that_are_merged_cover_all_that_they_did)
+{
+    random_source random = random_stream(0);
+    slru_cut cuts[SLRU_CUTS_MAX] = {{0}};
+    uint64_t erased_at[400] = {0};
+
+    for (uint64_t generation = 1; generation <= 90; generation++) {
+        const slru_cut cut = {4 * generation + random_below(&random, 8), generation};
+
+        slru_cuts_add(cuts, cut);
+        for (uint64_t page = 0; page < COUNT_OF(erased_at); page++) {
+            uint64_t covered = 0;
+
+            erased_at[page] = page >= cut.page ? generation : erased_at[page];
+            for (size_t i = 0; i < SLRU_CUTS_MAX; i++)
+                covered = slru_max(covered, slru_cut_erased_before(cuts[i], page));
+            expect_at_least(covered, erased_at[page]);
+        }
+    }
 }
 END_TEST
 
@@ -452,7 +460,8 @@ void add_tests(Suite *suite)
     add_loop_test(suite, lost_receipts_are_rebuilt_at_open, 3);
     add_loop_test(suite, a_segment_put_back_with_its_receipts_is_an_error, 4);
     add_loop_test(suite, harm_to_a_page_and_to_its_image_brings_no_older_version_back, 4);
-    add_test(suite, an_image_protects_nothing_after_a_failed_drain);
+    add_test(suite, a_frame_with_sectors_of_two_writes_is_no_image);
     add_loop_test(suite, outcomes_that_recovery_erased_do_not_come_back, 4);
+    add_test(suite, cuts_that_are_merged_cover_all_that_they_did);
     add_loop_test(suite, a_power_cut_leaves_a_plain_page_as_one_write_made_it, 2);
 }

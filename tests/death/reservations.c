@@ -120,7 +120,10 @@ START_TEST(the_documented_limits_hold)
 }
 END_TEST
 
-/* The slots outnumber a record's bits, so the second reservation's bits cover the first's marks. */
+/*
+ * Banks 16 apart share their bits in a record. The second reservation has the same pages as the
+ * first in the first 16 banks, so its bits cover the marks that it must take away in the others.
+ */
 START_TEST(a_large_cache_can_be_reserved_to_its_limit_again)
 {
     static uint64_t xids[6 * 64];
@@ -133,9 +136,12 @@ START_TEST(a_large_cache_can_be_reserved_to_its_limit_again)
     const test_log opened = test_log_open(&config);
 
     must_extend(opened.client, config.buffers * PAGE_XIDS - 1);
-    for (uint64_t first_page = 0; first_page <= 128; first_page += 128) {
-        for (size_t i = 0; i < COUNT_OF(xids); i++)
-            xids[i] = spare_xid(first_page + COUNT_OF(xids) - 1 - i);
+    for (uint64_t shift = 0; shift <= 2; shift += 2) {
+        for (size_t i = 0; i < COUNT_OF(xids); i++) {
+            const uint64_t bank = i / 6;
+
+            xids[i] = spare_xid(64 * (i % 6 + (bank < 16 ? 0 : shift)) + bank);
+        }
         expect_ok(opened.client, slru_clog_reserve(opened.client, xids, COUNT_OF(xids)));
     }
     test_log_close(opened);

@@ -29,6 +29,7 @@ typedef struct restore_job {
     entry_repair entries;
     evidence facts;
     findings found;
+    bool was_silent;           /* an outcome comes back whose loss gave no error */
     bool ends_prepared;        /* `set` names a prepared transaction */
     uint8_t copied[PAGE_XIDS]; /* the copy's statuses, for the page in hand */
 } restore_job;
@@ -108,6 +109,7 @@ static void follow_sources(restore_job *job, page_edit *page, const xid_case *it
     found->from_wal += said.log == 0 && said.wal != 0;
     found->from_copy += said.log == 0 && said.copy != 0;
     found->from_hints += said.log == 0 && said.hints != 0;
+    job->was_silent |= it->is_lost && it->was_readable;
     status_map_set(&job->facts.known, it->xid, status);
     if (!testimony_conflicts(said)) {
         decide(page, it, status, said.log == 0 ? ACTION_RESTORE : ACTION_NONE);
@@ -175,7 +177,6 @@ static bool leave_open(restore_job *job, page_edit *page, const xid_case *it)
         decide(page, it, SLRU_IN_PROGRESS, ACTION_KEEP_PREPARED);
     else if (job->assigned.exact && it->xid >= job->assigned.end)
         decide(page, it, SLRU_IN_PROGRESS, ACTION_UNUSED);
-
     else if (it->xid >= facts->complete_from || (it->marks & MARK_RUNNING) != 0)
         decide(page, it, has_rows && never_commits(facts, it) ? SLRU_ABORTED : SLRU_IN_PROGRESS,
                ACTION_UNCOMMITTED);
@@ -207,7 +208,7 @@ static void set_xid(restore_job *job, page_edit *page, const xid_case *it)
         !is_open && (ends_prepared || slru_status_is_final(page->after[it->index]) ||
                      it->xid >= job->facts.complete_from);
     job->ends_prepared |= ends_prepared;
-    page->guessed[it->index] = is_open;
+    page->guessed[it->index] = is_open || (!overturns && (it->marks & MARKS_OF_ROWS) != 0);
     decide(page, it, status, overturns && !job->force ? ACTION_CONFLICT : ACTION_SET);
 }
 
@@ -218,7 +219,6 @@ static bool restore_xid(restore_job *job, page_edit *page, uint32_t index)
     xid_case it = {page->first + index, index, evidence_marks(facts, page->first + index),
                    .was_guessed = guesses_have(&facts->guesses, page->first + index),
                    .was_readable = before != STATUS_LOST || page->wiped};
-
     const unsigned page_marks = evidence_page_marks(facts, it.xid);
 
     it.is_discredited = (page_marks & PAGE_DISCREDITED) != 0 && before != STATUS_LOST;
@@ -319,6 +319,9 @@ static void warn_of_limits(const restore_job *job, repair_plan *plan)
         plan_warn(plan, "the server has marked rows by a wrong status, and no repair of the log "
                         "takes that back. It may have removed others. Take the tables named above "
                         "from a backup, and do not vacuum them meanwhile");
+    else if (job->was_silent && job->facts.has_tables)
+        plan_warn(plan, "this loss gave no error. No row is marked by it, but if the server has "
+                        "vacuumed since, the rows that it removed show only against a backup");
     plan->incomplete |=
         job->found.overruled_hints > 0 ||
         (plan->xids[ACTION_KEEP_GUESS] > 0 && chosen->count == 0 && chosen->fill_range.next == 0);

@@ -38,8 +38,8 @@ static bool shows_final(const slru_read *read);
 static void copy_from_kept(const slru_client *client, const slru_read *read);
 static void offer_kept_page(slru_client *client, const slru_bank *bank, uint64_t page,
                             const destination *to);
-static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t entry,
-                           uint64_t page, const load_attempt *attempt, slru_slot **slot);
+static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t page,
+                           const load_attempt *attempt, slru_slot **slot);
 
 /* ---- Looking up ------------------------------------------------------------------------------ */
 
@@ -104,16 +104,8 @@ static int read_uncached(slru_client *client, const slru_bank *bank, slru_read *
     if (read->on_miss == SLRU_READ_NOTHING)
         return SLRU_EUNCACHED;
     slru_watch_begin(client, page);
-    if (slru_bank_find(&client->parts, bank, page) != NULL)
-        return READ_AGAIN;
-
-    /*
-     * The page may have been erased since the caller checked the range. Its file can still have the
-     * old entries, and a copy that we kept now would pass for one made after the erasure.
-     */
-    const int range = slru_client_check_entry(client, read->entry, page);
-
-    return range < 0 ? range : read_file(client, bank, read);
+    return slru_bank_find(&client->parts, bank, page) != NULL ? READ_AGAIN
+                                                              : read_file(client, bank, read);
 }
 
 /* The client watches the page, and has found it uncached since the watch began. */
@@ -277,7 +269,7 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
         SLRU_PAUSE("load.locked");
         result = slru_client_check_entry(client, entry, page);
         if (result == 0)
-            result = find_or_install(client, bank, entry, page, &attempt, slot);
+            result = find_or_install(client, bank, page, &attempt, slot);
         if (result == 0 && *slot != NULL)
             return 0;
         slru_bank_unlock(bank);
@@ -299,8 +291,8 @@ int slru_cache_lock_page(slru_client *client, const slru_bank *bank, uint64_t en
  * in that case the client now watches it. A read that failed while the page was being written
  * proves nothing, and is repeated.
  */
-static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t entry,
-                           uint64_t page, const load_attempt *attempt, slru_slot **slot)
+static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t page,
+                           const load_attempt *attempt, slru_slot **slot)
 {
     *slot = slru_bank_find(&client->parts, bank, page);
     if (*slot != NULL)
@@ -311,7 +303,7 @@ static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t 
     }
     if (!slru_kept_is_current(client, page)) {
         slru_watch_begin(client, page);
-        return slru_client_check_entry(client, entry, page);
+        return 0;
     }
     *slot = slru_bank_free_slot(client, bank);
     if (*slot != NULL)
@@ -378,8 +370,14 @@ int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
     SLRU_COUNT(client, pages_read, 1);
     result = slru_store_check_not_lost(&client->log->store, page, error);
 
-    /* A copy that is out of date already would answer for a hot page, and keep it from a slot. */
-    kept->tag = slru_watch_is_intact(client, page) ? page + 1 : 0;
+    /*
+     * A copy that is out of date already would answer for a hot page, and keep it from a slot. And
+     * the page may have been erased between the caller's check of the range and its watch. The file
+     * can then still have the old entries, which would pass for ones from after the erasure.
+     */
+    const bool is_live = page < atomic_load(&client->parts.region->ledger.end_page);
+
+    kept->tag = is_live && slru_watch_is_intact(client, page) ? page + 1 : 0;
     kept->watched = result == 0;
     return result;
 }

@@ -64,8 +64,7 @@ bool slru_cache_expect_change(slru_client *client, uint64_t entry, uint64_t page
 /*
  * Erasures are counted from here, and not from the read. Recovery may load the page in between and
  * erase entries in its slot only, which ends no watch. The file still has those entries, and a copy
- * of it would pass for one that was made after the erasure. For the same reason the caller checks
- * the range after this call, and before it reads.
+ * of it would pass for one that was made after the erasure.
  */
 static inline void slru_watch_begin(slru_client *client, uint64_t page)
 {

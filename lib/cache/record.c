@@ -167,6 +167,7 @@ static bool claim_record(slru_client *client, uint32_t first, uint32_t end)
             continue;
         slru_reap(client, record);
         if (atomic_compare_exchange_strong(&record->owner, &nobody, client->log->token)) {
+            SLRU_PAUSE("client.claiming");
             slru_raise(&parts->region->records_used, i + 1);
             atomic_fetch_or(&parts->taken[i / 64], UINT64_C(1) << i % 64);
             client->record = record;

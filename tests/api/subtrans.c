@@ -216,8 +216,8 @@ START_TEST(temporary_parents_are_gone_after_a_crash)
 }
 END_TEST
 
-/* The second is further than one extension reaches. */
-static const uint64_t first_uses[] = {10000000, 140000000};
+/* The second is further than one extension reaches, and the third is in a later lap. */
+static const uint64_t first_uses[] = {10000000, 140000000, 2 * LAP_XIDS + 10000000};
 
 START_TEST(a_temporary_log_starts_where_it_is_first_used)
 {
@@ -251,10 +251,13 @@ START_TEST(a_temporary_log_starts_where_it_is_first_used)
     expect_equal(parent_of(test.client, first), first - 1);
 
     /* What has been written is never taken for blank. */
-    expect_system(unlink(segment_path(&config, (older / PARENTS_PER_PAGE / 32) + 1)));
-    expect_call(test.client,
-                slru_subtrans_get_parent(test.client, older + 32 * PARENTS_PER_PAGE, &parent),
-                SLRU_ECORRUPT);
+    const uint64_t named = config.format == SLRU_FORMAT_POSTGRES ? older % LAP_XIDS : older;
+
+    expect_system(unlink(segment_path(&config, named / PARENTS_PER_PAGE / SEGMENT_PAGES + 1)));
+    expect_call(
+        test.client,
+        slru_subtrans_get_parent(test.client, older + SEGMENT_PAGES * PARENTS_PER_PAGE, &parent),
+        SLRU_ECORRUPT);
     test_log_close(test);
 }
 END_TEST

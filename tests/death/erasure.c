@@ -77,6 +77,7 @@ static void scan_twice(slru_client *client)
     int8_t status;
 
     expect_call(client, slru_clog_get_range(client, aborted_xid(), 1, &status), SLRU_EUNASSIGNED);
+    expect_status(client, aborted_xid(), SLRU_EUNASSIGNED);
     must_commit(client, mark_of(UNCACHED_PAGE));
     expect_status(client, aborted_xid(), SLRU_IN_PROGRESS);
 }

@@ -34,6 +34,26 @@ START_TEST(records_of_dead_processes_are_reused)
 }
 END_TEST
 
+static void open_a_client(void *log)
+{
+    victim_ready();
+    (void)open_client(log);
+}
+
+/* The record has an owner but does not count as taken, so no walk over the clients comes to it. */
+START_TEST(a_record_that_was_half_taken_is_reused)
+{
+    const slru_config config = cramped_config();
+    const test_log opened = marked_open(&config);
+    victim *opener = victim_start(open_a_client, opened.log);
+
+    victim_run_to(opener, "client.claiming");
+    victim_kill(opener);
+    slru_client_close(open_client(opened.log));
+    test_log_close(opened);
+}
+END_TEST
+
 static void *begin_and_exit(void *argument)
 {
     slru_client *client = open_client(argument);
@@ -120,6 +140,7 @@ END_TEST
 void add_tests(Suite *suite)
 {
     add_test(suite, records_of_dead_processes_are_reused);
+    add_test(suite, a_record_that_was_half_taken_is_reused);
     add_test(suite, records_of_dead_threads_are_reused);
     add_test(suite, reaping_keeps_a_change_that_was_never_marked);
     add_test(suite, killed_writer_is_replaced_and_its_page_written);

@@ -2,8 +2,11 @@
 #include "os/presence.h"
 #include "support/all.h"
 
+#include <poll.h>
+
 enum {
-    CROWD = 3000
+    CROWD = 3000,
+    HANDLES = 150 /* more than one tick asks about */
 };
 
 static uint64_t questions; /* to the kernel, whether a handle lives */
@@ -65,6 +68,33 @@ START_TEST(the_kernel_is_asked_once_for_a_handle_and_not_for_each_client)
 }
 END_TEST
 
+START_TEST(the_writer_comes_to_every_handle_in_turn)
+{
+    const slru_config config = roomy_config();
+    const test_log engine = test_log_open(&config);
+    test_log others[HANDLES];
+    slru_writer *writer;
+    int timeout_ms = 0;
+
+    for (int i = 0; i < HANDLES; i++)
+        others[i] = test_log_open(&config);
+    slru_abandon(others[HANDLES - 1].log);
+    slru_client_close(others[HANDLES - 1].client);
+    expect_result(slru_writer_open(engine.log, &writer), SLRU_OK, NULL);
+    while (stats_of(engine.log).counters.writer_wakeups < 2) {
+        expect_system(poll(NULL, 0, timeout_ms));
+        questions = 0;
+        expect_result(slru_writer_step(writer, &timeout_ms), SLRU_OK, NULL);
+        expect_at_most(questions, HANDLES - 1);
+    }
+    expect_equal(stats_of(engine.log).counters.reaped_clients, 1);
+    slru_writer_close(writer);
+    for (int i = 0; i < HANDLES - 1; i++)
+        test_log_close(others[i]);
+    test_log_close(engine);
+}
+END_TEST
+
 START_TEST(a_free_record_is_found_anywhere_in_a_crowd)
 {
     static slru_client *clients[CROWD];
@@ -90,5 +120,6 @@ END_TEST
 void add_tests(Suite *suite)
 {
     add_test(suite, the_kernel_is_asked_once_for_a_handle_and_not_for_each_client);
+    add_test(suite, the_writer_comes_to_every_handle_in_turn);
     add_test(suite, a_free_record_is_found_anywhere_in_a_crowd);
 }

@@ -31,12 +31,12 @@ typedef struct pass_counts {
     size_t pending;
 } pass_counts;
 
-typedef struct batch {
+typedef struct xid_batch {
     slru_client *client;
     const uint64_t *xids;
     int8_t *statuses;
     size_t count;
-} batch;
+} xid_batch;
 
 static int8_t mark_for(uint64_t xid)
 {
@@ -88,7 +88,7 @@ SLRU_FAST_PATH int8_t answer_from_memory(slru_client *client, const slru_parts *
 }
 
 /* Returns how many of the xids it leaves pending, and counts the others as lookups. */
-SLRU_FAST_PATH size_t answer_singly(batch work, slru_search search)
+SLRU_FAST_PATH size_t answer_singly(xid_batch work, slru_search search)
 {
     const slru_parts parts = work.client->parts; /* a copy can stay in registers */
     pass_counts counts = {0};
@@ -100,24 +100,24 @@ SLRU_FAST_PATH size_t answer_singly(batch work, slru_search search)
     return counts.pending;
 }
 
-SLRU_SLOW_PATH size_t answer_singly_in_plain_c(const batch *work)
+SLRU_SLOW_PATH size_t answer_singly_in_plain_c(const xid_batch *work)
 {
     return answer_singly(*work, SLRU_PLAIN_SEARCH);
 }
 
-SLRU_VECTOR_CODE SLRU_SLOW_PATH size_t answer_singly_with_vectors(const batch *work)
+SLRU_VECTOR_CODE SLRU_SLOW_PATH size_t answer_singly_with_vectors(const xid_batch *work)
 {
     return answer_singly(*work, SLRU_VECTOR_SEARCH);
 }
 
-static batch part_of_batch(const batch *work, size_t at, size_t most)
+static xid_batch part_of_batch(const xid_batch *work, size_t at, size_t most)
 {
-    return (batch){work->client, work->xids + at, work->statuses + at,
-                   (size_t)slru_min(work->count - at, most)};
+    return (xid_batch){work->client, work->xids + at, work->statuses + at,
+                       (size_t)slru_min(work->count - at, most)};
 }
 
 /* Returns how many xids it leaves pending. */
-static size_t first_pass(const batch *work)
+static size_t first_pass(const xid_batch *work)
 {
     size_t pending = 0;
 
@@ -131,7 +131,7 @@ static size_t first_pass(const batch *work)
         /* In a batch of old xids the windows keep failing, so we try them less and less often. */
         stride = answered > 0 ? SLRU_WINDOW_XIDS : 4 * stride;
 
-        const batch rest = part_of_batch(work, at + answered, stride);
+        const xid_batch rest = part_of_batch(work, at + answered, stride);
 
         pending += rest.count > 0 ? answer_singly_with_vectors(&rest) : 0;
         at += answered + rest.count;
@@ -140,7 +140,7 @@ static size_t first_pass(const batch *work)
 }
 
 /* The next pending xid after `at` that is on the same page as that one, or the batch's count. */
-static size_t next_on_page(const batch *work, size_t at)
+static size_t next_on_page(const xid_batch *work, size_t at)
 {
     const uint64_t xid = work->xids[at];
 
@@ -154,7 +154,7 @@ static size_t next_on_page(const batch *work, size_t at)
     return at;
 }
 
-static bool is_worth_whole_page(const batch *work, size_t at)
+static bool is_worth_whole_page(const xid_batch *work, size_t at)
 {
     uint32_t sectors = 0;
 
@@ -176,7 +176,7 @@ typedef struct first_failure {
 } first_failure;
 
 /* Answers the pending xid at `at`, and the later ones on its page. */
-static void answer_page(const batch *work, size_t at, first_failure *failure)
+static void answer_page(const xid_batch *work, size_t at, first_failure *failure)
 {
     slru_on_miss on_miss =
         is_worth_whole_page(work, at) ? SLRU_READ_AND_CACHE : SLRU_READ_AS_EARNED;
@@ -194,7 +194,7 @@ static void answer_page(const batch *work, size_t at, first_failure *failure)
 }
 
 /* Samples the xids at which the countdown would have run out, had they been looked up singly. */
-static void sample_batch(const batch *work)
+static void sample_batch(const xid_batch *work)
 {
     int32_t *countdown = &work->client->countdown[SLRU_KIND_CLOG];
     size_t at = 0;
@@ -208,7 +208,7 @@ static void sample_batch(const batch *work)
     *countdown -= (int32_t)(work->count - at);
 }
 
-static void answer_portion(const batch *work, first_failure *failure)
+static void answer_portion(const xid_batch *work, first_failure *failure)
 {
     const size_t pending = first_pass(work);
 
@@ -234,8 +234,8 @@ int slru_clog_get_many(slru_client *client, const uint64_t *xids, size_t count, 
     }
     failure.status = NULL;
     for (size_t done = 0; done < count; done += PORTION_XIDS) {
-        const batch portion =
-            part_of_batch(&(batch){client, xids, statuses, count}, done, PORTION_XIDS);
+        const xid_batch portion =
+            part_of_batch(&(xid_batch){client, xids, statuses, count}, done, PORTION_XIDS);
 
         answer_portion(&portion, &failure);
     }

@@ -52,7 +52,7 @@ int slru_subtrans_extend(slru_client *client, uint64_t xid)
     return result < 0 ? result : slru_cache_extend(client, xid);
 }
 
-static int check_parent(slru_client *client, uint64_t xid, uint64_t parent)
+static int check_new_parent(slru_client *client, uint64_t xid, uint64_t parent)
 {
     const uint64_t distance_max = slru_parent_distance_max(client->log->config.format);
 
@@ -90,7 +90,7 @@ int slru_subtrans_set_parent(slru_client *client, uint64_t xid, uint64_t parent)
     int result = enter(client, SLRU_TO_CHANGE, xid);
 
     if (result == 0)
-        result = check_parent(client, xid, parent);
+        result = check_new_parent(client, xid, parent);
     if (result < 0 || slru_client_redo_is_moot(client, xid))
         return result;
     result = slru_cache_hold(client, xid, page_of(xid), &slot);
@@ -121,7 +121,8 @@ SLRU_SLOW_PATH int fail_not_older(slru_client *client, uint64_t xid)
     return SLRU_ECORRUPT;
 }
 
-SLRU_FAST_PATH int decode(slru_client *client, uint64_t xid, uint32_t stored, uint64_t *parent)
+SLRU_FAST_PATH int decode_parent(slru_client *client, uint64_t xid, uint32_t stored,
+                                 uint64_t *parent)
 {
     if (SLRU_LIKELY(slru_parent_decode(client->log->config.format, xid, stored, parent)))
         return 0;
@@ -143,7 +144,7 @@ SLRU_FAST_PATH int find_parent(slru_client *client, uint64_t xid, uint64_t *pare
         return slru_vectors_work() ? search_parents_quickly(client, xid, parent)
                                    : search_parents_plainly(client, xid, parent);
     SLRU_COUNT(client, hits, 1);
-    return decode(client, xid, (uint32_t)(word >> shift_of(xid)), parent);
+    return decode_parent(client, xid, (uint32_t)(word >> shift_of(xid)), parent);
 }
 
 SLRU_FAST_PATH int get_parent(slru_client *client, uint64_t xid, uint64_t *parent)
@@ -263,7 +264,7 @@ SLRU_SLOW_PATH int read_parent(slru_client *client, uint64_t xid, uint64_t *pare
     *parent = 0;
     if (result == 0)
         result = slru_cache_read(client, &read);
-    return result < 0 ? result : decode(client, xid, stored, parent);
+    return result < 0 ? result : decode_parent(client, xid, stored, parent);
 }
 
 /* ---- Following parents ---- */

@@ -265,6 +265,7 @@ static struct timing time_in_crowd(uint32_t opened, uint32_t staying,
     for (uint32_t i = opened - staying; i < opened; i++)
         slru_client_close(crowd[i]);
     log_close(&log);
+    /* cppcheck-suppress returnDanglingLifetime ; a timing has no pointers */
     return timing;
 }
 

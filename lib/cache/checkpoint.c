@@ -132,9 +132,13 @@ int slru_cache_checkpoint(slru_client *client)
     slru_store *store = &client->log->store;
     const slru_log_kind *kind = client->log->kind;
     const slru_txn_hooks *txn = client->txn.hooks;
-    const uint64_t oldest_running = txn != NULL ? txn->before_checkpoint(client) : 0;
-    int result = kind->before_checkpoint != NULL ? kind->before_checkpoint(client) : 0;
+    uint64_t oldest_running = 0;
+    int result = 0;
 
+    if (txn != NULL)
+        result = txn->before_checkpoint(client, &oldest_running);
+    else if (kind->before_checkpoint != NULL)
+        result = kind->before_checkpoint(client);
     SLRU_PAUSE("checkpoint.cleared");
     if (result == 0)
         result = slru_cache_lock_maintenance(client);

@@ -87,9 +87,11 @@ typedef struct slru_txn_hooks {
     /* The background writer is starting a sweep. */
     int (*tend)(slru_client *client);
 
-    /* The first returns the oldest running xid, and the second gets it if the checkpoint succeeds.
+    /*
+     * The first stands in for the kind's own, and stores the oldest running xid. The second is
+     * given that if the checkpoint succeeds.
      */
-    uint64_t (*before_checkpoint)(slru_client *client);
+    int (*before_checkpoint)(slru_client *client, uint64_t *oldest_running);
     int (*after_checkpoint)(slru_client *client, uint64_t oldest_running);
 
     /*

@@ -101,10 +101,12 @@ static int tend(slru_client *client)
     return result;
 }
 
-static uint64_t sample_oldest_running(slru_client *client)
+/* With no WAL, there is no record that a checkpoint could pass, so it waits for no commit. */
+static int prepare_checkpoint(slru_client *client, uint64_t *oldest_running)
 {
     slru_horizon_try_advance(client);
-    return atomic_load(&slru_txn_of(client)->oldest_running);
+    *oldest_running = atomic_load(&slru_txn_of(client)->oldest_running);
+    return slru_txn_has_wal(client) ? slru_await_commits(client) : 0;
 }
 
 static int begin_backup(slru_client *client, slru_snapshot **instant)
@@ -115,7 +117,7 @@ static int begin_backup(slru_client *client, slru_snapshot **instant)
 static const slru_txn_hooks txn_hooks = {.admit = admit_change,
                                          .conclude = conclude_change,
                                          .tend = tend,
-                                         .before_checkpoint = sample_oldest_running,
+                                         .before_checkpoint = prepare_checkpoint,
                                          .after_checkpoint = slru_lease_note_oldest,
                                          .begin_backup = begin_backup,
                                          .rewind = slru_no_wal_rewind,

@@ -732,8 +732,10 @@ static void commit_and_find_needed(void *state)
 
 static void expect_horizon_kept(void *state)
 {
-    const world *self = state;
+    world *self = state;
 
+    /* The race may also have cleared the taker's bit, which only a later call would show. */
+    expect_ok(self->clients[2], slru_txn_oldest_needed(self->clients[2], &self->needed));
     expect(self->seen == 1 || self->needed == 1);
 }
 

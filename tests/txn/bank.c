@@ -198,12 +198,9 @@ static void commit_transfer(teller *self, transfer *entry)
     entry->acknowledged = way <= 1;
 }
 
-/* Now and then it runs through many xids, so that pages turn over and leases run out. */
-static uint64_t begin_transfer(teller *self)
+/* Aborts `skipped` transactions, and begins another. */
+static uint64_t begin_after(teller *self, uint64_t skipped)
 {
-    uint64_t skipped =
-        random_below(&self->random, 64) == 0 ? random_below(&self->random, 20000) : 0;
-
     for (;;) {
         const uint64_t fresh = self->bank->fresh_xid;
         uint64_t xid;
@@ -218,9 +215,17 @@ static uint64_t begin_transfer(teller *self)
     }
 }
 
+void teller_skip_page(teller *self)
+{
+    (void)begin_after(self, SLRU_CLOG_XIDS_PER_PAGE);
+    PATIENTLY(self, slru_txn_abort(self->client));
+}
+
+/* Now and then it runs through many xids, so that pages turn over and leases run out. */
 void teller_transfer(teller *self)
 {
-    const uint64_t xid = begin_transfer(self);
+    const uint64_t xid = begin_after(
+        self, random_below(&self->random, 64) == 0 ? random_below(&self->random, 20000) : 0);
     const uint32_t number = self->bank->transfer_count++;
     const int64_t amount = 1 + (int64_t)random_below(&self->random, 50);
     slru_snapshot *snapshot;

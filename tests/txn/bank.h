@@ -95,6 +95,10 @@ int bank_redo(void *context, slru_client *client);
 uint64_t bank_wal_end(bank *self);
 
 void teller_transfer(teller *self);
+
+/* Aborts a page of transactions, so that the newest xids are likely to be in no file. */
+void teller_skip_page(teller *self);
+
 void teller_audit(teller *self);
 
 /* Vacuums, checkpoints and truncates, as far as others let it. One teller at a time does so. */

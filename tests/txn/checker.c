@@ -424,6 +424,8 @@ static void cause_event(supervisor *self)
         (void)usleep((useconds_t)random_below(&self->own.random, 30000));
         expect_system(kill(self->processes[process], SIGCONT));
     } else if (event < 9 || self->shared != NULL) {
+        if (event % 2 == 0)
+            teller_skip_page(&self->own);
         crash_all(self);
         start(self);
     } else if (event < 11 || self->backup.directory == NULL) {

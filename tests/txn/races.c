@@ -92,7 +92,10 @@ START_TEST(a_client_that_wakes_up_is_not_overlooked)
 {
     const test_log started = start_for_race(WITH_WAL);
     slru_client *other = open_client(started.log);
-    const uint64_t xid = (slru_snapshot_release(take(started.client)), begin(other));
+    const uint64_t xid = begin(other);
+
+    slru_snapshot_release(take(started.client));
+
     victim *searcher = victim_halted_at("horizon.idle", started.log, find_oldest_needed);
     slru_snapshot *snapshot = take(started.client);
 
@@ -259,6 +262,26 @@ START_TEST(with_no_wal_the_commit_of_a_dead_client_is_completed)
 }
 END_TEST
 
+static void checkpoint_in_victim(slru_client *client)
+{
+    expect_ok(client, slru_checkpoint(client));
+}
+
+/* A begin may have to checkpoint, so it too would fail if this death left a doubt in its way. */
+START_TEST(with_no_wal_a_death_fails_no_checkpoint)
+{
+    const test_log started = start_for_race(WITHOUT_WAL);
+    victim *committer = victim_halted_at("commit.begun", started.log, run_in_victim);
+    victim *checkpointer = victim_halted_at("horizon.cleared", started.log, checkpoint_in_victim);
+
+    victim_kill(committer);
+    victim_finish(checkpointer);
+    expect_equal(oldest_needed(started.client), 2);
+    expect_status(started.client, 1, SLRU_COMMITTED);
+    test_log_close(started);
+}
+END_TEST
+
 void add_race_tests(Suite *suite)
 {
     add_loop_test(suite, a_snapshot_is_of_one_instant, 4);
@@ -270,4 +293,5 @@ void add_race_tests(Suite *suite)
     add_loop_test(suite, a_snapshot_never_gives_up, 2);
     add_loop_test(suite, a_death_at_any_point_holds_nothing_back, MODES);
     add_loop_test(suite, with_no_wal_the_commit_of_a_dead_client_is_completed, 2);
+    add_test(suite, with_no_wal_a_death_fails_no_checkpoint);
 }

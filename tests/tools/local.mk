@@ -25,6 +25,7 @@ tool_scripts = \
 	tests/tools/dump-verdict.sh \
 	tests/tools/dump-versions.sh \
 	tests/tools/examples.sh \
+	tests/tools/oracle.sh \
 	tests/tools/outdated.sh \
 	tests/tools/repair-cluster.sh \
 	tests/tools/repair-commands.sh \
@@ -43,7 +44,7 @@ soak-verdict:
 
 SOAK_TARGETS += soak-verdict
 
-EXTRA_DIST += tests/tools/oracle.sh tests/tools/oracle/oracle.py tests/tools/oracle/server.py tests/tools/oracle/world.py
+EXTRA_DIST += tests/tools/oracle/oracle.py tests/tools/oracle/server.py tests/tools/oracle/world.py
 
 soak-oracle:
 	SLRU_ORACLE_WORLDS=40 SLRU_ORACLE_ROUNDS=50 $(MAKE) $(AM_MAKEFLAGS) check TESTS=tests/tools/oracle.sh

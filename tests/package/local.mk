@@ -11,7 +11,8 @@ EXTRA_DIST += \
 	tests/package/musl_shim.c \
 	tests/package/portability.sh \
 	tests/package/released.sh \
-	tests/package/released.txt
+	tests/package/released.txt \
+	tests/package/rewinding.c
 
 installcheck-local:
 	$(package_environment) bash $(srcdir)/tests/package/installed.sh \

@@ -46,9 +46,12 @@ check "$version's programs can be run with this library" \
     contains "$("${new[@]}" ldd api)" "$top_builddir/.libs/libslru.so.1"
 check "and with their own" contains "$("${old[@]}" ldd api)" "$released/libslru.so.1"
 
-# The tests that fail must be those listed, each with the reason why.
+# Some of the tests erase commits on purpose, and get the upgrade step for that. Those that still
+# fail must be listed in released.txt.
+"${cc[@]}" -D_GNU_SOURCE -I"$top_srcdir/include" -fPIC -shared -o rewinding.so \
+    "$top_srcdir/tests/package/rewinding.c" -ldl || die "cannot build rewinding.so"
 failed_api_tests() {
-    "${new[@]}" ./api >api.log 2>&1
+    "${new[@]}" LD_PRELOAD=./rewinding.so ./api >api.log 2>&1
     grep -q '^1\.\.[0-9]\{3\}$' api.log || echo 'the tests did not finish'
     sed -n 's/^not ok [0-9]* - [^:]*:\([a-z0-9_]*\):.*/\1/p' api.log | sort -u
 }
@@ -57,7 +60,7 @@ listed_api_tests() {
         "$top_srcdir/tests/package/released.txt" | sort
 }
 passes_api_tests() {
-    diff <(failed_api_tests) <(listed_api_tests) || ! grep '^not ok' api.log
+    prints_nothing comm -23 <(failed_api_tests) <(listed_api_tests) || ! grep '^not ok' api.log
 }
 check "$version's API tests pass with this library, but for the listed ones" passes_api_tests
 run 0 "${new[@]}" ./demo new-bank 600000

@@ -21,6 +21,12 @@ static inline uint64_t slru_receipt_generation(uint64_t receipt)
     return (receipt & SLRU_RECEIPT_IS_HASH) != 0 ? 0 : receipt;
 }
 
+/* The first page past those whose receipts share a file with this one's. */
+static inline uint64_t slru_receipts_file_end(uint64_t page)
+{
+    return (page / SLRU_RECEIPTS_PER_FILE + 1) * SLRU_RECEIPTS_PER_FILE;
+}
+
 /* The name of the file with that page's receipt, and the first page of the file with that name. */
 void slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES]);
 bool slru_receipts_parse(const char *name, uint64_t *first_page);

@@ -46,7 +46,6 @@
 #include "os/error.h"
 #include "store/receipts.h"
 #include "store/segment.h"
-#include "store/sync.h"
 
 enum {
     FRAMES_MIN = 1,   /* the file always has room for so many, for a full disk */

@@ -86,7 +86,44 @@ typedef struct slru_stored_page {
 int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
                       const slru_identity *identity, slru_stored_page *stored, slru_error *error);
 
-/* ---- Changing it. store.h has the functions that the cache calls -------------------------- */
+/* ---- For the cache ------------------------------------------------------------------------ */
+
+/* Whoever saves a page holds its slot's I/O lock, and has flushed the WAL for it. */
+
+/* Whether the page is protected and the journal has no image of it. It is only a guess. */
+bool slru_store_write_would_sync(const slru_store *store, uint64_t page);
+
+/* Whether the page is protected and someone has the journal right now. */
+bool slru_store_write_would_wait(const slru_store *store, uint64_t page);
+
+/* Only adds an image of a protected page to the journal, so that one sync can serve many writes. */
+int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_error *error);
+
+/*
+ * Makes a page before the durable end outlast a crash, with one sync, of the journal. Its segment
+ * stays as it is, so the caller keeps the page dirty. It can be repeated after any failure.
+ */
+int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error);
+
+/* The next three are steps of a checkpoint, under the maintenance lock. */
+
+/* A checkpoint saves this many pages in the journal at most, and then writes them. */
+#define SLRU_SAVES_PER_ROUND (SLRU_JOURNAL_FRAMES / 2)
+
+/*
+ * From now on, every write of a page before `end_page` goes through the journal (I15). Returns
+ * false if the log has none, and then there is nothing to save either.
+ */
+bool slru_store_protect(slru_store *store, uint64_t end_page);
+
+/* Before a round of saves: makes room for that many. */
+int slru_store_begin_saves(slru_store *store, uint32_t count, slru_error *error);
+
+/* After a round of a checkpoint up to `end_page`: makes every image in the journal durable. */
+int slru_store_end_saves(slru_store *store, uint64_t end_page, bool is_last_round,
+                         slru_error *error);
+
+/* ---- For the rest of the store ------------------------------------------------------------ */
 
 /* Returns 0 or an errno. */
 int slru_journal_init_locks(slru_journal *journal);

@@ -22,6 +22,9 @@ static int read_mended(slru_store *store, const slru_file *file, slru_stored_pag
                        slru_error *error);
 static int fail_sectors(const slru_store *store, const slru_stored_page *stored,
                         slru_bad_sectors faults, uint32_t needed, slru_error *error);
+static int add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page, slru_error *error);
+static int sync_new_receipts(slru_store *store, uint64_t end_page, uint64_t synced_page,
+                             slru_error *error);
 static int sync_copied_receipts(const slru_directory *directory, uint64_t page, slru_error *error);
 
 /* ---- Reading ------------------------------------------------------------------------------ */
@@ -240,32 +243,57 @@ static int checkpoint_native(slru_store *store, uint64_t end_page, slru_error *e
     if (result < 0)
         return result;
     if (end_page > atomic_load(&ledger->durable_end))
-        return slru_native_add_pages(store, end_page, synced_page, slru_journal_draw_number(store),
-                                     error);
+        return add_pages(store, end_page, synced_page, error);
     slru_raise(&ledger->checkpoint, ledger->journal.checkpoint);
     return 0;
 }
 
-/* The new pages' receipts and the new files' names must be durable before the end moves (I12). */
-int slru_native_add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page,
-                          uint64_t checkpoint, slru_error *error)
+/*
+ * The new pages' receipts and the new files' names must be durable before the end moves (I12).
+ * Start-up takes no new number, or an old copy of the directory would pass for a current one.
+ */
+static int add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page, slru_error *error)
 {
     slru_control state = slru_storage_state(store);
-    int result = slru_receipts_checkpoint(store, end_page, synced_page, error);
+    int result = sync_new_receipts(store, end_page, synced_page, error);
 
     if (result == 0)
         result = slru_sync_directory(store, error);
     SLRU_PAUSE("checkpoint.synced");
     state.durable_end = end_page;
-    state.checkpoint = checkpoint;
+    if (!store->is_starting)
+        state.checkpoint = slru_journal_draw_number(store);
     if (result == 0)
         result = slru_storage_record(store, state, error);
     if (result < 0)
         return result;
     atomic_store(&store->ledger->durable_end, end_page);
-    atomic_store(&store->ledger->checkpoint, checkpoint);
+    atomic_store(&store->ledger->checkpoint, state.checkpoint);
     slru_journal_note_control(store);
     return 0;
+}
+
+/* The drain has synced the file with the receipt of `synced_page`, and noted one of its receipts.
+ */
+static int sync_new_receipts(slru_store *store, uint64_t end_page, uint64_t synced_page,
+                             slru_error *error)
+{
+    int result = 0;
+
+    for (uint64_t page =
+             slru_max(atomic_load(&store->ledger->durable_end), slru_store_horizon_page(store));
+         result == 0 && page < end_page; page = slru_receipts_file_end(page)) {
+        if (page / SLRU_RECEIPTS_PER_FILE == synced_page / SLRU_RECEIPTS_PER_FILE)
+            continue;
+
+        /* This comes first, since a receipt that is written after our sync may not be durable. */
+        const slru_receipt latest = slru_receipts_latest(store, page, end_page);
+
+        result = slru_receipts_sync(store, page, SLRU_IF_ALL_IS_WELL, error);
+        if (result == 0)
+            slru_journal_note_receipt(store, latest);
+    }
+    return result;
 }
 
 static int save_control(const slru_store *store, const slru_control *control, slru_error *error)

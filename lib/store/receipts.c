@@ -158,32 +158,12 @@ int slru_receipts_reserve(slru_store *store, uint64_t page, slru_error *error)
 
 /* ---- Checkpoints and truncation ----------------------------------------------------------- */
 
-static uint64_t file_end(uint64_t page)
+slru_receipt slru_receipts_latest(const slru_store *store, uint64_t first, uint64_t end)
 {
-    return (page / SLRU_RECEIPTS_PER_FILE + 1) * SLRU_RECEIPTS_PER_FILE;
-}
+    slru_receipt latest;
 
-int slru_receipts_checkpoint(slru_store *store, uint64_t end_page, uint64_t synced_page,
-                             slru_error *error)
-{
-    int result = 0;
-
-    for (uint64_t page =
-             slru_max(atomic_load(&store->ledger->durable_end), slru_store_horizon_page(store));
-         result == 0 && page < end_page; page = file_end(page)) {
-        slru_receipt latest;
-
-        /* The drain has synced that file, and noted a receipt of this checkpoint's. */
-        if (page / SLRU_RECEIPTS_PER_FILE == synced_page / SLRU_RECEIPTS_PER_FILE)
-            continue;
-
-        /* They are read first, since one that is written after our sync may not be durable. */
-        (void)survey(store, page, end_page, &latest, NULL);
-        result = slru_receipts_sync(store, page, SLRU_IF_ALL_IS_WELL, error);
-        if (result == 0)
-            slru_journal_note_receipt(store, latest);
-    }
-    return result;
+    (void)survey(store, first, end, &latest, NULL);
+    return latest;
 }
 
 int slru_receipts_sync(const slru_store *store, uint64_t page, slru_sync_manner manner,
@@ -205,8 +185,8 @@ int slru_receipts_remove_dead(const slru_store *store, const slru_listing *listi
     int result = 0;
 
     for (uint64_t i = 0; result == 0 && i < listing->receipt_files &&
-                         file_end(page) <= slru_store_horizon_page(store);
-         i++, page = file_end(page)) {
+                         slru_receipts_file_end(page) <= slru_store_horizon_page(store);
+         i++, page = slru_receipts_file_end(page)) {
         char name[SLRU_NAME_BYTES];
 
         slru_receipts_name(page, name);
@@ -304,7 +284,7 @@ int slru_receipts_restore(slru_store *store, bool syncs_segments, slru_error *er
 
         if (slru_store_is_dead(store, page) || page >= durable_end)
             continue;
-        if (unsynced_page != UINT64_MAX && page >= file_end(unsynced_page)) {
+        if (unsynced_page != UINT64_MAX && page >= slru_receipts_file_end(unsynced_page)) {
             result = slru_receipts_sync(store, unsynced_page, SLRU_IF_ALL_IS_WELL, error);
             unsynced_page = UINT64_MAX;
         }
@@ -328,10 +308,12 @@ static int lacks_any(slru_store *store, slru_error *error)
     const slru_ledger *ledger = store->ledger;
     const uint64_t end = atomic_load(&ledger->durable_end);
 
-    for (uint64_t page = slru_store_horizon_page(store); page < end; page = file_end(page)) {
+    for (uint64_t page = slru_store_horizon_page(store); page < end;
+         page = slru_receipts_file_end(page)) {
         const bool is_old = end - page > (uint64_t)SLRU_RECEIPT_NOTES * SLRU_RECEIPTS_PER_FILE;
         slru_receipt latest;
-        const int lacking = survey(store, is_old ? file_end(page) - 1 : page, end, &latest, error);
+        const int lacking =
+            survey(store, is_old ? slru_receipts_file_end(page) - 1 : page, end, &latest, error);
 
         if (lacking != 0)
             return lacking;
@@ -353,7 +335,7 @@ static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_re
     int result = 0;
 
     *latest = (slru_receipt){0};
-    end = slru_min(end, file_end(first));
+    end = slru_min(end, slru_receipts_file_end(first));
     for (uint64_t page = first; result >= 0 && page < end;) {
         const uint32_t count = (uint32_t)slru_min(end - page, sizeof stored / SLRU_NUMBER_BYTES);
         const int64_t got = read_stored(&file, &store->directory, page, count, stored, error);
@@ -369,6 +351,17 @@ static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_re
     }
     (void)slru_file_finish(&file, 0, NULL);
     return result;
+}
+
+/* Of a journal that has just been loaded. */
+static bool has_image(const slru_journal *journal, uint64_t page)
+{
+    for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
+        if (atomic_load(&journal->states[frame]) != SLRU_FRAME_FREE &&
+            atomic_load(&journal->pages[frame]) == page)
+            return true;
+    }
+    return false;
 }
 
 /*
@@ -394,10 +387,8 @@ static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru
             slru_segment_open(store, &file, segment, syncs ? SLRU_IO_WRITE : SLRU_IO_READ, error);
     for (uint32_t i = 0; result == 0 && i < count; i++) {
         uint64_t receipt = receipts[i];
-        uint64_t generation;
 
-        if (receipt == SLRU_NO_RECEIPT &&
-            slru_journal_find(&ledger->journal, first + i, &generation) == SLRU_NO_FRAME)
+        if (receipt == SLRU_NO_RECEIPT && !has_image(&ledger->journal, first + i))
             receipt = receipt_from_segment(&file, &ledger->identity, first + i);
         receipt = slru_receipt_raised(&ledger->journal, first + i, receipt);
         changed |= (uint32_t)(receipt != receipts[i]) << i;

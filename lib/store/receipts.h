@@ -3,7 +3,7 @@
 #define SLRU_STORE_RECEIPTS_H
 
 #include "store/listing.h"
-#include "store/sync.h"
+#include "store/store.h"
 
 /*
  * Reads the receipts of `count` pages of one segment, through `file`, which it opens if it is
@@ -31,12 +31,9 @@ int slru_receipts_reserve(slru_store *store, uint64_t page, slru_error *error);
 int slru_receipts_sync(const slru_store *store, uint64_t page, slru_sync_manner manner,
                        slru_error *error);
 
-/*
- * For a checkpoint that adds the pages before `end_page`: syncs and notes their receipts. The file
- * with the receipt of `synced_page` has been synced since those pages were written.
+/* The newest receipt from `first` up to `end` or the end of that file, as far as they can be read.
  */
-int slru_receipts_checkpoint(slru_store *store, uint64_t end_page, uint64_t synced_page,
-                             slru_error *error);
+slru_receipt slru_receipts_latest(const slru_store *store, uint64_t first, uint64_t end);
 
 /* Removes the files that hold only receipts below the horizon. */
 int slru_receipts_remove_dead(const slru_store *store, const slru_listing *listing,

@@ -2,10 +2,9 @@
 #include "store/segment.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "os/error.h"
-#include "store/storage.h"
-#include "store/sync.h"
 
 /* Recovery of a log with a journal checks and syncs this many of its newest segments. */
 enum {
@@ -64,6 +63,39 @@ int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_
         return 0;
     return slru_segment_fail(store, SLRU_FAULT_CUT_IN_PAGE, first_page + pages, 0, SLRU_PAGE_BYTES,
                              pages * page_bytes, error);
+}
+
+/* ---- Reading ------------------------------------------------------------------------------ */
+
+int slru_segment_read(slru_store *store, const slru_wanted *wanted, bool kept_open,
+                      slru_error *error)
+{
+    const uint64_t page = wanted->page;
+    slru_open_file own = {.file.handle = -1};
+    slru_open_file *kept =
+        kept_open ? slru_open_files_borrow(&store->open_files, page / SLRU_SEGMENT_PAGES,
+                                           atomic_load(&store->ledger->erasures))
+                  : NULL;
+    slru_open_file *place = kept != NULL ? kept : &own;
+    int result = 0;
+
+    SLRU_ASSERT(slru_thread_may_wait());
+    if (place->file.handle < 0)
+        result =
+            slru_segment_open(store, &place->file, page / SLRU_SEGMENT_PAGES, SLRU_IO_READ, error);
+    if (result == SLRU_ECORRUPT && page >= store->ledger->first_new_page) {
+        memset(wanted->buffer, 0, wanted->bytes);
+        result = 0;
+    } else if (result == 0) {
+        result = store->format->read(store, place, wanted, error);
+    }
+
+    /* Failing to close a file that was only read loses nothing. */
+    if (result < 0 || kept == NULL)
+        (void)slru_file_finish(&place->file, 0, NULL);
+    if (kept != NULL)
+        slru_open_files_return(kept);
+    return result;
 }
 
 /* ---- Writing ------------------------------------------------------------------------------ */

@@ -2,7 +2,7 @@
 #ifndef SLRU_STORE_SEGMENT_H
 #define SLRU_STORE_SEGMENT_H
 
-#include "store/sync.h"
+#include "store/storage.h"
 
 #define SLRU_NO_SEGMENT UINT64_MAX
 
@@ -16,6 +16,10 @@ bool slru_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end
 /* Fails with SLRU_ECORRUPT unless the file is long enough for its pages before `end_page`. */
 int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
                               slru_error *error);
+
+/* Does the work of slru_store_read. */
+int slru_segment_read(slru_store *store, const slru_wanted *wanted, bool kept_open,
+                      slru_error *error);
 
 /* Opens the segment of `page`, which is not dead, for writing. Creates it unless it is due. */
 int slru_segment_open_to_write(slru_store *store, slru_file *file, uint64_t page,

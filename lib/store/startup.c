@@ -353,12 +353,10 @@ int slru_native_start(slru_store *store, const slru_origin *origin, slru_error *
     if (end_page <= atomic_load(&ledger->durable_end))
         return has_crashed ? slru_storage_record(store, slru_storage_state(store), error) : 0;
     (void)slru_store_protect(store, end_page);
-    result = slru_segments_sync(store, end_page, SLRU_NO_SEGMENT, error);
-
-    /* Opening takes no new number, or an old copy of the directory would pass for a current one. */
-    return result < 0 ? result
-                      : slru_native_add_pages(store, end_page, UINT64_MAX,
-                                              atomic_load(&ledger->checkpoint), error);
+    store->is_starting = true;
+    result = store->storage->checkpoint(store, end_page, error);
+    store->is_starting = false;
+    return result;
 }
 
 /*

@@ -9,13 +9,6 @@ int slru_native_examine(slru_store *store, const slru_config *config, slru_origi
                         slru_error *error);
 int slru_native_start(slru_store *store, const slru_origin *origin, slru_error *error);
 
-/*
- * In native.c. Once the pages before `end_page` are synced, makes that the durable end, under the
- * number `checkpoint`. `synced_page` is as slru_journal_drain stores it.
- */
-int slru_native_add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page,
-                          uint64_t checkpoint, slru_error *error);
-
 /* How far a log's files go, which after a crash is further than its control file says. */
 typedef struct slru_extent {
     uint64_t durable_end; /* the control file's, or the journal's if that is later */

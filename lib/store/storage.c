@@ -5,6 +5,7 @@
 
 #include "os/error.h"
 #include "os/host.h"
+#include "store/segment.h"
 
 slru_bounds slru_bounds_empty(const slru_geometry *geometry, slru_range given)
 {
@@ -60,10 +61,12 @@ int slru_storage_write_new_pages(slru_store *store, bool is_new, slru_error *err
 
     for (uint64_t page = atomic_load(&ledger->durable_end);
          result == 0 && page < atomic_load(&ledger->end_page); page++) {
+        const slru_wanted whole = {.page = page, .bytes = sizeof data, .buffer = data};
+
         if (!is_new)
-            result = slru_store_read(store, page, 0, data, sizeof data, false, &failure);
+            result = slru_segment_read(store, &whole, false, &failure);
         if (result == 0)
-            result = slru_store_write(store, page, data, &failure);
+            result = store->storage->write(store, page, data, &failure);
         if (!is_new && slru_is_disk_full(result, &failure)) {
             atomic_store(&ledger->end_page, page);
             result = 0;

@@ -7,7 +7,6 @@
 #include "os/error.h"
 #include "store/segment.h"
 #include "store/storage.h"
-#include "store/sync.h"
 
 static const slru_storage *const formats[SLRU_FORMATS] = {
     [SLRU_FORMAT_NATIVE] = &slru_native_storage,
@@ -166,31 +165,8 @@ int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buf
     }
 
     const slru_wanted wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
-    slru_open_file own = {.file.handle = -1};
-    slru_open_file *kept =
-        kept_open ? slru_open_files_borrow(&store->open_files, page / SLRU_SEGMENT_PAGES,
-                                           atomic_load(&store->ledger->erasures))
-                  : NULL;
-    slru_open_file *place = kept != NULL ? kept : &own;
-    int result = 0;
 
-    SLRU_ASSERT(slru_thread_may_wait());
-    if (place->file.handle < 0)
-        result =
-            slru_segment_open(store, &place->file, page / SLRU_SEGMENT_PAGES, SLRU_IO_READ, error);
-    if (result == SLRU_ECORRUPT && page >= store->ledger->first_new_page) {
-        memset(buffer, 0, bytes);
-        result = 0;
-    } else if (result == 0) {
-        result = store->format->read(store, place, &wanted, error);
-    }
-
-    /* Failing to close a file that was only read loses nothing. */
-    if (result < 0 || kept == NULL)
-        (void)slru_file_finish(&place->file, 0, NULL);
-    if (kept != NULL)
-        slru_open_files_return(kept);
-    return result;
+    return slru_segment_read(store, &wanted, kept_open, error);
 }
 
 int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_error *error)

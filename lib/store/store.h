@@ -1,6 +1,6 @@
 /*
- * The store: one process's access to a log's files. This is all that the layers above see of it,
- * and none of it depends on the format.
+ * The store: one process's access to a log's files. The layers above see this, and the functions
+ * named slru_store_ in journal.h and sync.h. None of it depends on the format.
  *
  *   storage.h    what a format supplies: native.c (with startup.c), postgres.c and temporary.c
  *   journal.c    how a checkpointed page is overwritten, and mended if that write is torn
@@ -12,6 +12,7 @@
 
 #include "store/ledger.h"
 #include "store/open_files.h"
+#include "store/sync.h"
 
 typedef struct slru_storage slru_storage;
 
@@ -24,6 +25,7 @@ struct slru_store {
     slru_open_files open_files;
     slru_ledger *ledger;
     slru_txn_mode txn_mode; /* what this handle starts the log as, if it is the first in */
+    bool is_starting;       /* the checkpoint under way is part of slru_store_start */
     uint32_t timeout_ms;    /* for the ledger's locks */
 
     /* This process's own descriptor of the directory, for sync.c. */
@@ -72,11 +74,7 @@ int slru_store_start(slru_store *store, const slru_origin *origin, slru_error *e
 /* For the last process out, after a checkpoint: durably records that the log is closed. */
 int slru_store_mark_clean(slru_store *store, slru_error *error);
 
-/* Whenever a writable handle joins, a forked one too: readies it to outlive a death in a sync. */
-int slru_store_join(slru_store *store, slru_error *error);
-
-/* In the parent, if the ledger is surely mapped, and in the child. */
-void slru_store_before_fork(const slru_store *store);
+/* In a child that was just forked. */
 void slru_store_after_fork(slru_store *store);
 
 /* ---- Reading and writing pages ------------------------------------------------------------ */
@@ -112,29 +110,11 @@ static inline bool slru_store_is_protected(const slru_store *store, uint64_t pag
 int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,
                     bool kept_open, slru_error *error);
 
-/* After a read: fails with SLRU_EIO if a failed sync may have lost a write of the page. */
-int slru_store_check_not_lost(const slru_store *store, uint64_t page, slru_error *error);
-
 /*
- * Writes a page of a segment that is not dead. Here and in the two ways to save a page, the caller
- * holds the I/O lock of the page's slot, and has flushed the WAL for what it passes in.
+ * Writes a page of a segment that is not dead. The caller holds the I/O lock of the page's slot,
+ * and has flushed the WAL for what it passes in.
  */
 int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_error *error);
-
-/* Whether the page is protected and the journal has no image of it. It is only a guess. */
-bool slru_store_write_would_sync(const slru_store *store, uint64_t page);
-
-/* Whether the page is protected and someone has the journal right now. */
-bool slru_store_write_would_wait(const slru_store *store, uint64_t page);
-
-/* Only adds an image of a protected page to the journal, so that one sync can serve many writes. */
-int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_error *error);
-
-/*
- * Makes a page before the durable end outlast a crash, with one sync, of the journal. Its segment
- * stays as it is, so the caller keeps the page dirty. It can be repeated after any failure.
- */
-int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error);
 
 /* ---- Checkpoints -------------------------------------------------------------------------- */
 
@@ -142,28 +122,6 @@ int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, 
  * From here on, the caller holds the maintenance lock, or is alone inside the gate. Each step can
  * be repeated after a failure or a death.
  */
-
-/*
- * Fails with SLRU_EIO if any sync has failed. If one has lost its process, this first finds out
- * whether that hid a failure, which takes as long as syncing the whole file system.
- */
-int slru_store_check_syncs(const slru_store *store, slru_error *error);
-
-/* A checkpoint saves this many pages in the journal at most, and then writes them. */
-#define SLRU_SAVES_PER_ROUND (SLRU_JOURNAL_FRAMES / 2)
-
-/*
- * From now on, every write of a page before `end_page` goes through the journal (I15). Returns
- * false if the log has none, and then there is nothing to save either.
- */
-bool slru_store_protect(slru_store *store, uint64_t end_page);
-
-/* Before a round of saves: makes room for that many. */
-int slru_store_begin_saves(slru_store *store, uint32_t count, slru_error *error);
-
-/* After a round of a checkpoint up to `end_page`: makes every image in the journal durable. */
-int slru_store_end_saves(slru_store *store, uint64_t end_page, bool is_last_round,
-                         slru_error *error);
 
 /* Once every page before `end_page` is in its segment: syncs what was written, and records that. */
 int slru_store_checkpoint(slru_store *store, uint64_t end_page, slru_error *error);

@@ -24,6 +24,7 @@
 #include <unistd.h>
 
 #include "os/error.h"
+#include "store/store.h"
 
 static int take_turn(const slru_store *store, slru_error *error);
 static int sync_out_of_turn(const slru_store *store, const slru_file *file, slru_error *error);

@@ -2,7 +2,24 @@
 #ifndef SLRU_STORE_SYNC_H
 #define SLRU_STORE_SYNC_H
 
-#include "store/store.h"
+#include "store/ledger.h"
+
+/*
+ * Fails with SLRU_EIO if any sync has failed. If one has lost its process, this first finds out
+ * whether that hid a failure, which takes as long as syncing the whole file system.
+ */
+int slru_store_check_syncs(const slru_store *store, slru_error *error);
+
+/* After a read: fails with SLRU_EIO if a failed sync may have lost a write of the page. */
+int slru_store_check_not_lost(const slru_store *store, uint64_t page, slru_error *error);
+
+/* Whenever a writable handle joins, a forked one too: readies it to outlive a death in a sync. */
+int slru_store_join(slru_store *store, slru_error *error);
+
+/* In the parent, if the ledger is surely mapped. */
+void slru_store_before_fork(const slru_store *store);
+
+/* ---- For the rest of the store ------------------------------------------------------------ */
 
 /* Takes one of the ledger's locks, or fails with SLRU_EBUSY. Stores how it was granted. */
 int slru_store_lock(const slru_store *store, slru_lock *lock, slru_grant *grant, slru_error *error);

@@ -3,7 +3,7 @@
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
 
-layers=(os store cache handle clog txn subtrans pages kinds stats) # lowest first
+layers=(os format store cache handle clog txn subtrans pages kinds stats) # lowest first
 
 # includes DIRECTORY PATTERN: lists the includes there whose path starts with PATTERN or climbs.
 includes() {
@@ -76,10 +76,12 @@ sort_files() {
 }
 check "no files call each other in a circle" sort_files
 
-# The wait set's back ends share one header, since configure picks one of them.
+# The wait set's back ends share one header, since configure picks one of them. So do the storages'
+# tables, so that a format is one file.
 declared_elsewhere() {
     local file name
-    awk '$2 != "U" && $3 ~ /^slru_/ { sub(/^os\/wait_.*/, "os/wait", $1); print $1, $3 }' \
+    awk '$2 != "U" && $3 ~ /^slru_/ { sub(/^os\/wait_.*/, "os/wait", $1)
+            print ($3 ~ /_storage$/ ? "store/storage" : $1), $3 }' \
         "$scratch/symbols" | while read -r file name; do
         grep -qsw "$name" "$top_srcdir/lib/$file.h" "$top_srcdir"/include/slru/*.h ||
             echo "$file.c: $name"

@@ -193,6 +193,7 @@ const scenario scenarios[] = {
     {"lookup", RANGES, .act = look_up},
     {"summary", COMMITS, .act = look_up_summarised, .prepare = summarise_a_group},
     {"upkeep of the summary", COMMITS, .act = extend, .prepare = crowd_the_summary},
+    {"upkeep of the summary", PARENTS, .act = extend, .prepare = crowd_the_summary},
     {"extension", COMMITS, .act = extend, .prepare = dirty_every_buffer},
     {"checkpoint", COMMITS, .act = checkpoint, .prepare = dirty_both_segments},
     {"truncation", COMMITS, .act = truncate_segment, .prepare = dirty_both_segments},

@@ -39,7 +39,7 @@ extern "C" {
 
 #define SLRU_VERSION "1.1.0"
 
-/* The version of the library in use, spelled like SLRU_VERSION. Never fails or blocks. */
+/* The version of the library in use; SLRU_VERSION is that of the headers. Never fails or blocks. */
 SLRU_API const char *slru_version(void);
 
 typedef struct slru_log slru_log;
@@ -105,14 +105,16 @@ typedef enum slru_io_mode {
 } slru_io_mode;
 
 /*
- * Everything that the library does to a log's files. Start from a copy of slru_io_default(), or
- * from SLRU_IO_INIT: a NULL member means the default.
+ * Everything that the library does to a log's files. Wherever the table keeps them, the log's
+ * directory must exist on this machine, since its locks are how processes find each other. Start
+ * from a copy of slru_io_default(), or from SLRU_IO_INIT: a NULL member means the default.
  *
  * Each function fails with a negative errno. `directory` is a descriptor of the log's directory and
  * `name` a file in it; `file` is what `open` returned, any number from 0 up. Short transfers and
- * -EINTR are continued by the library; a read of 0 bytes is the end of the file. The functions are
- * called from many threads at once and must not call the library. A forked child uses and closes
- * the files that it inherits.
+ * -EINTR are continued by the library; a read of 0 bytes is the end of the file. A read that fails
+ * with -EIO is repeated a sector at a time, and a sector that fails again counts as damaged. The
+ * functions are called from many threads at once and must not call the library. A forked child uses
+ * and closes the files that it inherits.
  *
  * Accept any name: besides its segments, a native log has a control file with a draft and a spare,
  * a journal and receipts. slru_backup also passes the directory of the copy.
@@ -126,20 +128,22 @@ typedef struct slru_io {
     int64_t (*write)(void *context, int file, const void *buffer, size_t bytes, uint64_t offset);
     int64_t (*length)(void *context, int file);
     int (*resize)(void *context, int file, uint64_t bytes);
-    int (*sync)(void *context, int file); /* contents and length, not the name */
+    int (*sync)(void *context, int file); /* makes contents and length durable, not the name */
     int (*rename)(void *context, int directory, const char *from, const char *to); /* atomic */
     int (*remove)(void *context, int directory, const char *name);
+
     /* Calls `visit` with every name but "." and "..", in any order. */
     int (*list)(void *context, int directory, void (*visit)(void *state, const char *name),
                 void *state);
-    int (*sync_directory)(void *context, int directory);
+    int (*sync_directory)(void *context, int directory); /* makes the names durable */
 
     /*
-     * Called after a process has died in a sync, with which it may have taken a report of lost
-     * data. Returns 0 only if no write-back of the log's files has failed since the descriptor
-     * `directory` was opened, as syncfs does, and -ENOSYS if it cannot tell. Unless it returns 0,
-     * checkpoints fail until recovery. The default counts only while `open`, `sync` and
-     * `sync_directory` are the defaults too; a table that merely wraps those wraps this as well.
+     * Called by the next checkpoint after a process has died in a sync, with which it may have
+     * taken a report of lost data. Returns 0 only if no write-back of the log's files has failed
+     * since the descriptor `directory` was opened, and -ENOSYS if it cannot tell. Unless it returns
+     * 0, checkpoints fail until recovery. The default is syncfs, from Linux 5.8 on and for the file
+     * systems that report errors there. It counts only while `open`, `sync` and `sync_directory`
+     * are the defaults too; a table that merely wraps those wraps this as well.
      */
     int (*sync_file_system)(void *context, int directory);
 } slru_io;
@@ -150,14 +154,29 @@ SLRU_API const slru_io *slru_io_default(void);
 /* ---- Configuration ------------------------------------------------------------------------ */
 
 enum {
-    SLRU_CREATE = 1,    /* create the log, and its directory, if absent */
-    SLRU_RECOVER = 2,   /* the first process in starts recovery; later ones just join */
-    SLRU_READ_ONLY = 4, /* look up only; never changes a file */
-    SLRU_TEMPORARY = 8, /* never synced, and emptied by the first process in; not a commit log */
+    /* Create the log, and its directory, if absent. */
+    SLRU_CREATE = 1,
 
     /*
-     * Always be the first process in: wait timeout_ms for other writable handles to go, as those of
-     * an engine that was just killed soon do, and then fail with SLRU_EBUSY. Others may join later.
+     * The first process in starts recovery, and later ones join it. A log that was not closed
+     * cleanly opens for writing only with this flag.
+     */
+    SLRU_RECOVER = 2,
+
+    /* Look up only, and never change a file. It excludes both of the above. */
+    SLRU_READ_ONLY = 4,
+
+    /*
+     * Never sync, and start empty, at oldest_xid and next_xid, whenever the first process comes in.
+     * Not for a commit log. A directory that shows signs of another kind of log is refused.
+     */
+    SLRU_TEMPORARY = 8,
+
+    /*
+     * Always be the first process in: wait timeout_ms for other writable handles to go, and then
+     * fail with SLRU_EBUSY. Others may join later. An engine should start with it: one that was
+     * just killed has the log open for some milliseconds more, and its successor would join that
+     * cache instead of recovering.
      */
     SLRU_EXCLUSIVE = 16,
 
@@ -169,14 +188,15 @@ enum {
 
     /*
      * For an engine that is one process: both of the above, with the cache in the process's own
-     * memory. It needs neither /dev/shm nor /proc, and nobody can join, not even a forked child.
-     * It excludes slru_config.memory.
+     * memory. It needs neither /dev/shm nor /proc, and nobody can join, not even a forked child. It
+     * excludes slru_config.memory. With SLRU_READ_ONLY, it keeps writers out until it is closed.
      */
     SLRU_PRIVATE = 64,
 
     /*
      * Never sync, so that the log survives a kill but not a power cut. The first process in decides
-     * for all: while it is in force, a writable handle without this flag gets SLRU_EINVAL.
+     * for all. If it gave the flag, a writable handle without it is refused; if not, the flag has
+     * no effect. Run sync(1) before relying on a log that was written this way.
      */
     SLRU_NO_SYNC = 128,
 
@@ -189,11 +209,17 @@ enum {
     /*
      * Missing or short segments before the newest stop neither a checkpoint nor the end of
      * recovery; lookups and changes in them still fail. In PostgreSQL's format, those before the
-     * oldest file count as truncated, so that redo passes over them. The first process in decides.
+     * oldest file count as truncated, so that redo passes over those removed after its checkpoint.
+     * The first process in decides for all.
      */
     SLRU_ALLOW_GAPS = 512,
 
-    /* This process is the server that postmaster.pid names, so that file does not keep it out. */
+    /*
+     * This process is the server that postmaster.pid names, so that file does not keep it out.
+     * Anyone else can only read, until that file is gone or the server's shared memory shows that
+     * all its processes are. Such a reader sees each page as it was when read, and the files lag
+     * behind the server's memory.
+     */
     SLRU_POSTMASTER = 1024
 };
 
@@ -214,7 +240,7 @@ typedef enum slru_format {
 typedef enum slru_lock_policy {
     SLRU_LOCK_ADAPTIVE = 0, /* spin for a time that each lock learns, then sleep */
     SLRU_LOCK_SLEEP = 1,
-    SLRU_LOCK_SPIN = 2
+    SLRU_LOCK_SPIN = 2 /* wastes oversubscribed processors */
 } slru_lock_policy;
 
 /*
@@ -223,8 +249,8 @@ typedef enum slru_lock_policy {
  * process to open the log for writing, and later ones adopt them.
  */
 typedef struct slru_config {
-    uint32_t size; /* sizeof(slru_config) */
-    uint32_t flags;
+    uint32_t size;  /* sizeof(slru_config) */
+    uint32_t flags; /* see slru_clog_open */
     const char *directory;
     slru_kind kind; /* read by slru_plan; each open function implies its own */
     slru_format format;
@@ -238,26 +264,53 @@ typedef struct slru_config {
     uint64_t next_xid;
 
     uint64_t shared_buffers; /* the engine's buffer pool in bytes; default 128 MiB */
-    uint64_t summary_bytes;  /* shared; not for plain pages; see slru_plan(3); at most 2 GiB */
-    uint32_t buffers;        /* shared; default shared_buffers / 4 MiB, within 4..32 */
-    uint32_t banks;          /* shared; default one for about 8 buffers */
-    uint32_t pinned_pages;   /* shared; default a quarter of the buffers, at most 16 */
-    uint32_t max_clients;    /* shared; default 128 */
 
-    uint32_t timeout_ms;          /* default 10,000; SLRU_NONE waits for ever */
+    /*
+     * Shared. Memory that answers for pages that are not cached, at most 2 GiB; plain pages have
+     * none. The default is 11.5 KiB a buffer, or 8 KiB if there are only four or `buffers` is set.
+     * With shared_buffers above 256 MiB it is at least 1/1024 of that, up to 16 MiB. It shrinks to
+     * fit memory_size. SLRU_NONE, or a size below 64, turns the summary off.
+     */
+    uint64_t summary_bytes;
+
+    uint32_t buffers; /* shared; cached pages; default shared_buffers / 4 MiB, within 4..32 */
+
+    /*
+     * Shared. Groups of buffers with a lock each; by default one for about 8 buffers. A miss scans
+     * one bank, so keep them small.
+     */
+    uint32_t banks;
+
+    /*
+     * Shared. The newest pages, which are never evicted; by default a quarter of the buffers, at
+     * most 16. Each bank must keep a buffer that is not pinned. SLRU_NONE pins none.
+     */
+    uint32_t pinned_pages;
+
+    uint32_t max_clients; /* shared; over all processes, the writer apart; default 128 */
+
+    uint32_t timeout_ms; /* the longest wait for others; default 10,000; SLRU_NONE waits for ever */
     slru_lock_policy lock_policy; /* for bank locks */
-    uint32_t cached_files;        /* files kept open for lookups; default 128, at most 4,096 */
-    uint32_t reserved;            /* zero */
+
+    /*
+     * Files kept open for lookups; default 128, at most 4,096. They are closed if the process runs
+     * out of descriptors. One that another process has truncated away takes up space until it is
+     * closed.
+     */
+    uint32_t cached_files;
+
+    uint32_t reserved; /* zero */
 
     /*
      * Shared memory that the engine owns, instead of an object in /dev/shm: aligned to 64 bytes and
-     * at least slru_layout.bytes long. Each process passes its own mapping, at any address. It must
-     * not serve another directory while any handle, even a read-only one, is open on it.
+     * at least slru_layout.bytes long. Each process passes its own mapping, at any address. It
+     * stays mapped until the log is closed, and must not serve another directory while any handle,
+     * even a read-only one, is open on it.
      */
     void *memory;
     size_t memory_size;
 
-    const slru_io *io;
+    const slru_io *io; /* see slru_io_default */
 
     /*
      * Makes the engine's WAL durable up to `lsn`; returns 0, or else an errno of either sign. It is
@@ -313,13 +366,16 @@ SLRU_API int slru_plan(const slru_config *config, slru_layout *layout, slru_erro
 /* ---- Logs and clients --------------------------------------------------------------------- */
 
 /*
- * Opens a log of plain pages. Processes share one cache by opening the same directory, or by
- * inheriting the log over fork and opening a client of their own. Waits for other processes that
- * are opening or closing the log. The first writable open of a log in native format 1 upgrades it,
- * which reads every live page; libslru 1.0 then refuses it. On failure *log is NULL.
- * Errors: SLRU_EINVAL, SLRU_ENOTFOUND, SLRU_EFORMAT, SLRU_ENEEDRECOVERY, SLRU_ECORRUPT,
- * SLRU_EREGION, SLRU_ENOMEM, SLRU_ELIMIT, SLRU_EIO, SLRU_EBUSY (also for writing under a running
- * PostgreSQL server).
+ * Opens the log of plain pages in config->directory. Processes share one cache by opening the same
+ * directory, or by inheriting the log over fork and opening a client of their own. Waits for other
+ * processes that are opening or closing the log. The first writable open of a log in native format
+ * 1 upgrades it, which reads every live page; libslru 1.0 then refuses it. On failure *log is NULL.
+ * Errors: SLRU_EINVAL (a setting is wrong, or disagrees with the open log about SLRU_TEMPORARY or
+ * SLRU_NO_SYNC), SLRU_EREGION (another handle's cache is private, out of reach, untrusted, in
+ * another PID namespace, or laid out for another release or ABI), SLRU_EBUSY (also for writing
+ * under a running PostgreSQL server, or beside an earlier cache whose users cannot be told to drop
+ * it), SLRU_ENOTFOUND, SLRU_EFORMAT, SLRU_ENEEDRECOVERY, SLRU_ECORRUPT, SLRU_ENOMEM, SLRU_ELIMIT,
+ * SLRU_EIO.
  */
 SLRU_API int slru_pages_open(const slru_config *config, slru_log **log, slru_error *error);
 
@@ -341,17 +397,26 @@ SLRU_API int slru_close(slru_log *log);
 SLRU_API void slru_abandon(slru_log *log);
 
 /*
- * Opens the calling thread's access to the log. If the thread or its process ends, the client is
- * reaped by the others. In a forked child, the first call also joins the log, and waits as opening
- * does. Errors: SLRU_ELIMIT (beyond max_clients), SLRU_ENOMEM, SLRU_ESTALE, SLRU_EREGION,
- * SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
+ * Opens the calling thread's access to the log. If the thread or its process ends, the others reap
+ * the client, and it can only be closed. No other thread may be inside a call on it at that moment,
+ * a misuse that is not caught. SLRU_MOVABLE_CLIENTS unties it from the thread.
+ *
+ * A forked child inherits the log but no client. Its first call also joins the log, and waits as
+ * opening does. If the parent has died, as a daemon's does, the child must find the cache in
+ * /dev/shm, so make that call before any chroot.
+ * Errors: SLRU_ELIMIT (beyond max_clients), SLRU_ESTALE (also in a child, if the log was closed or
+ * reopened since the fork, or it cannot show otherwise), SLRU_EREGION (a child is in another PID
+ * namespace, or has inherited a private log), SLRU_ENOMEM, SLRU_EBUSY, SLRU_EIO, SLRU_EINVAL.
  */
 SLRU_API int slru_client_open(slru_log *log, slru_client **client);
 
 /* The same, and says in `error` why it failed. */
 SLRU_API int slru_client_open_with_error(slru_log *log, slru_client **client, slru_error *error);
 
-/* Frees a client; a commit that it has begun is then in doubt. Never blocks. NULL is ignored. */
+/*
+ * Frees a client, from any thread, before or after the log is closed. A commit that it has begun is
+ * then in doubt. Never blocks. NULL is ignored.
+ */
 SLRU_API void slru_client_close(slru_client *client);
 
 /* The client's latest failure, which successful calls leave in place. Never blocks. */
@@ -359,33 +424,39 @@ SLRU_API const slru_error *slru_client_error(const slru_client *client);
 
 /*
  * Gives a log that was opened with SLRU_DEFER_RANGE its live range, once, from any process. Until
- * then it has no pages and cannot be extended. The arguments are as in slru_config. In recovery,
- * `next_xid` is that of the checkpoint where redo starts, and what the files say of xids from there
- * on is erased. Waits for a checkpoint or a backup, and for I/O.
- * Errors: SLRU_EINVAL, SLRU_ECORRUPT and SLRU_ENOTFOUND (the last page is absent; nothing has
- * changed), and those of extension. After the latter, or if the caller dies, repeat the call with
- * the same arguments before changing the log.
+ * then it has no pages and cannot be extended. The arguments are as in slru_config, zero included.
+ * A temporary log gets zeroed pages for the whole range. In recovery, `next_xid` is that of the
+ * checkpoint where redo starts, and what the files say of xids from there on is erased. Waits for a
+ * checkpoint or a backup, and for I/O.
+ * Errors: SLRU_EINVAL (the log has its range, or the arguments are none), SLRU_ECORRUPT and
+ * SLRU_ENOTFOUND (the last page is absent; nothing has changed), and those of extension. After the
+ * latter, or if the caller dies, repeat the call with the same arguments before changing the log;
+ * other arguments get SLRU_EINVAL.
  */
 SLRU_API int slru_set_range(slru_client *client, uint64_t oldest_xid, uint64_t next_xid);
 
 /*
- * Makes every change made before the call durable, by whichever process. Waits for commits that
- * were begun before it, for another checkpoint or truncation, and for I/O.
+ * Makes durable every change that any process made before the call. Waits for commits that were
+ * begun before it, for another checkpoint or truncation, and for I/O.
  * Errors: SLRU_EINDOUBT, SLRU_EWAL, SLRU_EBUSY, SLRU_ECORRUPT (a live segment is gone), SLRU_EINVAL
- * (this client, or one that ends with this thread, has a commit begun), SLRU_EIO. A failed write can be retried. After a
- * failed sync of any of the log's files, by any call, every checkpoint and truncation fails until
- * the log is recovered.
+ * (this client, or one that ends with this thread, has a commit begun), SLRU_EIO. A failed write
+ * can be retried. After a failed sync of any of the log's files, by any call, every checkpoint and
+ * truncation in every process fails until the log is recovered.
  */
 SLRU_API int slru_checkpoint(slru_client *client);
 
 /*
  * Checkpoints, and makes a verified, durable copy of the log in `directory`, which is empty or
- * absent. The copy has all that was set before the call, and opens with SLRU_RECOVER. Truncation,
- * the end of recovery and other backups wait until the call returns or its caller dies, and it
- * waits for them. It needs a writable handle, and under SLRU_NO_SYNC the copy is not synced either.
+ * absent. The copy has all that was set before the call, and perhaps later changes. It is in the
+ * log's format, is written through the handle's I/O table, and opens with SLRU_RECOVER. Lookups,
+ * changes and checkpoints go on meanwhile. Truncation, the end of recovery and other backups wait
+ * until the call returns or its caller dies, and it waits for them. It needs a writable handle, and
+ * under SLRU_NO_SYNC the copy is not synced either.
  * Errors: those of slru_checkpoint, SLRU_ECORRUPT (a live page is damaged, or the copy reads back
- * wrong), SLRU_EINVAL (the directory is not empty, or the log is temporary), SLRU_ENOTFOUND,
- * SLRU_ENOMEM.
+ * wrong), SLRU_EINVAL (the directory is not empty, or the log is temporary), SLRU_ENOTFOUND (a part
+ * of the path is no directory), SLRU_ENOMEM. An error leaves none of the copy's files behind. A
+ * kill leaves a partial copy, which in the native format lacks its control file and cannot be
+ * opened.
  */
 SLRU_API int slru_backup(slru_client *client, const char *directory);
 
@@ -400,21 +471,24 @@ SLRU_API void slru_wal_flushed(slru_log *log, uint64_t lsn);
 /*
  * Adds zeroed pages up to and including `page`; repeating it is harmless. Takes a bank lock for
  * each, and does I/O only for an eviction.
- * Errors: SLRU_ELIMIT, SLRU_EIO, SLRU_EWAL, SLRU_ECORRUPT, SLRU_EBUSY.
+ * Errors: SLRU_ELIMIT (more than SLRU_EXTEND_PAGES_MAX pages ahead), SLRU_EIO, SLRU_EWAL,
+ * SLRU_ECORRUPT, SLRU_EBUSY.
  */
 SLRU_API int slru_pages_extend(slru_client *client, uint64_t page);
 
 /*
- * Copies out a range of one page, never showing part of a write. Reads the file if the page is not
- * cached. Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_ECORRUPT, SLRU_EIO, SLRU_EBUSY.
+ * Copies out a range that lies inside one page of SLRU_PAGE_BYTES, never showing part of a write.
+ * Reads the file if the page is not cached.
+ * Errors: SLRU_ETRUNCATED, SLRU_EUNASSIGNED, SLRU_ECORRUPT, SLRU_EIO, SLRU_EBUSY.
  */
 SLRU_API int slru_pages_read(slru_client *client, uint64_t page, uint32_t offset, void *buffer,
                              size_t bytes);
 
 /*
  * Changes a range of one page, wholly or not at all even if the process is killed. The page reaches
- * its file only once the WAL is flushed to `lsn` (0: it is already). Takes a bank lock, and does
- * I/O if the page is not cached. Errors: those of slru_pages_read, and SLRU_EWAL.
+ * its file only once the WAL is flushed to `lsn` (0: it is already). Takes a bank lock, and if the
+ * page is not cached, reads it and may evict another.
+ * Errors: those of slru_pages_read, and SLRU_EWAL.
  */
 SLRU_API int slru_pages_write(slru_client *client, uint64_t page, uint32_t offset,
                               const void *buffer, size_t bytes, uint64_t lsn);
@@ -431,15 +505,18 @@ SLRU_API int slru_pages_compare_swap(slru_client *client, uint64_t page, uint32_
 
 /*
  * Durably gives up the pages before `oldest_page`, and removes the segments that hold nothing else.
- * Waits for a checkpoint, a backup or another truncation, and for I/O.
- * Errors: SLRU_EUNASSIGNED, SLRU_EIO, SLRU_EBUSY.
+ * The horizon never moves back. Waits for a checkpoint, a backup or another truncation, and for
+ * I/O.
+ * Errors: SLRU_EUNASSIGNED, SLRU_EIO (also after a failed sync), SLRU_EBUSY.
  */
 SLRU_API int slru_pages_truncate(slru_client *client, uint64_t oldest_page);
 
 /*
- * Ends recovery: the log now ends just before `next_page`, and all of it is durable. Blocks like a
- * checkpoint. Errors: those of slru_checkpoint and slru_pages_extend, and SLRU_EINVAL outside
- * recovery or below the horizon.
+ * Ends recovery: the log now ends just before `next_page`, and all of it is durable. No other
+ * client may be changing the log. Blocks like a checkpoint and a truncation, and can be repeated if
+ * it fails.
+ * Errors: those of slru_checkpoint and slru_pages_extend, and SLRU_EINVAL outside recovery or below
+ * the horizon.
  */
 SLRU_API int slru_pages_end_recovery(slru_client *client, uint64_t next_page);
 
@@ -452,8 +529,9 @@ SLRU_API int slru_pages_end_recovery(slru_client *client, uint64_t next_page);
  * SLRU_EWAL. Durability does not depend on it.
  *
  * A log has one at a time; starting a second fails with SLRU_EBUSY, and a dead one can be replaced
- * at once. Its errors go to the log hook and the statistics, and it tries again later. Other errors
- * of the three ways to start it: SLRU_EREADONLY, and those of slru_client_open.
+ * at once. Its errors go to the log hook and the statistics, and it tries again after a pause that
+ * grows from 20 ms to 5 s. The three ways to start it also fail with SLRU_EREADONLY, and as
+ * slru_client_open does.
  */
 
 /* Runs the writer in a new thread, with all signals blocked. Waits until it is running. */
@@ -464,7 +542,7 @@ SLRU_API int slru_writer_stop(slru_log *log);
 
 /*
  * Runs the writer in the calling thread, and returns 0 once `stop_descriptor` is readable or hung
- * up: a pipe from the owner, a pidfd, a signalfd. It reads nothing from it.
+ * up: a pipe whose other end only the owner holds, a pidfd, a signalfd. It reads nothing from it.
  * Errors: also SLRU_EINVAL for a descriptor that cannot be waited on.
  */
 SLRU_API int slru_writer_run(slru_log *log, int stop_descriptor);
@@ -489,13 +567,15 @@ SLRU_API void slru_writer_close(slru_writer *writer);
 /* ---- Statistics --------------------------------------------------------------------------- */
 
 /*
- * The functions in this section take no lock, need no client, never block and work on a read-only
- * handle. Each field is read on its own, so they are not one instant's snapshot. Every struct is
- * fixed in size and needs no initialisation. Errors: SLRU_EINVAL, SLRU_ESTALE.
+ * These functions take no lock, need no client, never block and work on a read-only handle. Each
+ * field is read on its own, so they are not one instant's snapshot. Every struct is fixed in size
+ * and needs no initialisation. Errors: SLRU_EINVAL, SLRU_ESTALE.
  */
 
-/* Totals over all clients, closed and dead ones included. Each lookup counts as exactly one of the
- * first four, unless it is out of range or fails. */
+/*
+ * Totals over all clients, closed and dead ones included. Each lookup counts as exactly one of the
+ * first four, unless it is out of range or fails.
+ */
 typedef struct slru_counters {
     uint64_t hits;              /* lookups answered from a buffer, or a page just read */
     uint64_t summary_hits;      /* ... from the summary */
@@ -566,12 +646,12 @@ typedef struct slru_stats {
 
     /*
      * Of a durable native log, and otherwise 0. It grows, by one or more, with each checkpoint that
-     * had anything to write. Keep it in the engine's checkpoint record, for slru_config.
+     * had anything to write. Keep it in the engine's checkpoint record, for slru_config. A copy
+     * without its journal, or with a rebuilt control file, may show too low a number.
      */
     uint64_t checkpoint_number;
 
-    /* These are 0 unless slru_txn_open has started the log. The dead count until they are reaped.
-     */
+    /* From here on, 0 unless slru_txn_open started the log. The dead count until reaped. */
     uint64_t next_xid;
     uint64_t oldest_needed_xid;
     uint64_t held_since_unix_ms; /* when the holder began, or was detached; 0 if unknown */
@@ -582,6 +662,7 @@ typedef struct slru_stats {
     uint64_t reserved[25];
 } slru_stats;
 
+/* Stores the sizes in force, the live range, the state of the log, and its counters. */
 SLRU_API int slru_stats_get(const slru_log *log, slru_stats *stats);
 
 /* Starts all counts and samples afresh, for every process. Errors: also SLRU_EREADONLY. */
@@ -595,7 +676,7 @@ typedef struct slru_bank_stats {
     uint64_t reserved[5];
 } slru_bank_stats;
 
-/* `bank` is below layout.banks. */
+/* Stores one bank's lock waits. `bank` is below layout.banks. */
 SLRU_API int slru_stats_bank(const slru_log *log, uint32_t bank, slru_bank_stats *stats);
 
 enum {
@@ -613,7 +694,7 @@ typedef struct slru_slot_stats {
     uint32_t reserved[11];
 } slru_slot_stats;
 
-/* `slot` is below layout.buffers. */
+/* Stores one buffer's page and state. `slot` is below layout.buffers. */
 SLRU_API int slru_stats_slot(const slru_log *log, uint32_t slot, slru_slot_stats *stats);
 
 typedef struct slru_client_stats {
@@ -630,7 +711,7 @@ typedef struct slru_client_stats {
     uint64_t snapshot_since_unix_ms; /* or since the transaction in which it was taken began */
 } slru_client_stats;
 
-/* `record` is below layout.max_clients. */
+/* Describes one client record. `record` is below layout.max_clients. */
 SLRU_API int slru_stats_client(const slru_log *log, uint32_t record, slru_client_stats *stats);
 
 /*
@@ -645,9 +726,10 @@ SLRU_API int slru_stats_report(const slru_log *log, char *buffer, size_t capacit
 /*
  * About one lookup in 1,000 is sampled, and the latest 2,048 samples are kept. A miss is a lookup
  * that reads a file. Chance alone can move a ratio by about 1 / sqrt(samples). These two functions
- * behave like those for statistics, and can also fail with SLRU_ENOMEM, and with SLRU_EBUSY until
- * there are SLRU_ADVICE_SAMPLES_MIN samples.
+ * behave like slru_stats_get, and can also fail with SLRU_ENOMEM, and with SLRU_EBUSY until there
+ * are SLRU_ADVICE_SAMPLES_MIN samples.
  */
+
 #define SLRU_ADVICE_SAMPLES_MIN 64u
 
 typedef struct slru_advice {
@@ -662,8 +744,10 @@ typedef struct slru_advice {
 } slru_advice;
 
 /*
- * The smallest sizes whose miss ratio is within one point of the best that any size gives, and in
- * which the reservations granted so far would be granted too.
+ * Finds small sizes whose predicted miss ratio is within one point of the best that any size gives,
+ * and in which the reservations granted so far would be granted too. Smaller ones may do as well:
+ * it tries sizes in steps, and gives the busy newest pages buffers although the summary could
+ * answer for them. A number of banks other than the default is taken to stay.
  */
 SLRU_API int slru_advise(const slru_log *log, slru_advice *advice);
 

@@ -71,7 +71,8 @@ fi
 synopsis() {
     sed -n '/^\.SH SYNOPSIS/,/^\.fi/{/^\./!p}' "$1"
 }
-for page in "$top_srcdir"/lib/man/*.3; do
+for template in "$top_srcdir"/lib/man/*.3.in; do
+    page=$top_builddir/lib/man/$(basename "$template" .in)
     synopsis "$page" | tee -a "$scratch/synopses" >"$scratch/synopsis.c"
     check "the synopsis of ${page##*/} matches its header" \
         "${cc[@]}" "${flags[@]}" -c "$scratch/synopsis.c" -o "$scratch/synopsis.o"

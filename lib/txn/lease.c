@@ -94,7 +94,6 @@ int slru_lease_cover(slru_client *client, uint64_t xid)
 {
     int result = xid < leased_end(client) ? 0 : slru_lease_renew(client);
 
-    SLRU_PAUSE("lease.renewed");
     if (result == 0)
         result = slru_cache_extend(client, xid);
     if (result < 0)

@@ -207,7 +207,6 @@ static int start_transactions(slru_client *client, uint64_t least_next)
     uint64_t oldest_running;
     int result = abort_the_rest(client, next, &oldest_running);
 
-    SLRU_PAUSE("start.aborted");
     if (result < 0)
         return result;
     atomic_store(&ledger->oldest_running, oldest_running);

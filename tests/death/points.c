@@ -13,6 +13,7 @@ enum {
 };
 
 static char names[POINTS_MAX][NAME_BYTES];
+static bool is_for_transactions[POINTS_MAX]; /* tests/txn/races.c kills at those */
 static size_t name_count;
 
 /* Returns name_count if there is no such point. */
@@ -62,6 +63,7 @@ static void collect_names(const char *path, const char *contents, size_t bytes)
 
         expect(name_count < POINTS_MAX && length < NAME_BYTES);
         memcpy(names[name_count], at, length);
+        is_for_transactions[name_count] = strstr(path, "/lib/txn/") != NULL;
         if (position_of(names[name_count]) < name_count)
             fail_test("%s has a second point named %s", path, names[name_count]);
     }
@@ -104,7 +106,7 @@ START_TEST(every_point_is_in_a_scenario)
     /* It takes an earlier death to get there, which syncs.c arranges. */
     reached[position_of("sync.proving")] = true;
     for (size_t i = 0; i < name_count; i++) {
-        if (!reached[i])
+        if (!reached[i] && !is_for_transactions[i])
             fail_test("no scenario reaches %s", names[i]);
     }
 }

@@ -135,6 +135,25 @@ START_TEST(an_xid_belongs_to_whoever_won_it)
 }
 END_TEST
 
+static void prepare_in_victim(slru_client *client)
+{
+    (void)prepare_one(client);
+}
+
+START_TEST(a_death_in_a_detach_leaves_the_transaction_prepared)
+{
+    const test_log started = start_for_race(WITH_WAL);
+
+    kill_at(_i == 0 ? "detach.listed" : "txn.ending", started.log, prepare_in_victim);
+    expect_equal(oldest_needed(started.client), 1);
+    expect_ok(started.client, slru_txn_detach(started.client, 1));
+    expect_ok(started.client, slru_checkpoint(started.client));
+    finish_detached(started.client, 1, SLRU_COMMITTED);
+    expect_equal(stats_of(started.log).prepared, 0);
+    test_log_close(started);
+}
+END_TEST
+
 static void commit_the_oldest(slru_client *client)
 {
     finish_detached(client, 1, SLRU_COMMITTED);
@@ -289,6 +308,7 @@ void add_race_tests(Suite *suite)
     add_test(suite, the_horizon_does_not_pass_a_snapshot_that_is_half_taken);
     add_loop_test(suite, a_client_that_wakes_up_is_not_overlooked, 2);
     add_test(suite, an_xid_belongs_to_whoever_won_it);
+    add_loop_test(suite, a_death_in_a_detach_leaves_the_transaction_prepared, 2);
     add_test(suite, a_commit_under_way_keeps_its_xid_from_turning_cold);
     add_loop_test(suite, a_snapshot_never_gives_up, 2);
     add_loop_test(suite, a_death_at_any_point_holds_nothing_back, MODES);

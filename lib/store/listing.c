@@ -50,7 +50,7 @@ bool slru_is_side_file(const char *name)
            slru_receipts_parse(name, &first_page);
 }
 
-static void visit(void *context, const char *name)
+static void note_name(void *context, const char *name)
 {
     collector *state = context;
     slru_listing *listing = state->listing;
@@ -102,7 +102,7 @@ int slru_listing_take(slru_listing *listing, const slru_directory *directory,
 
     *listing = (slru_listing){0};
 
-    int result = slru_directory_list(directory, visit, &state, error);
+    int result = slru_directory_list(directory, note_name, &state, error);
 
     if (result == 0 && state.out_of_memory)
         result = slru_fail(error, SLRU_ENOMEM, "no memory to list %s", directory->label);

@@ -14,7 +14,7 @@ static const slru_storage *const formats[SLRU_FORMATS] = {
 };
 
 static int fail_lost(const slru_store *store, const slru_config *config, slru_error *error);
-static int init_locks(slru_ledger *ledger, slru_error *error);
+static int init_ledger_locks(slru_ledger *ledger, slru_error *error);
 static slru_control note_cut(const slru_store *store, uint64_t end_page);
 
 /* ---- Opening and closing ------------------------------------------------------------------ */
@@ -119,7 +119,7 @@ void slru_store_adopt(slru_store *store, slru_ledger *ledger, bool no_sync)
 
 int slru_store_start(slru_store *store, const slru_origin *origin, slru_error *error)
 {
-    int result = init_locks(store->ledger, error);
+    int result = init_ledger_locks(store->ledger, error);
 
     /* Whoever made the directory, it may not be on the disk yet. */
     if (result == 0 && origin->is_new)
@@ -127,7 +127,7 @@ int slru_store_start(slru_store *store, const slru_origin *origin, slru_error *e
     return result < 0 ? result : store->storage->start(store, origin, error);
 }
 
-static int init_locks(slru_ledger *ledger, slru_error *error)
+static int init_ledger_locks(slru_ledger *ledger, slru_error *error)
 {
     int failure = slru_lock_init(&ledger->sync_lock);
 

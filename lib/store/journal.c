@@ -74,6 +74,7 @@ static int find_saved_image(const slru_store *store, uint64_t page, const void *
                             uint8_t *image);
 static int save_image(slru_store *store, uint64_t page, const void *data, uint8_t *image,
                       slru_error *error);
+static uint32_t usable_frames(const slru_store *store);
 static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error);
 static int sync_journal(const slru_store *store, slru_sync_manner manner, slru_error *error);
 static void settle_unsynced(slru_journal *journal, slru_frame_safety safety);
@@ -85,6 +86,7 @@ static int find_overwrites(slru_store *store, drain_plan *plan, slru_error *erro
 static void list_pages(const slru_store *store, drain_plan *plan);
 static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_error *error);
 static int write_again(slru_store *store, drained_page *item, slru_error *error);
+static int write_beside_copy(slru_store *store, const slru_stored_page *stored, slru_error *error);
 static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_error *error);
 static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error);
 static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error);
@@ -243,9 +245,9 @@ static int save_image(slru_store *store, uint64_t page, const void *data, uint8_
     int result = slru_receipts_reserve(store, page, &failure);
 
     slru_image_encode(&ledger->identity, page, generation, data, image);
-    if (result == 0 && first_free_frame(journal) == SLRU_JOURNAL_FRAMES)
+    if (result == 0 && first_free_frame(journal) >= usable_frames(store))
         result = drain(store, SLRU_DRAIN_FOR_ROOM, NULL, &failure);
-    if (result == 0 && first_free_frame(journal) == SLRU_JOURNAL_FRAMES)
+    if (result == 0 && first_free_frame(journal) >= usable_frames(store))
         result = drain(store, SLRU_DRAIN_ALL, NULL, &failure);
     if (result < 0)
         return slru_pass_on(result, &failure, error);
@@ -262,6 +264,12 @@ static int save_image(slru_store *store, uint64_t page, const void *data, uint8_
     enter_frame(journal, frame, page, generation, SLRU_FRAME_SAVED, SLRU_FRAME_UNSYNCED);
     SLRU_PAUSE("journal.appended");
     return (int)frame;
+}
+
+/* With no WAL, the last one is left for write_beside_copy. */
+static uint32_t usable_frames(const slru_store *store)
+{
+    return SLRU_JOURNAL_FRAMES - (store->ledger->txn_mode == SLRU_TXN_WITHOUT_WAL ? 1 : 0);
 }
 
 static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error)
@@ -480,6 +488,9 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
                            store->directory.label, SLRU_JOURNAL_NAME);
         slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
     }
+    if (result == 0 && is_untouched && ledger->txn_mode == SLRU_TXN_WITHOUT_WAL &&
+        ledger->first_new_page != UINT64_MAX)
+        return write_beside_copy(store, &stored, error);
     if (result == 0 && ledger->journal.safety[item->frame] != SLRU_FRAME_DURABLE &&
         (is_untouched || receipt == item->receipt)) {
         if (is_untouched)
@@ -491,6 +502,36 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
     if (result == 0)
         result = slru_segment_open_to_write(store, &file, item->page, error);
     return result < 0 ? result : slru_segment_put(store, &file, item->page, stored.image, error);
+}
+
+/*
+ * For recovery with no WAL. The image may be the only record of its commits, and writing it again
+ * in its own frame would let a power cut tear it. So it is copied to a frame that is not in use,
+ * which the next page can have once this one's segment is synced. If there is no room for that, a
+ * sync of the image as it lies has to do.
+ */
+static int write_beside_copy(slru_store *store, const slru_stored_page *stored, slru_error *error)
+{
+    slru_journal *journal = &store->ledger->journal;
+    const uint32_t frame = atomic_load(&journal->used);
+    const uint64_t segment = stored->page / SLRU_SEGMENT_PAGES;
+    slru_error failure;
+    slru_file file;
+    int result = frame < SLRU_JOURNAL_FRAMES
+                     ? write_frame(journal, &store->directory, frame, stored->image, &failure)
+                     : 0;
+
+    if (result == 0 || slru_is_disk_full(result, &failure))
+        result = sync_journal(store, SLRU_OUT_OF_TURN, &failure);
+    if (result == 0)
+        result = slru_segment_open_to_write(store, &file, stored->page, &failure);
+    if (result == 0)
+        result = slru_segment_put(store, &file, stored->page, stored->image, &failure);
+    if (result == 0)
+        result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
+    if (result == 0)
+        result = slru_segment_sync(store, &file, segment, SLRU_REGARDLESS, &failure);
+    return slru_pass_on(result, &failure, error);
 }
 
 static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_error *error)
@@ -620,7 +661,7 @@ bool slru_store_protect(slru_store *store, uint64_t end_page)
 
 int slru_store_begin_saves(slru_store *store, uint32_t count, slru_error *error)
 {
-    const bool fits = atomic_load(&store->ledger->journal.used) + count <= SLRU_JOURNAL_FRAMES;
+    const bool fits = atomic_load(&store->ledger->journal.used) + count <= usable_frames(store);
 
     return fits ? 0 : slru_journal_drain(store, SLRU_DRAIN_FOR_ROOM, NULL, error);
 }
@@ -688,6 +729,22 @@ void slru_journal_note_receipt(slru_store *store, slru_receipt receipt)
 
     if (receipt.generation != 0)
         (void)write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, NULL);
+}
+
+int slru_journal_withdraw_note(slru_store *store, uint64_t page, slru_error *error)
+{
+    uint8_t note[2 * SLRU_NUMBER_BYTES];
+    const uint64_t offset =
+        slru_note_receipt(&store->ledger->identity, (slru_receipt){.page = page}, note);
+
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    const int result =
+        write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
+
+    return unlock_journal(store,
+                          result < 0 ? result : sync_journal(store, SLRU_IF_ALL_IS_WELL, error));
 }
 
 /*
@@ -907,6 +964,7 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
         uint8_t image[SLRU_IMAGE_BYTES] = {0};
         uint32_t unreadable;
         uint64_t generation;
+        uint64_t newest;
         uint64_t page;
         const int64_t got = slru_file_salvage(&file, image, sizeof image, slru_frame_offset(frame),
                                               &unreadable, error);
@@ -915,7 +973,10 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
         if (got < 0 || !slru_frame_decode(identity, image, &page, &generation))
             continue;
         *highest = slru_max(*highest, generation);
-        if (generation >= first_generation && page < durable_end)
+
+        /* A second frame of one generation is a copy, from a recovery that was cut short. */
+        (void)slru_journal_find(journal, page, &newest);
+        if (generation >= first_generation && page < durable_end && generation != newest)
             enter_frame(journal, frame, page, generation, SLRU_FRAME_STARTED, SLRU_FRAME_UNSAFE);
     }
     (void)slru_file_finish(&file, 0, NULL);

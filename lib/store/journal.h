@@ -155,6 +155,9 @@ void slru_journal_note_control(slru_store *store);
 /* After a file of receipts has been synced: notes its newest, which would expose an older file. */
 void slru_journal_note_receipt(slru_store *store, slru_receipt receipt);
 
+/* Durably takes back the note on the file with the receipt of `page`. */
+int slru_journal_withdraw_note(slru_store *store, uint64_t page, slru_error *error);
+
 /* The rest do nothing in a log without a journal. */
 
 /* Before dead segments are removed. */

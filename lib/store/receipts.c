@@ -28,6 +28,8 @@ static uint64_t receipt_from_page(const slru_directory *directory, const slru_id
 static uint64_t receipt_from_segment(const slru_file *file, const slru_identity *identity,
                                      uint64_t page);
 static int lacks_any(slru_store *store, slru_error *error);
+static int withdraw_notes(slru_store *store, slru_error *error);
+static void renew_notes(slru_store *store);
 static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_receipt *latest,
                   slru_error *error);
 static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru_error *error);
@@ -278,6 +280,9 @@ int slru_receipts_restore(slru_store *store, bool syncs_segments, slru_error *er
 
     if (result <= 0 || slru_store_horizon_page(store) >= durable_end)
         return result < 0 ? result : 0;
+    result = withdraw_notes(store, error);
+    if (result < 0)
+        return result;
     result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
     for (size_t i = 0; result >= 0 && i < listing.count; i++) {
         const uint64_t page = listing.segments[i] * SLRU_SEGMENT_PAGES;
@@ -296,7 +301,60 @@ int slru_receipts_restore(slru_store *store, bool syncs_segments, slru_error *er
     slru_listing_free(&listing);
     if (result >= 0 && unsynced_page != UINT64_MAX)
         result = slru_receipts_sync(store, unsynced_page, SLRU_IF_ALL_IS_WELL, error);
-    return result < 0 ? result : slru_sync_directory(store, error);
+    if (result >= 0)
+        result = slru_sync_directory(store, error);
+    if (result == 0)
+        renew_notes(store);
+    return result;
+}
+
+/* Whether the note is on a live page, and has not shown its file to be old. */
+static bool is_satisfied(const slru_store *store, const slru_receipt *note)
+{
+    const slru_ledger *ledger = store->ledger;
+
+    return ledger->has_journal && note->generation != 0 &&
+           note->page >= slru_store_horizon_page(store) &&
+           note->page < atomic_load(&ledger->durable_end) &&
+           slru_receipt_raised(&ledger->journal, note->page, SLRU_NO_RECEIPT) == SLRU_NO_RECEIPT;
+}
+
+/*
+ * A lost file that is half rebuilt ends before its noted receipt, just as an old one does. If we
+ * got no further, the next opening would give it a floor, and sound pages would read as outdated.
+ * So such a file has no note until it is whole again.
+ */
+static int withdraw_notes(slru_store *store, slru_error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < SLRU_RECEIPT_NOTES; i++) {
+        const slru_receipt *note = &store->ledger->journal.found.receipts[i];
+        uint64_t receipt;
+
+        if (!is_satisfied(store, note))
+            continue;
+        result = read_receipts(&store->directory, &store->ledger->identity, note->page, 1, &receipt,
+                               error);
+        if (result == 0 && receipt == SLRU_NO_RECEIPT)
+            result = slru_journal_withdraw_note(store, note->page, error);
+    }
+    return result;
+}
+
+/* A receipt that is still absent is left to the drain, which notes its own. */
+static void renew_notes(slru_store *store)
+{
+    for (size_t i = 0; i < SLRU_RECEIPT_NOTES; i++) {
+        const slru_receipt *note = &store->ledger->journal.found.receipts[i];
+        uint64_t receipt;
+
+        if (is_satisfied(store, note) &&
+            read_receipts(&store->directory, &store->ledger->identity, note->page, 1, &receipt,
+                          NULL) == 0 &&
+            slru_receipt_generation(receipt) >= note->generation)
+            slru_journal_note_receipt(store, *note);
+    }
 }
 
 /*

@@ -41,6 +41,7 @@ static int adopt_txn_fields(slru_store *store, const slru_config *config,
                             const slru_control *control, slru_error *error);
 static int examine_extent(slru_store *store, const slru_control *control, slru_origin *origin,
                           slru_error *error);
+static int fail_missing_journal(const slru_directory *directory, slru_error *error);
 static int fail_outdated_control(const slru_directory *directory, slru_error *error);
 static int find_end(const slru_directory *directory, const slru_control *control,
                     slru_extent *extent, slru_error *error);
@@ -173,6 +174,8 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
 
     if (result < 0)
         return result;
+    if (!extent.found_journal && !control->clean && control->txn_mode == SLRU_TXN_WITHOUT_WAL)
+        return fail_missing_journal(&store->directory, error);
     origin->found_journal = extent.found_journal;
     origin->was_clean = control->clean;
     ledger->has_journal = control->version > 1;
@@ -187,6 +190,16 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
         ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
     }
     return 0;
+}
+
+static int fail_missing_journal(const slru_directory *directory, slru_error *error)
+{
+    slru_error_set(error, SLRU_ECORRUPT, 0,
+                   "%s/%s is missing, and with no WAL it has the commits since the last "
+                   "checkpoint; put it back, or create it empty to have them aborted",
+                   directory->label, SLRU_JOURNAL_NAME);
+    slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
+    return SLRU_ECORRUPT;
 }
 
 int slru_extent_find(const slru_directory *directory, const slru_control *control, bool is_live,
@@ -327,6 +340,9 @@ int slru_native_start(slru_store *store, const slru_origin *origin, slru_error *
     const bool has_crashed = ledger->first_new_page != UINT64_MAX;
     int result = provide_side_files(store, origin, error);
 
+    /* The journal's name must outlast a power cut before the control file says that it matters. */
+    if (result == 0 && ledger->txn_mode == SLRU_TXN_WITHOUT_WAL)
+        result = slru_sync_directory(store, error);
     start_generations(ledger);
     start_checkpoint_numbers(ledger, has_crashed);
 

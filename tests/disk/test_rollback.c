@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include <slru/txn.h>
+
 #define SEGMENT_0 "0000000000000000.slru"
 #define RECEIPTS_0 "0000000000000000.receipts"
 
@@ -265,6 +267,33 @@ START_TEST(lost_receipts_are_rebuilt_at_open)
 }
 END_TEST
 
+/* A file that is half rebuilt ends before the journal's note, just like an old one. */
+START_TEST(receipts_that_were_half_rebuilt_do_not_pass_for_old_ones)
+{
+    static const fault failures[] = {{"EIO", CALL_WRITE, .system_errno = EIO},
+                                     {"ENOSPC", CALL_WRITE, .system_errno = ENOSPC}};
+    subject self = create(40);
+
+    must_commit(self.client, 35 * PAGE_XIDS);
+    finish(&self);
+    remove_file(&self, RECEIPTS_0);
+    for (uint64_t skip = 0; skip < 5; skip++) {
+        subject copy = self;
+
+        copy.disk = copy_of(&self, &fate_keep_all);
+        copy.config.io = &copy.disk->io;
+        fault_arm(&failures[_i], skip, 1);
+        if (slru_clog_open(&copy.config, &copy.log, NULL) == SLRU_OK)
+            slru_abandon(copy.log);
+        fault_disarm();
+        open_on(&copy, copy.disk, SLRU_RECOVER);
+        expect_status(copy.client, 21, SLRU_IN_PROGRESS);
+        expect_marks(copy.client, 0, 40);
+        crash(&copy);
+    }
+}
+END_TEST
+
 /* The latest write is to that segment, to another, or adds a page. Or the receipts are just lost.
  */
 START_TEST(a_segment_put_back_with_its_receipts_is_an_error)
@@ -336,6 +365,113 @@ START_TEST(a_frame_with_sectors_of_two_writes_is_no_image)
     expect(page == 7 && generation == 42);
     memcpy(newer, older, SLRU_SECTOR_BYTES);
     expect(!slru_frame_decode(&identity, newer, &page, &generation));
+}
+END_TEST
+
+/* ---- With no WAL -------------------------------------------------------------------------- */
+
+static int start_without_wal(subject *self, sim_disk *disk, slru_error *error)
+{
+    self->disk = disk;
+    self->config.io = &disk->io;
+
+    const int result = slru_txn_open(&self->config, NULL, NULL, &self->log, error);
+
+    self->client = result == 0 ? open_client(self->log) : NULL;
+    return result;
+}
+
+/* Commits xids 1 to `count`, which are then nowhere but in the journal. */
+static subject commit_without_wal(uint64_t count)
+{
+    subject self = {.config = small_config(SLRU_FORMAT_NATIVE)};
+    uint64_t xid = 0;
+
+    expect_equal(start_without_wal(&self, disk_create(), NULL), SLRU_OK);
+    while (xid < count) {
+        expect_ok(self.client, slru_txn_begin(self.client, &xid));
+        expect_ok(self.client, slru_txn_commit(self.client, 0));
+    }
+    return self;
+}
+
+/*
+ * The power fails at each sync of recovery in turn. The journal has room, or this disk has none for
+ * a 32nd frame, or the only image is one that the kernel shows and will never write.
+ */
+START_TEST(recovery_risks_neither_the_only_image_nor_the_page)
+{
+    static const cut_fate torn = {.length_percent = 100, .name_percent = 100, .tears = true};
+    static const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO};
+    const uint64_t count = _i == 1 ? 31 : 1;
+
+    for (uint64_t skip = 0; skip < 6; skip++) {
+        subject self = commit_without_wal(count);
+
+        if (_i == 2) {
+            must_checkpoint(self.client);
+            expect_ok(self.client, slru_txn_begin(self.client, &(uint64_t){0}));
+            fault_arm(&failure, 0, FAULT_FOR_EVER);
+            for (int i = 0; i < 3; i++) /* until the checkpoint's own images are overwritten */
+                expect_call(self.client, slru_txn_commit(self.client, 0), SLRU_EIO);
+        }
+        crash(&self);
+        fault_arm(&failure, skip, FAULT_FOR_EVER);
+        expect_equal(start_without_wal(&self, self.disk, NULL), SLRU_EIO);
+        fault_disarm();
+        expect_equal(start_without_wal(&self, copy_of(&self, &torn), NULL), SLRU_OK);
+        for (uint64_t xid = 1; xid <= count; xid++)
+            expect_status(self.client, xid, SLRU_COMMITTED);
+        crash(&self);
+    }
+}
+END_TEST
+
+static int note_first_frame(void *offset, const spy_call *call)
+{
+    if (call->operation == SPY_WRITE && call->bytes == SLRU_IMAGE_BYTES &&
+        strcmp(call->name, SLRU_JOURNAL_NAME) == 0 && *(uint64_t *)offset == 0)
+        *(uint64_t *)offset = call->offset;
+    return 0;
+}
+
+START_TEST(commits_leave_recovery_a_frame_for_its_copy)
+{
+    subject self = {.config = small_config(SLRU_FORMAT_NATIVE)};
+    uint64_t offset = 0;
+    uint64_t xid = 0;
+    io_spy spy;
+
+    expect_equal(slru_txn_open(&self.config, NULL, NULL, &self.log, NULL), SLRU_OK);
+    self.client = open_client(self.log);
+    while (xid <= SLRU_JOURNAL_FRAMES) {
+        expect_ok(self.client, slru_txn_begin(self.client, &xid));
+        expect_ok(self.client, slru_txn_commit(self.client, 0));
+    }
+    crash(&self);
+    spy_init(&spy);
+    spy.intercept = note_first_frame;
+    spy.context = &offset;
+    self.config.io = &spy.io;
+    expect_equal(slru_txn_open(&self.config, NULL, NULL, &self.log, NULL), SLRU_OK);
+    expect_equal(offset, slru_frame_offset(SLRU_JOURNAL_FRAMES - 1));
+    close_log(self.log);
+}
+END_TEST
+
+START_TEST(commits_are_not_aborted_for_want_of_the_journal)
+{
+    subject self = commit_without_wal(2);
+    slru_error error;
+
+    crash(&self);
+    remove_file(&self, SLRU_JOURNAL_NAME);
+    expect_equal(start_without_wal(&self, self.disk, &error), SLRU_ECORRUPT);
+    expect_contains(error.message, "create it empty");
+    disk_change_name(self.disk, sim_file_create(), "", SLRU_JOURNAL_NAME);
+    expect_equal(start_without_wal(&self, self.disk, NULL), SLRU_OK);
+    expect_status(self.client, 1, SLRU_ABORTED);
+    finish(&self);
 }
 END_TEST
 
@@ -458,9 +594,13 @@ void add_tests(Suite *suite)
     add_test(suite, the_first_checkpoint_has_a_number_even_with_nothing_to_write);
     add_test(suite, an_erasure_alone_takes_a_new_number);
     add_loop_test(suite, lost_receipts_are_rebuilt_at_open, 3);
+    add_loop_test(suite, receipts_that_were_half_rebuilt_do_not_pass_for_old_ones, 2);
     add_loop_test(suite, a_segment_put_back_with_its_receipts_is_an_error, 4);
     add_loop_test(suite, harm_to_a_page_and_to_its_image_brings_no_older_version_back, 4);
     add_test(suite, a_frame_with_sectors_of_two_writes_is_no_image);
+    add_loop_test(suite, recovery_risks_neither_the_only_image_nor_the_page, 3);
+    add_test(suite, commits_leave_recovery_a_frame_for_its_copy);
+    add_test(suite, commits_are_not_aborted_for_want_of_the_journal);
     add_loop_test(suite, outcomes_that_recovery_erased_do_not_come_back, 4);
     add_test(suite, cuts_that_are_merged_cover_all_that_they_did);
     add_loop_test(suite, a_power_cut_leaves_a_plain_page_as_one_write_made_it, 2);

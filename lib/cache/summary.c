@@ -239,6 +239,7 @@ static bool try_lock_to_add(const slru_client *client, uint64_t page)
     SLRU_ASSERT(SLRU_BANK_IS_MINE(slru_bank_of(parts, page)));
     return may_have_digest(&parts->summary, page) &&
            page >= slru_store_horizon_page(&client->log->store) &&
+           page < atomic_load(&parts->region->ledger.end_page) &&
            slru_lock_try(&parts->summary.ring->lock) != SLRU_REFUSED;
 }
 

@@ -23,8 +23,6 @@ void slru_client_close(slru_client *client)
     /* A hook that closed the client that is waiting for it would return into freed memory. */
     if (client == NULL || client->in_hook)
         return;
-    if (client->txn.hooks != NULL)
-        client->txn.hooks->close_client(client);
     slru_process_remove_client(client);
     free(client->reservation.xids);
     free(client);

@@ -117,9 +117,12 @@ void slru_process_add_client(slru_client *client)
     slru_process_unlock();
 }
 
+/* Aborting its transaction uses the record, which the end of its thread or log would take away. */
 void slru_process_remove_client(slru_client *client)
 {
     slru_process_lock();
+    if (client->txn.hooks != NULL)
+        client->txn.hooks->close_client(client);
     if (client->log != NULL)
         end_client(client, true);
     slru_process_unlock();

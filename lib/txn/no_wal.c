@@ -57,14 +57,23 @@ static int commit_all_begun(slru_client *client, const slru_slot *slot, uint64_t
     const uint64_t first = xid - xid % SLRU_CLOG_XIDS_PER_PAGE;
     uint64_t xids[SHARED_COMMITS_MAX] = {xid};
     uint64_t words[SLRU_PAGE_WORDS];
-    const size_t count =
+    size_t count = 1;
+    const size_t listed =
         1 + slru_list_announced(&client->parts, first, first + SLRU_CLOG_XIDS_PER_PAGE, xids + 1,
                                 SHARED_COMMITS_MAX - 1);
 
+    /* An attempt to begin an aborted xid is announced too, until it finds the status. */
+    for (size_t i = 1; i < listed; i++) {
+        if (is_running_in(slot, xids[i]))
+            xids[count++] = xids[i];
+    }
     for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
         words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
     for (size_t i = 0; i < count; i++)
         words[slru_clog_word(xids[i])] |= htole64(slru_running_bit(xids[i]));
+
+    /* A drain may put the image in the segment, where a slow reader would find it first (I6). */
+    slru_watches_end(&client->parts, slru_clog_page(xid));
 
     const int result =
         slru_store_save_durably(&client->log->store, slru_clog_page(xid), words, &client->error);

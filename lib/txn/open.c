@@ -38,6 +38,9 @@ static int admit_outcome(slru_client *client, slru_change change, uint64_t xid)
     const bool in_doubt = slru_is_in_doubt(client, xid);
     const int status = slru_clog_look_up(client, xid);
 
+    /* Its record may be written, so this failure leaves a doubt like any other. */
+    if (status < 0 && begun && change == SLRU_CHANGE_FINISH && xid != client->txn.xid)
+        return slru_clog_conclude(client, xid, SLRU_IN_PROGRESS, status);
     if (status != SLRU_IN_PROGRESS)
         return status < 0 ? status : 0;
     if (xid == client->txn.xid || !slru_txn_has_wal(client) || !(detached || in_doubt))
@@ -184,6 +187,9 @@ static int abort_the_rest(slru_client *client, uint64_t next, uint64_t *oldest_r
         if (prepared[count] != 0)
             *oldest_running = slru_min(*oldest_running, prepared[count++]);
     }
+
+    /* Redo may have truncated past an xid that is still listed. */
+    *oldest_running = slru_max(*oldest_running, atomic_load(&ledger->horizon));
 
     /* The first such start of an old log has all its history to look through, but not to write. */
     if (first < end && atomic_load(&ledger->oldest_running) == 0) {

@@ -126,7 +126,8 @@ SLRU_SLOW_PATH int commit_without_wal(slru_client *client, uint64_t lsn)
                          lsn);
     client->txn.phase = SLRU_TXN_COMMITTING;
 
-    const int result = slru_begin_commit(client, xid);
+    /* As a tree of one, since that needs no read, which could fail with nothing begun. */
+    const int result = slru_begin_tree(client, xid, false);
 
     return end_transaction(client, result < 0 ? result : slru_no_wal_commit(client, xid));
 }
@@ -212,7 +213,9 @@ static int detach_xid(slru_client *client, uint64_t xid)
                              SLRU_DETACHED_MAX);
     }
     SLRU_PAUSE("detach.listed");
-    slru_end_commit(client, xid, SLRU_ABORTED); /* which ends a doubt too, and sets no status */
+
+    /* This sets no status. A doubt of our own xid is that of a finisher who has overtaken us. */
+    slru_end_commit(client, xid, xid == client->txn.xid ? SLRU_IN_PROGRESS : SLRU_ABORTED);
     slru_spend_reservation(client, xid);
     return 0;
 }

@@ -27,6 +27,9 @@ struct victim {
 static victim *own; /* NULL unless this process is a victim */
 static random_source yield_source;
 static uint32_t yield_odds;
+static _Thread_local const char *call_point;
+static _Thread_local void (*call_work)(void *context);
+static _Thread_local void *call_context;
 
 /* A tight loop is sampled at its start, or one over thousands of empty bits would swamp a sweep. */
 static bool counts(const char *point)
@@ -43,10 +46,21 @@ void slru_pause(const char *point)
 {
     if (yield_odds != 0 && random_below(&yield_source, yield_odds) == 0)
         sched_yield();
+    if (call_point != NULL && strcmp(call_point, point) == 0) {
+        call_point = NULL;
+        call_work(call_context);
+    }
     if (own == NULL || own->points_left == 0 || !counts(point) || --own->points_left > 0)
         return;
     own->reached = point;
     expect_system(raise(SIGSTOP));
+}
+
+void call_at_point(const char *point, void (*work)(void *context), void *context)
+{
+    call_point = point;
+    call_work = work;
+    call_context = context;
 }
 
 void yield_at_points(random_source source, uint32_t odds)

@@ -44,6 +44,9 @@ void victim_finish(victim *self);
 
 void victim_kill(victim *self);
 
+/* Makes this thread call `work` at its next visit of `point`. */
+void call_at_point(const char *point, void (*work)(void *context), void *context);
+
 /* Makes this process give up the processor at about one point in `odds`, to vary interleavings. */
 void yield_at_points(random_source source, uint32_t odds);
 

@@ -1,6 +1,9 @@
 /* How transactions end: by death, after a precommit, prepared, and out of turn. */
 #include <errno.h>
+#include <pthread.h>
+#include <time.h>
 
+#include "death/victim.h"
 #include "txn/tests.h"
 
 static test_log start_with_wal(void)
@@ -93,6 +96,43 @@ START_TEST(the_transaction_of_a_closed_client_is_aborted)
     expect_equal(oldest_needed(started.client), recent_xid + 1);
     expect_status(started.client, old_xid, SLRU_ABORTED);
     test_log_close(started);
+}
+END_TEST
+
+typedef struct log_closer {
+    slru_log *log;
+    pthread_t thread;
+    int joined; /* 0, or why not */
+} log_closer;
+
+static void *close_in_thread(void *log)
+{
+    close_log(log);
+    return NULL;
+}
+
+/* The thread has to wait for its caller, so the time running out is the right result. */
+static void try_to_close(void *context)
+{
+    log_closer *closer = context;
+    struct timespec limit;
+
+    expect_system(clock_gettime(CLOCK_REALTIME, &limit));
+    limit.tv_sec++;
+    expect_equal(pthread_create(&closer->thread, NULL, close_in_thread, closer->log), 0);
+    closer->joined = pthread_timedjoin_np(closer->thread, NULL, &limit);
+}
+
+START_TEST(a_client_keeps_its_record_while_its_close_aborts)
+{
+    const test_log started = start_with_wal();
+    log_closer closer = {.log = started.log};
+
+    (void)begin(started.client);
+    call_at_point("change.found", try_to_close, &closer);
+    slru_client_close(started.client);
+    expect_equal(closer.joined, ETIMEDOUT);
+    expect_equal(pthread_join(closer.thread, NULL), 0);
 }
 END_TEST
 
@@ -231,6 +271,72 @@ START_TEST(any_client_detaches_a_doubt)
 }
 END_TEST
 
+static void prepare(slru_client *client)
+{
+    (void)prepare_one(client);
+}
+
+/* The finisher may have written its commit record, which no checkpoint must pass. */
+START_TEST(a_slow_detach_leaves_a_later_doubt)
+{
+    const test_log started = start_with_wal();
+    victim *owner = victim_halted_at("detach.listed", started.log, prepare);
+
+    child_run(die_finishing, started.log);
+    expect_doubts(started.client, 1);
+    victim_finish(owner);
+    expect_call(started.client, slru_checkpoint(started.client), SLRU_EINDOUBT);
+    expect_ok(started.client, slru_clog_commit(started.client, 1, 0));
+    test_log_close(started);
+}
+END_TEST
+
+START_TEST(a_finish_that_cannot_read_leaves_a_doubt)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    io_spy spy;
+
+    spy_init(&spy);
+    config.io = &spy.io;
+
+    const test_log started = start_log(&config, redo_for(WITH_WAL), NULL);
+    slru_client *client = open_client(started.log);
+    const uint64_t xid = prepare_one(client);
+
+    expect_ok(client, slru_clog_begin_commit(client, xid));
+    skip_pages(started.client, 8);
+    spy.intercept = fail_every_call;
+    expect_call(client, slru_clog_commit(client, xid, 0), SLRU_EIO);
+    spy.intercept = NULL;
+    expect_doubts(started.client, xid);
+    expect_ok(started.client, slru_clog_commit(started.client, xid, 0));
+    (void)run_one(client);
+    slru_client_close(client);
+    test_log_close(started);
+}
+END_TEST
+
+/* The WAL is from before the log was first started this way, and has a subtransaction. */
+static int redo_prepared_tree(void *context, slru_client *client)
+{
+    (void)context;
+    expect_ok(client, slru_clog_extend(client, 4));
+    expect_ok(client, slru_txn_detach(client, 3));
+    expect_ok(client, slru_clog_commit_tree(client, 3, &(uint64_t){4}, 1, 0));
+    return slru_clog_truncate(client, 5);
+}
+
+START_TEST(an_xid_that_redo_has_truncated_is_not_running)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log started = start_log(&config, redo_prepared_tree, NULL);
+
+    slru_snapshot_release(take(started.client));
+    expect_equal(oldest_needed(started.client), SLRU_CLOG_XIDS_PER_PAGE);
+    test_log_close(started);
+}
+END_TEST
+
 /* Of the four xids, the WAL has the first three prepared, and then the third committed. */
 static int redo_prepares(void *context, slru_client *client)
 {
@@ -363,11 +469,15 @@ void add_ending_tests(Suite *suite)
 {
     add_loop_test(suite, the_transaction_of_a_dead_client_is_aborted, REAPERS);
     add_loop_test(suite, the_transaction_of_a_closed_client_is_aborted, MODES);
+    add_test(suite, a_client_keeps_its_record_while_its_close_aborts);
     add_loop_test(suite, after_a_precommit_it_is_in_doubt_instead, 4);
     add_test(suite, an_abort_can_follow_a_precommit);
     add_test(suite, all_that_can_fail_fails_in_the_precommit);
     add_loop_test(suite, a_prepared_transaction_outlasts_its_client, 2);
     add_test(suite, any_client_detaches_a_doubt);
+    add_test(suite, a_slow_detach_leaves_a_later_doubt);
+    add_test(suite, a_finish_that_cannot_read_leaves_a_doubt);
+    add_test(suite, an_xid_that_redo_has_truncated_is_not_running);
     add_test(suite, redo_repeats_each_detach);
     add_test(suite, only_so_many_can_be_detached);
     add_test(suite, a_call_out_of_turn_names_the_missing_step);

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "death/victim.h"
 #include "txn/tests.h"
 
 enum {
@@ -186,6 +187,94 @@ START_TEST(a_commit_that_has_failed_can_only_commit)
 }
 END_TEST
 
+static int fail_reads(void *context, const spy_call *call)
+{
+    (void)context;
+    return call->operation == SPY_READ ? -EIO : 0;
+}
+
+START_TEST(a_commit_that_could_not_read_its_page_is_completed)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    io_spy spy;
+
+    spy_init(&spy);
+    config.io = &spy.io;
+
+    const test_log started = start_log(&config, NULL, NULL);
+    slru_client *client = open_client(started.log);
+    const uint64_t xid = begin(client);
+
+    skip_pages(started.client, 8);
+    spy.intercept = fail_reads;
+    expect_call(client, slru_txn_commit(client, 0), SLRU_EIO);
+    spy.intercept = NULL;
+    slru_client_close(client);
+    (void)oldest_needed(started.client);
+    expect_status(started.client, xid, SLRU_COMMITTED);
+    test_log_close(started);
+}
+END_TEST
+
+static void begin_the_aborted(slru_client *client)
+{
+    expect_call(client, slru_clog_begin_commit(client, 1), SLRU_ECONFLICT);
+}
+
+START_TEST(a_sync_is_not_shared_with_an_aborted_xid)
+{
+    spied_log *self = start_spied();
+
+    (void)begin(self->started.client);
+    expect_ok(self->started.client, slru_txn_abort(self->started.client));
+
+    victim *mistaken = victim_halted_at("commit.begun", self->started.log, begin_the_aborted);
+    const uint64_t xid = run_one(self->started.client);
+
+    victim_finish(mistaken);
+    crash(self->started);
+    self->started = start_log(&self->config, NULL, NULL);
+    expect_status(self->started.client, 1, SLRU_ABORTED);
+    expect_status(self->started.client, xid, SLRU_COMMITTED);
+    test_log_close(self->started);
+}
+END_TEST
+
+static void run_the_first(slru_client *client)
+{
+    expect_equal(run_one(client), 1);
+}
+
+static void find_the_first_running(slru_client *client)
+{
+    expect_status(client, 1, SLRU_IN_PROGRESS);
+}
+
+/* Other commits fill the journal, whose drain puts the commit in the segment before the slot. */
+START_TEST(a_slow_read_does_not_show_a_commit_before_others_can)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+
+    config.flags |= SLRU_NO_SYNC;
+
+    const test_log started = start_log(&config, NULL, NULL);
+    victim *committer = victim_halted_at("begin.taken", started.log, run_the_first);
+
+    skip_pages(started.client, 8);
+    (void)run_one(started.client); /* which renews the lease */
+
+    victim *reader = victim_halted_at("read.absent", started.log, find_the_first_running);
+
+    victim_run_to(committer, "no-wal.durable");
+    for (int i = 0; i < 300; i++)
+        (void)run_one(started.client);
+    victim_finish(reader);
+    find_the_first_running(started.client);
+    victim_finish(committer);
+    test_log_close(started);
+}
+END_TEST
+
 /* Between the copies of two pages, commits an xid on the first and then one on the second. */
 static int commit_meanwhile(void *context, const spy_call *call)
 {
@@ -234,5 +323,8 @@ void add_no_wal_tests(Suite *suite)
     add_test(suite, a_commit_costs_one_sync_unless_the_journal_is_full);
     add_test(suite, concurrent_commits_share_syncs);
     add_loop_test(suite, a_commit_that_has_failed_can_only_commit, SEQUELS);
+    add_test(suite, a_commit_that_could_not_read_its_page_is_completed);
+    add_test(suite, a_sync_is_not_shared_with_an_aborted_xid);
+    add_test(suite, a_slow_read_does_not_show_a_commit_before_others_can);
     add_test(suite, a_backup_is_of_one_instant);
 }

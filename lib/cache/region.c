@@ -17,7 +17,7 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "only lock-free atomics work between
 _Static_assert(offsetof(slru_region, hints) == sizeof(slru_region), "lay_out relies on it");
 
 /* Offsets from the start of the region. Slots come early, so that theirs fit in 32 bits. */
-typedef struct offsets {
+typedef struct part_offsets {
     uint64_t hint_count;
     uint64_t banks;
     uint64_t records;
@@ -27,9 +27,9 @@ typedef struct offsets {
     uint64_t own;
     uint64_t summary;
     uint64_t end;
-} offsets;
+} part_offsets;
 
-static uint64_t place(offsets *found, uint64_t count, uint64_t each_bytes)
+static uint64_t place(part_offsets *found, uint64_t count, uint64_t each_bytes)
 {
     const uint64_t start = found->end;
 
@@ -37,9 +37,9 @@ static uint64_t place(offsets *found, uint64_t count, uint64_t each_bytes)
     return start;
 }
 
-static offsets lay_out(const slru_layout *layout, const slru_log_kind *kind)
+static part_offsets lay_out(const slru_layout *layout, const slru_log_kind *kind)
 {
-    offsets found = {.hint_count = HINTS_MIN, .end = sizeof(slru_region)};
+    part_offsets found = {.hint_count = HINTS_MIN, .end = sizeof(slru_region)};
 
     while (found.hint_count < (uint64_t)layout->buffers * HINTS_PER_BUFFER)
         found.hint_count *= 2;
@@ -63,7 +63,7 @@ uint64_t slru_region_bytes(const slru_layout *layout, const slru_log_kind *kind)
 
 void slru_region_locate(slru_parts *parts, slru_region *region, const slru_log_kind *kind)
 {
-    const offsets found = lay_out(&region->layout, kind);
+    const part_offsets found = lay_out(&region->layout, kind);
     char *base = (char *)region;
 
     *parts = (slru_parts){

@@ -3,7 +3,7 @@
  *
  * Xids run from 1 to SLRU_XID_MAX and never wrap. In PostgreSQL's format, those that are 1 or 2
  * modulo 2^32 are always committed, and multiples of 2^32 are invalid like 0. The rules on results,
- * threads and blocking at the top of <slru/slru.h> apply to every function here.
+ * threads and blocking in <slru/slru.h> and slru(7) apply to every function here.
  */
 #ifndef SLRU_CLOG_H
 #define SLRU_CLOG_H

@@ -4,22 +4,6 @@
  * This header has what every kind of log shares: configuration, errors, clients, checkpoints, logs
  * of plain pages, the background writer and statistics. <slru/clog.h> adds the commit log and
  * <slru/subtrans.h> the subtransaction log. Most engines start from <slru/txn.h>.
- *
- * Results.   A function that returns int gives a negative slru_code when it fails. The details are
- *            in the slru_error passed to it or, if it takes a client, in slru_client_error().
- * Threads.   A function that takes an slru_log may be called from any thread. An slru_client and an
- *            slru_writer belong to the thread that opened them and end with it, unless the log was
- *            opened with SLRU_MOVABLE_CLIENTS. Any thread may close one that is not in use. No
- *            function is a cancellation point, except slru_writer_run.
- * Blocking.  No wait for another thread or process lasts longer than timeout_ms; it then ends in
- *            SLRU_EBUSY, and the call can be repeated. File I/O and hooks take what they take.
- * Eviction.  A change or an extension that finds no clean buffer writes another page first, and may
- *            call the WAL hook for it. In the native format, a page that a checkpoint has covered
- *            goes through the journal, so that write can also wait for another one, and sync.
- * Any call that takes a client can fail with SLRU_EINVAL (a NULL argument, the wrong kind of log, a
- * client inherited over fork or left from a closed log or an ended thread, a call that the WAL hook
- * may not make) and with SLRU_ESTALE. Any that changes the log can fail with SLRU_EREADONLY. The
- * lists below omit these.
  */
 #ifndef SLRU_SLRU_H
 #define SLRU_SLRU_H
@@ -36,6 +20,36 @@ extern "C" {
 #else
 #define SLRU_API
 #endif
+
+/* ---- Rules for every function -------------------------------------------------------------- */
+
+/*
+ * Results. A function that returns int gives a negative slru_code when it fails: see slru_strerror.
+ * The details are in the slru_error passed to it, which may be NULL, or, if it takes a client, in
+ * slru_client_error.
+ *
+ * Besides the errors that it lists, any call that takes a client can fail with SLRU_EINVAL (a NULL
+ * argument, the wrong kind of log, a client inherited over fork or left from a closed log or an
+ * ended thread, a call that the WAL hook may not make) and with SLRU_ESTALE. Any that changes the
+ * log can fail with SLRU_EREADONLY.
+ *
+ * Threads. A function that takes an slru_log may be called from any thread. An slru_client and an
+ * slru_writer belong to the thread that opened them and end with it, unless the log was opened with
+ * SLRU_MOVABLE_CLIENTS or SLRU_PRIVATE. Any thread may close one that is not in use. No function is
+ * a cancellation point, except slru_writer_run.
+ *
+ * Blocking. No wait for another thread or process lasts longer than timeout_ms; it then ends in
+ * SLRU_EBUSY, and the call can be repeated. File I/O and hooks take what they take.
+ *
+ * Eviction. A change or an extension that finds no clean buffer writes another page first, and may
+ * call the WAL hook for it. In the native format, a page that a checkpoint has covered goes through
+ * the journal, so that write can also wait for another one, and sync. slru_writer_start and
+ * slru_clog_reserve keep this out of a commit.
+ *
+ * Stack. Leave a call 96 KiB, besides what the hooks and the I/O table use.
+ */
+
+/* ---- Version and handles ------------------------------------------------------------------- */
 
 #define SLRU_VERSION "1.1.0"
 
@@ -358,7 +372,7 @@ typedef struct slru_layout {
 
 /*
  * Checks a configuration and works out its sizes. Opens nothing, needs no directory and never
- * blocks. Here and in every function that takes one, `error` may be NULL.
+ * blocks.
  * Errors: SLRU_EINVAL, naming the field.
  */
 SLRU_API int slru_plan(const slru_config *config, slru_layout *layout, slru_error *error);
@@ -734,9 +748,12 @@ SLRU_API int slru_stats_report(const slru_log *log, char *buffer, size_t capacit
 
 typedef struct slru_advice {
     uint32_t samples;
-    uint32_t buffers; /* these three are ready for slru_config: off is SLRU_NONE */
+
+    /* Ready for slru_config: off is SLRU_NONE. */
+    uint32_t buffers;
     uint64_t summary_bytes;
     uint32_t pinned_pages;
+
     uint32_t unused;
     double miss_ratio;         /* expected with the advised sizes */
     double current_miss_ratio; /* expected with the sizes in force */

@@ -4,7 +4,7 @@
  * Parents matter only while their tree runs, so the log is usually opened with SLRU_TEMPORARY.
  * Its first extension may then go any distance, costs no I/O, and keeps SLRU_EXTEND_PAGES_MAX pages
  * live. A parent is older than its child, by less than 2^32 xids (2^31 in PostgreSQL's format). The
- * rules on results, threads and blocking at the top of <slru/slru.h> apply to every function here.
+ * rules on results, threads and blocking in <slru/slru.h> and slru(7) apply to every function here.
  */
 #ifndef SLRU_SUBTRANS_H
 #define SLRU_SUBTRANS_H

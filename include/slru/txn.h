@@ -2,7 +2,7 @@
  * Transactions and snapshots on a commit log: xids that are never reused, visibility, the horizon
  * for vacuum, and prepared transactions. An engine that gives out its own xids uses <slru/clog.h>.
  *
- * The rules at the top of <slru/slru.h> apply to every function here, and the log must be one that
+ * The rules in <slru/slru.h> and slru(7) apply to every function here, and the log must be one that
  * slru_txn_open has started. A call out of turn fails with SLRU_EINVAL, and its message names the
  * missing step. So does a call of <slru/clog.h> that would go behind this layer's back. Outside
  * redo, those may look anything up, finish a transaction that is detached or in doubt, and truncate

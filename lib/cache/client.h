@@ -133,7 +133,7 @@ typedef enum slru_access {
     SLRU_TO_CHANGE
 } slru_access;
 
-/* The checks at the start of every call, which the top of <slru/slru.h> lists. */
+/* The checks at the start of every call, which the rules in <slru/slru.h> list. */
 int slru_client_enter(slru_client *client, slru_kind kind, slru_access access);
 
 /* The same for a call that suits every kind of log. */

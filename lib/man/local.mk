@@ -22,18 +22,18 @@ function_pages = \
 	lib/man/slru_txn_begin.3 \
 	lib/man/slru_txn_open.3 \
 	lib/man/slru_writer_start.3
-page_templates = $(function_pages:.3=.3.in)
-man3_MANS = $(function_pages)
-dist_man_MANS += lib/man/slru.7
-EXTRA_DIST += $(page_templates) lib/man/aliases.awk lib/man/page.awk
-CLEANFILES += $(function_pages)
+function_templates = $(function_pages:.3=.3.in)
+man_MANS = $(function_pages) lib/man/slru.7
+page_sources = lib/man/page.awk $(function_templates) lib/man/slru.7.in
+EXTRA_DIST += $(page_sources) lib/man/aliases.awk
+CLEANFILES += $(man_MANS)
 
-$(function_pages): lib/man/page.awk $(page_templates) $(pkginclude_HEADERS)
+$(man_MANS): $(page_sources) $(pkginclude_HEADERS)
 	$(AM_V_GEN)$(MKDIR_P) lib/man && \
 		(cd $(srcdir) && $(AWK) -f lib/man/page.awk $(pkginclude_HEADERS) $@.in) >$@.new && \
 		mv $@.new $@
 
-list_aliases = (cd $(srcdir) && $(AWK) -f lib/man/aliases.awk $(page_templates))
+list_aliases = (cd $(srcdir) && $(AWK) -f lib/man/aliases.awk $(function_templates))
 
 install-data-hook:
 	$(list_aliases) | while read -r page alias; do \

@@ -1,10 +1,11 @@
-# Makes a section 3 page from its template and the public headers.
-# usage: awk -f page.awk HEADER... PAGE.3.in
+# Makes a manual page from its template and the public headers.
+# usage: awk -f page.awk HEADER... PAGE.in
 #
-# The template's NAME line lists the page's functions, and is followed by their SYNOPSIS and their
-# DESCRIPTION. That is the comment above each, after any comment that stands alone in its section of
-# the header. A line @NAME@ stands for a type, a macro, an unnamed enum (by its first member) or the
-# opening comment of a header (as in @slru/clog.h@). Other lines are copied.
+# In section 3, the NAME line lists the page's functions, and is followed by their SYNOPSIS and their
+# DESCRIPTION. That is the comment above each, after the preface of its part of the header: a comment
+# that stands alone below a "---- Title". A line @NAME@ stands for a type, a macro, an unnamed enum
+# (by its first member), a preface (by its title) or a header's opening comment (as in @slru/txn.h@).
+# Other lines are copied.
 #
 # In a comment, an empty line or "Errors" begins a paragraph, and `this` is set in italics.
 
@@ -20,7 +21,7 @@ FILENAME ~ /\.h$/ {
 }
 { print }
 /^\.TH / { print ".nh\n.ad l" } # identifiers are long, and must stay whole
-previous == ".SH NAME" { print_functions($0) }
+previous == ".SH NAME" && FILENAME ~ /\.3\.in$/ { print_functions($0) }
 { previous = $0 }
 
 function fail(message) {
@@ -40,12 +41,12 @@ function read_header_line(line) {
     if (FNR == 1) {
         match(FILENAME, /slru\/[^\/]*$/)
         header = substr(FILENAME, RSTART)
+        title = ""
     }
-    if (FNR == 1 || line ~ /^\/\* ----/)
-        section = ""
 
     if (line ~ /^\/\* ----/) {
-        comment = ""
+        title = line
+        gsub(/^\/\* -+ | -+ \*\/$/, "", title)
     } else if (in_comment || line ~ /^ *\/\*/) {
         read_comment(line)
     } else if (in_type) {
@@ -63,7 +64,7 @@ function read_header_line(line) {
         else if (line ~ /^#define SLRU_[A-Z_]* /)
             read_macro(line)
         else if (line == "" && comment != "")
-            section = comment
+            about[title] = comment
         comment = ""
     }
 }
@@ -87,7 +88,7 @@ function read_prototype(line,    name) {
     prototype[name] = statement
     contract[name] = comment
     header_of[name] = header
-    section_of[name] = section
+    title_of[name] = title
     statement = comment = ""
 }
 
@@ -154,8 +155,8 @@ function print_functions(line,    names, count, i, shown) {
         print_prototype(prototype[names[i]])
     print ".fi\n.SH DESCRIPTION"
     for (i = 1; i <= count; i++) {
-        if (!shown[section_of[names[i]]]++)
-            print_comment(section_of[names[i]])
+        if (!shown[title_of[names[i]]]++)
+            print_comment(about[title_of[names[i]]])
         if (count > 1)
             print ".SS " names[i] "()"
         print_comment(contract[names[i]])

@@ -18,7 +18,7 @@ try() (
         "$top_builddir/libslru.la" -no-install -o fragment && ./fragment
 )
 
-for page in "$top_srcdir"/lib/man/*.{3.in,7}; do
+for page in "$top_srcdir"/lib/man/*.in; do
     ! grep -q '^\.SH EXAMPLE' "$page" || check "the example of ${page##*/} works" try "$page"
 done
 

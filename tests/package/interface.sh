@@ -26,9 +26,9 @@ END
 done
 
 foreign_includes() {
-    awk '/^#include/ && !/<(slru\/[a-z]+|stddef|stdint)\.h>/' "$top_srcdir"/include/slru/*.h
+    awk '/^#include/ && !/<(slru\/[a-z]+|stdbool|stddef|stdint)\.h>/' "$top_srcdir"/include/slru/*.h
 }
-check "the headers include only stddef.h and stdint.h" prints_nothing foreign_includes
+check "the headers include only stdbool.h, stddef.h and stdint.h" prints_nothing foreign_includes
 
 # A function declared without C linkage cannot be declared again with it.
 {

@@ -156,7 +156,7 @@ END_TEST
 
 enum {
     STACK_BYTES = 1 << 20,
-    PROMISED_STACK_BYTES = 64 << 10,
+    PROMISED_STACK_BYTES = 96 << 10, /* in <slru/slru.h> */
     PAINT = 0xA5
 };
 

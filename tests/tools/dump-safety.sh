@@ -300,6 +300,7 @@ verdict 'the advice leads on' 'cannot tell' 'Next: slru-repair restore'
 shows '1 finding'
 
 postgres_data=$postgres_home/backup
+cp "$postgres_data/global/pg_control" early-control
 touch "$postgres_data/standby.signal"
 postgres_start
 postgres_stop
@@ -309,5 +310,8 @@ sql 'SELECT pg_promote()' >/dev/null
 commits 10
 postgres_stop immediate
 verdict 'a crash just after its promotion' yes
+cat early-control >"$postgres_data/global/pg_control"
+verdict 'a pg_control from before the promotion' no
+shows 'older than a promotion'
 
 finish

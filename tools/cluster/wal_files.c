@@ -221,6 +221,20 @@ static uint64_t fork_from_ancestor(const timeline_history *history, const wal_fi
 }
 
 /* Two standbys that are promoted may take the same number, which only their files show. */
+uint32_t wal_files_unfollowed_timeline(const wal_files *files)
+{
+    if (is_standby(files->cluster) || files->cluster->is_backup)
+        return 0;
+    for (size_t i = 0; i < files->count; i++) {
+        const wal_file *file = &files->items[i];
+
+        if (!file->archived && file->segment != NO_SEGMENT &&
+            file->timeline > timeline_of(files->cluster))
+            return file->timeline;
+    }
+    return 0;
+}
+
 uint64_t wal_files_fork(const wal_files *one, const wal_files *other)
 {
     if (one->history_is_lost)

@@ -49,6 +49,12 @@ bool wal_files_load(wal_files *files, uint64_t segment, file_bytes *loaded);
 /* Gives that file up if there is another to try, and returns whether it did. */
 bool wal_files_replace(wal_files *files, uint64_t segment, const char *reason);
 
+/*
+ * A timeline after the cluster's own of which its pg_wal has a segment, or 0. Only a standby or a
+ * backup follows one, so in any other cluster it shows that pg_control is from before a promotion.
+ */
+uint32_t wal_files_unfollowed_timeline(const wal_files *files);
+
 /* The LSN at which two copies of a cluster parted: NO_FORK on one timeline, 0 if no file says. */
 uint64_t wal_files_fork(const wal_files *one, const wal_files *other);
 

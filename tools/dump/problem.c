@@ -41,6 +41,8 @@ static const struct {
     [PROBLEM_NO_WAL] = {"missing-wal", "the WAL of the last checkpoint cannot be read", false},
     [PROBLEM_WAL_ELSEWHERE] = {"missing-wal", "the WAL that recovery needs is not all here", true},
     [PROBLEM_WAL_SHORT] = {"short-wal", "the tables are newer than the end of the WAL", false},
+    [PROBLEM_LATER_TIMELINE] = {"later-timeline", "it is older than a promotion that pg_wal shows",
+                                false},
     [PROBLEM_LOST_COMMIT] = {"lost-commit", "commits are lost that rows or the WAL know of", false},
     [PROBLEM_UNFINISHED] =
         {"unfinished-run",
@@ -78,6 +80,11 @@ static const char *const advice_on_clusters[PROBLEM_COUNT] = {
         "    rm DATA/backup_label",
     [PROBLEM_NO_WAL] = advice_on_wal,
     [PROBLEM_WAL_SHORT] = advice_on_wal,
+    [PROBLEM_LATER_TIMELINE] =
+        "The server would stay on the old timeline, and lose all work since the promotion. Put "
+        "the\n"
+        "right pg_control back, or restore a backup. Otherwise, let a standby follow the new one:\n"
+        "    touch DATA/standby.signal",
     [PROBLEM_WAL_ELSEWHERE] =
         "The server will wait for it from its primary or its restore_command. To have it checked:\n"
         "    cp ARCHIVE/SEGMENT DATA/pg_wal",

@@ -98,6 +98,13 @@ bool findings_show_wal(const cluster_past *past, repair_plan *plan)
                   cluster_wal_directory(cluster), LSN_HALVES(cluster->start_checkpoint_lsn));
         plan->incomplete = true;
     }
+    if (wal_files_unfollowed_timeline(&past->files) != 0) {
+        plan_warn(plan,
+                  "pg_control is older than a promotion that %s shows, so the server would "
+                  "lose all work since",
+                  cluster_wal_directory(cluster));
+        plan->incomplete = true;
+    }
     return past->diverges_at == 0 ||
            report_failure("the WAL before " LSN_FORMAT " is sound, but does not lead on to this "
                           "cluster's: a server that was started from a copy has written it. Leave "

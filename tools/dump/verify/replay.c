@@ -163,6 +163,7 @@ bool replay_read(replay *wal, const source *log, const replay_listener *listener
     /* A backup of a standby has no record of its end, which is its pg_control's recovery point. */
     wal->complete = wal->has_checkpoint && wal->end.lsn >= cluster->min_recovery_lsn &&
                     (!cluster->is_backup || cluster->min_recovery_lsn != 0 || reader.backup_ended);
+    wal->unfollowed_timeline = wal_files_unfollowed_timeline(&reader.files);
     wal->first_file = file_of(&reader, cluster->start_lsn / cluster->wal_segment_bytes);
     wal->last_file = file_of(&reader, wal->end.segment);
     wal_files_free(&reader.files);

@@ -11,6 +11,7 @@ typedef struct replay {
     wal_end end;
     short_text first_file; /* where recovery begins, and where the WAL ends: pg_wal/NAME */
     short_text last_file;
+    uint32_t unfollowed_timeline; /* see wal_files.h */
 
     /* These hold if it has the checkpoint. */
     uint64_t covered_from; /* every commit of this xid and later ones was heard */

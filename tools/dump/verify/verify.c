@@ -208,6 +208,9 @@ static void report_wal(cluster_check *check)
     snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s", LSN_HALVES(wal->end.lsn),
              wal->end.reason);
     server_check_file(report, check->directory, wal->first_file.text);
+    if (wal->unfollowed_timeline != 0 && !fetches_wal(check))
+        findings_add(report,
+                     (finding){.cause = PROBLEM_LATER_TIMELINE, .name = "global/pg_control"});
     if (!wal->complete && check->control.is_backup) {
         snprintf(
             report->proviso.text, sizeof report->proviso.text,

@@ -96,8 +96,9 @@ int slru_no_wal_commit(slru_client *client, uint64_t xid)
         slru_lock_release(&slot->io);
     }
 
-    /* This repeats the commit, in order to end it. */
-    return result < 0 ? result : slru_clog_set_one(client, xid, SLRU_COMMITTED, 0);
+    /* After a failure the commit stays begun, so no truncation can pass it before it is repeated.
+     */
+    return result < 0 ? result : slru_clog_conclude(client, xid, SLRU_COMMITTED, 0);
 }
 
 /*

@@ -9,7 +9,6 @@
 #include "cache/reader.h"
 #include "os/presence.h"
 
-#define SLRU_KINDS (SLRU_KIND_PAGES + 1)
 #define SLRU_RECENT_MISSES 256u
 
 struct slru_log {

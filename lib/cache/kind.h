@@ -4,12 +4,14 @@
  *
  * To add a kind:
  *
- *  1. Give it a number in slru_kind, and a row in format/geometry.c, which says how its entries
- *     divide into pages.
+ *  1. Give it the next number in slru_kind, raise SLRU_KINDS, and add a row in format/geometry.c,
+ *     which says how its entries divide into pages. The store then treats a page as one whole.
  *  2. Write one file with its descriptor and its public calls. pages/pages.c is the shortest. Its
  *     open passes the descriptor to slru_log_open. Every other call begins with slru_client_enter,
  *     and then reads (read.h), changes (slot.h) or moves the ends of the log (range.h).
- *  3. List the descriptor in kinds/kinds.c.
+ *  3. List the descriptor in kinds/kinds.c, and the file and calls as docs/contributing.md says.
+ *
+ * The tools have their own list of what they can show, in tools/source/kind.h.
  */
 #ifndef SLRU_CACHE_KIND_H
 #define SLRU_CACHE_KIND_H

@@ -13,6 +13,12 @@
  * resolved by the xid's status, whoever sets that and whenever, since the engine may repeat a dead
  * client's commit before anyone has noticed the death.
  *
+ * Nothing watches for deaths. Whoever is held up by a client, and the background writer, asks the
+ * kernel whether its process lives, and if not reaps its record (cache/record.c), which leads to
+ * slru_doubt_record here. Beyond SLRU_IN_DOUBT_MAX doubts, only recovery helps. In a log that has
+ * transactions, txn/horizon.c aborts one that had not begun its commit, and with no WAL completes
+ * one that had.
+ *
  *                  A checkpoint, or a      Another client's    The end of
  *                  truncation past it      abort of it         recovery
  *     Begun        waits                   fails               fails

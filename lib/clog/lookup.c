@@ -2,10 +2,10 @@
  * Looking up one status. A lookup waits for no lock, and asks these in turn:
  *
  *   1. the slot that the page's hint names
- *   2. the client's kept page, which is believed for final statuses only
+ *   2. the client's kept page, of any age, and so only for a final status
  *   3. the client's spare hint, for a cached page whose hint another page has taken
  *   4. the page's digest in the summary
- *   5. the rest of the page's bank, and last the file (cache/read.c)
+ *   5. the rest of the page's bank, a kept page that is still current, and the file (cache/read.c)
  *
  * The page can move between any two steps, so each step proves its own answer, and none concludes
  * anything from the failure of another. Say that xid 100 is in progress on an old page. We find no
@@ -15,7 +15,8 @@
  * evicted since, its new digest says "committed". No outdated one can be found (cache/ring.h).
  *
  * So the order is only a matter of speed. A client's lookups tend to end in the same place, and one
- * whose last two sampled lookups ended in the summary asks there first. That needs vectors.
+ * whose last two sampled lookups ended in the summary asks there first, if the processor has the
+ * SIMD instructions that make a digest as quick to search as a slot.
  *
  * Each step ends in a jump to the next, with the same arguments, so that the quick ones need no
  * stack frame. `lsn` may be NULL; if not, *lsn starts as 0, which is right for any answer but a

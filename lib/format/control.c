@@ -91,7 +91,7 @@ int slru_control_decode(const uint8_t *stored, size_t bytes, slru_control *contr
                          "has format version %" PRIu32 ", and needs a newer library than this one, "
                          "which reads versions up to %u",
                          version, SLRU_FORMAT_VERSION);
-    if (kind > SLRU_KIND_PAGES || flags >> TXN_MODE_SHIFT > SLRU_TXN_WITHOUT_WAL)
+    if (kind >= SLRU_KINDS || flags >> TXN_MODE_SHIFT > SLRU_TXN_WITHOUT_WAL)
         return slru_fail(error, SLRU_EFORMAT, "has a kind or a flag that needs a newer library");
     *control = (slru_control){.identity.kind = (slru_kind)kind,
                               .horizon = slru_get64(stored + HORIZON_AT),

@@ -28,7 +28,7 @@ static const char hex_digits[] = "0123456789ABCDEF";
 
 slru_geometry slru_geometry_of(slru_format format, slru_kind kind)
 {
-    static const slru_geometry kinds[] = {
+    static const slru_geometry kinds[SLRU_KINDS] = {
         [SLRU_KIND_CLOG] = {.page_entries = SLRU_CLOG_XIDS_PER_PAGE,
                             .first_entry = 1,
                             .last_entry = SLRU_XID_MAX,

@@ -8,6 +8,7 @@
 
 #define SLRU_SEGMENT_PAGES 32u
 #define SLRU_FORMATS 2u /* how many values slru_format has */
+#define SLRU_KINDS 3u   /* ... and slru_kind */
 
 /*
  * An entry is the unit in which a log is addressed and truncated. The layers above give entries

@@ -1,7 +1,7 @@
 /*
  * How a parent is stored: four bytes an xid, zero for none.
  *
- * PostgreSQL stores the parent's low 32 bits in the host's byte order. The native format stores how
+ * PostgreSQL stores the parent's low 32 bits in the host's byte order. Any other format stores how
  * much older the parent is, little-endian, so that a 64-bit xid needs no more room.
  */
 #ifndef SLRU_FORMAT_PARENT_H
@@ -17,7 +17,7 @@
 
 static inline uint64_t slru_parent_distance_max(slru_format format)
 {
-    return format == SLRU_FORMAT_NATIVE ? UINT32_MAX : INT32_MAX;
+    return format != SLRU_FORMAT_POSTGRES ? UINT32_MAX : INT32_MAX;
 }
 
 /*
@@ -26,7 +26,7 @@ static inline uint64_t slru_parent_distance_max(slru_format format)
  */
 static inline uint32_t slru_parent_encode(slru_format format, uint64_t xid, uint64_t parent)
 {
-    return format == SLRU_FORMAT_NATIVE ? htole32((uint32_t)(xid - parent)) : (uint32_t)parent;
+    return format != SLRU_FORMAT_POSTGRES ? htole32((uint32_t)(xid - parent)) : (uint32_t)parent;
 }
 
 /* Stores the parent, or 0 for none. Returns false if what is stored is no xid older than `xid`. */
@@ -37,7 +37,7 @@ static inline bool slru_parent_decode(slru_format format, uint64_t xid, uint32_t
     bool older = true;
 
     /* Whether there is a parent decides no branch, since that cannot be predicted. */
-    if (format != SLRU_FORMAT_NATIVE) {
+    if (format == SLRU_FORMAT_POSTGRES) {
         distance = ((uint32_t)xid - stored) & -(uint32_t)(stored != 0);
         older = distance <= slru_parent_distance_max(format) && (distance != 0) == (stored != 0);
     }

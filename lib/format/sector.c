@@ -13,6 +13,7 @@
 #endif
 
 #include "format/bytes.h"
+#include "format/geometry.h"
 
 enum {
     GENERATION_AT = 496,
@@ -168,7 +169,8 @@ uint32_t slru_image_unusable(const slru_identity *identity, uint64_t page, const
 {
     const uint32_t lacking = slru_image_lacks(identity, page, image, image_bytes, generation);
 
-    if (identity->kind != SLRU_KIND_PAGES)
+    /* Their entries are small and set once, so sectors of different writes go together. */
+    if (identity->kind == SLRU_KIND_CLOG || identity->kind == SLRU_KIND_SUBTRANS)
         return lacking;
     return lacking == 0 && slru_image_is_one_write(image) ? 0 : SLRU_ALL_SECTORS;
 }
@@ -189,7 +191,7 @@ bool slru_image_identify(const uint8_t image[SLRU_IMAGE_BYTES], slru_identity *i
     const uint32_t kind = slru_get32(stored + LABEL_KIND_AT);
     const uint32_t version = slru_get32(stored + LABEL_VERSION_AT);
 
-    if (kind > SLRU_KIND_PAGES || version == 0 || version > SLRU_FORMAT_VERSION)
+    if (kind >= SLRU_KINDS || version == 0 || version > SLRU_FORMAT_VERSION)
         return false;
     memcpy(identity->uuid, stored + LABEL_UUID_AT, SLRU_UUID_BYTES);
     identity->kind = (slru_kind)kind;

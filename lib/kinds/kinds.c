@@ -3,17 +3,18 @@
 
 #include "cache/plan.h"
 #include "clog/clog.h"
+#include "format/geometry.h"
 #include "os/error.h"
 #include "pages/pages.h"
 #include "subtrans/subtrans.h"
 
-static const slru_log_kind *const kinds[] = {[SLRU_KIND_CLOG] = &slru_clog_kind,
-                                             [SLRU_KIND_SUBTRANS] = &slru_subtrans_kind,
-                                             [SLRU_KIND_PAGES] = &slru_pages_kind};
+static const slru_log_kind *const kinds[SLRU_KINDS] = {[SLRU_KIND_CLOG] = &slru_clog_kind,
+                                                       [SLRU_KIND_SUBTRANS] = &slru_subtrans_kind,
+                                                       [SLRU_KIND_PAGES] = &slru_pages_kind};
 
 int slru_plan(const slru_config *config, slru_layout *layout, slru_error *error)
 {
-    const uint32_t last = sizeof kinds / sizeof kinds[0] - 1;
+    const uint32_t last = SLRU_KINDS - 1;
     slru_config copy;
     slru_layout planned;
 

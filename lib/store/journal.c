@@ -16,13 +16,13 @@
  *
  *   4. Complete.   An overwrite that failed or lost its process is finished from its image.
  *   5. Sync.       The segments are synced.
- *   6. Receipt.    Each page's newest generation becomes its receipt (receipts.c). Those are
- * synced.
+ *   6. Receipt.    Each page's newest generation becomes its receipt (receipts.c), durably.
  *   7. Free.       The frames may be used again. The file is not touched.
  *
- * So an image counts if it is whole and no older than its page's receipt. Whoever reads the page
- * lays the newest such image over the sectors that are invalid or older. Recovery is nothing but a
- * drain of the frames that it finds in the file.
+ * So a page is as its segment has it, with its newest whole image laid over the sectors that are
+ * invalid or older, unless that image is older than the receipt. A lookup that finds a valid final
+ * status needs no image. After a crash, start-up enters the frames that can count, by the rules in
+ * docs/formats.md, and drains them. That is all the mending that protected pages get.
  *
  * For example, page 7 is checkpointed at generation 40, which is its receipt. An eviction writes
  * generation 41, and syncs the journal. Another writes 42, without a sync, and the power fails: the

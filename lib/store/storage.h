@@ -1,7 +1,14 @@
 /*
  * A storage is one way to keep a log in files: a table of operations, which slru_store_open chooses
- * once. To add a format, give it a number in slru_format and a row in format/geometry.c, write its
- * table in a file beside postgres.c, and name that in `formats` in store.c.
+ * once. To add a format:
+ *
+ *  1. Give it the next number in slru_format, raise SLRU_FORMATS, and add a row in
+ *     format/geometry.c.
+ *  2. Write its table in a file beside postgres.c, which is the example to follow.
+ *  3. Declare the table below, and name it in `formats` in store.c.
+ *
+ * Its pages hold what native ones do. It has no transactions, since slru_txn_open needs the native
+ * control file and journal, and the tools read it only once tools/source has been taught to.
  */
 #ifndef SLRU_STORE_STORAGE_H
 #define SLRU_STORE_STORAGE_H

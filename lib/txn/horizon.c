@@ -9,7 +9,8 @@
  * A running xid belongs to the client whose record names it, to the table of begun commits, or to
  * the table of detached xids, and passes only from one to a later one. A reaper merely zeroes the
  * record. So an xid that we find in none of them, looking in that order, has lost its client, and
- * is aborted. This holds wherever a client or a reaper dies.
+ * is aborted. This holds wherever a client or a reaper dies. One whose commit is in doubt is left
+ * to the engine, except that with no WAL we commit it (no_wal.c).
  */
 #include "clog/lookup.h"
 #include "txn/txn.h"

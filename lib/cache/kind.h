@@ -11,7 +11,8 @@
  *     and then reads (read.h), changes (slot.h) or moves the ends of the log (range.h).
  *  3. List the descriptor in kinds/kinds.c, and the file and calls as docs/contributing.md says.
  *
- * The tools have their own list of what they can show, in tools/source/kind.h.
+ * A kind may be temporary or in any format, unless plan.c forbids that. The tools need it in their
+ * own list, tools/source/kind.h.
  */
 #ifndef SLRU_CACHE_KIND_H
 #define SLRU_CACHE_KIND_H

@@ -1,6 +1,6 @@
 /*
- * Reading a page from its file: for a lookup, which takes no lock and needs no slot, and to load it
- * into a slot for a change.
+ * Reading a page from its file: for a lookup, which can do so with no lock and no slot, and to load
+ * it into a slot for a change.
  *
  * A page that is not cached is current in its file (I6). But while a client is reading it, another
  * may load the page, change it and write it, and the reader would then have an old or a torn copy.

@@ -9,7 +9,8 @@
  * an announcement for each.
  *
  * If the client dies, closes or fails with a commit begun, only the WAL knows whether the
- * transaction committed. The announcement then stays with no owner, and is a *doubt*. It is
+ * transaction committed. The announcement then stays with no owner, and is a *doubt*, which
+ * slru_clog_in_doubt lists for the engine. It is
  * resolved by the xid's status, whoever sets that and whenever, since the engine may repeat a dead
  * client's commit before anyone has noticed the death.
  *

@@ -1,5 +1,5 @@
 /*
- * Looking up one status. A lookup waits for no lock, and asks these in turn:
+ * Looking up one status. A lookup waits for no lock. Unless the xid is below the horizon, it asks:
  *
  *   1. the slot that the page's hint names
  *   2. the client's kept page, of any age, and so only for a final status

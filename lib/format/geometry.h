@@ -18,7 +18,7 @@ typedef struct slru_geometry {
     slru_format format;
     slru_kind kind;
     uint32_t page_entries;
-    uint32_t stored_page_bytes; /* what a page takes in its file */
+    uint32_t stored_page_bytes; /* in its file; at most SLRU_IMAGE_BYTES */
     uint64_t first_entry;       /* where a new log starts by default */
     uint64_t last_entry;        /* the highest that there can be */
     uint64_t wrap_segments;     /* file names repeat after this many segments; 0 if never */

@@ -20,9 +20,10 @@
  *   7. Free.       The frames may be used again. The file is not touched.
  *
  * So a page is as its segment has it, with its newest whole image laid over the sectors that are
- * invalid or older, unless that image is older than the receipt. A lookup that finds a valid final
- * status needs no image. After a crash, start-up enters the frames that can count, by the rules in
- * docs/formats.md, and drains them. That is all the mending that protected pages get.
+ * invalid or older, unless that image is older than the receipt. (A plain page is replaced whole.)
+ * Reads do that in memory, and drains in the file. After a crash, start-up enters the frames that
+ * can count, by the rules in docs/formats.md, and drains them. An engine with no WAL also keeps its
+ * latest commits in such frames: see slru_store_save_durably.
  *
  * For example, page 7 is checkpointed at generation 40, which is its receipt. An eviction writes
  * generation 41, and syncs the journal. Another writes 42, without a sync, and the power fails: the

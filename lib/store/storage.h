@@ -24,7 +24,10 @@ typedef struct slru_wanted {
     uint8_t *buffer;
 } slru_wanted;
 
-/* A member that shares its name with a function of store.h does that function's work. */
+/*
+ * A member that shares its name with a function of store.h does that function's work. The table of
+ * temporary storage has only five members, and its format's supplies the rest.
+ */
 struct slru_storage {
     /* Fails if some other program owns the files. `flags` are slru_config's. May be NULL. */
     int (*check_writable)(const slru_store *store, uint32_t flags, slru_error *error);

@@ -16,6 +16,8 @@ typedef enum log_kind {
     KIND_COUNT
 } log_kind;
 
+_Static_assert(KIND_COMMIT_TS == SLRU_KINDS, "the library's kinds come first, by their numbers");
+
 typedef struct kind_facts {
     const char *name;        /* for --kind and JSON */
     const char *description; /* "commit log" */

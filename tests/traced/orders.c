@@ -162,7 +162,7 @@ START_TEST(a_lookup_never_reads_the_next_page_in_its_slot)
 {
     world *self = create_commit_log(BUFFERS + 1);
 
-    run((weak_program){{look_at_cached_pages, bring_in_oldest_page}, NULL, self}, 3000);
+    run((weak_program){{look_at_cached_pages, bring_in_oldest_page}, NULL, self}, 10000);
 }
 END_TEST
 

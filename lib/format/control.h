@@ -73,6 +73,12 @@ typedef struct slru_control {
     uint64_t oldest_running; /* every xid before it has a final status in the files */
 } slru_control;
 
+/* Whether the journal may be the only record of some commits. */
+static inline bool slru_control_needs_journal(const slru_control *control)
+{
+    return control->txn_mode == SLRU_TXN_WITHOUT_WAL && !control->clean;
+}
+
 void slru_control_encode(const slru_control *control, uint8_t stored[SLRU_CONTROL_BYTES]);
 
 /*

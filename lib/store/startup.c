@@ -174,7 +174,7 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
 
     if (result < 0)
         return result;
-    if (!extent.found_journal && !control->clean && control->txn_mode == SLRU_TXN_WITHOUT_WAL)
+    if (!extent.found_journal && slru_control_needs_journal(control))
         return fail_missing_journal(&store->directory, error);
     origin->found_journal = extent.found_journal;
     origin->was_clean = control->clean;

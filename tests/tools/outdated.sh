@@ -70,6 +70,14 @@ engine_start log recover
 engine_stop crash
 check "and recovery keeps the repair" equal "$(statuses log 2300001 2300099)" "committed aborted"
 
+engine_start unlogged no-wal
+engine_do 'transact 6'
+engine_stop crash
+run 0 "$dump" verify unlogged
+rm unlogged/journal
+run 1 "$dump" verify unlogged
+check "with no WAL, a crashed log needs its journal" equal "$(findings unlogged)" missing-file
+
 cp -R "$top_srcdir/tests/package/format-1" old
 chmod -R u+w old
 before=$(state old)

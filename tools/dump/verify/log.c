@@ -6,6 +6,7 @@
 #include "cluster/multixact.h"
 #include "dump/multixact.h"
 #include "dump/tally.h"
+#include "format/frame.h"
 #include "format/receipt.h"
 #include "source/guesses.h"
 
@@ -383,6 +384,13 @@ void verify_log(findings *report, reader *input)
     if (log->control_error.code != 0 && !log->control.temporary)
         findings_add(report,
                      (finding){.cause = PROBLEM_CONTROL, .log = log, .name = SLRU_CONTROL_NAME});
+    if (log->lacks_commits)
+        findings_add(report, (finding){.cause = PROBLEM_MISSING,
+                                       .log = log,
+                                       .name = SLRU_JOURNAL_NAME,
+                                       .advice = "With no WAL, it has the commits since the last "
+                                                 "checkpoint. Put it back, or create\n"
+                                                 "it empty to have them aborted."});
     check_pages(report, input);
     check_lengths(report, log);
     check_guesses(report, log);

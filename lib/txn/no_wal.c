@@ -96,8 +96,7 @@ int slru_no_wal_commit(slru_client *client, uint64_t xid)
         slru_lock_release(&slot->io);
     }
 
-    /* After a failure the commit stays begun, so no truncation can pass it before it is repeated.
-     */
+    /* After a failure the commit stays begun, until it is repeated. */
     return result < 0 ? result : slru_clog_conclude(client, xid, SLRU_COMMITTED, 0);
 }
 

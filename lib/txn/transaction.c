@@ -129,6 +129,9 @@ SLRU_SLOW_PATH int commit_without_wal(slru_client *client, uint64_t lsn)
     /* As a tree of one, since that needs no read, which could fail with nothing begun. */
     const int result = slru_begin_tree(client, xid, false);
 
+    /* Another's sync can carry it once it is announced, and only a finished xid is truncated. */
+    if (result == SLRU_ETRUNCATED)
+        return end_transaction(client, slru_clog_conclude(client, xid, SLRU_COMMITTED, 0));
     return end_transaction(client, result < 0 ? result : slru_no_wal_commit(client, xid));
 }
 

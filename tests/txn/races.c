@@ -301,6 +301,41 @@ START_TEST(with_no_wal_a_death_fails_no_checkpoint)
 }
 END_TEST
 
+static void commit_until_done(slru_client *client)
+{
+    int result;
+
+    (void)begin(client);
+    while ((result = slru_txn_commit(client, 0)) == SLRU_EBUSY)
+        continue;
+    expect_ok(client, result);
+    (void)run_one(client);
+}
+
+static void truncate_in_victim(slru_client *client)
+{
+    expect_ok(client, slru_clog_truncate(client, 3));
+}
+
+/* Another's sync has carried the commit, whose own client then gives way to a truncation past it.
+ */
+START_TEST(with_no_wal_a_commit_that_is_truncated_meanwhile_succeeds)
+{
+    const test_log started = start_for_race(WITHOUT_WAL);
+    victim *committer = victim_halted_at("announcement.made", started.log, commit_until_done);
+
+    expect_equal(run_one(started.client), 2);
+    expect_status(started.client, 1, SLRU_COMMITTED);
+
+    victim *truncator = victim_halted_at("checkpoint.waiting", started.log, truncate_in_victim);
+
+    victim_release(committer);
+    victim_finish(truncator);
+    victim_await(committer);
+    test_log_close(started);
+}
+END_TEST
+
 void add_race_tests(Suite *suite)
 {
     add_loop_test(suite, a_snapshot_is_of_one_instant, 4);
@@ -314,4 +349,5 @@ void add_race_tests(Suite *suite)
     add_loop_test(suite, a_death_at_any_point_holds_nothing_back, MODES);
     add_loop_test(suite, with_no_wal_the_commit_of_a_dead_client_is_completed, 2);
     add_test(suite, with_no_wal_a_death_fails_no_checkpoint);
+    add_test(suite, with_no_wal_a_commit_that_is_truncated_meanwhile_succeeds);
 }

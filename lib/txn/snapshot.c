@@ -36,7 +36,7 @@ enum {
 
 static int make_room(slru_client *client, slru_snapshot *snapshot, size_t count)
 {
-    if (SLRU_LIKELY(snapshot->running != NULL && count <= snapshot->room))
+    if (SLRU_LIKELY(count < snapshot->room))
         return 0;
 
     slru_running *running = realloc(snapshot->running, 2 * count * sizeof *running);
@@ -276,7 +276,7 @@ SLRU_SLOW_PATH int copy_latest(slru_client *client)
     if (spare == NULL)
         return slru_fail(&client->error, SLRU_ENOMEM, "no memory for a snapshot");
     spare->client = client;
-    if (latest == NULL || latest->running == NULL)
+    if (latest == NULL || latest->room == 0)
         return 0;
     if (make_room(client, spare, latest->count + 1) < 0)
         return SLRU_ENOMEM;

@@ -1,9 +1,7 @@
 /* Banks: their lock and its repair, and moving pages into and out of slots. */
 #include "cache/bank.h"
-#include "cache/summary.h"
 
 #include "cache/record.h"
-#include "cache/replace.h"
 #include "cache/slice.h"
 
 /*
@@ -132,29 +130,6 @@ bool slru_bank_evict(const slru_parts *parts, slru_slot *slot)
     SLRU_PAUSE("evict.decided");
     atomic_fetch_and(&slot->flags, ~(uint32_t)SLRU_SEALED);
     return evicted;
-}
-
-/*
- * The loop ends: a failed eviction leaves its slot dirty, and it cannot turn clean again, because
- * a write needs the bank lock to begin.
- */
-slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank)
-{
-    SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
-    for (;;) {
-        slru_slot *slot = slru_replace_choose(client, bank, SLRU_AMONG_CLEAN);
-        const uint64_t page = slot != NULL ? atomic_load(&slot->page) : SLRU_NO_PAGE;
-
-        if (page == SLRU_NO_PAGE)
-            return slot;
-        if (!slru_bank_evict(&client->parts, slot))
-            continue;
-        SLRU_COUNT(client, evictions, 1);
-
-        /* Nobody can change the words of an empty slot, so they need not be read atomically. */
-        slru_summary_offer(client, page, (const void *)slot->words);
-        return slot;
-    }
 }
 
 void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,

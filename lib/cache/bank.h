@@ -62,12 +62,6 @@ slru_slot *slru_bank_find(const slru_parts *parts, const slru_bank *bank, uint64
 /* Empties the slot, unless it is dirty, reserved or held. One that is held is marked dirty. */
 bool slru_bank_evict(const slru_parts *parts, slru_slot *slot);
 
-/*
- * Empties the least valuable clean slot and returns it, or returns NULL if there is none. The page
- * that it had is offered to the summary.
- */
-slru_slot *slru_bank_free_slot(slru_client *client, const slru_bank *bank);
-
 /* Puts a page into an empty slot: a copy of the file's, or if `words` is NULL a new, dirty one. */
 void slru_bank_install(const slru_parts *parts, slru_slot *slot, uint64_t page,
                        const uint64_t *words, uint8_t history);

@@ -125,7 +125,7 @@ static int add_page(slru_client *client, uint64_t page, slru_deadline *deadline)
 
     const bool erasing = atomic_load(&parts->region->erasing);
     const bool wanted = atomic_load(end_page) == page;
-    slru_slot *slot = wanted && !erasing ? slru_bank_free_slot(client, &bank) : NULL;
+    slru_slot *slot = wanted && !erasing ? slru_replace_free_slot(client, &bank) : NULL;
 
     if (slot != NULL) {
         slru_bank_install(parts, slot, page, NULL, SLRU_HISTORY_FULL);

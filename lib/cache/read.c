@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "cache/record.h"
 #include "cache/replace.h"
 #include "cache/summary.h"
 #include "cache/writeback.h"
@@ -217,7 +216,7 @@ static void offer_kept_page(slru_client *client, const slru_bank *bank, uint64_t
     if (slru_bank_find(parts, bank, page) == NULL && slru_kept_is_current(client, page) &&
         page >= slru_store_horizon_page(&log->store) &&
         page < atomic_load(&parts->region->ledger.end_page)) {
-        slru_slot *slot = to->slot ? slru_bank_free_slot(client, bank) : NULL;
+        slru_slot *slot = to->slot ? slru_replace_free_slot(client, bank) : NULL;
 
         if (slot != NULL)
             slru_bank_install(parts, slot, page, words, to->history);
@@ -305,7 +304,7 @@ static int find_or_install(slru_client *client, const slru_bank *bank, uint64_t 
         slru_watch_begin(client, page);
         return 0;
     }
-    *slot = slru_bank_free_slot(client, bank);
+    *slot = slru_replace_free_slot(client, bank);
     if (*slot != NULL)
         slru_bank_install(&client->parts, *slot, page, client->reader.kept.words,
                           SLRU_HISTORY_NONE);
@@ -338,21 +337,6 @@ bool slru_cache_expect_change(slru_client *client, uint64_t entry, uint64_t page
 }
 
 /* ---- Watches and kept pages ------------------------------------------------------------------ */
-
-/*
- * We may miss a watch that begins after we have looked at its record. That is safe: the page stays
- * cached until the write is done, and a client that finds it cached does not read the file.
- */
-void slru_watches_end(const slru_parts *parts, uint64_t page)
-{
-    for (slru_record *record = NULL; (record = slru_record_next(parts, record)) != NULL;) {
-        _Atomic uint64_t *watched = &record->watched;
-        uint64_t expected = page + 1;
-
-        if (atomic_load(watched) == expected)
-            (void)atomic_compare_exchange_strong(watched, &expected, 0);
-    }
-}
 
 int slru_kept_read(slru_client *client, uint64_t page, slru_error *error)
 {

@@ -83,9 +83,6 @@ static inline bool slru_watch_is_intact(const slru_client *client, uint64_t page
     return atomic_load(&client->record->watched) == page + 1;
 }
 
-/* Called before a page is written, and while it is cached. */
-void slru_watches_end(const slru_parts *parts, uint64_t page);
-
 /*
  * Reads the page that the client watches into its kept page. Fails with SLRU_ECORRUPT or SLRU_EIO,
  * the latter also if a failed sync may have left the file with an older version.

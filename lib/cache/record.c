@@ -214,3 +214,18 @@ int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uin
     atomic_store(&client->record->pid, log->pid);
     return 0;
 }
+
+/*
+ * We may miss a watch that begins after we have looked at its record. That is safe: the page stays
+ * cached until the write is done, and a client that finds it cached does not read the file.
+ */
+void slru_watches_end(const slru_parts *parts, uint64_t page)
+{
+    for (slru_record *record = NULL; (record = slru_record_next(parts, record)) != NULL;) {
+        _Atomic uint64_t *watched = &record->watched;
+        uint64_t expected = page + 1;
+
+        if (atomic_load(watched) == expected)
+            (void)atomic_compare_exchange_strong(watched, &expected, 0);
+    }
+}

@@ -64,4 +64,7 @@ bool slru_slot_is_held(const slru_parts *parts, const slru_slot *slot);
  */
 void slru_mark_held_slots(const slru_parts *parts);
 
+/* Ends the watches on a page (read.h), before it is written and while it is cached. */
+void slru_watches_end(const slru_parts *parts, uint64_t page);
+
 #endif

@@ -10,6 +10,7 @@
  * neither does one that is being scanned, since a scan never comes back to a page.
  */
 #include "cache/replace.h"
+#include "cache/summary.h"
 
 enum {
     /* A page is reused if it was used in this many of the current and the last eight periods. */
@@ -149,4 +150,27 @@ slru_verdict slru_replace_admit(slru_client *client, const slru_bank *bank, uint
     *history = SLRU_HISTORY_NONE;
     return gap > 1 && victim.worth == WORTH_ITS_AGE && page > victim.page ? SLRU_DESERVES_SLOT
                                                                           : SLRU_DESERVES_NOTHING;
+}
+
+/*
+ * The loop ends: a failed eviction leaves its slot dirty, and it cannot turn clean again, because
+ * a write needs the bank lock to begin.
+ */
+slru_slot *slru_replace_free_slot(slru_client *client, const slru_bank *bank)
+{
+    SLRU_ASSERT(SLRU_BANK_IS_MINE(*bank));
+    for (;;) {
+        slru_slot *slot = slru_replace_choose(client, bank, SLRU_AMONG_CLEAN);
+        const uint64_t page = slot != NULL ? atomic_load(&slot->page) : SLRU_NO_PAGE;
+
+        if (page == SLRU_NO_PAGE)
+            return slot;
+        if (!slru_bank_evict(&client->parts, slot))
+            continue;
+        SLRU_COUNT(client, evictions, 1);
+
+        /* Nobody can change the words of an empty slot, so they need not be read atomically. */
+        slru_summary_offer(client, page, (const void *)slot->words);
+        return slot;
+    }
 }

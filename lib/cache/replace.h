@@ -1,4 +1,4 @@
-/* The replacement policy: which pages deserve a slot. All of it is advice, and needs no lock. */
+/* The replacement policy: which pages deserve a slot. The choices are advice, and need no lock. */
 #ifndef SLRU_CACHE_REPLACE_H
 #define SLRU_CACHE_REPLACE_H
 
@@ -31,5 +31,11 @@ typedef enum slru_verdict {
 /* Notes that a lookup missed. For SLRU_DESERVES_SLOT it stores the history to start with. */
 slru_verdict slru_replace_admit(slru_client *client, const slru_bank *bank, uint64_t page,
                                 uint8_t *history);
+
+/*
+ * Under the bank lock: empties the least valuable clean slot and returns it, or returns NULL if
+ * there is none. The page that it had is offered to the summary.
+ */
+slru_slot *slru_replace_free_slot(slru_client *client, const slru_bank *bank);
 
 #endif

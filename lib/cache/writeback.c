@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "cache/read.h"
 #include "cache/record.h"
 #include "cache/replace.h"
 #include "os/doorbell.h"

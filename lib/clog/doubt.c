@@ -10,9 +10,9 @@
  *
  * If the client dies, closes or fails with a commit begun, only the WAL knows whether the
  * transaction committed. The announcement then stays with no owner, and is a *doubt*, which
- * slru_clog_in_doubt lists for the engine. It is
- * resolved by the xid's status, whoever sets that and whenever, since the engine may repeat a dead
- * client's commit before anyone has noticed the death.
+ * slru_clog_in_doubt lists for the engine. It is resolved by the xid's status, whoever sets that
+ * and whenever, since the engine may repeat a dead client's commit before anyone has noticed the
+ * death.
  *
  * Nothing watches for deaths. Whoever is held up by a client, and the background writer, asks the
  * kernel whether its process lives, and if not reaps its record (cache/record.c), which leads to

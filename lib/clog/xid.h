@@ -7,6 +7,7 @@
 
 #include "cache/read.h"
 #include "cache/slot.h"
+#include "clog/clog.h"
 #include "format/status.h"
 #include "os/error.h"
 
@@ -81,9 +82,6 @@ SLRU_FAST_PATH int slru_hold_xid(slru_client *client, uint64_t xid, slru_slot **
         return 0;
     return slru_cache_hold(client, xid, slru_clog_page(xid), slot);
 }
-
-/* Fails with SLRU_EINVAL. */
-int slru_fail_invalid_xid(slru_client *client, uint64_t xid);
 
 /* Fails with SLRU_ECONFLICT, since `xid` has the other final status. */
 static inline int slru_fail_conflict(slru_client *client, uint64_t xid, slru_status wanted)

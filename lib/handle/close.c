@@ -1,9 +1,7 @@
 /*
- * Closing a client and a log. The last writable handle checkpoints and marks the files clean, and
+ * Closing a log. The last writable handle checkpoints and marks the files clean, and
  * the last handle of all removes the region.
  */
-#include "handle/close.h"
-
 #include "cache/checkpoint.h"
 #include "cache/record.h"
 #include "handle/process.h"
@@ -17,16 +15,6 @@ static int detach(slru_log *log);
 static int finish_writing(slru_log *log);
 static bool has_other_readers(const slru_log *log);
 static bool may_await_daemon(const slru_log *log);
-
-void slru_client_close(slru_client *client)
-{
-    /* A hook that closed the client that is waiting for it would return into freed memory. */
-    if (client == NULL || client->in_hook)
-        return;
-    slru_process_remove_client(client);
-    free(client->reservation.xids);
-    free(client);
-}
 
 /*
  * Stopping the background writer fails only if we are called from inside a hook. The handle must
@@ -176,13 +164,4 @@ static bool may_await_daemon(const slru_log *log)
 {
     return !atomic_load(&log->parts.region->readers_only) &&
            slru_presence_has_heirs(&log->store.directory, log->address);
-}
-
-void slru_log_free(slru_log *log)
-{
-    slru_process_remove_log(log);
-    slru_shared_unmap(&log->mapping);
-    slru_store_close(&log->store);
-    (void)pthread_mutex_destroy(&log->joining);
-    free(log);
 }

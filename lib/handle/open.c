@@ -25,7 +25,6 @@
 
 #include "cache/plan.h"
 #include "cache/record.h"
-#include "handle/close.h"
 #include "handle/process.h"
 #include "handle/stale.h"
 #include "os/base.h"

@@ -78,6 +78,15 @@ void slru_process_remove_log(slru_log *log)
     slru_process_unlock();
 }
 
+void slru_log_free(slru_log *log)
+{
+    slru_process_remove_log(log);
+    slru_shared_unmap(&log->mapping);
+    slru_store_close(&log->store);
+    (void)pthread_mutex_destroy(&log->joining);
+    free(log);
+}
+
 bool slru_process_uses_region(uint64_t region_id)
 {
     bool found = false;
@@ -117,15 +126,19 @@ void slru_process_add_client(slru_client *client)
     slru_process_unlock();
 }
 
-/* Aborting its transaction uses the record, which the end of its thread or log would take away. */
-void slru_process_remove_client(slru_client *client)
+void slru_client_close(slru_client *client)
 {
+    /* A hook that closed the client that is waiting for it would return into freed memory. */
+    if (client == NULL || client->in_hook)
+        return;
     slru_process_lock();
     if (client->txn.hooks != NULL)
         client->txn.hooks->close_client(client);
     if (client->log != NULL)
         end_client(client, true);
     slru_process_unlock();
+    free(client->reservation.xids);
+    free(client);
 }
 
 void slru_process_end_clients(slru_log *log, bool release_records)

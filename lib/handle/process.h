@@ -20,6 +20,9 @@ int slru_process_add_log(slru_log *log, slru_error *error);
 /* Also closes its presence. It is harmless if the handle was never added. */
 void slru_process_remove_log(slru_log *log);
 
+/* Frees a handle that has no clients, and leaves its region and files as they are. */
+void slru_log_free(slru_log *log);
+
 /* Whether a handle of this process has joined that region. */
 bool slru_process_uses_region(uint64_t region_id);
 
@@ -31,9 +34,6 @@ int slru_process_bind_thread(slru_error *error);
 
 /* Lists a client that has just taken a record, and lets it use the fast paths. */
 void slru_process_add_client(slru_client *client);
-
-/* Ends the client if nothing else has, after which it can be freed. */
-void slru_process_remove_client(slru_client *client);
 
 /*
  * Makes all of a log's clients unusable, for good. Unless `release_records` is set, it does not

@@ -1,7 +1,6 @@
 slru_sources += \
 	lib/handle/backup.c \
 	lib/handle/close.c \
-	lib/handle/close.h \
 	lib/handle/open.c \
 	lib/handle/open.h \
 	lib/handle/process.c \

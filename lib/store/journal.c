@@ -33,9 +33,9 @@
  * well, the noise would be reported. Nothing older than 40 can pass, because every checkpoint
  * drains.
  *
- * The journal's lock is held for everything but the write of step 3, so that a process which is
- * stopped there holds up nobody else's pages. That write holds the lock of an "overwrite" instead,
- * and a drain either waits for it or leaves the page's frames as they are.
+ * The journal's lock is held for everything but the write of step 3 and a checkpoint's step 5, so
+ * that a process which is stopped there holds up nobody else's pages. Step 3 holds the lock of an
+ * "overwrite" instead, and a drain either waits for it or leaves the page's frames as they are.
  *
  * The file's header has notes for start-up to check the other files by: the checkpoint's number,
  * the durable end, and a recent receipt of each of the newest files of receipts.
@@ -70,6 +70,15 @@ typedef struct drain_plan {
     uint64_t newest;                    /* as slru_journal_drain stores it */
 } drain_plan;
 
+/* What a checkpoint's drain has synced. It still holds while the two counts stay as they are. */
+typedef struct drain_progress {
+    bool synced; /* step 5 is done */
+    uint64_t starts;
+    uint64_t mishaps;
+    uint64_t newest; /* as slru_journal_drain stores it */
+} drain_progress;
+
+static void start_frame(slru_journal *journal, uint32_t frame);
 static slru_lock *trade_lock_for_overwrite(slru_journal *journal, uint32_t frame);
 static int find_saved_image(const slru_store *store, uint64_t page, const void *data,
                             uint8_t *image);
@@ -82,7 +91,9 @@ static void settle_unsynced(slru_journal *journal, slru_frame_safety safety);
 static void accept_journal(const slru_store *store, slru_grant grant);
 static int lock_journal(const slru_store *store, slru_error *error);
 static int unlock_journal(const slru_store *store, int result);
-static int drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error);
+static int sync_ahead(slru_store *store, drain_progress *progress, slru_error *error);
+static int drain(slru_store *store, slru_drain_aim aim, drain_progress *progress,
+                 slru_error *error);
 static int find_overwrites(slru_store *store, drain_plan *plan, slru_error *error);
 static void list_pages(const slru_store *store, drain_plan *plan);
 static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_error *error);
@@ -136,7 +147,7 @@ int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_
     if (result < 0)
         return unlock_journal(store, result);
     SLRU_ASSERT(newest_durable_generation(journal, page) != 0); /* (I15) */
-    atomic_store(&journal->states[frame], SLRU_FRAME_STARTED);
+    start_frame(journal, (uint32_t)frame);
 
     slru_lock *held = trade_lock_for_overwrite(journal, (uint32_t)frame);
 
@@ -145,6 +156,12 @@ int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_
         atomic_store(&journal->states[frame], SLRU_FRAME_APPLIED);
     slru_lock_release(held);
     return result;
+}
+
+static void start_frame(slru_journal *journal, uint32_t frame)
+{
+    journal->starts++;
+    atomic_store(&journal->states[frame], SLRU_FRAME_STARTED);
 }
 
 /* Returns the lock that the caller now holds: still the journal's, if every overwrite is taken. */
@@ -208,7 +225,7 @@ int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, 
     const int result = frame < 0 ? frame : sync_journal(store, SLRU_OUT_OF_TURN, error);
 
     if (result == 0)
-        atomic_store(&store->ledger->journal.states[frame], SLRU_FRAME_STARTED);
+        start_frame(&store->ledger->journal, (uint32_t)frame);
     return unlock_journal(store, result);
 }
 
@@ -336,29 +353,67 @@ static int unlock_journal(const slru_store *store, int result)
 
 int slru_journal_drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error)
 {
-    const int result = lock_journal(store, error);
+    drain_progress progress = {.newest = UINT64_MAX};
+    int result = aim == SLRU_DRAIN_FOR_CHECKPOINT ? sync_ahead(store, &progress, error) : 0;
 
-    return result < 0 ? result : unlock_journal(store, drain(store, aim, newest, error));
+    if (result == 0)
+        result = lock_journal(store, error);
+    if (result == 0)
+        result = unlock_journal(store, drain(store, aim, &progress, error));
+    if (newest != NULL)
+        *newest = progress.newest;
+    return result;
+}
+
+/*
+ * Step 5 is the slowest, and others would wait for it if they wrote an old page meanwhile. So a
+ * checkpoint takes it without the lock, and again under the lock only if someone did write one.
+ */
+SLRU_SLOW_PATH int sync_ahead(slru_store *store, drain_progress *progress, slru_error *error)
+{
+    const slru_journal *journal = &store->ledger->journal;
+    drain_plan plan = {.aim = SLRU_DRAIN_FOR_CHECKPOINT, .newest = UINT64_MAX};
+
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    int result = find_overwrites(store, &plan, error);
+    bool applied = true;
+
+    progress->starts = journal->starts;
+    progress->mishaps = slru_sync_mishaps(store);
+    list_pages(store, &plan);
+    for (uint32_t i = 0; i < plan.count; i++)
+        applied &= atomic_load(&journal->states[plan.pages[i].frame]) == SLRU_FRAME_APPLIED;
+    if (unlock_journal(store, result) < 0 || !applied)
+        return result;
+    result = sync_segments(store, &plan, error);
+    progress->synced = result == 0;
+    progress->newest = plan.newest;
+    return result;
 }
 
 /*
  * A sync of another process may fail, or lose that process, between our writes and our own sync of
  * the same file. Ours then proves nothing, so we start over.
  */
-static int drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error)
+static int drain(slru_store *store, slru_drain_aim aim, drain_progress *progress, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
-    drain_plan plan = {.aim = aim, .newest = UINT64_MAX};
+    drain_plan plan = {.aim = aim, .newest = progress != NULL ? progress->newest : UINT64_MAX};
     int result = find_overwrites(store, &plan, error);
 
     SLRU_ASSERT(slru_lock_is_mine(&ledger->journal.lock));
     for (bool done = false; result == 0 && !done;) {
         const uint64_t mishaps = slru_sync_mishaps(store);
+        const bool sound = atomic_load(&ledger->sync.state) == SLRU_SYNC_SOUND;
+        const bool synced = progress != NULL && progress->synced && sound &&
+                            progress->starts == ledger->journal.starts &&
+                            progress->mishaps == mishaps;
 
         list_pages(store, &plan);
-        result = complete_writes(store, &plan, atomic_load(&ledger->sync.state) != SLRU_SYNC_SOUND,
-                                 error);
-        if (result == 0)
+        result = complete_writes(store, &plan, !sound, error);
+        if (result == 0 && !synced)
             result = sync_segments(store, &plan, error);
         SLRU_PAUSE("drain.synced");
         if (result == 0 && slru_sync_mishaps(store) == mishaps)
@@ -369,8 +424,8 @@ static int drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_e
         return result;
     SLRU_PAUSE("drain.receipted");
     free_frames(&ledger->journal, &plan);
-    if (newest != NULL)
-        *newest = plan.newest;
+    if (progress != NULL)
+        progress->newest = plan.newest;
     return 0;
 }
 
@@ -614,7 +669,7 @@ static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error 
             continue;
         result = slru_receipts_sync(store, pages[i].page, SLRU_REGARDLESS, error);
         if (result == 0)
-            slru_journal_note_receipt(store, latest);
+            slru_receipts_note(store, latest);
         latest = (slru_receipt){0};
     }
     return result;
@@ -720,32 +775,6 @@ void slru_journal_note_control(slru_store *store)
 {
     (void)note_durable_end(store, atomic_load(&store->ledger->durable_end), NULL);
     (void)note_checkpoint(store, atomic_load(&store->ledger->checkpoint), NULL);
-}
-
-/* Like those, it need not be durable. But the receipt must be. */
-void slru_journal_note_receipt(slru_store *store, slru_receipt receipt)
-{
-    uint8_t note[2 * SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_receipt(&store->ledger->identity, receipt, note);
-
-    if (receipt.generation != 0)
-        (void)write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, NULL);
-}
-
-int slru_journal_withdraw_note(slru_store *store, uint64_t page, slru_error *error)
-{
-    uint8_t note[2 * SLRU_NUMBER_BYTES];
-    const uint64_t offset =
-        slru_note_receipt(&store->ledger->identity, (slru_receipt){.page = page}, note);
-
-    if (lock_journal(store, error) < 0)
-        return SLRU_EBUSY;
-
-    const int result =
-        write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
-
-    return unlock_journal(store,
-                          result < 0 ? result : sync_journal(store, SLRU_IF_ALL_IS_WELL, error));
 }
 
 /*

@@ -42,6 +42,7 @@ typedef struct slru_journal {
     _Atomic uint32_t used; /* the frames from here on are free */
     uint32_t capacity;     /* the file has room for this many frames */
     bool unnumbered;       /* the log has changed since a checkpoint last noted its number */
+    uint64_t starts;       /* how often a frame has been marked as started */
     uint64_t checkpoint;   /* the number that was noted last */
     slru_notes found;      /* what the file said when it was examined */
     slru_receipt floors[SLRU_RECEIPT_NOTES]; /* the notes that the files fell short of then */
@@ -151,12 +152,6 @@ uint64_t slru_journal_draw_number(slru_store *store);
 
 /* After the control file has been replaced: notes what would expose an older one. */
 void slru_journal_note_control(slru_store *store);
-
-/* After a file of receipts has been synced: notes its newest, which would expose an older file. */
-void slru_journal_note_receipt(slru_store *store, slru_receipt receipt);
-
-/* Durably takes back the note on the file with the receipt of `page`. */
-int slru_journal_withdraw_note(slru_store *store, uint64_t page, slru_error *error);
 
 /* The rest do nothing in a log without a journal. */
 

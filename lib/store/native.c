@@ -291,7 +291,7 @@ static int sync_new_receipts(slru_store *store, uint64_t end_page, uint64_t sync
 
         result = slru_receipts_sync(store, page, SLRU_IF_ALL_IS_WELL, error);
         if (result == 0)
-            slru_journal_note_receipt(store, latest);
+            slru_receipts_note(store, latest);
     }
     return result;
 }

@@ -29,6 +29,7 @@ static uint64_t receipt_from_segment(const slru_file *file, const slru_identity 
                                      uint64_t page);
 static int lacks_any(slru_store *store, slru_error *error);
 static int withdraw_notes(slru_store *store, slru_error *error);
+static int write_note(slru_store *store, slru_receipt receipt, bool durably, slru_error *error);
 static void renew_notes(slru_store *store);
 static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_receipt *latest,
                   slru_error *error);
@@ -337,7 +338,7 @@ static int withdraw_notes(slru_store *store, slru_error *error)
         result = read_receipts(&store->directory, &store->ledger->identity, note->page, 1, &receipt,
                                error);
         if (result == 0 && receipt == SLRU_NO_RECEIPT)
-            result = slru_journal_withdraw_note(store, note->page, error);
+            result = write_note(store, (slru_receipt){.page = note->page}, true, error);
     }
     return result;
 }
@@ -353,7 +354,7 @@ static void renew_notes(slru_store *store)
             read_receipts(&store->directory, &store->ledger->identity, note->page, 1, &receipt,
                           NULL) == 0 &&
             slru_receipt_generation(receipt) >= note->generation)
-            slru_journal_note_receipt(store, *note);
+            slru_receipts_note(store, *note);
     }
 }
 
@@ -465,4 +466,24 @@ static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru
                                          receipts + i, error);
     }
     return result < 0 ? result : changed != 0;
+}
+
+void slru_receipts_note(slru_store *store, slru_receipt receipt)
+{
+    if (receipt.generation != 0)
+        (void)write_note(store, receipt, false, NULL);
+}
+
+/* The caller has the journal's lock, or is alone in the log. A generation of 0 is no note. */
+static int write_note(slru_store *store, slru_receipt receipt, bool durably, slru_error *error)
+{
+    uint8_t note[2 * SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_receipt(&store->ledger->identity, receipt, note);
+    slru_file file;
+    int result = slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, error);
+
+    if (result == 0)
+        result = slru_file_write(&file, note, sizeof note, offset, error);
+    return result == 0 && durably ? slru_sync_file(store, &file, SLRU_IF_ALL_IS_WELL, error)
+                                  : slru_file_finish(&file, result, error);
 }

@@ -51,4 +51,8 @@ int slru_receipts_examine(slru_journal *journal, const slru_directory *directory
  */
 int slru_receipts_restore(slru_store *store, bool syncs_segments, slru_error *error);
 
+/* After a file of receipts has been synced: notes its newest in the journal's header, which would
+ * expose an older file. */
+void slru_receipts_note(slru_store *store, slru_receipt receipt);
+
 #endif

@@ -83,10 +83,11 @@ declared_elsewhere() {
     awk '$2 != "U" && $3 ~ /^slru_/ { sub(/^os\/wait_.*/, "os/wait", $1)
             print ($3 ~ /_storage$/ ? "store/storage" : $1), $3 }' \
         "$scratch/symbols" | while read -r file name; do
-        grep -qsw "$name" "$top_srcdir/lib/$file.h" "$top_srcdir"/include/slru/*.h ||
+        grep -qsw "$name" "$top_srcdir/lib/$file.h" "$top_srcdir/lib/${file%/*}/${file%/*}.h" \
+            "$top_srcdir"/include/slru/*.h ||
             echo "$file.c: $name"
     done
 }
-check "what a file shares is declared in its own header, or a public one" \
+check "what a file shares is declared in its own header, its folder's or a public one" \
     prints_nothing declared_elsewhere
 finish

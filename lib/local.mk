@@ -36,7 +36,7 @@ libslru_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 libslru_la_LIBADD = $(XXHASH_LIBS) $(KQUEUE_LIBS)
 # current:revision:age changes only at a release. For a change of code alone, add one to the
 # revision. For an addition, add one to current and age, and zero the revision.
-libslru_la_LDFLAGS = -version-info 2:0:1 $(LIBRARY_LDFLAGS)
+libslru_la_LDFLAGS = -version-info 3:0:2 $(LIBRARY_LDFLAGS)
 if HAVE_VERSION_SCRIPT
 libslru_la_LDFLAGS += -Wl,--version-script=$(srcdir)/lib/libslru.map
 endif

@@ -51,7 +51,7 @@ extern "C" {
 
 /* ---- Version and handles ------------------------------------------------------------------- */
 
-#define SLRU_VERSION "1.1.0"
+#define SLRU_VERSION "1.2.0"
 
 /* The version of the library in use; SLRU_VERSION is that of the headers. Never fails or blocks. */
 SLRU_API const char *slru_version(void);

@@ -155,7 +155,8 @@ static unsigned type_of(const uint8_t *stored)
 {
     const unsigned manager = stored[RECORD_MANAGER_AT];
 
-    return manager << 8 | (stored[RECORD_INFO_AT] & (manager == TRANSACTION_MANAGER ? 0x70u : 0xF0u));
+    return manager << 8 |
+           (stored[RECORD_INFO_AT] & (manager == TRANSACTION_MANAGER ? 0x70u : 0xF0u));
 }
 
 static wal_kind kind_of(unsigned type)
@@ -279,7 +280,8 @@ static void align(wal_stream *stream, uint64_t unit)
 
 static void pass_remainder(wal_stream *stream)
 {
-    for (const uint8_t *page; stream->lsn % stream->page_bytes == 0 && (page = enter_page(stream)) != NULL;) {
+    for (const uint8_t *page;
+         stream->lsn % stream->page_bytes == 0 && (page = enter_page(stream)) != NULL;) {
         if ((half_word_at(page, PAGE_FLAGS_AT) & PAGE_CONTINUES) != 0)
             stream->lsn += slru_min(word_at(page, PAGE_REMAINDER_AT), left_on_page(stream));
         align(stream, RECORD_ALIGNMENT);
@@ -336,13 +338,16 @@ static const uint8_t *take_record(wal_stream *stream, uint64_t *lsn)
 
 static bool sizes_are_possible(const wal_stream *stream)
 {
-    return stream->page_bytes > FIRST_PAGE_HEADER_BYTES && stream->page_bytes % RECORD_ALIGNMENT == 0 &&
-           stream->segment_bytes >= stream->page_bytes && stream->segment_bytes % stream->page_bytes == 0;
+    return stream->page_bytes > FIRST_PAGE_HEADER_BYTES &&
+           stream->page_bytes % RECORD_ALIGNMENT == 0 &&
+           stream->segment_bytes >= stream->page_bytes &&
+           stream->segment_bytes % stream->page_bytes == 0;
 }
 
 wal_end wal_follow(const wal_walk *walk, uint64_t start)
 {
-    wal_stream stream = {walk, walk->cluster->wal_page_bytes, walk->cluster->wal_segment_bytes, .lsn = start};
+    wal_stream stream = {walk, walk->cluster->wal_page_bytes, walk->cluster->wal_segment_bytes,
+                         .lsn = start};
     uint64_t previous = 0;
     uint64_t end = start;
 

@@ -17,13 +17,14 @@
 
 typedef enum wal_kind {
     WAL_OTHER,
-    WAL_COMMIT,  /* these three have `xid`, also for a prepared transaction, */
-    WAL_ABORT,   /* and list its subtransactions */
+    WAL_COMMIT, /* these three have `xid`, also for a prepared transaction, */
+    WAL_ABORT,  /* and list its subtransactions */
     WAL_PREPARE,
     WAL_RUNNING,    /* lists transactions that were running */
     WAL_CHECKPOINT, /* cluster_checkpoint_decode takes its data */
     WAL_BACKUP_END,
-    WAL_MULTIXACT, /* the data: id, first member's offset, count, then xid and mode of each member */
+    WAL_MULTIXACT, /* the data: id, first member's offset, count, then xid and mode of each member
+                    */
     WAL_TRUNCATE_STATUSES, /* in these three, `xid` is the oldest entry that is kept */
     WAL_TRUNCATE_MULTIXACTS,
     WAL_TRUNCATE_TIMES

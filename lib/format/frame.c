@@ -7,6 +7,7 @@
 enum {
     CHECKPOINT_NOTES = 2,
     DURABLE_END_NOTE_AT = SLRU_NUMBER_BYTES,
+    FRAMES_NOTE_AT = 2 * SLRU_NUMBER_BYTES,
     RECEIPT_NOTES_AT = 256,
     RECEIPT_NOTE_BYTES = 2 * SLRU_NUMBER_BYTES
 };
@@ -17,13 +18,16 @@ _Static_assert(SLRU_JOURNAL_HEADER_BYTES == CHECKPOINT_NOTES * SLRU_SECTOR_BYTES
 #define CHECKPOINT_PLACE UINT64_MAX
 #define DURABLE_END_PLACE (UINT64_MAX - 1)
 #define RECEIPT_PAGE_PLACE (UINT64_MAX - 2)
+#define FRAMES_PLACE (UINT64_MAX - 3)
 #define RECEIPT_PLACE(page) (UINT64_C(1) << 63 | (page))
 
 slru_notes slru_notes_decode(const slru_identity *identity,
                              const uint8_t header[SLRU_JOURNAL_HEADER_BYTES])
 {
-    slru_notes notes = {.durable_end = slru_number_decode(identity, DURABLE_END_PLACE,
-                                                          header + DURABLE_END_NOTE_AT)};
+    slru_notes notes = {
+        .durable_end =
+            slru_number_decode(identity, DURABLE_END_PLACE, header + DURABLE_END_NOTE_AT),
+        .frames = slru_number_decode(identity, FRAMES_PLACE, header + FRAMES_NOTE_AT)};
 
     for (size_t at = 0; at < SLRU_JOURNAL_HEADER_BYTES; at += SLRU_SECTOR_BYTES)
         notes.checkpoint =
@@ -52,6 +56,13 @@ uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_e
 {
     slru_number_encode(identity, DURABLE_END_PLACE, durable_end, note);
     return DURABLE_END_NOTE_AT;
+}
+
+uint64_t slru_note_frames(const slru_identity *identity, uint64_t frames,
+                          uint8_t note[SLRU_NUMBER_BYTES])
+{
+    slru_number_encode(identity, FRAMES_PLACE, frames, note);
+    return FRAMES_NOTE_AT;
 }
 
 uint64_t slru_note_receipt(const slru_identity *identity, slru_receipt receipt,

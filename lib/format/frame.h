@@ -22,6 +22,7 @@ typedef struct slru_receipt {
 typedef struct slru_notes {
     uint64_t checkpoint;
     uint64_t durable_end;
+    uint64_t frames; /* with no WAL, the file has durable room for at least so many */
     slru_receipt receipts[SLRU_RECEIPT_NOTES];
 } slru_notes;
 
@@ -33,6 +34,8 @@ uint64_t slru_note_checkpoint(const slru_identity *identity, uint64_t checkpoint
                               uint8_t note[SLRU_NUMBER_BYTES]);
 uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_end,
                                uint8_t note[SLRU_NUMBER_BYTES]);
+uint64_t slru_note_frames(const slru_identity *identity, uint64_t frames,
+                          uint8_t note[SLRU_NUMBER_BYTES]);
 uint64_t slru_note_receipt(const slru_identity *identity, slru_receipt receipt,
                            uint8_t note[2 * SLRU_NUMBER_BYTES]);
 

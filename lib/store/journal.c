@@ -38,7 +38,8 @@
  * "overwrite" instead, and a drain either waits for it or leaves the page's frames as they are.
  *
  * The file's header has notes for start-up to check the other files by: the checkpoint's number,
- * the durable end, and a recent receipt of each of the newest files of receipts.
+ * the durable end, and a recent receipt of each of the newest files of receipts. With no WAL, it
+ * also notes the file's own length, which exposes a journal that was cut short.
  */
 #include "store/journal.h"
 
@@ -117,6 +118,7 @@ static int write_frame(slru_journal *journal, const slru_directory *directory, u
                        const uint8_t *image, slru_error *error);
 static int note_checkpoint(const slru_store *store, uint64_t number, slru_error *error);
 static int note_durable_end(const slru_store *store, uint64_t durable_end, slru_error *error);
+static int note_frames(const slru_store *store, uint32_t frames, slru_error *error);
 static int write_journal(const slru_directory *directory, slru_io_mode mode, const void *buffer,
                          size_t bytes, uint64_t offset, slru_error *error);
 static int open_to_change(slru_file *file, const slru_directory *directory, slru_io_mode mode,
@@ -215,6 +217,7 @@ int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_err
 /* Once the frame counts as started, a drain completes its write. */
 int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
+    slru_journal *journal = &store->ledger->journal;
     uint8_t image[SLRU_IMAGE_BYTES];
 
     SLRU_ASSERT(page < atomic_load(&store->ledger->durable_end));
@@ -225,7 +228,11 @@ int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, 
     const int result = frame < 0 ? frame : sync_journal(store, SLRU_OUT_OF_TURN, error);
 
     if (result == 0)
-        start_frame(&store->ledger->journal, (uint32_t)frame);
+        start_frame(journal, (uint32_t)frame);
+
+    /* Only now is the length durable. The note can wait for the next sync. */
+    if (result == 0 && journal->capacity > journal->noted_frames)
+        (void)note_frames(store, journal->capacity, NULL);
     return unlock_journal(store, result);
 }
 
@@ -818,6 +825,28 @@ int slru_journal_forget_from(slru_store *store, uint64_t end_page, slru_error *e
     return unlock_journal(store, result);
 }
 
+/* The note must not outlast the frames that it speaks of. */
+static int note_fewest_frames(const slru_store *store, slru_error *error)
+{
+    if (lock_journal(store, error) < 0)
+        return SLRU_EBUSY;
+
+    int result = note_frames(store, FRAMES_MIN, error);
+
+    if (result == 0)
+        result = sync_journal(store, SLRU_IF_ALL_IS_WELL, error);
+    if (result == 0)
+        store->ledger->journal.noted_frames = FRAMES_MIN;
+    return unlock_journal(store, result);
+}
+
+int slru_journal_secure(slru_store *store, slru_error *error)
+{
+    const int result = slru_journal_provide(&store->ledger->journal, &store->directory, error);
+
+    return result < 0 ? result : note_fewest_frames(store, error);
+}
+
 /* Opening a clean log does not look at the frames, so none may be needed. */
 int slru_journal_close(slru_store *store, slru_error *error)
 {
@@ -830,6 +859,7 @@ int slru_journal_close(slru_store *store, slru_error *error)
     const int result = slru_journal_drain(store, SLRU_DRAIN_ALL, NULL, error);
 
     if (result == 0 && journal->capacity > FRAMES_MIN &&
+        (journal->noted_frames <= FRAMES_MIN || note_fewest_frames(store, NULL) == 0) &&
         open_to_change(&file, &store->directory, SLRU_IO_WRITE, NULL) == 0) {
         journal->capacity = FRAMES_MIN;
         (void)slru_file_finish(&file, slru_file_resize(&file, slru_frame_offset(FRAMES_MIN), NULL),
@@ -978,6 +1008,7 @@ int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
     journal->capacity = slru_frames_in((uint64_t)length);
     journal->found = slru_notes_decode(identity, header);
     journal->checkpoint = journal->found.checkpoint;
+    journal->noted_frames = journal->found.frames;
     return 0;
 }
 
@@ -1079,6 +1110,16 @@ static int note_durable_end(const slru_store *store, uint64_t durable_end, slru_
     uint8_t note[SLRU_NUMBER_BYTES];
     const uint64_t offset = slru_note_durable_end(&store->ledger->identity, durable_end, note);
 
+    return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
+}
+
+static int note_frames(const slru_store *store, uint32_t frames, slru_error *error)
+{
+    uint8_t note[SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_frames(&store->ledger->identity, frames, note);
+    slru_journal *journal = &store->ledger->journal;
+
+    journal->noted_frames = slru_max(journal->noted_frames, frames);
     return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
 }
 

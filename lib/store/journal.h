@@ -41,6 +41,7 @@ typedef struct slru_journal {
     slru_lock lock;
     _Atomic uint32_t used; /* the frames from here on are free */
     uint32_t capacity;     /* the file has room for this many frames */
+    uint64_t noted_frames; /* the most that the header may say it has room for */
     bool unnumbered;       /* the log has changed since a checkpoint last noted its number */
     uint64_t starts;       /* how often a frame has been marked as started */
     uint64_t checkpoint;   /* the number that was noted last */
@@ -131,6 +132,9 @@ int slru_journal_init_locks(slru_journal *journal);
 
 /* Creates or lengthens the file so that it has room for one frame, even once the disk is full. */
 int slru_journal_provide(slru_journal *journal, const slru_directory *directory, slru_error *error);
+
+/* With no WAL, before the log is marked not clean: makes that room durable, and notes it. */
+int slru_journal_secure(slru_store *store, slru_error *error);
 
 /* Overwrites a protected page. */
 int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_error *error);

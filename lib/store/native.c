@@ -25,7 +25,7 @@ static int fail_sectors(const slru_store *store, const slru_stored_page *stored,
 static int add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page, slru_error *error);
 static int sync_new_receipts(slru_store *store, uint64_t end_page, uint64_t synced_page,
                              slru_error *error);
-static int sync_copied_receipts(const slru_directory *directory, uint64_t page, slru_error *error);
+static int sync_copied_file(const slru_directory *directory, const char *name, slru_error *error);
 
 /* ---- Reading ------------------------------------------------------------------------------ */
 
@@ -325,6 +325,7 @@ static int finish_native_copy(const slru_directory *directory, const slru_contro
     const uint64_t entries =
         slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind).page_entries;
     uint64_t receipts[SLRU_SEGMENT_PAGES];
+    char name[SLRU_NAME_BYTES];
     slru_journal journal = {.capacity = 0};
     int result = 0;
 
@@ -335,23 +336,22 @@ static int finish_native_copy(const slru_directory *directory, const slru_contro
         end = slru_min(page - page % SLRU_SEGMENT_PAGES + SLRU_SEGMENT_PAGES, control->durable_end);
         result = slru_receipts_write(directory, &control->identity, page, (uint32_t)(end - page),
                                      receipts, error);
+        slru_receipts_name(page, name);
         if (result == 0 && (end % SLRU_RECEIPTS_PER_FILE == 0 || end == control->durable_end))
-            result = sync_copied_receipts(directory, page, error);
+            result = sync_copied_file(directory, name, error);
     }
     if (result == 0)
         result = slru_journal_provide(&journal, directory, error);
+    if (result == 0 && slru_control_needs_journal(control))
+        result = sync_copied_file(directory, SLRU_JOURNAL_NAME, error);
     if (result == 0)
         result = slru_directory_sync(directory, error);
     return result < 0 ? result : slru_control_save(directory, control, error);
 }
 
-static int sync_copied_receipts(const slru_directory *directory, uint64_t page, slru_error *error)
+static int sync_copied_file(const slru_directory *directory, const char *name, slru_error *error)
 {
-    char name[SLRU_NAME_BYTES];
     slru_file file;
-
-    slru_receipts_name(page, name);
-
     const int result = slru_file_open(&file, directory, name, SLRU_IO_CREATE, error);
 
     return slru_file_finish(&file, result < 0 ? result : slru_file_sync(&file, error), error);

@@ -174,7 +174,7 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
 
     if (result < 0)
         return result;
-    if (!extent.found_journal && slru_control_needs_journal(control))
+    if (extent.lacks_commits)
         return fail_missing_journal(&store->directory, error);
     origin->found_journal = extent.found_journal;
     origin->was_clean = control->clean;
@@ -195,8 +195,8 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
 static int fail_missing_journal(const slru_directory *directory, slru_error *error)
 {
     slru_error_set(error, SLRU_ECORRUPT, 0,
-                   "%s/%s is missing, and with no WAL it has the commits since the last "
-                   "checkpoint; put it back, or create it empty to have them aborted",
+                   "%s/%s is missing or cut short, and with no WAL it has the latest commits; put "
+                   "it back, or lengthen it to 3 MiB with zeroes to have the lost ones aborted",
                    directory->label, SLRU_JOURNAL_NAME);
     slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
     return SLRU_ECORRUPT;
@@ -216,6 +216,8 @@ int slru_extent_find(const slru_directory *directory, const slru_control *contro
                             .end_page = durable_end,
                             .checkpoint = slru_max(control->checkpoint, journal->checkpoint),
                             .found_journal = result == 0};
+    extent->lacks_commits = slru_control_needs_journal(control) &&
+                            journal->capacity < slru_max(is_live ? 0 : journal->found.frames, 1);
     if (result == SLRU_ENOTFOUND)
         result = 0;
     if (uses_journal)
@@ -340,7 +342,9 @@ int slru_native_start(slru_store *store, const slru_origin *origin, slru_error *
     const bool has_crashed = ledger->first_new_page != UINT64_MAX;
     int result = provide_side_files(store, origin, error);
 
-    /* The journal's name must outlast a power cut before the control file says that it matters. */
+    /* The journal must outlast a power cut before the control file says that it matters. */
+    if (result == 0 && ledger->txn_mode == SLRU_TXN_WITHOUT_WAL && !has_crashed)
+        result = slru_journal_secure(store, error);
     if (result == 0 && ledger->txn_mode == SLRU_TXN_WITHOUT_WAL)
         result = slru_sync_directory(store, error);
     start_generations(ledger);

@@ -17,6 +17,7 @@ typedef struct slru_extent {
     uint64_t checkpoint;  /* the highest number in the control file and the journal */
     uint64_t generation;  /* the highest in the same two */
     bool found_journal;
+    bool lacks_commits; /* it crashed with no WAL, and the journal is gone or cut short */
 } slru_extent;
 
 /*

@@ -459,19 +459,62 @@ START_TEST(commits_leave_recovery_a_frame_for_its_copy)
 }
 END_TEST
 
+/* It is removed, emptied, or cut: in its header, after it, after a frame, or inside one. */
 START_TEST(commits_are_not_aborted_for_want_of_the_journal)
 {
-    subject self = commit_without_wal(2);
+    const uint64_t lengths[] = {
+        0, 0, 100, slru_frame_offset(0), slru_frame_offset(2), slru_frame_offset(7) + 512};
+    subject self = commit_without_wal(10);
+    sim_file *journal = disk_find(self.disk, SLRU_JOURNAL_NAME);
     slru_error error;
 
     crash(&self);
-    remove_file(&self, SLRU_JOURNAL_NAME);
+    sim_file_resize(journal, lengths[_i]);
+    if (_i == 0)
+        remove_file(&self, SLRU_JOURNAL_NAME);
     expect_equal(start_without_wal(&self, self.disk, &error), SLRU_ECORRUPT);
-    expect_contains(error.message, "create it empty");
-    disk_change_name(self.disk, sim_file_create(), "", SLRU_JOURNAL_NAME);
+    expect_contains(error.message, "lengthen it to 3 MiB");
+    if (_i == 0)
+        disk_change_name(self.disk, journal = sim_file_create(), "", SLRU_JOURNAL_NAME);
+    sim_file_resize(journal, slru_frame_offset(31)); /* all that this disk allows */
     expect_equal(start_without_wal(&self, self.disk, NULL), SLRU_OK);
-    expect_status(self.client, 1, SLRU_ABORTED);
+    expect_status(self.client, 10, SLRU_ABORTED);
     finish(&self);
+}
+END_TEST
+
+/* The power fails at each call in turn, while a log is created, used, closed and started again. */
+START_TEST(no_power_cut_makes_the_journal_look_cut_short)
+{
+    static const fault failure = {"EIO", CALL_WRITE | CALL_SYNC | CALL_SYNC_DIRECTORY,
+                                  .system_errno = EIO};
+
+    for (uint64_t skip = 0, struck = 1; struck; skip++) {
+        subject self = {.config = small_config(SLRU_FORMAT_NATIVE)};
+        sim_disk *disk = disk_create();
+        uint64_t committed = 0;
+        slru_error error;
+        uint64_t xid;
+
+        fault_arm(&failure, skip, FAULT_FOR_EVER);
+        for (int life = 0; life < 2 && start_without_wal(&self, disk, NULL) == 0; life++) {
+            for (int i = 0; i < 6 && slru_txn_begin(self.client, &xid) == 0 &&
+                            slru_txn_commit(self.client, 0) == 0;
+                 i++)
+                committed = xid;
+            slru_client_close(self.client);
+            (void)slru_close(self.log);
+        }
+        struck = fault_struck() != NULL;
+        fault_disarm();
+        self.disk = disk;
+        expect_result(start_without_wal(
+                          &self, copy_of(&self, _i == 0 ? &fate_lose_all : &fate_keep_all), &error),
+                      SLRU_OK, &error);
+        if (committed != 0)
+            expect_status(self.client, committed, SLRU_COMMITTED);
+        crash(&self);
+    }
 }
 END_TEST
 
@@ -600,7 +643,8 @@ void add_tests(Suite *suite)
     add_test(suite, a_frame_with_sectors_of_two_writes_is_no_image);
     add_loop_test(suite, recovery_risks_neither_the_only_image_nor_the_page, 3);
     add_test(suite, commits_leave_recovery_a_frame_for_its_copy);
-    add_test(suite, commits_are_not_aborted_for_want_of_the_journal);
+    add_loop_test(suite, commits_are_not_aborted_for_want_of_the_journal, 6);
+    add_loop_test(suite, no_power_cut_makes_the_journal_look_cut_short, 2);
     add_loop_test(suite, outcomes_that_recovery_erased_do_not_come_back, 4);
     add_test(suite, cuts_that_are_merged_cover_all_that_they_did);
     add_loop_test(suite, a_power_cut_leaves_a_plain_page_as_one_write_made_it, 2);

@@ -155,8 +155,7 @@ static void examine(source *log)
             slru_max(log->control.checkpoint, log->native->journal.checkpoint);
         log->keeps_receipts = log->control.version > 1 && !source_is_lone(log) &&
                               (extent.found_journal || log->listing.has_receipts);
-        log->lacks_commits = result == 0 && !source_is_lone(log) && !extent.found_journal &&
-                             slru_control_needs_journal(&log->control);
+        log->lacks_commits = result == 0 && !source_is_lone(log) && extent.lacks_commits;
         if (result == 0)
             log->control.durable_end = extent.durable_end;
         if (result != SLRU_ECORRUPT)

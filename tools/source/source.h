@@ -130,7 +130,7 @@ typedef struct source {
     slru_control control;
     bool has_control;
     bool keeps_receipts;  /* it has some, or a journal; a converted log has yet to get either */
-    bool lacks_commits;   /* it crashed with no WAL, and its journal is gone */
+    bool lacks_commits;   /* it crashed with no WAL, and its journal is gone or cut short */
     uint64_t written_end; /* past its last written page; UINT64_MAX if that cannot be read */
     struct source_native *native; /* native.c's */
     slru_error control_error;     /* its code is 0 unless a whole log's control file is lost */

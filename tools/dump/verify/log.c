@@ -388,9 +388,10 @@ void verify_log(findings *report, reader *input)
         findings_add(report, (finding){.cause = PROBLEM_MISSING,
                                        .log = log,
                                        .name = SLRU_JOURNAL_NAME,
-                                       .advice = "With no WAL, it has the commits since the last "
-                                                 "checkpoint. Put it back, or create\n"
-                                                 "it empty to have them aborted."});
+                                       .advice = "With no WAL, all of it is needed for the latest "
+                                                 "commits. Put it back, or lengthen\n"
+                                                 "it to 3 MiB with zeroes to have the lost ones "
+                                                 "aborted."});
     check_pages(report, input);
     check_lengths(report, log);
     check_guesses(report, log);

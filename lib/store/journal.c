@@ -214,6 +214,26 @@ int slru_store_save(slru_store *store, uint64_t page, const void *data, slru_err
     return unlock_journal(store, frame < 0 ? frame : 0);
 }
 
+/*
+ * Recovery takes a damaged frame for a torn one, and no WAL has its commits. So it gets a twin, one
+ * generation older. A drain between the two frees the first, which shows in that the second is no
+ * further on. If that happens twice, the disk has room for only one.
+ */
+static int save_twice(slru_store *store, uint64_t page, const void *data, uint8_t *image,
+                      slru_error *error)
+{
+    int frame = save_image(store, page, data, image, error);
+
+    for (int tries = 0; frame >= 0 && tries < 2; tries++) {
+        const int twin = frame;
+
+        frame = save_image(store, page, data, image, error);
+        if (frame > twin)
+            break;
+    }
+    return frame;
+}
+
 /* Once the frame counts as started, a drain completes its write. */
 int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
@@ -224,7 +244,7 @@ int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, 
     if (lock_journal(store, error) < 0)
         return SLRU_EBUSY;
 
-    const int frame = save_image(store, page, data, image, error);
+    const int frame = save_twice(store, page, data, image, error);
     const int result = frame < 0 ? frame : sync_journal(store, SLRU_OUT_OF_TURN, error);
 
     if (result == 0)

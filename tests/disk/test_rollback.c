@@ -518,6 +518,26 @@ START_TEST(no_power_cut_makes_the_journal_look_cut_short)
 }
 END_TEST
 
+/* Each frame in turn, with the journal nearly empty, nearly full, and drained for want of room. */
+START_TEST(a_damaged_frame_aborts_no_commit)
+{
+    static const uint64_t counts[] = {3, 15, 16};
+    subject self = commit_without_wal(counts[_i]);
+
+    crash(&self);
+    for (uint32_t frame = 0; frame < 31; frame++) {
+        subject copy = self;
+        sim_disk *disk = copy_of(&self, &fate_lose_all);
+
+        sim_file_write(disk_find(disk, SLRU_JOURNAL_NAME), "noise", 5,
+                       slru_frame_offset(frame) + 600);
+        expect_equal(start_without_wal(&copy, disk, NULL), SLRU_OK);
+        expect_status(copy.client, counts[_i], SLRU_COMMITTED);
+        crash(&copy);
+    }
+}
+END_TEST
+
 /* ---- Erased xids -------------------------------------------------------------------------- */
 
 static void abort_page(const subject *self, uint64_t page)
@@ -645,6 +665,7 @@ void add_tests(Suite *suite)
     add_test(suite, commits_leave_recovery_a_frame_for_its_copy);
     add_loop_test(suite, commits_are_not_aborted_for_want_of_the_journal, 6);
     add_loop_test(suite, no_power_cut_makes_the_journal_look_cut_short, 2);
+    add_loop_test(suite, a_damaged_frame_aborts_no_commit, 3);
     add_loop_test(suite, outcomes_that_recovery_erased_do_not_come_back, 4);
     add_test(suite, cuts_that_are_merged_cover_all_that_they_did);
     add_loop_test(suite, a_power_cut_leaves_a_plain_page_as_one_write_made_it, 2);

@@ -86,9 +86,9 @@ START_TEST(a_commit_costs_one_sync_unless_the_journal_is_full)
 
         commit(self->started.client);
         expect_at_least(syncs_of(self) - before, 1);
-        expect_at_most(syncs_of(self) - before, i < 200 ? 1 : 3);
+        expect_at_most(syncs_of(self) - before, i < 100 ? 1 : 3);
     }
-    expect_at_most(syncs_of(self) - at_start, 606);
+    expect_at_most(syncs_of(self) - at_start, 610);
     test_log_close(self->started);
 }
 END_TEST

@@ -187,6 +187,38 @@ START_TEST(a_commit_that_has_failed_can_only_commit)
 }
 END_TEST
 
+/* The second commit takes the first along, and still no truncation can pass it. */
+START_TEST(a_commit_that_another_has_finished_can_be_repeated)
+{
+    slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    io_spy spy;
+
+    spy_init(&spy);
+    config.io = &spy.io;
+
+    const test_log started = start_log(&config, NULL, NULL);
+    slru_client *client = open_client(started.log);
+    const uint64_t xid = begin(client);
+
+    spy.intercept = fail_page_writes;
+    expect_call(client, slru_txn_commit(client, 0), SLRU_EIO);
+    spy.intercept = NULL;
+    (void)run_one(started.client);
+    expect_status(started.client, xid, SLRU_COMMITTED);
+    skip_pages(started.client, 1);
+
+    const uint64_t horizon = oldest_needed(started.client);
+
+    expect_at_least(horizon, xid + 1);
+    expect_refusal(started.client, slru_clog_truncate(started.client, horizon), "finish it first");
+    expect_ok(client, slru_txn_commit(client, 0));
+    expect_ok(started.client, slru_clog_truncate(started.client, horizon));
+    (void)run_one(client);
+    slru_client_close(client);
+    test_log_close(started);
+}
+END_TEST
+
 static int fail_reads(void *context, const spy_call *call)
 {
     (void)context;
@@ -323,6 +355,7 @@ void add_no_wal_tests(Suite *suite)
     add_test(suite, a_commit_costs_one_sync_unless_the_journal_is_full);
     add_test(suite, concurrent_commits_share_syncs);
     add_loop_test(suite, a_commit_that_has_failed_can_only_commit, SEQUELS);
+    add_test(suite, a_commit_that_another_has_finished_can_be_repeated);
     add_test(suite, a_commit_that_could_not_read_its_page_is_completed);
     add_test(suite, a_sync_is_not_shared_with_an_aborted_xid);
     add_test(suite, a_slow_read_does_not_show_a_commit_before_others_can);

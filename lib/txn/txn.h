@@ -55,12 +55,16 @@ SLRU_FAST_PATH bool slru_txn_has_wal(const slru_client *client)
     return client->parts.region->ledger.txn_mode == SLRU_TXN_WITH_WAL;
 }
 
-/* A change that fails during redo fails the start, whatever redo makes of it. */
+/*
+ * A change that fails during redo fails the start, whatever redo makes of it. A read-only handle
+ * can have no part in redo.
+ */
 static inline void slru_txn_note_result(const slru_client *client, int result)
 {
     int32_t none = 0;
 
-    if (result < 0 && atomic_load(&client->parts.region->recovering))
+    if (result < 0 && !slru_log_is_read_only(client->log) &&
+        atomic_load(&client->parts.region->recovering))
         (void)atomic_compare_exchange_strong(&slru_txn_of(client)->redo_failure, &none, result);
 }
 

@@ -128,6 +128,31 @@ START_TEST(any_change_that_fails_in_redo_fails_the_start)
 }
 END_TEST
 
+static int redo_beside_a_reader(void *context, slru_client *client)
+{
+    slru_config config = log_config();
+
+    (void)context;
+    (void)client;
+    config.flags = SLRU_READ_ONLY;
+
+    const test_log reader = test_log_open(&config);
+
+    expect_call(reader.client, slru_clog_abort(reader.client, 1), SLRU_EREADONLY);
+    expect_call(reader.client, slru_clog_extend(reader.client, 1), SLRU_EREADONLY);
+    expect_call(reader.client, slru_txn_detach(reader.client, 1), SLRU_EREADONLY);
+    test_log_close(reader);
+    return 0;
+}
+
+START_TEST(a_reader_cannot_fail_the_start)
+{
+    const slru_config config = log_config();
+
+    test_log_close(start_log(&config, redo_beside_a_reader, NULL));
+}
+END_TEST
+
 static int redo_too_early(void *log, slru_client *client)
 {
     slru_client *other = open_client(*(slru_log **)log);
@@ -421,6 +446,7 @@ void add_starting_tests(Suite *suite)
     add_loop_test(suite, no_xid_is_given_out_twice, MODES);
     add_test(suite, redo_runs_at_every_start_and_nothing_is_erased);
     add_test(suite, a_redo_that_fails_aborts_nothing);
+    add_test(suite, a_reader_cannot_fail_the_start);
     add_loop_test(suite, any_change_that_fails_in_redo_fails_the_start, 10);
     add_test(suite, transactions_wait_for_the_end_of_redo);
     add_loop_test(suite, a_start_is_exclusive_and_others_join, MODES);

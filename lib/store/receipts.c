@@ -30,6 +30,7 @@ static uint64_t receipt_from_segment(const slru_file *file, const slru_identity 
 static int lacks_any(slru_store *store, slru_error *error);
 static int withdraw_notes(slru_store *store, slru_error *error);
 static int write_note(slru_store *store, slru_receipt receipt, bool durably, slru_error *error);
+static int raise_noted_receipts(slru_store *store, slru_error *error);
 static void renew_notes(slru_store *store);
 static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_receipt *latest,
                   slru_error *error);
@@ -305,6 +306,8 @@ int slru_receipts_restore(slru_store *store, bool syncs_segments, slru_error *er
     if (result >= 0)
         result = slru_sync_directory(store, error);
     if (result == 0)
+        result = raise_noted_receipts(store, error);
+    if (result == 0)
         renew_notes(store);
     return result;
 }
@@ -339,6 +342,32 @@ static int withdraw_notes(slru_store *store, slru_error *error)
                                error);
         if (result == 0 && receipt == SLRU_NO_RECEIPT)
             result = write_note(store, (slru_receipt){.page = note->page}, true, error);
+    }
+    return result;
+}
+
+/*
+ * Only the noted receipt shows that a file is old. So restore_segment leaves it just below the
+ * floor, and it is raised once all the others are durable.
+ */
+static int raise_noted_receipts(slru_store *store, slru_error *error)
+{
+    const slru_identity *identity = &store->ledger->identity;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < SLRU_RECEIPT_NOTES; i++) {
+        const slru_receipt *floor = &store->ledger->journal.floors[i];
+        uint64_t receipt;
+
+        if (floor->generation == 0)
+            continue;
+        result = read_receipts(&store->directory, identity, floor->page, 1, &receipt, error);
+        if (result < 0 || receipt != floor->generation - 1)
+            continue;
+        result = slru_receipts_write(&store->directory, identity, floor->page, 1,
+                                     &floor->generation, error);
+        if (result == 0)
+            result = slru_receipts_sync(store, floor->page, SLRU_IF_ALL_IS_WELL, error);
     }
     return result;
 }
@@ -434,6 +463,8 @@ static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru
     const uint64_t first = segment * SLRU_SEGMENT_PAGES;
     const uint32_t count =
         (uint32_t)slru_min(atomic_load(&ledger->durable_end) - first, SLRU_SEGMENT_PAGES);
+    const slru_receipt *floor =
+        &ledger->journal.floors[first / SLRU_RECEIPTS_PER_FILE % SLRU_RECEIPT_NOTES];
     uint64_t receipts[SLRU_SEGMENT_PAGES] = {SLRU_NO_RECEIPT};
     slru_file file = {.handle = -1};
     int result = ledger->has_journal ? read_receipts(&store->directory, &ledger->identity, first,
@@ -450,9 +481,11 @@ static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru
         if (receipt == SLRU_NO_RECEIPT && !has_image(&ledger->journal, first + i))
             receipt = receipt_from_segment(&file, &ledger->identity, first + i);
         receipt = slru_receipt_raised(&ledger->journal, first + i, receipt);
+        slru_raise(&ledger->generation, slru_receipt_generation(receipt) + 1);
+        if (floor->generation != 0 && floor->page == first + i)
+            receipt = floor->generation - 1; /* see raise_noted_receipts */
         changed |= (uint32_t)(receipt != receipts[i]) << i;
         receipts[i] = receipt;
-        slru_raise(&ledger->generation, slru_receipt_generation(receipt) + 1);
     }
     result = result == 0 && syncs ? slru_sync_file(store, &file, SLRU_IF_ALL_IS_WELL, error)
                                   : slru_file_finish(&file, result, error);

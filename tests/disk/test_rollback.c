@@ -317,6 +317,34 @@ START_TEST(a_segment_put_back_with_its_receipts_is_an_error)
 }
 END_TEST
 
+/* The noted page is in the first segment, and the second is put back with the receipts. */
+START_TEST(receipts_that_were_half_raised_are_still_old)
+{
+    static const fault failure = {"EIO", CALL_WRITE | CALL_SYNC, .system_errno = EIO};
+    const uint64_t xid = 35 * PAGE_XIDS + 20;
+    subject self = create(40);
+    const sim_disk *old = copy_of(&self, &fate_keep_all);
+
+    must_commit(self.client, xid);
+    must_checkpoint(self.client);
+    must_commit(self.client, 20);
+    finish(&self);
+    put_back(&self, old, "0000000000000001.slru");
+    put_back(&self, old, RECEIPTS_0);
+    for (uint64_t skip = 0; skip < 12; skip++) {
+        subject copy = self;
+
+        copy.disk = copy_of(&self, &fate_keep_all);
+        copy.config.io = &copy.disk->io;
+        fault_arm(&failure, skip, FAULT_FOR_EVER);
+        if (slru_clog_open(&copy.config, &copy.log, NULL) == SLRU_OK)
+            slru_abandon(copy.log);
+        fault_disarm();
+        expect_outdated(&copy, xid);
+    }
+}
+END_TEST
+
 /* ---- The journal -------------------------------------------------------------------------- */
 
 /* The frame is the first or the second, and the page is damaged or put back. */
@@ -659,6 +687,7 @@ void add_tests(Suite *suite)
     add_loop_test(suite, lost_receipts_are_rebuilt_at_open, 3);
     add_loop_test(suite, receipts_that_were_half_rebuilt_do_not_pass_for_old_ones, 2);
     add_loop_test(suite, a_segment_put_back_with_its_receipts_is_an_error, 4);
+    add_test(suite, receipts_that_were_half_raised_are_still_old);
     add_loop_test(suite, harm_to_a_page_and_to_its_image_brings_no_older_version_back, 4);
     add_test(suite, a_frame_with_sectors_of_two_writes_is_no_image);
     add_loop_test(suite, recovery_risks_neither_the_only_image_nor_the_page, 3);

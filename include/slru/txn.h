@@ -92,6 +92,9 @@ SLRU_API int slru_txn_abort(slru_client *client);
  * left in doubt in between. No start remembers a detach, so redo repeats each; on a finished xid it
  * succeeds. To finish one, any client calls slru_clog_begin_commit, writes the record, and calls
  * slru_clog_finish. It needs a WAL.
+ *
+ * Detaching an xid drops every doubt about it, even one that a later commit has left. So the engine
+ * must not let one client resolve an xid's doubt while another finishes that xid.
  * Errors: SLRU_ELIMIT (beyond SLRU_DETACHED_MAX; nothing has changed), and those of slru_clog_get.
  */
 SLRU_API int slru_txn_detach(slru_client *client, uint64_t xid);

@@ -74,6 +74,10 @@ engine_start unlogged no-wal
 engine_do 'transact 6'
 engine_stop crash
 run 0 "$dump" verify unlogged
+truncate -s 20000 unlogged/journal
+run 1 "$dump" verify unlogged
+truncate -s 3M unlogged/journal # as it advises
+run 0 "$dump" verify unlogged
 rm unlogged/journal
 run 1 "$dump" verify unlogged
 check "with no WAL, a crashed log needs its journal" equal "$(findings unlogged)" missing-file

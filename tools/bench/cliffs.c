@@ -324,6 +324,13 @@ static struct timing checkpoint_beside_last_of_crowd(bool awkward)
     return time_in_crowd(awkward ? CROWD_CLIENTS : 1, 1, commit_and_checkpoint);
 }
 
+static struct timing checkpoint_in_crowd(bool awkward)
+{
+    const uint32_t others = awkward ? CROWD_CLIENTS : 1;
+
+    return time_in_crowd(others, others, commit_and_checkpoint);
+}
+
 static struct timing open_in_crowd(bool awkward)
 {
     const uint32_t others = awkward ? CROWD_CLIENTS : 1;
@@ -466,6 +473,7 @@ static const struct cliff {
     {"Tree after 10,000 clients have closed", tree_after_crowd, READS_ANYTHING},
     {"Tree while the last of them stays", tree_beside_last_of_crowd, READS_ANYTHING},
     {"Checkpoint while the last stays", checkpoint_beside_last_of_crowd, READS_ANYTHING},
+    {"Unsynced checkpoint beside 10,000", checkpoint_in_crowd, READS_ANYTHING},
     {"Opening a client beside 10,000", open_in_crowd, READS_ANYTHING},
     {"Slow read beside constant checkpoints", read_beside_checkpoints, READS_ANYTHING},
     {"Cold read in PostgreSQL's format", read_postgres_format, READS_AS_USUAL},

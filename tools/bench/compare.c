@@ -8,6 +8,38 @@
 /* The workloads whose speed depends on what is cached. */
 static const enum workload far_reaching[] = {WORKLOAD_DECAY, WORKLOAD_UNIFORM};
 
+/* Returns the ratio with both sides at their defaults for that shared_buffers. */
+static double ratio_at_defaults(enum workload workload, uint32_t processes, bool large)
+{
+    struct match match = usual_match(workload, processes);
+
+    match.config.shared_buffers = large ? LARGE_SHARED_BUFFERS : 0;
+    match.postgres_buffers = large ? POSTGRES_BUFFERS : DEFAULT_BUFFERS;
+    return play_afresh(&match) ? ratio_of(&match) : NAN;
+}
+
+void scenario_defaults(void)
+{
+    static const enum workload workloads[] = {WORKLOAD_HOT, WORKLOAD_DECAY, WORKLOAD_COMMIT};
+    struct table *table =
+        table_open("defaults", "Over PostgreSQL, both at their defaults for one shared_buffers");
+
+    for (size_t i = 0; i < COUNT_OF(workloads); i++) {
+        for (uint32_t processes = 1; processes <= 2; processes++) {
+            if (!row_selected(workloads[i], processes))
+                continue;
+            table_text(table, "workload", "Workload", workload_names[workloads[i]]);
+            table_count(table, "processes", "Processes", processes);
+            table_number(table, "small", "At 128 MiB",
+                         ratio_at_defaults(workloads[i], processes, false));
+            table_number(table, "large", "At 8 GiB",
+                         ratio_at_defaults(workloads[i], processes, true));
+            table_end_row(table);
+        }
+    }
+    table_close(table);
+}
+
 static void add_old_lookups(struct table *table, enum workload workload, double abort_percent)
 {
     struct match match = usual_match(workload, 2);

@@ -40,6 +40,7 @@ static void scenario_all(void)
 /* Those that keep the disk busy come after those that its interrupts would disturb. */
 const struct scenario scenarios[] = {
     {"targets", "the main comparison, against the ratios aimed for", scenario_targets},
+    {"defaults", "both sides at their defaults for the same shared_buffers", scenario_defaults},
     {"old", "old lookups, by share and shape of aborts, at two sizes", scenario_old},
     {"sizes", "libslru against itself, from 16 to 4,096 buffers", scenario_sizes},
     {"parents", "parent lookups in the subtransaction log", scenario_parents},

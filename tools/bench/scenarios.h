@@ -17,6 +17,7 @@ extern const struct scenario scenarios[];
 void scenario_targets(void);
 
 /* compare.c */
+void scenario_defaults(void);
 void scenario_old(void);
 void scenario_sizes(void);
 void scenario_buffers(void);

@@ -60,7 +60,9 @@ check "verdicts follow the ratios, unless the server has too few buffers" equal 
     "$(cells targets met)" "$(awk -F '\t' 'NR > 1 {
         printf "%s%s", gap, ($4 == 128 ? "NaN" : $8 >= $9); gap = " " }' "$results/targets.tsv")"
 
-run 0 "${quick[@]}" --output "$results" --processes 1 parents
+run 0 "${quick[@]}" --output "$results" --processes 1 defaults parents
+measured defaults small
+measured defaults large
 check "tries each share of subtransactions" equal "$(cells parents child_percent xids 30000)" \
     "1 10 75 1 10 75"
 check "has the targets for parents" equal "$(cells parents target child_percent 10)" \

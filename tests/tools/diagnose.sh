@@ -37,7 +37,7 @@ run 1 postgres_tool postgres -D "$postgres_data"
 
 # ---- The error is found among a hundred kilobytes of statements, whatever they say
 
-others=$(grep -c '] ERROR:\|is starting up' "$postgres_home/server.log")
+others=$(grep -E '\] (ERROR|FATAL):' "$postgres_home/server.log" | grep -vc 'status of transaction')
 for log in "$postgres_home"/server.{log,csv,json}; do
     diagnoses 1 "pg_xact/0000 $next missing-file" <"$log"
     json '[.further, .not_understood]' "[[],\"$others\"]"

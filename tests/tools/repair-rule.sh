@@ -186,6 +186,42 @@ rm "$data/pg_multixact/members/0000"
 run 1 restore --apply
 check "without the WAL they stay lost, and loudly" test ! -e "$data/pg_multixact/members/0000"
 
+# Each multixact has two members. Those of all but the first only lock, so no row shows their loss.
+bring_back sound
+postgres_start
+locked=$(sql -c "SELECT pg_relation_filepath('locked')")
+for _ in {1..30}; do
+    echo 'BEGIN; SELECT FROM locked FOR KEY SHARE; SAVEPOINT a; SELECT FROM locked FOR UPDATE; COMMIT;'
+done | sql >/dev/null
+stop_in_new_segment
+recycle lockers-archive
+keep lockers
+for loss in 'members 40 20' 'offsets 16 80'; do
+    read -r log at bytes <<<"$loss"
+    bring_back lockers
+    erase "$data/pg_multixact/$log/0000" "$at" "$bytes"
+    run 1 "$dump" verify "$data"
+    run 1 restore --apply
+    check "a few zeroed $log are a loss" contains "$stderr" "multixacts stay damaged"
+    run 0 restore --wal lockers-archive --apply
+    check "which the WAL mends" same "$data/pg_multixact/$log" "lockers/pg_multixact/$log"
+done
+
+# What a crash leaves of multixact 10, whose members would have been 19 and 20.
+bring_back lockers
+erase "$data/pg_multixact/offsets/0000" 40 4
+erase "$data/pg_multixact/members/0000" 96 4
+erase "$data/pg_multixact/members/0000" 104 4
+run 0 "$dump" verify "$data"
+run 0 restore --apply
+
+# The same gap, where a row needs the end of multixact 1.
+bring_back lockers
+cp "sound/$locked" "$data/$locked"
+erase "$data/pg_multixact/offsets/0000" 8 4
+run 1 "$dump" verify "$data"
+run 1 restore --apply
+
 # ---- Archives ----
 
 bring_back broken

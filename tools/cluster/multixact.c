@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define MODE_BITS 8u
+#define CRASH_GAP_MAX 8u
 
 uint32_t multixact_start(source *offsets, uint64_t id)
 {
@@ -23,6 +24,20 @@ uint32_t multixact_end(source *offsets, uint64_t id)
     if (offsets->has_cluster && (uint32_t)successor == slru_max(cluster->next_multixact, 1))
         return (uint32_t)slru_max(cluster->next_member, 1);
     return multixact_start(offsets, successor);
+}
+
+slru_range multixact_crash_gap(source *offsets, uint64_t id)
+{
+    slru_range gap = {id, id};
+
+    while (gap.next - id <= CRASH_GAP_MAX && multixact_start(offsets, gap.next) == 0)
+        gap.next++;
+    while (gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX &&
+           multixact_start(offsets, gap.oldest - 1) == 0)
+        gap.oldest--;
+    return gap.next > id && gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX
+               ? gap
+               : (slru_range){0};
 }
 
 /* A group is a word of four modes, in the host's byte order, and then the four xids. */

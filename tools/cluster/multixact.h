@@ -28,6 +28,13 @@ uint32_t multixact_start(source *offsets, uint64_t id);
 /* The offset past its last member, or 0 likewise. */
 uint32_t multixact_end(source *offsets, uint64_t id);
 
+/*
+ * A crash can leave a few multixacts that had their numbers and no record yet, so no offset. If
+ * `id` is in such a gap, returns the gap's ids. Otherwise the range is empty: a longer run of unset
+ * offsets is a loss, and so is one that lacks a set offset on either side.
+ */
+slru_range multixact_crash_gap(source *offsets, uint64_t id);
+
 /* Returns false if the member's page cannot be read. */
 bool multixact_member_at(source *members, uint32_t offset, stored_member *member);
 

@@ -3,14 +3,12 @@
 
 #include <string.h>
 
+#include "cli/array.h"
 #include "cli/progress.h"
 #include "cluster/multixact.h"
 #include "cluster/prepared.h"
 
 #define ENTRY_BYTES_MAX 10u
-
-/* A crash leaves a hole where a multixact had its numbers and no record yet, but not this many. */
-#define HOLES_PLAUSIBLE_MAX 64u
 
 /* A multixact with more members than this has a damaged offset. */
 #define MEMBERS_PLAUSIBLE_MAX (UINT32_C(1) << 20)
@@ -25,6 +23,11 @@ typedef struct entry_merge {
     file_change file;
     bool loaded;
     bool behind_gap; /* a live page of this file is missing, and stays so */
+
+    /* The members that a crash's gaps in the offsets leave unaccounted for, once any is empty. */
+    bool knows_gaps;
+    slru_range *gaps;
+    size_t gap_count;
 
     /* Of the page in hand. */
     uint8_t ours[SLRU_PAGE_BYTES];
@@ -86,8 +89,55 @@ static bool logged_value(const entry_merge *merge, uint64_t entry, uint8_t value
     return member != NULL;
 }
 
+/* Nothing says where the multixact before a gap ends, so only its first member is certain. */
+static void find_member_gaps(entry_merge *merge)
+{
+    source offsets;
+
+    merge->knows_gaps = true;
+    if (!multixact_log_open(&offsets, merge->log->place.cluster, KIND_MULTIXACT))
+        return;
+
+    const uint64_t end = source_checkpointed_end(&offsets);
+    for (uint64_t id = offsets.range.oldest; id < end; id++) {
+        const slru_range gap = multixact_crash_gap(&offsets, id);
+
+        /* No multixact has the id 0. */
+        if (gap.oldest == gap.next || (uint32_t)id == 0)
+            continue;
+
+        const uint32_t first = multixact_start(&offsets, gap.oldest - 1) + 1;
+        const uint32_t count = multixact_start(&offsets, gap.next) - first;
+        const uint64_t oldest = source_resolve(merge->log, (typed_xid){.value = first});
+
+        if (count < MEMBERS_PLAUSIBLE_MAX)
+            ARRAY_APPEND(merge->gaps, merge->gap_count, (slru_range){oldest, oldest + count});
+        id = gap.next;
+    }
+    source_close(&offsets);
+}
+
+/* An empty member that stored offsets lead to is a loss, however few there are. */
+static bool is_left_by_crash(entry_merge *merge, uint64_t entry)
+{
+    if (!merge->we_have_page)
+        return false;
+    if (merge->log->kind == KIND_MULTIXACT) {
+        const slru_range gap = multixact_crash_gap(merge->log, entry);
+
+        return gap.oldest < gap.next;
+    }
+    if (!merge->knows_gaps)
+        find_member_gaps(merge);
+    for (size_t i = 0; i < merge->gap_count; i++) {
+        if (entry >= merge->gaps[i].oldest && entry < merge->gaps[i].next)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the sources' having nothing for an entry means that there never was anything. */
-static bool absence_is_final(const entry_merge *merge, uint64_t entry, bool copied)
+static bool absence_is_final(entry_merge *merge, uint64_t entry, bool copied)
 {
     const entry_repair *repair = merge->repair;
 
@@ -96,7 +146,8 @@ static bool absence_is_final(const entry_merge *merge, uint64_t entry, bool copi
         return copied;
     return (uint32_t)entry == 0 ||
            (repair->logged.has_complete_from &&
-            entry >= settled_end(merge->log, &repair->logged.complete_from));
+            entry >= settled_end(merge->log, &repair->logged.complete_from)) ||
+           is_left_by_crash(merge, entry);
 }
 
 static bool page_has(const uint8_t *page, const entry_bytes *bytes, const uint8_t *value)
@@ -230,8 +281,7 @@ static bool complete_page(entry_merge *merge, uint64_t first, size_t count)
         holes = merge_entries(merge, first, count);
     }
 
-    const bool complete =
-        !merge->behind_gap && holes <= (merge->we_have_page ? HOLES_PLAUSIBLE_MAX : 0);
+    const bool complete = !merge->behind_gap && holes == 0;
     for (size_t i = 0; i < count; i++) {
         const plan_action action = merge->actions[i];
 
@@ -380,6 +430,7 @@ static bool merge_log(entry_repair *repair, source *log, log_copy *copy)
     const bool going = (log->kind != KIND_COMMIT_TS || prepared_load(&merge->prepared, log)) &&
                        merge_segments(merge);
     free(merge->prepared.xids);
+    free(merge->gaps);
     free(merge);
     return going;
 }

@@ -23,7 +23,6 @@
 
 /* A crash in the middle of a commit leaves sub-committed xids only until the WAL is replayed. */
 #define SUB_COMMITTED_PLAUSIBLE_MAX 64u
-#define UNSET_PLAUSIBLE_MAX 8u
 
 /*
  * The end of the xids that had all finished when the files were last made whole. Later ones may
@@ -193,19 +192,15 @@ static void add_fault(findings *report, const source *log, const source_piece *p
 /* A crash can leave a few multixacts without an offset. No row's visibility depends on those. */
 static bool is_left_by_crash(const findings *report, reader *input, const entry_run *run)
 {
-    uint64_t id = run->range.oldest + 1;
-
     if (!report->knows_rows ||
         (run->value.cause != PROBLEM_NO_OFFSET && run->value.cause != PROBLEM_END_UNKNOWN))
         return false;
-    while (id <= run->range.oldest + UNSET_PLAUSIBLE_MAX && multixact_start(&input->log, id) == 0)
-        id++;
 
-    const bool few = id <= run->range.oldest + UNSET_PLAUSIBLE_MAX &&
-                     (run->value.cause == PROBLEM_END_UNKNOWN ||
-                      multixact_start(&input->log, run->range.oldest - 1) != 0);
+    const uint64_t unset = run->range.oldest + (run->value.cause == PROBLEM_END_UNKNOWN);
+    const slru_range gap = multixact_crash_gap(&input->log, unset);
+
     multixact_start(&input->log, run->range.oldest); /* the caller's page is the latest again */
-    return few;
+    return gap.oldest < gap.next;
 }
 
 static void check_entries(findings *report, reader *input, const source_piece *piece)

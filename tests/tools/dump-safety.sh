@@ -240,6 +240,8 @@ back_to quiet
 postgres_start
 sql BEGIN 'INSERT INTO shop.orders VALUES (0)' "PREPARE TRANSACTION 'waiting'"
 postgres_stop
+truncate -s 60 "$postgres_data"/pg_twophase/*
+verdict 'a prepared transaction with a damaged file' no 'pg_twophase/' 'is damaged'
 rm "$postgres_data"/pg_twophase/*
 verdict 'a prepared transaction without its file' no 'pg_twophase'
 

@@ -51,6 +51,8 @@ static void read_state_file(void *state, const char *name)
                                    path.text);
     if (search->going)
         add_xid(search, head.xid);
+    else
+        search->prepared->damaged = text_format("pg_twophase/%s", name);
     for (size_t i = 0; search->going && i < head.child_count; i++) {
         uint32_t child;
 
@@ -75,7 +77,7 @@ bool prepared_load(prepared_xids *prepared, const source *log)
     slru_sort(prepared->xids, prepared->count);
     if (!search.going) {
         free(prepared->xids);
-        *prepared = (prepared_xids){0};
+        *prepared = (prepared_xids){.damaged = prepared->damaged};
     }
     return search.going;
 }

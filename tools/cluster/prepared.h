@@ -10,6 +10,7 @@
 typedef struct prepared_xids {
     uint64_t *xids; /* ascending, in the log's numbering; the owner frees it */
     size_t count;
+    short_text damaged; /* after a failure, the file whose contents caused it, if any did */
 } prepared_xids;
 
 /* There are none outside a data directory. Reports a failure, and then there is nothing to free. */

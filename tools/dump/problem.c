@@ -55,6 +55,8 @@ static const struct {
                           "the log has an outcome for a transaction that is only prepared", false},
     [PROBLEM_NO_PREPARED] = {"lost-prepared", "it is prepared, but has no file in pg_twophase",
                              false},
+    [PROBLEM_BAD_PREPARED] = {"bad-prepared", "the file of a prepared transaction is damaged",
+                              false},
     [PROBLEM_GUESSED] = {"guessed", "some statuses are a guess from a repair", true},
     [PROBLEM_ROW_AHEAD] = {"row-past-end", "rows have xids that pg_control says were never used",
                            false},
@@ -100,6 +102,9 @@ static const char *const advice_on_clusters[PROBLEM_COUNT] = {
         "    slru-repair undo DATA",
     [PROBLEM_NO_PREPARED] =
         "The server would roll the transaction back. A backup or a replica has its file:\n"
+        "    cp -p COPY/pg_twophase/FILE DATA/pg_twophase",
+    [PROBLEM_BAD_PREPARED] =
+        "Without it, the transaction is rolled back. A backup or a replica has the file:\n"
         "    cp -p COPY/pg_twophase/FILE DATA/pg_twophase",
     [PROBLEM_GUESSED] =
         "More WAL or a newer copy can replace the guesses. To accept them as they are, delete\n"

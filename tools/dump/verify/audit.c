@@ -161,9 +161,11 @@ static bool hear_all(audit_state *state, bool reads_tables)
 
     result->tables = (table_scan){
         .log = state->log, .statuses = &state->statuses, .visit = hear_row, .state = state};
-    if ((reads_tables && !tables_scan(&result->tables)) ||
-        !prepared_load(&state->files, state->log))
+    if (reads_tables && !tables_scan(&result->tables))
         return false;
+    if (!prepared_load(&state->files, state->log) && state->files.damaged.text[0] == '\0')
+        return false;
+    result->damaged_prepared = state->files.damaged;
 
     const bool read = replay_read(&result->wal, state->log,
                                   &(replay_listener){hear_record, forget_followed, state});
@@ -489,6 +491,8 @@ bool audit_take(audit *result, source *log, bool reads_tables)
     if (!status_map_load(&state->statuses, log) || !guesses_load(&state->guesses, log) ||
         !hear_all(state, reads_tables))
         return false;
+    if (result->damaged_prepared.text[0] != '\0')
+        return true;
     find_bounds(state);
     judge_live(state);
     judge_strays(state);

@@ -29,6 +29,7 @@ typedef struct stray_row {
 typedef struct audit {
     table_scan tables;
     replay wal;
+    short_text damaged_prepared; /* a file of pg_twophase; if there is one, no xid was judged */
 
     audit_fault *faults; /* of live xids, ascending */
     size_t fault_count;

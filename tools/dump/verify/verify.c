@@ -295,6 +295,11 @@ static void report_rows(cluster_check *check)
     const audit *audited = &check->audited;
     findings *report = &check->report;
 
+    if (audited->damaged_prepared.text[0] != '\0')
+        findings_add(report, (finding){.cause = PROBLEM_BAD_PREPARED,
+                                       .name = audited->damaged_prepared.text,
+                                       .detail = "so no row was held against its status"});
+
     /* Damage that the file itself shows needs no second line. */
     for (size_t i = 0; i < audited->fault_count; i++) {
         const audit_fault *fault = &audited->faults[i];

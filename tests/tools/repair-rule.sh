@@ -207,6 +207,17 @@ for loss in 'members 40 20' 'offsets 16 80'; do
     check "which the WAL mends" same "$data/pg_multixact/$log" "lockers/pg_multixact/$log"
 done
 
+# The offsets still rise, but the last is beyond the members' end.
+bring_back lockers
+poke_words "$data/pg_multixact/offsets/0000" $((31 * 4)) 500
+run 1 "$dump" verify "$data"
+run 1 restore --apply
+run 0 restore --wal lockers-archive --force --apply
+check "a false last offset is overruled" \
+    cmp -n $((32 * 4)) "$data/pg_multixact/offsets/0000" lockers/pg_multixact/offsets/0000
+check "and the server reads that multixact" \
+    equal "$(answer "SELECT count(*) FROM pg_get_multixact_members('31')")" 2
+
 # What a crash leaves of multixact 10, whose members would have been 19 and 20.
 bring_back lockers
 erase "$data/pg_multixact/offsets/0000" 40 4

@@ -1,6 +1,7 @@
 /* Restoring the logs whose entries are written once. */
 #include "repair/entries.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/array.h"
@@ -393,6 +394,26 @@ static void find_oldest_member(const entry_merge *merge)
         copy_align(merge->copy, log);
 }
 
+/* is_junk sees one page. Between two, or against pg_control, either side may be the false one. */
+static void check_order(source *offsets, repair_plan *plan)
+{
+    const uint64_t end = source_checkpointed_end(offsets);
+
+    for (uint64_t id = offsets->range.oldest; id < end; id++) {
+        const uint32_t start = multixact_start(offsets, id);
+        const uint32_t next = multixact_end(offsets, id);
+
+        if (start != 0 && next != 0 && next - start - 1 >= MEMBERS_PLAUSIBLE_MAX) {
+            plan_warn(plan,
+                      "multixact %" PRIu32 " has an impossible number of members, so its offset "
+                      "or the next is false; give more --wal or a newer copy",
+                      (uint32_t)id);
+            plan->incomplete = true;
+            return;
+        }
+    }
+}
+
 static bool merge_segments(entry_merge *merge)
 {
     source *log = merge->log;
@@ -415,7 +436,15 @@ static bool merge_segments(entry_merge *merge)
         going = merge_segment(merge, segment, end_page) && !output_failed();
     }
     progress_end();
-    plan_flush(&merge->repair->target->plan);
+
+    repair_plan *plan = &merge->repair->target->plan;
+    const uint64_t *planned = plan->entries[KIND_MULTIXACT];
+
+    /* The files are as they will stay only if no offset is to change. */
+    plan_flush(plan);
+    if (going && log->kind == KIND_MULTIXACT && log->has_cluster && !log->cluster.ahead_of_logs &&
+        planned[ACTION_RESTORE] + planned[ACTION_OVERRULE] == 0)
+        check_order(log, plan);
     return going;
 }
 

@@ -121,7 +121,8 @@ typedef enum slru_io_mode {
 /*
  * Everything that the library does to a log's files. Wherever the table keeps them, the log's
  * directory must exist on this machine, since its locks are how processes find each other. Start
- * from a copy of slru_io_default(), or from SLRU_IO_INIT: a NULL member means the default.
+ * from SLRU_IO_INIT: a NULL member means the default. A copy of slru_io_default() does as well,
+ * but its `size` leaves out the members after `sync_directory`.
  *
  * Each function fails with a negative errno. `directory` is a descriptor of the log's directory and
  * `name` a file in it; `file` is what `open` returned, any number from 0 up. Short transfers and

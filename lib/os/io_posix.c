@@ -169,10 +169,14 @@ static int posix_sync_file_system(void *context, int directory)
     return syncfs_reports_errors(directory) ? (int)or_errno(syncfs(directory)) : -ENOSYS;
 }
 
+/*
+ * Programs copy this table, size and all, into a struct that may be as short as it first was. So
+ * the size never grows, or we would read past the end of their copy.
+ */
 const slru_io *slru_io_default(void)
 {
     static const slru_io table = {
-        .size = sizeof(slru_io),
+        .size = offsetof(slru_io, sync_file_system),
         .open = posix_open,
         .close = posix_close_file,
         .read = posix_read,

@@ -70,7 +70,7 @@ SLRU_FAST_PATH uint32_t slru_mapped_code(const _Atomic uint64_t *digest, uint32_
 {
     const uint64_t word = slru_digest_word(digest, 1 + position / SLRU_CHILDREN_PER_WORD);
     const uint64_t up_to_it = word << (63 - position % SLRU_CHILDREN_PER_WORD);
-    const uint32_t is_child = (uint32_t)((int64_t)up_to_it >> 63);
+    const uint32_t is_child = -(uint32_t)(up_to_it >> 63);
     const uint32_t rank =
         (uint32_t)(word >> SLRU_CHILDREN_PER_WORD) + (uint32_t)__builtin_popcountll(up_to_it) - 1;
     const uint32_t limited = rank % SLRU_SUBTRANS_XIDS_PER_PAGE;

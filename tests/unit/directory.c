@@ -52,6 +52,20 @@ START_TEST(short_and_interrupted_transfers_are_continued)
 }
 END_TEST
 
+/* A program built with a shorter slru_io copies that much of the default, with the default's size.
+ */
+START_TEST(nothing_is_read_past_an_older_copy_of_the_default_table)
+{
+    slru_directory directory;
+    slru_io io;
+    memset(&io, 0xA5, sizeof io);
+    memcpy(&io, slru_io_default(), offsetof(slru_io, sync_file_system));
+    open_directory(&directory, &io);
+    expect(directory.io.sync_file_system == slru_io_default()->sync_file_system);
+    slru_directory_close(&directory);
+}
+END_TEST
+
 static void append_name(void *names, const char *name)
 {
     const size_t used = strlen(names);
@@ -161,6 +175,7 @@ END_TEST
 void add_directory_tests(Suite *suite)
 {
     add_test(suite, short_and_interrupted_transfers_are_continued);
+    add_test(suite, nothing_is_read_past_an_older_copy_of_the_default_table);
     add_test(suite, names_can_be_listed_replaced_and_removed);
     add_test(suite, a_failed_transfer_names_its_file_offset_and_errno);
     add_loop_test(suite, handles_see_each_other_and_take_the_gate_in_turn, 2);

@@ -112,10 +112,10 @@ static void follow_sources(restore_job *job, page_edit *page, const xid_case *it
     job->was_silent |= it->is_lost && it->was_readable;
     status_map_set(&job->facts.known, it->xid, status);
     if (!testimony_conflicts(said)) {
-        decide(page, it, status, said.log == 0 ? ACTION_RESTORE : ACTION_NONE);
+        decide(page, it, (uint8_t)status, said.log == 0 ? ACTION_RESTORE : ACTION_NONE);
         return;
     }
-    decide(page, it, status, job->force ? ACTION_OVERRULE : ACTION_CONFLICT);
+    decide(page, it, (uint8_t)status, job->force ? ACTION_OVERRULE : ACTION_CONFLICT);
     show_rows_of(job, it);
     found->overruled_hints += (said.hints & ~(unsigned)status) != 0;
     if (found->conflict_count < CONFLICTS_LISTED_MAX)
@@ -141,7 +141,7 @@ static bool fill_xid(const restore_job *job, page_edit *page, const xid_case *it
         status = SLRU_IN_PROGRESS;
     else if (status == SLRU_COMMITTED && (it->marks & MARK_HINTS) == SLRU_ABORTED)
         status = SLRU_ABORTED; /* some of its rows are marked dead, and half of it must not show */
-    decide(page, it, status, ACTION_FILL);
+    decide(page, it, (uint8_t)status, ACTION_FILL);
     return true;
 }
 
@@ -209,7 +209,7 @@ static void set_xid(restore_job *job, page_edit *page, const xid_case *it)
                      it->xid >= job->facts.complete_from);
     job->ends_prepared |= ends_prepared;
     page->guessed[it->index] = is_open || (!overturns && (it->marks & MARKS_OF_ROWS) != 0);
-    decide(page, it, status, overturns && !job->force ? ACTION_CONFLICT : ACTION_SET);
+    decide(page, it, (uint8_t)status, overturns && !job->force ? ACTION_CONFLICT : ACTION_SET);
 }
 
 static bool restore_xid(restore_job *job, page_edit *page, uint32_t index)

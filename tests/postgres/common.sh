@@ -142,6 +142,12 @@ prepare_tree() {
     tree_statements "$1" | sql
 }
 
+# Whether a backup may hold the file of a transaction that was prepared after its checkpoint. In the
+# first epoch, a stock 18.6 starts on one but forgets the transaction, as it mistakes the file's name.
+keeps_future_trees() {
+    [[ $("$work/stock/bin/pg_config" --version) != *' 18'* ]]
+}
+
 # A second session, for psql's \! command.
 other_session() {
     echo "'$postgres_bin/psql' -Xq -h '$postgres_home' -p 5432 -U test -d postgres"

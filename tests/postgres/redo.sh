@@ -24,7 +24,11 @@ save_as_standby() {
 }
 
 commits_its_tree() {
-    sql -c "COMMIT PREPARED 'late'" && equal "$(sql -c "$fates")" "$1"
+    if ! keeps_future_trees; then
+        has_rows_of 10
+        return
+    fi
+    postgres_sql -c "COMMIT PREPARED 'late'" && equal "$(sql -c "$fates")" 'child 8, late 100, top 8'
 }
 
 # The backup caught a file in pg_twophase whose xid is on a page after its checkpoint's.
@@ -36,7 +40,7 @@ CALL work(10);
 $(tree_statements late)
 CHECKPOINT;
 END
-    both_start commits_its_tree 'child 8, late 100, top 8'
+    both_start commits_its_tree
 }
 
 # Leaves a crashed cluster that has truncated the segment of its last checkpoint, and `case` as it

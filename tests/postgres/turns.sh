@@ -85,7 +85,8 @@ event_leap() {
 
 event_backup() {
     finish_tree
-    back_up base <<<"$(work_statements 100) $(tree_statements tree) CHECKPOINT;"
+    back_up base <<<"$(work_statements 100) $(tree_statements tree)
+        $(keeps_future_trees && echo 'CHECKPOINT;')"
     transactions=$((transactions + 100))
     pending=yes
     note_statuses

@@ -19,7 +19,7 @@ static void put_line(report_text *text, const char *format, ...) SLRU_PRINTF(2);
 
 static void put_line(report_text *text, const char *format, ...)
 {
-    const size_t at = slru_min(text->length, text->capacity);
+    const size_t at = (size_t)slru_min(text->length, text->capacity);
     va_list arguments;
 
     va_start(arguments, format);

@@ -538,7 +538,8 @@ int slru_snapshot_sees_many(slru_snapshot *snapshot, const uint64_t *xids, size_
                      : fail_to_ask(snapshot);
 
     for (size_t done = 0; result == 0 && done < count; done += BATCH_XIDS)
-        result = sees_batch(snapshot, xids + done, slru_min(count - done, BATCH_XIDS), seen + done);
+        result = sees_batch(snapshot, xids + done, (size_t)slru_min(count - done, BATCH_XIDS),
+                            seen + done);
     if (result < 0 && seen != NULL)
         memset(seen, 0, count * sizeof *seen);
     return result;

@@ -84,7 +84,7 @@ static uint64_t expect_exact_statuses(const uint64_t *words, uint64_t *room)
 {
     const uint64_t page = SLRU_XID_MAX / PAGE_XIDS;
     const slru_summary summary =
-        slru_summary_locate(shared_memory(slru_summary_room_bytes(8192)), 8192);
+        slru_summary_locate(shared_memory((size_t)slru_summary_room_bytes(8192)), 8192);
     uint64_t unpacked[SLRU_PAGE_WORDS];
     slru_digest digest;
     slru_statuses_encode(SLRU_FORMAT_NATIVE, page, words, &digest);

@@ -301,7 +301,8 @@ static void *follow_changes(void *argument)
 
     for (size_t done; (done = atomic_load(&self->done)) < CHANGES;) {
         const size_t reach = random_below(&random, 2) ? 8 : CHANGES;
-        const size_t at = (done + CHANGES - reach / 2 + random_below(&random, reach)) % CHANGES;
+        const size_t at =
+            (size_t)((done + CHANGES - reach / 2 + random_below(&random, reach)) % CHANGES);
         const int64_t answer = answer_of(&self->mirror, client, self->xids[at]);
 
         if (at < done)

@@ -130,15 +130,9 @@ static int write_unprotected_slots(slru_client *client)
 int slru_cache_checkpoint(slru_client *client)
 {
     slru_store *store = &client->log->store;
-    const slru_log_kind *kind = client->log->kind;
-    const slru_txn_hooks *txn = client->txn.hooks;
-    uint64_t oldest_running = 0;
-    int result = 0;
+    const slru_log_kind *kind = client->parts.kind;
+    int result = kind->before_checkpoint != NULL ? kind->before_checkpoint(client) : 0;
 
-    if (txn != NULL)
-        result = txn->before_checkpoint(client, &oldest_running);
-    else if (kind->before_checkpoint != NULL)
-        result = kind->before_checkpoint(client);
     SLRU_PAUSE("checkpoint.cleared");
     if (result == 0)
         result = slru_cache_lock_maintenance(client);
@@ -160,8 +154,8 @@ int slru_cache_checkpoint(slru_client *client)
     SLRU_PAUSE("checkpoint.written");
     if (result == 0)
         result = slru_store_checkpoint(store, end_page, &client->error);
-    if (result == 0 && txn != NULL)
-        result = txn->after_checkpoint(client, oldest_running);
+    if (result == 0 && kind->after_checkpoint != NULL)
+        result = kind->after_checkpoint(client);
     if (result == 0)
         SLRU_COUNT(client, checkpoints, 1);
     return slru_cache_unlock_maintenance(client, result);

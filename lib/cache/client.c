@@ -25,7 +25,7 @@ void slru_client_shut_fast_paths(slru_client *client)
 void slru_client_open_fast_paths(slru_client *client)
 {
     client->writable[client->log->config.kind] =
-        !slru_log_is_read_only(client->log) && client->txn.hooks == NULL;
+        !slru_log_is_read_only(client->log) && client->parts.kind->admit == NULL;
 }
 
 const slru_error *slru_client_error(const slru_client *client)

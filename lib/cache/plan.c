@@ -80,7 +80,7 @@ static int check_range(const char *field, uint64_t value, uint64_t lowest, uint6
                      lowest, highest);
 }
 
-static int check_choices(const slru_config *config, slru_error *error)
+static int check_choices(const slru_config *config, const slru_log_kind *kind, slru_error *error)
 {
     const char *complaint = NULL;
 
@@ -91,13 +91,12 @@ static int check_choices(const slru_config *config, slru_error *error)
         complaint = "flags has a bit that this library does not know";
     else if ((config->flags & SLRU_READ_ONLY) && (config->flags & (SLRU_CREATE | SLRU_RECOVER)))
         complaint = "flags has SLRU_READ_ONLY, which excludes SLRU_CREATE and SLRU_RECOVER";
-    else if ((config->flags & SLRU_TEMPORARY) && config->kind == SLRU_KIND_CLOG)
+    else if ((config->flags & SLRU_TEMPORARY) && !kind->may_be_temporary)
         complaint = "flags has SLRU_TEMPORARY, which would make a commit log forget commits";
     else if ((config->flags & SLRU_PRIVATE) && config->memory != NULL)
         complaint = "flags has SLRU_PRIVATE, which excludes memory";
-    else if (config->kind == SLRU_KIND_PAGES &&
-             slru_geometry_of(config->format, config->kind).reserves_xids)
-        complaint = "format must be native for a log of plain pages";
+    else if (kind->is_native_only && config->format != SLRU_FORMAT_NATIVE)
+        complaint = "format must be native for this kind of log";
     else if (config->io != NULL &&
              (config->io->size < offsetof(slru_io, open) || config->io->size > CONFIG_BYTES_MAX))
         complaint = "io->size is wrong; start from SLRU_IO_INIT or slru_io_default()";
@@ -196,7 +195,7 @@ int slru_config_plan(const slru_config *config, const slru_log_kind *kind, slru_
     *layout = (slru_layout){.max_clients = config->max_clients};
     layout->buffers = (uint32_t)or_default(config->buffers, automatic);
     layout->banks = (uint32_t)or_default(config->banks, slru_default_banks(layout->buffers));
-    if (check_choices(config, error) < 0 || check_xids(config, error) < 0 ||
+    if (check_choices(config, kind, error) < 0 || check_xids(config, error) < 0 ||
         check_range("buffers", layout->buffers, SLRU_BUFFERS_MIN, SLRU_BUFFERS_MAX, error) < 0 ||
         check_range("banks", layout->banks, 1, layout->buffers, error) < 0 ||
         check_range("max_clients", config->max_clients, 1, SLRU_CLIENTS_MAX, error) < 0 ||

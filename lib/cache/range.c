@@ -158,7 +158,7 @@ int slru_cache_truncate(slru_client *client, uint64_t entry)
 static int truncate_locked(slru_client *client, uint64_t entry)
 {
     slru_store *store = &client->log->store;
-    const slru_log_kind *kind = client->log->kind;
+    const slru_log_kind *kind = client->parts.kind;
     const bool raises = entry > atomic_load(&store->ledger->horizon);
     int result = 0;
 

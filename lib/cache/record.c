@@ -200,7 +200,6 @@ int slru_client_init(slru_client *client, slru_log *log, uint32_t thread_id, uin
     *client = (slru_client){.has_wal_hook = log->config.wal_flush != NULL,
                             .parts = log->parts,
                             .log = log,
-                            .txn.hooks = log->txn_hooks,
                             .thread_id = thread_id,
                             .random = (uint32_t)slru_monotonic_ns() | 1};
 

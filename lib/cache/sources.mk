@@ -12,7 +12,6 @@ slru_sources += \
 	lib/cache/range.h \
 	lib/cache/read.c \
 	lib/cache/read.h \
-	lib/cache/reader.h \
 	lib/cache/record.c \
 	lib/cache/record.h \
 	lib/cache/region.c \

@@ -249,7 +249,7 @@ static void encode_and_add(const slru_client *client, uint64_t page, const uint6
     const slru_log *log = client->log;
     slru_digest digest;
 
-    log->kind->encode(log->config.format, page, words, &digest);
+    log->parts.kind->encode(log->config.format, page, words, &digest);
     atomic_store_explicit(&summary->ring->latest_size, digest.size, memory_order_relaxed);
 
     const bool fits = make_room_in_ring(client, page, digest.size);
@@ -323,13 +323,13 @@ static uint64_t header_for_slot(const slru_log *log, const slru_slot *slot, uint
 
     for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++)
         words[i] = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
-    log->kind->encode(log->config.format, page, words, &digest);
+    log->parts.kind->encode(log->config.format, page, words, &digest);
     return le64toh(digest.words[0]);
 }
 
 uint32_t slru_summary_bytes_for(const slru_log *log, uint64_t page)
 {
-    if (log->kind->encode == NULL || page >= SLRU_DIGEST_END_PAGE)
+    if (log->parts.kind->encode == NULL || page >= SLRU_DIGEST_END_PAGE)
         return SLRU_PAGE_BYTES;
 
     const slru_bank bank = slru_bank_of(&log->parts, page);

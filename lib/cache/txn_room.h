@@ -1,6 +1,6 @@
 /*
- * The room that lib/txn has in the region, in a record and in a client, and the hooks through which
- * the layers below call it. In a log that slru_txn_open did not start, all of it stays zero.
+ * The room that lib/txn has in the region, in a record and in a client. In a log that slru_txn_open
+ * did not start, all of it stays zero.
  */
 #ifndef SLRU_CACHE_TXN_ROOM_H
 #define SLRU_CACHE_TXN_ROOM_H
@@ -57,7 +57,6 @@ typedef enum slru_txn_phase {
 } slru_txn_phase;
 
 typedef struct slru_txn_client {
-    const struct slru_txn_hooks *hooks; /* its log's, which it may outlast */
     bool ready[2]; /* by slru_access: it has passed slru_txn_enter, and its fast paths are open */
     slru_txn_phase phase;
     uint32_t number;       /* of its record */
@@ -66,45 +65,8 @@ typedef struct slru_txn_client {
     slru_snapshot *oldest_held;
     slru_snapshot *newest_held;
     slru_snapshot *spares;
+    slru_snapshot *backup;      /* the instant of the backup that it is making, with no WAL */
+    uint64_t checkpoint_oldest; /* the oldest running xid from before its checkpoint */
 } slru_txn_client;
-
-/* The calls of <slru/clog.h> that change a log. */
-typedef enum slru_change {
-    SLRU_CHANGE_EXTEND,
-    SLRU_CHANGE_RESERVE,
-    SLRU_CHANGE_BEGIN,
-    SLRU_CHANGE_FINISH,
-    SLRU_CHANGE_TRUNCATE,
-    SLRU_CHANGE_MANY, /* a tree or a group */
-    SLRU_CHANGE_END_RECOVERY
-} slru_change;
-
-typedef struct slru_txn_hooks {
-    /* Around each such call, whose fast path is shut. The first may refuse it. */
-    int (*admit)(slru_client *client, slru_change change, uint64_t xid);
-    void (*conclude)(slru_client *client, slru_change change, uint64_t xid, int result);
-
-    /* The background writer is starting a sweep. */
-    int (*tend)(slru_client *client);
-
-    /*
-     * The first stands in for the kind's own, and stores the oldest running xid. The second is
-     * given that if the checkpoint succeeds.
-     */
-    int (*before_checkpoint)(slru_client *client, uint64_t *oldest_running);
-    int (*after_checkpoint)(slru_client *client, uint64_t oldest_running);
-
-    /*
-     * The first is called before a backup's checkpoint. If it gives a snapshot, the second is shown
-     * each page and the oldest running xid of the copy, and then the snapshot is released.
-     */
-    int (*begin_backup)(slru_client *client, slru_snapshot **instant);
-    void (*rewind)(const slru_snapshot *instant, uint64_t page, uint64_t *words,
-                   uint64_t *oldest_running);
-    void (*end_backup)(slru_snapshot *instant);
-
-    /* The client is about to be freed, and may have lost its log already. Never waits. */
-    void (*close_client)(slru_client *client);
-} slru_txn_hooks;
 
 #endif

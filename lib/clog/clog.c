@@ -6,24 +6,18 @@
 #include "clog/doubt.h"
 #include "clog/reserve.h"
 
-static uint64_t own_bytes(const slru_layout *layout)
+uint64_t slru_clog_own_bytes(const slru_layout *layout)
 {
     return slru_announcements_bytes(layout) + slru_marks_bytes(layout);
 }
 
-static void release_record(const slru_parts *parts, slru_record *record)
+void slru_clog_release_record(const slru_parts *parts, slru_record *record)
 {
     slru_unreserve_record(record);
     slru_doubt_record(parts, record);
 }
 
-const slru_log_kind slru_clog_kind = {.number = SLRU_KIND_CLOG,
-                                      .encode = slru_statuses_encode,
-                                      .own_bytes = own_bytes,
-                                      .slot_is_reserved = slru_slot_is_reserved,
-                                      .release_record = release_record,
-                                      .before_checkpoint = slru_await_commits,
-                                      .before_truncation = slru_await_commits_before};
+const slru_log_kind slru_clog_kind = {SLRU_CLOG_KIND, .before_checkpoint = slru_await_commits};
 
 SLRU_SLOW_PATH int extend(slru_client *client, uint64_t xid)
 {

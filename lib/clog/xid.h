@@ -61,15 +61,16 @@ static inline int slru_clog_enter(slru_client *client, slru_change change, uint6
 {
     const int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_CHANGE);
 
-    return result == 0 && client->txn.hooks != NULL ? client->txn.hooks->admit(client, change, xid)
-                                                    : result;
+    return result == 0 && client->parts.kind->admit != NULL
+               ? client->parts.kind->admit(client, change, xid)
+               : result;
 }
 
 /* The last step of a change that began so, whatever its result, which it returns. */
 static inline int slru_clog_leave(slru_client *client, slru_change change, uint64_t xid, int result)
 {
-    if (client != NULL && client->txn.hooks != NULL)
-        client->txn.hooks->conclude(client, change, xid, result);
+    if (client != NULL && client->parts.kind->conclude != NULL)
+        client->parts.kind->conclude(client, change, xid, result);
     return result;
 }
 

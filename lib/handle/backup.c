@@ -36,8 +36,9 @@ static int read_for_backup(slru_client *client, uint64_t page, uint64_t *words, 
     }
 }
 
-static int copy_pages(slru_client *client, slru_copy *copy, const slru_snapshot *instant)
+static int copy_pages(slru_client *client, slru_copy *copy)
 {
+    const slru_log_kind *kind = client->parts.kind;
     int result = 0;
 
     slru_copy_set_range(copy);
@@ -46,9 +47,8 @@ static int copy_pages(slru_client *client, slru_copy *copy, const slru_snapshot 
         slru_error failure;
 
         result = read_for_backup(client, copy->next_page, words, &failure);
-        if (result == 0 && instant != NULL)
-            client->txn.hooks->rewind(instant, copy->next_page, words,
-                                      &copy->control.oldest_running);
+        if (result == 0 && kind->edit_backup != NULL)
+            kind->edit_backup(client, copy->next_page, words, &copy->control.oldest_running);
 
         const bool is_gap = result == SLRU_ECORRUPT && slru_copy_may_skip(copy);
 
@@ -62,7 +62,7 @@ static int copy_pages(slru_client *client, slru_copy *copy, const slru_snapshot 
 
 static int back_up(slru_client *client, const char *directory)
 {
-    slru_snapshot *instant = NULL;
+    const slru_log_kind *kind = client->parts.kind;
     slru_copy copy;
     int result = slru_copy_begin(&copy, &client->log->store, directory, &client->error);
 
@@ -71,14 +71,14 @@ static int back_up(slru_client *client, const char *directory)
     result = slru_cache_lock_range(client);
     if (result < 0)
         return slru_copy_end(&copy, result, &client->error);
-    if (client->txn.hooks != NULL)
-        result = client->txn.hooks->begin_backup(client, &instant);
+    if (kind->before_backup != NULL)
+        result = kind->before_backup(client);
     if (result == 0)
         result = slru_cache_checkpoint(client);
     if (result == 0)
-        result = copy_pages(client, &copy, instant);
-    if (instant != NULL)
-        client->txn.hooks->end_backup(instant);
+        result = copy_pages(client, &copy);
+    if (kind->after_backup != NULL)
+        kind->after_backup(client);
     return slru_copy_end(&copy, slru_cache_unlock_range(client, result), &client->error);
 }
 

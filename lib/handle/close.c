@@ -73,7 +73,7 @@ static int leave_log(slru_log *log)
     if (result == 0)
         result = detach(log);
 
-    /* No child can join a invalidated region, so idle ones need not keep other engines out. */
+    /* No child can join an invalidated region, so idle ones need not keep other engines out. */
     if (log->bequeathed && slru_log_is_stale(log))
         slru_presence_revoke(&log->store.directory);
     return result;
@@ -140,8 +140,8 @@ static int finish_writing(slru_log *log)
         atomic_store(&region->readers_only, true);
     if (result == 0 && !atomic_load(&region->recovering))
         result = slru_store_mark_clean(&log->store, NULL);
-    if (client.txn.hooks != NULL)
-        client.txn.hooks->close_client(&client);
+    if (client.parts.kind->close_client != NULL)
+        client.parts.kind->close_client(&client);
     slru_record_release(&client);
     return result;
 }

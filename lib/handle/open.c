@@ -87,7 +87,7 @@ int slru_log_open_as(const slru_config *config, const slru_log_kind *kind, slru_
     if (opened == NULL)
         return slru_fail(error, SLRU_ENOMEM, "no memory to open a log");
     *opened = (slru_log){.config = copy,
-                         .kind = kind,
+                         .parts.kind = kind,
                          .store.txn_mode = txn_mode,
                          .presence.descriptor = -1,
                          .store.directory.descriptor = -1};
@@ -297,7 +297,7 @@ static int join_region(slru_log *log, uint64_t region_id, slru_error *error)
         result = check_same_log(log, found.base, error);
     if (result < 0)
         return result;
-    slru_region_locate(&log->parts, found.base, log->kind);
+    slru_region_locate(&log->parts, found.base, log->parts.kind);
     return adopt_region(log, error);
 }
 
@@ -385,7 +385,7 @@ static int build_region(slru_log *log, const slru_layout *layout, slru_error *er
         result = claim_memory(log, layout, &memory, error);
     if (result < 0)
         return result;
-    result = slru_region_build(&log->parts, memory, log->kind, layout, &origin.ledger, error);
+    result = slru_region_build(&log->parts, memory, log->parts.kind, layout, &origin.ledger, error);
     SLRU_PAUSE("open.region-built");
     if (result == 0) {
         describe_builder(log, log->parts.region);

@@ -132,8 +132,8 @@ void slru_client_close(slru_client *client)
     if (client == NULL || client->in_hook)
         return;
     slru_process_lock();
-    if (client->txn.hooks != NULL)
-        client->txn.hooks->close_client(client);
+    if (client->parts.kind->close_client != NULL)
+        client->parts.kind->close_client(client);
     if (client->log != NULL)
         end_client(client, true);
     slru_process_unlock();

@@ -188,6 +188,7 @@ int slru_writer_step(slru_writer *writer, int *timeout_ms)
 static int work(slru_writer *writer)
 {
     slru_writer_state *state = &writer->client->parts.region->writer;
+    const slru_log_kind *kind = writer->client->parts.kind;
     const uint64_t now_ns = slru_monotonic_ns();
     int result = 0;
 
@@ -198,8 +199,8 @@ static int work(slru_writer *writer)
         if (now_ns < writer->tick_ns && !was_called(writer))
             return 0;
         begin_sweep(writer, now_ns);
-        if (writer->client->txn.hooks != NULL)
-            result = writer->client->txn.hooks->tend(writer->client);
+        if (kind->before_sweep != NULL)
+            result = kind->before_sweep(writer->client);
     }
     if (result == 0)
         result = write_next(writer);

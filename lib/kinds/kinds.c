@@ -2,11 +2,8 @@
 #include <inttypes.h>
 
 #include "cache/plan.h"
-#include "clog/clog.h"
 #include "format/geometry.h"
 #include "os/error.h"
-#include "pages/pages.h"
-#include "subtrans/subtrans.h"
 
 static const slru_log_kind *const kinds[SLRU_KINDS] = {[SLRU_KIND_CLOG] = &slru_clog_kind,
                                                        [SLRU_KIND_SUBTRANS] = &slru_subtrans_kind,

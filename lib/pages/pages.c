@@ -1,6 +1,4 @@
 /* The public functions for a log of plain pages. */
-#include "pages/pages.h"
-
 #include <inttypes.h>
 
 #include "cache/range.h"
@@ -11,7 +9,10 @@
 #include "handle/open.h"
 #include "os/error.h"
 
-const slru_log_kind slru_pages_kind = {.number = SLRU_KIND_PAGES, .writes_slices = true};
+const slru_log_kind slru_pages_kind = {.number = SLRU_KIND_PAGES,
+                                       .writes_slices = true,
+                                       .may_be_temporary = true,
+                                       .is_native_only = true};
 
 int slru_pages_open(const slru_config *config, slru_log **log, slru_error *error)
 {

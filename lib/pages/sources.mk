@@ -1,3 +1,2 @@
 slru_sources += \
-	lib/pages/pages.c \
-	lib/pages/pages.h
+	lib/pages/pages.c

@@ -359,9 +359,9 @@ static slru_layout smallest_good_layout(const model *self)
 {
     const slru_layout *present = &self->log->parts.layout;
     const uint32_t pins = pages_worth_pinning(self);
-    const slru_layout largest = {.buffers = SLRU_BUFFERS_MAX,
-                                 .summary_bytes =
-                                     self->log->kind->encode != NULL ? SLRU_SUMMARY_BYTES_MAX : 0};
+    const slru_layout largest = {
+        .buffers = SLRU_BUFFERS_MAX,
+        .summary_bytes = self->log->parts.kind->encode != NULL ? SLRU_SUMMARY_BYTES_MAX : 0};
     size_search found = {.goal = predict(self, &largest) + GOOD_ENOUGH, .best.bytes = UINT64_MAX};
 
     for (uint32_t buffers = (uint32_t)slru_max(SLRU_BUFFERS_MIN, slru_min(pins, BUSY_BUFFERS_MAX));

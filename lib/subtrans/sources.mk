@@ -1,5 +1,4 @@
 slru_sources += \
 	lib/subtrans/digest.c \
 	lib/subtrans/digest.h \
-	lib/subtrans/subtrans.c \
-	lib/subtrans/subtrans.h
+	lib/subtrans/subtrans.c

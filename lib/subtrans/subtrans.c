@@ -1,6 +1,4 @@
 /* The subtransaction log: setting parents, and following them. */
-#include "subtrans/subtrans.h"
-
 #include <inttypes.h>
 
 #include "cache/range.h"
@@ -30,8 +28,8 @@ static uint32_t shift_of(uint64_t xid)
     return (xid % 2 == 0) == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) ? 0 : 32;
 }
 
-const slru_log_kind slru_subtrans_kind = {.number = SLRU_KIND_SUBTRANS,
-                                          .encode = slru_parents_encode};
+const slru_log_kind slru_subtrans_kind = {
+    .number = SLRU_KIND_SUBTRANS, .may_be_temporary = true, .encode = slru_parents_encode};
 
 int slru_subtrans_open(const slru_config *config, slru_log **log, slru_error *error)
 {

@@ -108,9 +108,10 @@ int slru_lease_cover(slru_client *client, uint64_t xid)
  * A start reads the log from the stored xid on. Any later save of the control file carries the new
  * one, so it is worth syncs of its own only if it spares that start more than a lease costs it.
  */
-int slru_lease_note_oldest(slru_client *client, uint64_t oldest_running)
+int slru_lease_after_checkpoint(slru_client *client)
 {
     slru_store *store = &client->log->store;
+    const uint64_t oldest_running = client->txn.checkpoint_oldest;
     const uint64_t earlier = atomic_load(&store->ledger->oldest_running);
 
     slru_raise(&store->ledger->oldest_running, oldest_running);

@@ -105,14 +105,28 @@ int slru_no_wal_commit(slru_client *client, uint64_t xid)
  * that it depends on, on an earlier. No redo would put that right. So the copy gets only the
  * commits that one snapshot sees, all of which the backup's checkpoint has put in the files.
  */
-void slru_no_wal_rewind(const slru_snapshot *instant, uint64_t page, uint64_t *words,
-                        uint64_t *oldest_running)
+int slru_no_wal_before_backup(slru_client *client)
 {
+    return slru_txn_has_wal(client) ? 0 : slru_snapshot_take(client, &client->txn.backup);
+}
+
+void slru_no_wal_edit_backup(const slru_client *client, uint64_t page, uint64_t *words,
+                             uint64_t *oldest_running)
+{
+    const slru_snapshot *instant = client->txn.backup;
     const uint64_t first = page * SLRU_CLOG_XIDS_PER_PAGE;
 
+    if (instant == NULL)
+        return;
     *oldest_running = slru_min(*oldest_running, instant->oldest);
     for (uint64_t xid = slru_max(first, instant->oldest); slru_clog_page(xid) == page; xid++) {
         if (xid >= instant->next || slru_snapshot_find(instant, xid) != NULL)
             words[slru_clog_word(xid)] &= htole64(~(SLRU_STATUS_MASK << slru_status_shift(xid)));
     }
+}
+
+void slru_no_wal_after_backup(slru_client *client)
+{
+    slru_snapshot_release(client->txn.backup);
+    client->txn.backup = NULL;
 }

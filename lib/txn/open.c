@@ -9,7 +9,9 @@
 
 #include "cache/plan.h"
 #include "clog/clog.h"
+#include "clog/digest.h"
 #include "clog/lookup.h"
+#include "clog/reserve.h"
 #include "txn/txn.h"
 
 /* ---- The low-level calls ------------------------------------------------------------------ */
@@ -93,7 +95,7 @@ static void conclude_change(slru_client *client, slru_change change, uint64_t xi
 
 /* ---- The writer, checkpoints and backups -------------------------------------------------- */
 
-static int tend(slru_client *client)
+static int before_sweep(slru_client *client)
 {
     if (!atomic_load(&slru_txn_of(client)->started))
         return 0;
@@ -105,34 +107,31 @@ static int tend(slru_client *client)
 }
 
 /* With no WAL, there is no record that a checkpoint could pass, so it waits for no commit. */
-static int prepare_checkpoint(slru_client *client, uint64_t *oldest_running)
+static int before_checkpoint(slru_client *client)
 {
     slru_horizon_try_advance(client);
-    *oldest_running = atomic_load(&slru_txn_of(client)->oldest_running);
+    client->txn.checkpoint_oldest = atomic_load(&slru_txn_of(client)->oldest_running);
     return slru_txn_has_wal(client) ? slru_await_commits(client) : 0;
 }
 
-static int begin_backup(slru_client *client, slru_snapshot **instant)
-{
-    return slru_txn_has_wal(client) ? 0 : slru_snapshot_take(client, instant);
-}
+static const slru_log_kind txn_kind = {SLRU_CLOG_KIND,
+                                       .admit = admit_change,
+                                       .conclude = conclude_change,
+                                       .close_client = slru_txn_close_client,
+                                       .before_sweep = before_sweep,
+                                       .before_checkpoint = before_checkpoint,
+                                       .after_checkpoint = slru_lease_after_checkpoint,
+                                       .before_backup = slru_no_wal_before_backup,
+                                       .edit_backup = slru_no_wal_edit_backup,
+                                       .after_backup = slru_no_wal_after_backup};
 
-static const slru_txn_hooks txn_hooks = {.admit = admit_change,
-                                         .conclude = conclude_change,
-                                         .tend = tend,
-                                         .before_checkpoint = prepare_checkpoint,
-                                         .after_checkpoint = slru_lease_note_oldest,
-                                         .begin_backup = begin_backup,
-                                         .rewind = slru_no_wal_rewind,
-                                         .end_backup = slru_snapshot_release,
-                                         .close_client = slru_txn_close_client};
-
+/* The region is laid out alike for both descriptors, so the files can say which of them it is. */
 static int open_as(const slru_config *config, slru_txn_mode mode, slru_log **log, slru_error *error)
 {
     const int result = slru_log_open_as(config, &slru_clog_kind, mode, log, error);
 
     if (result == 0 && (*log)->parts.region->ledger.txn_mode != SLRU_TXN_OFF)
-        (*log)->txn_hooks = &txn_hooks;
+        (*log)->parts.kind = &txn_kind;
     return result;
 }
 

@@ -92,7 +92,7 @@ int slru_lease_cover(slru_client *client, uint64_t xid);
 int slru_lease_renew(slru_client *client);
 
 /* Has the control file keep the oldest running xid from before a checkpoint that succeeded. */
-int slru_lease_note_oldest(slru_client *client, uint64_t oldest_running);
+int slru_lease_after_checkpoint(slru_client *client);
 
 /* ---- snapshot.c --------------------------------------------------------------------------- */
 
@@ -150,8 +150,10 @@ SLRU_FAST_PATH void slru_txn_mark_active(const slru_client *client)
 /* Durably commits `xid`, whose commit is begun or in doubt, and others with it. */
 int slru_no_wal_commit(slru_client *client, uint64_t xid);
 
-/* Undoes in a copy of a page the commits that came after a snapshot. */
-void slru_no_wal_rewind(const slru_snapshot *instant, uint64_t page, uint64_t *words,
-                        uint64_t *oldest_running);
+/* These leave out of a backup the commits that came after its start: see cache/kind.h. */
+int slru_no_wal_before_backup(slru_client *client);
+void slru_no_wal_edit_backup(const slru_client *client, uint64_t page, uint64_t *words,
+                             uint64_t *oldest_running);
+void slru_no_wal_after_backup(slru_client *client);
 
 #endif

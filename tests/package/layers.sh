@@ -29,21 +29,14 @@ for tool in demo bench; do
 done
 
 # The other tools may also use format/, and os/base.h, which that stands on and which has only inline
-# helpers. These few reach further, to lock a log, to read its journal or to rewrite its files.
-insiders='cluster/server|source/(directory|native)|repair/(control|convert|files|orphans|target)'
-outsiders_reaching_in() {
-    local folder
-    for folder in cli cluster dump repair source; do
-        includes "tools/$folder" "$(any_of "${layers[@]}" lib)"
-    done | grep -Ev "/tools/($insiders)\.[ch]:|\"format/|\"os/base\.h\""
-    [ $? -le 1 ]
+# helpers. Four files reach further: to list a log, to read its journal, to lock it, and to remove
+# its cache. None is a header, which would hand the library's own on to all who include it.
+reaching_in() {
+    includes tools "$(any_of "${layers[@]}" lib)" | grep -Ev '"format/|"os/base\.h"' |
+        sed "s|^$top_srcdir/tools/||; s|:.*||" | LC_ALL=C sort -u
 }
-check "the tools stand on the public headers and format/" prints_nothing outsiders_reaching_in
-
-# A header of theirs would hand the library's own on to all who include it.
-check "the tools' shared headers include nothing more" \
-    diff /dev/null <(includes tools "$(any_of "${layers[@]}")" |
-        grep -E '/tools/(cli|cluster|dump|source)/[a-z_/]*\.h:' | grep -Ev '"format/|"os/base\.h"')
+check "the tools stand on the public headers and format/" diff <(reaching_in) \
+    <(printf '%s\n' repair/orphans.c source/directory.c source/native.c source/users.c)
 
 # Each line of "symbols" is LAYER/FILE, the type that nm gives, and a name. The objects are those of
 # the build with pause points, which is the same however the library was configured.

@@ -11,7 +11,6 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/past.c tools/cluster/past.h \
 	tools/cluster/past_multixacts.c tools/cluster/past_multixacts.h \
 	tools/cluster/prepared.c tools/cluster/prepared.h \
-	tools/cluster/server.c tools/cluster/server.h \
 	tools/cluster/stakes.c tools/cluster/stakes.h \
 	tools/cluster/status_map.c tools/cluster/status_map.h \
 	tools/cluster/tables.c tools/cluster/tables.h \

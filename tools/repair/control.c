@@ -1,39 +1,13 @@
-/* A native log's control file: showing one, and rebuilding one from what the segments say. */
-#include "repair/control.h"
-
+/* slru-repair rebuild-control: a native log's control file, from what its segments say. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/progress.h"
 #include "repair/target.h"
-#include "store/startup.h"
 
 /* More than this is a stray file or a mistyped xid rather than a loss. */
 #define MISSING_PAGES_MAX SLRU_EXTEND_PAGES_MAX
-
-static const char *const txn_mode_names[] = {
-    [SLRU_TXN_WITH_WAL] = "wal", [SLRU_TXN_WITHOUT_WAL] = "no-wal"};
-
-void control_describe(repair_plan *plan, const slru_control *control, const slru_geometry *geometry)
-{
-    const uint64_t end = slru_max(control->durable_end * geometry->page_entries, control->horizon);
-
-    plan_detail(plan, "kind", geometry->kind_noun);
-    plan_detail(plan, "uuid", text_uuid(control->identity.uuid).text);
-    plan_detail(plan, "oldest", text_format("%" PRIu64, control->horizon).text);
-    plan_detail(plan, "end", text_format("%" PRIu64, end).text);
-    if (control->txn_mode != SLRU_TXN_OFF)
-        plan_detail(plan, "txn", txn_mode_names[control->txn_mode]);
-    plan_detail(plan, "state", control->clean ? "clean" : "needs recovery");
-}
-
-void control_to_file(const slru_control *control, file_image *file)
-{
-    file->exists = true;
-    file->length = SLRU_CONTROL_BYTES;
-    slru_control_encode(control, file->bytes);
-}
 
 /* Taking the wrong side between two logs would condemn the right one's segments as damaged. */
 static bool check_one_identity(source *log)
@@ -76,19 +50,7 @@ static bool check_range(const source *log, const slru_control *control)
                               " would lack more than %u pages; "
                               "check --oldest-xid, --next-xid and the names of the files",
                               log->range.oldest, log->range.next, MISSING_PAGES_MAX);
-    return true;
-}
-
-/* The library would take a clean control file that ends before the files do for an outdated one. */
-static bool check_clean_end(const source *log, const slru_control *control)
-{
-    slru_journal *images = allocated(calloc(1, sizeof *images));
-    slru_extent extent;
-    const int result =
-        slru_extent_find(source_directory(log), control, false, &extent, images, NULL);
-
-    free(images);
-    return result != SLRU_ECORRUPT ||
+    return !source_has_outgrown(log, control) ||
            report_failure("%s has pages past --next-xid; leave out --clean, so that recovery "
                           "decides about them",
                           log->place.directory);
@@ -104,7 +66,7 @@ static bool read_txn_mode(const repair_target *target, slru_control *control)
     if (control->identity.kind != SLRU_KIND_CLOG || control->version < 2)
         return report_failure("--txn: slru_txn_open cannot have started this log");
     for (slru_txn_mode mode = SLRU_TXN_WITH_WAL; mode <= SLRU_TXN_WITHOUT_WAL; mode++) {
-        if (strcmp(typed, txn_mode_names[mode]) == 0)
+        if (strcmp(typed, txn_mode_word(mode)) == 0)
             control->txn_mode = mode;
     }
     return control->txn_mode != SLRU_TXN_OFF ||
@@ -137,8 +99,8 @@ static plan_outcome write_control(repair_target *target, const slru_control *con
     file_change *file = allocated(calloc(1, sizeof *file));
 
     strcpy(file->name, SLRU_CONTROL_NAME);
-    control_to_file(control, &file->after);
-    control_describe(&target->plan, control, &target->log.geometry);
+    file_image_of_control(&file->after, control);
+    target_describe_control(target, control, &target->log.geometry);
 
     const bool planned = file_load(&target->directory, file->name, &file->before) &&
                          target_change(target, file) && plan_summarise(&target->plan);
@@ -167,8 +129,8 @@ static tool_status rebuild(repair_target *target)
 
     /* The engine empties a temporary log when it next opens it, whatever state that is in. */
     const bool needed = !log->has_control && !log->control.temporary;
-    if (needed && !(read_txn_mode(target, &control) && check_one_identity(log) &&
-                    check_range(log, &control) && check_clean_end(log, &control)))
+    if (needed &&
+        !(read_txn_mode(target, &control) && check_one_identity(log) && check_range(log, &control)))
         return TOOL_FAILED;
     target_begin_plan(target);
     return plan_end(&target->plan,

@@ -9,8 +9,6 @@
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "format/status.h"
-#include "handle/stale.h"
-#include "repair/control.h"
 #include "repair/statuses.h"
 #include "repair/target.h"
 
@@ -18,11 +16,11 @@
 
 /* The new directory appears whole or not at all: it is filled under another name, and renamed. */
 typedef struct staging {
-    const slru_directory *origin; /* whose owner and modes it takes */
+    const open_directory *origin; /* whose owner and modes it takes */
     char destination[PATH_MAX];
     char path[PATH_MAX + sizeof STAGING_SUFFIX];
-    slru_directory directory;
-    slru_presence presence;
+    open_directory directory;
+    log_lock *lock;
 } staging;
 
 typedef struct convert_job {
@@ -47,23 +45,21 @@ static void count_name(void *count, const char *name)
 
 static bool is_absent_or_empty(const char *path)
 {
-    slru_directory directory;
-    slru_error error;
+    open_directory directory;
     size_t names = 0;
 
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return true;
-    if (!succeeded(slru_directory_open(&directory, path, NULL, false, &error), &error))
+    if (!directory_open(&directory, path, false))
         return false;
 
-    const int listed = slru_directory_list(&directory, count_name, &names, &error);
-    slru_directory_close(&directory);
-    return succeeded(listed, &error) &&
-           (names == 0 || report_failure("%s exists and is not empty", path));
+    const bool listed = directory_list(&directory, count_name, &names);
+    directory_close(&directory);
+    return listed && (names == 0 || report_failure("%s exists and is not empty", path));
 }
 
 /* Checks that `destination` is absent or empty, and not inside `origin`. Creates nothing. */
-static bool staging_init(staging *stage, const slru_directory *origin, const char *destination)
+static bool staging_init(staging *stage, const open_directory *origin, const char *destination)
 {
     char origin_path[PATH_MAX];
 
@@ -78,15 +74,12 @@ static bool staging_init(staging *stage, const slru_directory *origin, const cha
 
 static void remove_file(void *directory, const char *name)
 {
-    slru_directory_remove(directory, name, NULL);
+    file_remove(directory, name);
 }
 
 static bool clear_out(staging *stage)
 {
-    slru_error error;
-
-    return succeeded(slru_directory_list(&stage->directory, remove_file, &stage->directory, &error),
-                     &error);
+    return directory_list(&stage->directory, remove_file, &stage->directory);
 }
 
 /* Only root can give files away. Anyone else gets a copy of their own, with the same modes. */
@@ -101,19 +94,16 @@ static void keep_owner_if_possible(struct stat *ownership)
 /* Makes the directory, or clears out what a killed run left in it. */
 static bool staging_open(staging *stage)
 {
-    slru_error error;
-
-    if (!succeeded(slru_directory_open(&stage->directory, stage->path, NULL, true, &error), &error))
+    if (!directory_open(&stage->directory, stage->path, true))
         return false;
 
     /* What a link leads to must not be cleared out, nor a running server's files added to. */
-    if (directory_is_at_path(&stage->directory) &&
-        succeeded(slru_exclude(&stage->presence, &stage->directory, &error), &error)) {
-        if (clear_out(stage))
-            return true;
-        slru_presence_close(&stage->presence);
-    }
-    slru_directory_close(&stage->directory);
+    if (directory_is_at_path(&stage->directory))
+        stage->lock = lock_take(stage->path);
+    if (stage->lock != NULL && clear_out(stage))
+        return true;
+    lock_release(stage->lock);
+    directory_close(&stage->directory);
     rmdir(stage->path); /* only if it is empty */
     return false;
 }
@@ -133,7 +123,6 @@ static bool staging_store(const staging *stage, const char *name, const file_ima
 static bool move_into_place(const staging *stage)
 {
     struct stat ownership;
-    slru_error error;
 
     /* An empty directory that was made for the purpose keeps its owner and mode. */
     if (stat(stage->destination, &ownership) != 0 &&
@@ -142,7 +131,7 @@ static bool move_into_place(const staging *stage)
     keep_owner_if_possible(&ownership);
     ownership.st_mode |= S_IRWXU;
     if (!file_adopt(stage->directory.descriptor, &ownership, stage->path) ||
-        !succeeded(slru_directory_sync(&stage->directory, &error), &error))
+        !directory_sync(&stage->directory))
         return false;
     if (rename(stage->path, stage->destination) != 0)
         return report_failure("cannot rename %s to %s: %s", stage->path, stage->destination,
@@ -154,15 +143,13 @@ static bool move_into_place(const staging *stage)
 static bool staging_finish(staging *stage, bool complete)
 {
     const bool moved = complete && move_into_place(stage);
-    slru_error error;
 
     if (!moved && clear_out(stage))
         rmdir(stage->path);
 
-    const bool durable =
-        moved && succeeded(slru_directory_sync_name(&stage->directory, &error), &error);
-    slru_presence_close(&stage->presence);
-    slru_directory_close(&stage->directory);
+    const bool durable = moved && directory_sync_name(&stage->directory);
+    lock_release(stage->lock);
+    directory_close(&stage->directory);
     return durable;
 }
 
@@ -289,7 +276,7 @@ static bool write_log(convert_job *job)
         return false;
     if (job->geometry.format == SLRU_FORMAT_POSTGRES)
         return true;
-    control_to_file(&job->control, job->file);
+    file_image_of_control(job->file, &job->control);
     return staging_store(&job->stage, SLRU_CONTROL_NAME, job->file, SLRU_CONTROL_NAME);
 }
 
@@ -324,7 +311,7 @@ static plan_outcome convert_log(convert_job *job)
         return OUTCOME_FAILED;
     if (job->geometry.format == SLRU_FORMAT_NATIVE)
         plan_file(plan, SLRU_CONTROL_NAME, "create");
-    control_describe(plan, &job->control, &native);
+    target_describe_control(job->target, &job->control, &native);
     if (!plan_summarise(plan))
         return OUTCOME_FAILED;
     if (plan->xids[ACTION_LEAVE_LOST] > 0) {

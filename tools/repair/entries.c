@@ -19,6 +19,7 @@
 typedef struct entry_merge {
     entry_repair *repair;
     source *log;
+    open_directory directory;
     log_copy *copy;         /* may be NULL */
     prepared_xids prepared; /* a copy that has gone further may have commit times for these */
     file_change file;
@@ -235,7 +236,7 @@ static bool store_page(entry_merge *merge, uint64_t number)
     const size_t offset = (size_t)slru_geometry_offset(&merge->log->geometry, number);
 
     if (!merge->loaded) {
-        merge->loaded = file_load(source_directory(merge->log), file->name, &file->before);
+        merge->loaded = file_load(&merge->directory, file->name, &file->before);
         file->after = file->before;
     }
     file->after.exists = true;
@@ -456,8 +457,10 @@ static bool merge_log(entry_repair *repair, source *log, log_copy *copy)
     merge->log = log;
     merge->copy = copy;
 
-    const bool going = (log->kind != KIND_COMMIT_TS || prepared_load(&merge->prepared, log)) &&
+    const bool going = directory_open(&merge->directory, log->place.directory, false) &&
+                       (log->kind != KIND_COMMIT_TS || prepared_load(&merge->prepared, log)) &&
                        merge_segments(merge);
+    directory_close(&merge->directory);
     free(merge->prepared.xids);
     free(merge->gaps);
     free(merge);

@@ -9,14 +9,13 @@
 #include <unistd.h>
 
 #include "cli/report.h"
-#include "format/control.h"
 
 #define MODE_BITS 07777u
 #define READ_WRITE_BITS 0666u
 
-bool succeeded(int64_t result, const slru_error *error)
+static bool refuse(const char *verb, const open_directory *directory, const char *name)
 {
-    return result >= 0 || report_failure("%s", error->message);
+    return report_failure("cannot %s %s/%s: %s", verb, directory->path, name, strerror(errno));
 }
 
 file_image *file_image_new(void)
@@ -30,7 +29,34 @@ bool file_image_equal(const file_image *one, const file_image *other)
            memcmp(one->bytes, other->bytes, one->length) == 0;
 }
 
-bool directory_is_at_path(const slru_directory *directory)
+void file_image_of_control(file_image *file, const slru_control *control)
+{
+    file->exists = true;
+    file->length = SLRU_CONTROL_BYTES;
+    slru_control_encode(control, file->bytes);
+}
+
+/* ---- Directories --------------------------------------------------------------------------- */
+
+bool directory_open(open_directory *directory, const char *path, bool create)
+{
+    snprintf(directory->path, sizeof directory->path, "%s", path);
+    directory->descriptor = -1;
+    if (create && mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
+        return report_failure("cannot create the directory %s: %s", path, strerror(errno));
+    directory->descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory->descriptor >= 0 ||
+           report_failure("cannot open the directory %s: %s", path, strerror(errno));
+}
+
+void directory_close(open_directory *directory)
+{
+    if (directory->descriptor >= 0)
+        close(directory->descriptor);
+    directory->descriptor = -1;
+}
+
+bool directory_is_at_path(const open_directory *directory)
 {
     struct stat opened;
     struct stat named;
@@ -41,36 +67,115 @@ bool directory_is_at_path(const slru_directory *directory)
                           directory->path);
 }
 
-bool directory_sync(const slru_directory *directory)
+bool directory_list(const open_directory *directory, void (*visit)(void *state, const char *name),
+                    void *state)
 {
-    slru_error error;
-
-    return succeeded(slru_directory_sync(directory, &error), &error);
+    errno = -path_list(directory->path, visit, state);
+    return errno == 0 || refuse("list", directory, "");
 }
 
-bool file_load(const slru_directory *directory, const char *name, file_image *image)
+bool directory_sync(const open_directory *directory)
+{
+    return fsync(directory->descriptor) == 0 || refuse("sync", directory, "");
+}
+
+/* A parent that we may not read, we cannot sync. */
+bool directory_sync_name(const open_directory *directory)
+{
+    const int parent = openat(directory->descriptor, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool synced =
+        (parent >= 0 ? fsync(parent) == 0 : errno == EACCES) || refuse("sync", directory, "..");
+
+    if (parent >= 0)
+        close(parent);
+    return synced;
+}
+
+/* ---- Files --------------------------------------------------------------------------------- */
+
+bool file_remove(const open_directory *directory, const char *name)
+{
+    return unlinkat(directory->descriptor, name, 0) == 0 || errno == ENOENT ||
+           refuse("remove", directory, name);
+}
+
+bool file_rename(const open_directory *directory, const char *from, const char *to)
+{
+    return renameat(directory->descriptor, from, directory->descriptor, to) == 0 ||
+           refuse("replace", directory, to);
+}
+
+/* O_NONBLOCK keeps a FIFO of that name from hanging us. */
+static bool open_with(open_file *file, const open_directory *directory, const char *name, int flags)
+{
+    *file = (open_file){.directory = directory};
+    snprintf(file->name, sizeof file->name, "%s", name);
+    file->descriptor =
+        openat(directory->descriptor, name, flags | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return file->descriptor >= 0 || refuse(flags & O_CREAT ? "create" : "open", directory, name);
+}
+
+bool file_open(open_file *file, const open_directory *directory, const char *name)
+{
+    return open_with(file, directory, name, O_RDONLY);
+}
+
+void file_close(open_file *file)
+{
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    file->descriptor = -1;
+}
+
+int64_t file_read(const open_file *file, void *buffer, size_t bytes, uint64_t offset)
+{
+    size_t done = 0;
+
+    for (ssize_t got = 1; got > 0 && done < bytes; done += (size_t)got) {
+        got = pread(file->descriptor, (char *)buffer + done, bytes - done, (off_t)(offset + done));
+        if (got < 0) {
+            refuse("read", file->directory, file->name);
+            return -1;
+        }
+    }
+    return (int64_t)done;
+}
+
+bool file_write(const open_file *file, const void *buffer, size_t bytes, uint64_t offset)
+{
+    for (size_t done = 0; done < bytes;) {
+        errno = ENOSPC; /* if it takes nothing */
+
+        const ssize_t taken = pwrite(file->descriptor, (const char *)buffer + done, bytes - done,
+                                     (off_t)(offset + done));
+        if (taken <= 0)
+            return refuse("write", file->directory, file->name);
+        done += (size_t)taken;
+    }
+    return true;
+}
+
+bool file_load(const open_directory *directory, const char *name, file_image *image)
 {
     struct stat status;
-    slru_error error;
-    slru_file file;
+    open_file file;
 
     memset(image, 0, sizeof *image);
     if (fstatat(directory->descriptor, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT ||
-               report_failure("cannot read %s/%s: %s", directory->path, name, strerror(errno));
+        return errno == ENOENT || refuse("read", directory, name);
     if (!S_ISREG(status.st_mode))
         return report_failure("%s/%s is not a regular file; put one in its place, or move it away",
                               directory->path, name);
     if ((uint64_t)status.st_size > FILE_BYTES_MAX)
         return report_failure("%s/%s is longer than any file of a log with 8 KiB pages",
                               directory->path, name);
-    if (!succeeded(slru_file_open(&file, directory, name, SLRU_IO_READ, &error), &error))
+    if (!file_open(&file, directory, name))
         return false;
 
-    const int64_t length = slru_file_read(&file, image->bytes, sizeof image->bytes, 0, &error);
-    if (slru_file_finish(&file, (int)length, &error) < 0)
-        return report_failure("%s; what cannot be saved for undo is not replaced, so move it away",
-                              error.message);
+    const int64_t length = file_read(&file, image->bytes, sizeof image->bytes, 0);
+    file_close(&file);
+    if (length < 0)
+        return report_failure("what cannot be saved for undo is not replaced, so move it away");
     image->exists = true;
     image->length = (size_t)length;
     return true;
@@ -105,14 +210,13 @@ static void consider_fellow(void *state, const char *name)
         search->found = stat_regular(search->directory, name, search->ownership);
 }
 
-bool file_ownership(const slru_directory *directory, const char *name, struct stat *ownership)
+bool file_ownership(const open_directory *directory, const char *name, struct stat *ownership)
 {
     fellow_search search = {.directory = directory->descriptor, .ownership = ownership};
-    slru_error error;
 
     if (stat_regular(directory->descriptor, name, ownership))
         return true;
-    if (!succeeded(slru_directory_list(directory, consider_fellow, &search, &error), &error))
+    if (!directory_list(directory, consider_fellow, &search))
         return false;
     if (search.found || stat_regular(directory->descriptor, SLRU_CONTROL_NAME, ownership))
         return true;
@@ -133,56 +237,42 @@ bool file_adopt(int descriptor, const struct stat *ownership, const char *path)
                           strerror(errno));
 }
 
-bool file_create(slru_file *file, const slru_directory *directory, const char *name,
+/* Exclusively, or root could be led through a link into giving some other file away. */
+bool file_create(open_file *file, const open_directory *directory, const char *name,
                  const struct stat *ownership)
 {
-    slru_error error;
-
-    *file = (slru_file){.directory = directory, .handle = -1};
-    snprintf(file->name, sizeof file->name, "%s", name);
-    if (!succeeded(slru_directory_remove(directory, name, &error), &error))
-        return false;
-
-    /* Exclusively, or root could be led through a link into giving some other file away. */
-    file->handle = openat(directory->descriptor, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                          S_IRUSR | S_IWUSR);
-    if (file->handle < 0)
-        return report_failure("cannot create %s/%s: %s", directory->path, name, strerror(errno));
-    return file_adopt(file->handle, ownership, directory->path) || file_publish(file, false, NULL);
+    return file_remove(directory, name) &&
+           open_with(file, directory, name, O_RDWR | O_CREAT | O_EXCL) &&
+           (file_adopt(file->descriptor, ownership, directory->path) ||
+            file_publish(file, false, NULL));
 }
 
-bool file_publish(slru_file *file, bool written, const char *name)
+/* Not fdatasync, which may leave the owner and the mode behind. */
+bool file_publish(open_file *file, bool written, const char *name)
 {
-    const slru_directory *directory = file->directory;
-    slru_error error;
+    const open_directory *directory = file->directory;
+    const bool published =
+        written && (fsync(file->descriptor) == 0 || refuse("sync", directory, file->name)) &&
+        file_rename(directory, file->name, name);
 
-    /* Not slru_file_sync, which may leave the owner and the mode behind. */
-    if (written && fsync(file->handle) != 0)
-        written =
-            report_failure("cannot sync %s/%s: %s", directory->path, file->name, strerror(errno));
-
-    const int closed = slru_file_finish(file, 0, &error);
-    if (written && succeeded(closed, &error) &&
-        succeeded(slru_directory_rename(directory, file->name, name, &error), &error))
-        return true;
-    slru_directory_remove(directory, file->name, NULL);
-    return false;
+    file_close(file);
+    if (!published)
+        unlinkat(directory->descriptor, file->name, 0);
+    return published;
 }
 
-bool file_store(const slru_directory *directory, const char *name, const file_image *image,
+bool file_store(const open_directory *directory, const char *name, const file_image *image,
                 const struct stat *ownership)
 {
-    slru_error error;
-    slru_file draft;
+    open_file draft;
 
     if (!image->exists)
-        return succeeded(slru_directory_remove(directory, name, &error), &error);
-    if (!file_create(&draft, directory, FILE_DRAFT_NAME, ownership))
-        return false;
-
-    const int written = slru_file_write(&draft, image->bytes, image->length, 0, &error);
-    return file_publish(&draft, succeeded(written, &error), name);
+        return file_remove(directory, name);
+    return file_create(&draft, directory, FILE_DRAFT_NAME, ownership) &&
+           file_publish(&draft, file_write(&draft, image->bytes, image->length, 0), name);
 }
+
+/* ---- Paths --------------------------------------------------------------------------------- */
 
 bool path_resolve(const char *path, char resolved[PATH_MAX])
 {

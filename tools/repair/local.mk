@@ -4,7 +4,7 @@ tools_repair_librepair_la_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tools_repair_librepair_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_repair_librepair_la_SOURCES = \
 	tools/repair/choice.c tools/repair/choice.h \
-	tools/repair/control.c tools/repair/control.h \
+	tools/repair/control.c \
 	tools/repair/convert.c \
 	tools/repair/copy.c tools/repair/copy.h \
 	tools/repair/entries.c tools/repair/entries.h \

@@ -6,14 +6,13 @@
 #define IN_PLACE (EVERY_COMMAND | OPTION_BIT(OPTION_UNDO_DIR))
 #define RESTORING                                                                                  \
     (IN_PLACE | RANGE_OPTIONS | OPTION_BIT(OPTION_FROM) | OPTION_BIT(OPTION_TRUST_COPY) |          \
-     OPTION_BIT(OPTION_WAL) | OPTION_BIT(OPTION_PG_WALDUMP) | OPTION_BIT(OPTION_FORCE))
+     OPTION_BIT(OPTION_WAL) | OPTION_BIT(OPTION_FORCE))
 
 static const tool_option options[OPTION_COUNT] = {
     [OPTION_APPLY] = {"apply", NULL, "carry the plan out"},
     [OPTION_FROM] = {"from", "COPY", "a backup or replica, compressed or as a tar file too"},
     [OPTION_TRUST_COPY] = {"trust-copy", NULL, "vouch for a copy whose history cannot be shown"},
     [OPTION_WAL] = {"wal", "DIRECTORY", "a WAL archive; may be repeated"},
-    [OPTION_PG_WALDUMP] = {"pg-waldump", "PROGRAM", "ignored: the WAL is read directly"},
     [OPTION_FILL] = {"fill", "STATUS", "guess this for needed xids that nothing decides"},
     [OPTION_FORCE] = {"force", NULL, "settle conflicts; convert doubtful pages"},
     [OPTION_KIND] = {"kind", "KIND", "xact, multixact, members or commit_ts"},

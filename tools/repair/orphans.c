@@ -3,7 +3,6 @@
 
 #include "cli/text.h"
 #include "handle/stale.h"
-#include "repair/files.h"
 #include "repair/plan.h"
 
 typedef struct orphan_job {
@@ -42,7 +41,8 @@ tool_status command_orphans(const invocation *call)
 
     plan_begin(&job.plan, call, "orphans", "/dev/shm", NULL);
 
-    const bool listed = succeeded(slru_orphans_visit(apply, note_region, &job, &error), &error);
+    const bool listed = slru_orphans_visit(apply, note_region, &job, &error) == 0 ||
+                        report_failure("%s", error.message);
     plan_member(&job.plan, "regions", job.regions);
     if (job.unknown > 0)
         plan_warn(&job.plan, "an unknown region is being made, or was made by libslru 1.0, which "

@@ -16,7 +16,6 @@ typedef enum repair_option {
     OPTION_FROM,
     OPTION_TRUST_COPY,
     OPTION_WAL,
-    OPTION_PG_WALDUMP,
     OPTION_FILL,
     OPTION_FORCE,
     OPTION_KIND,

@@ -1,13 +1,11 @@
 /* The log that a command works on: keeping others out, opening it, and applying a plan to it. */
 #include "repair/target.h"
-#include "store/server.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/text.h"
-#include "cluster/server.h"
-#include "handle/stale.h"
 
 bool require_repairable(const source *log, log_kind kind)
 {
@@ -82,22 +80,6 @@ static bool open_log(repair_target *target, target_need need)
            (need == NEED_ORIGINAL || require_expanded(log));
 }
 
-static tool_status run_alone(repair_target *target, target_need need,
-                             tool_status (*work)(repair_target *target))
-{
-    tool_status status = TOOL_FAILED;
-
-    if (open_log(target, need) &&
-        undo_init(&target->undo, &target->directory, target->place.cluster,
-                  target->call->values[OPTION_UNDO_DIR])) {
-        status = work(target);
-        undo_close(&target->undo);
-    }
-    if (target->has_log)
-        source_close(&target->log);
-    return status;
-}
-
 static bool server_is_gone(const repair_target *target, bool will_write)
 {
     return target->place.cluster[0] == '\0' || server_check_gone(target->place.cluster, will_write);
@@ -117,34 +99,56 @@ static bool find_target(repair_target *target, target_need need)
     return need == NEED_ORIGINAL || server_is_gone(target, has_option(call, OPTION_APPLY));
 }
 
+/* The lock is refused beside a server that cannot be seen, where a mere plan is still of use. */
+static bool keep_others_out(repair_target *target, target_need need)
+{
+    if (target->place.cluster[0] != '\0' && need != NEED_ORIGINAL &&
+        !has_option(target->call, OPTION_APPLY))
+        return true;
+    target->lock = lock_take(target->directory.path);
+    return target->lock != NULL;
+}
+
 tool_status target_run(const invocation *call, const char *command, target_need need,
                        tool_status (*work)(repair_target *target))
 {
     repair_target target = {.call = call, .command = command};
     tool_status status = TOOL_FAILED;
-    slru_error error;
 
     if (!find_target(&target, need) ||
-        !succeeded(
-            slru_directory_open(&target.directory, target.place.directory, NULL, false, &error),
-            &error))
+        !directory_open(&target.directory, target.place.directory, false))
         return TOOL_FAILED;
-    /* The lock is refused beside a server that cannot be seen, where a mere plan is still of use.
-     */
-    if (target.place.cluster[0] != '\0' && need != NEED_ORIGINAL &&
-        !has_option(call, OPTION_APPLY)) {
-        status = run_alone(&target, need, work);
-    } else if (succeeded(slru_exclude(&target.presence, &target.directory, &error), &error)) {
-        status = run_alone(&target, need, work);
-        slru_presence_close(&target.presence);
+    if (keep_others_out(&target, need) && open_log(&target, need) &&
+        undo_init(&target.undo, &target.directory, target.place.cluster,
+                  call->values[OPTION_UNDO_DIR])) {
+        status = work(&target);
+        undo_close(&target.undo);
     }
-    slru_directory_close(&target.directory);
+    if (target.has_log)
+        source_close(&target.log);
+    lock_release(target.lock);
+    directory_close(&target.directory);
     return status;
 }
 
 void target_begin_plan(repair_target *target)
 {
     plan_begin(&target->plan, target->call, target->command, target->directory.path, &target->log);
+}
+
+void target_describe_control(repair_target *target, const slru_control *control,
+                             const slru_geometry *geometry)
+{
+    repair_plan *plan = &target->plan;
+    const uint64_t end = slru_max(control->durable_end * geometry->page_entries, control->horizon);
+
+    plan_detail(plan, "kind", geometry->kind_noun);
+    plan_detail(plan, "uuid", text_uuid(control->identity.uuid).text);
+    plan_detail(plan, "oldest", text_format("%" PRIu64, control->horizon).text);
+    plan_detail(plan, "end", text_format("%" PRIu64, end).text);
+    if (control->txn_mode != SLRU_TXN_OFF)
+        plan_detail(plan, "txn", txn_mode_word(control->txn_mode));
+    plan_detail(plan, "state", control->clean ? "clean" : "needs recovery");
 }
 
 const char *change_verb(const file_image *from, const file_image *to)
@@ -164,7 +168,6 @@ plan_outcome target_apply(repair_target *target)
 {
     undo_records *undo = &target->undo;
     char record[PATH_MAX + SLRU_NAME_BYTES];
-    slru_error error;
 
     if (target->plan.file_count == 0)
         return OUTCOME_NOTHING_TO_DO;
@@ -172,8 +175,7 @@ plan_outcome target_apply(repair_target *target)
         return OUTCOME_PLANNED;
 
     /* PostgreSQL knows nothing of our lock, and may have been started during the planning. */
-    if (!server_is_gone(target, true) ||
-        !succeeded(slru_server_check_gone(&target->directory, false, &error), &error) ||
+    if (!server_is_gone(target, true) || !lock_check_alone(target->lock) ||
         !undo_publish(undo, target->command))
         return OUTCOME_FAILED;
     snprintf(record, sizeof record, "%s/%s", undo->path, undo->record.name);

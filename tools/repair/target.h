@@ -2,9 +2,9 @@
 #ifndef TOOLS_REPAIR_TARGET_H
 #define TOOLS_REPAIR_TARGET_H
 
-#include "os/presence.h"
 #include "repair/plan.h"
 #include "repair/undo_record.h"
+#include "source/users.h"
 
 /* How much of the log a command has to understand. */
 typedef enum target_need {
@@ -18,8 +18,8 @@ typedef enum target_need {
 typedef struct repair_target {
     const invocation *call;
     location place;
-    slru_directory directory;
-    slru_presence presence;
+    open_directory directory;
+    log_lock *lock; /* NULL for a mere plan in a data directory */
     undo_records undo;
     bool has_log;
     source log;
@@ -35,6 +35,10 @@ tool_status target_run(const invocation *call, const char *command, target_need 
 bool require_repairable(const source *log, log_kind kind);
 
 void target_begin_plan(repair_target *target);
+
+/* Adds a native log's UUID, range and state to the plan. `geometry` is that log's. */
+void target_describe_control(repair_target *target, const slru_control *control,
+                             const slru_geometry *geometry);
 
 /* Puts a change of a file in the plan and, with --apply, in the undo record. */
 bool target_change(repair_target *target, const file_change *entry);

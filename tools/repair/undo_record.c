@@ -58,14 +58,14 @@ static bool is_in_postgres_log(const char *path)
     return false;
 }
 
-bool undo_init(undo_records *undo, const slru_directory *log, const char *cluster,
+bool undo_init(undo_records *undo, const open_directory *log, const char *cluster,
                const char *chosen)
 {
     char log_path[PATH_MAX];
     char beside[PATH_MAX + sizeof SUFFIX];
 
     *undo = (undo_records){
-        .log = log, .cluster = cluster, .directory.descriptor = -1, .record.handle = -1};
+        .log = log, .cluster = cluster, .directory.descriptor = -1, .record.descriptor = -1};
     for (size_t kind = 0; kind < KIND_COUNT; kind++)
         undo->others[kind].descriptor = -1;
     if (!path_resolve(log->path, log_path))
@@ -88,12 +88,12 @@ bool undo_init(undo_records *undo, const slru_directory *log, const char *cluste
 
 void undo_close(undo_records *undo)
 {
-    if (undo->record.handle >= 0 && strcmp(undo->record.name, FILE_DRAFT_NAME) == 0)
+    if (undo->record.descriptor >= 0 && strcmp(undo->record.name, FILE_DRAFT_NAME) == 0)
         file_publish(&undo->record, false, NULL);
-    slru_file_finish(&undo->record, 0, NULL);
-    slru_directory_close(&undo->directory);
+    file_close(&undo->record);
+    directory_close(&undo->directory);
     for (size_t kind = 0; kind < KIND_COUNT; kind++)
-        slru_directory_close(&undo->others[kind]);
+        directory_close(&undo->others[kind]);
     if (undo->made_directory)
         rmdir(undo->path); /* only if it is still empty */
 }
@@ -102,11 +102,10 @@ void undo_close(undo_records *undo)
 static bool make_directory(undo_records *undo)
 {
     struct stat ownership;
-    slru_error error;
 
     undo->made_directory = access(undo->path, F_OK) != 0;
-    if (slru_directory_open(&undo->directory, undo->path, NULL, true, &error) < 0)
-        return report_failure("%s; name another place with --undo-dir", error.message);
+    if (!directory_open(&undo->directory, undo->path, true))
+        return report_failure("name another place for undo data with --undo-dir");
     if (undo->chosen && !undo->made_directory)
         return true;
     if (fstat(undo->log->descriptor, &ownership) != 0)
@@ -145,22 +144,12 @@ static void count_record(void *state, const char *name)
         census->highest = (uint32_t)slru_max(census->highest, number);
 }
 
-static bool take_census(const undo_records *undo, record_census *census)
-{
-    slru_error error;
-
-    *census = (record_census){0};
-    return succeeded(slru_directory_list(&undo->directory, count_record, census, &error), &error);
-}
-
 /* ---- Writing ------------------------------------------------------------------------------ */
 
 static bool write_checked(const undo_records *undo, size_t bytes, uint64_t offset)
 {
-    slru_error error;
-
     slru_put64(buffer, slru_checksum(buffer + CHECKED_AT, bytes - CHECKED_AT));
-    return succeeded(slru_file_write(&undo->record, buffer, bytes, offset, &error), &error);
+    return file_write(&undo->record, buffer, bytes, offset);
 }
 
 static bool start_record(undo_records *undo)
@@ -216,10 +205,9 @@ static bool report_damage(const undo_records *undo)
 
 static bool read_stored(const undo_records *undo, size_t bytes, uint64_t offset)
 {
-    slru_error error;
-    const int64_t got = slru_file_read(&undo->record, buffer, bytes, offset, &error);
+    const int64_t got = file_read(&undo->record, buffer, bytes, offset);
 
-    return succeeded(got, &error) && ((size_t)got == bytes || report_damage(undo));
+    return got >= 0 && ((size_t)got == bytes || report_damage(undo));
 }
 
 static bool read_checked(const undo_records *undo, size_t bytes, uint64_t offset)
@@ -231,11 +219,7 @@ static bool read_checked(const undo_records *undo, size_t bytes, uint64_t offset
 
 static bool open_record(undo_records *undo, const char *name)
 {
-    slru_error error;
-
-    if (!succeeded(slru_file_open(&undo->record, &undo->directory, name, SLRU_IO_READ, &error),
-                   &error) ||
-        !read_checked(undo, HEAD_BYTES, 0))
+    if (!file_open(&undo->record, &undo->directory, name) || !read_checked(undo, HEAD_BYTES, 0))
         return false;
     if (memcmp(buffer + HEAD_MAGIC_AT, magic, sizeof magic) != 0)
         return report_damage(undo);
@@ -273,7 +257,7 @@ static bool read_entry(undo_records *undo, file_change *entry)
 }
 
 typedef struct entry_place {
-    const slru_directory *directory;
+    const open_directory *directory;
     const char *name;
 } entry_place;
 
@@ -281,7 +265,6 @@ typedef struct entry_place {
 static bool place_entry(undo_records *undo, const file_change *entry, entry_place *place)
 {
     const char *slash = strrchr(entry->name, '/');
-    slru_error error;
 
     *place = (entry_place){undo->log, slash != NULL ? slash + 1 : entry->name};
     if (!isalnum((unsigned char)place->name[0]))
@@ -290,15 +273,13 @@ static bool place_entry(undo_records *undo, const file_change *entry, entry_plac
         return true;
     for (log_kind kind = KIND_COMMIT_TS; kind < KIND_COUNT && undo->cluster[0] != '\0'; kind++) {
         const char *inner = kind_facts_of(kind)->directory;
-        slru_directory *other = &undo->others[kind];
+        open_directory *other = &undo->others[kind];
 
         if (strcmp(text_format("%s/%s", inner, place->name).text, entry->name) != 0)
             continue;
         place->directory = other;
         return other->descriptor >= 0 ||
-               succeeded(slru_directory_open(other, path_join(undo->cluster, inner).text, NULL,
-                                             false, &error),
-                         &error);
+               directory_open(other, path_join(undo->cluster, inner).text, false);
     }
     return report_damage(undo);
 }
@@ -308,15 +289,13 @@ static bool place_entry(undo_records *undo, const file_change *entry, entry_plac
 bool undo_publish(undo_records *undo, const char *command)
 {
     char name[SLRU_NAME_BYTES];
-    record_census census;
-    slru_error error;
+    record_census census = {0};
 
-    if (!take_census(undo, &census))
+    if (!directory_list(&undo->directory, count_record, &census))
         return false;
     record_name(census.highest + 1, SUFFIX, name);
     return file_publish(&undo->record, write_head(undo, command), name) &&
-           directory_sync(&undo->directory) &&
-           succeeded(slru_directory_sync_name(&undo->directory, &error), &error) &&
+           directory_sync(&undo->directory) && directory_sync_name(&undo->directory) &&
            open_record(undo, name);
 }
 
@@ -324,10 +303,9 @@ bool undo_open_newest(undo_records *undo, uint32_t *older)
 {
     char name[SLRU_NAME_BYTES];
     record_census census = {0};
-    slru_error error;
-    const int opened = slru_directory_open(&undo->directory, undo->path, NULL, false, &error);
 
-    if (opened != SLRU_ENOTFOUND && !(succeeded(opened, &error) && take_census(undo, &census)))
+    if (path_type(undo->path) != 0 && !(directory_open(&undo->directory, undo->path, false) &&
+                                        directory_list(&undo->directory, count_record, &census)))
         return false;
     if (census.count == 0)
         return report_failure("nothing to undo: %s has no record of a repair", undo->path);
@@ -395,19 +373,17 @@ static bool play_entry(void *state, const file_change *entry, const file_image *
 bool undo_play(undo_records *undo, undo_direction direction)
 {
     playback play = {undo, direction, 0};
-    slru_error error;
 
     progress_begin("writing", undo->entries);
-    bool played = succeeded(slru_directory_remove(undo->log, FILE_DRAFT_NAME, &error), &error);
+    bool played = file_remove(undo->log, FILE_DRAFT_NAME);
     for (; played && play.round <= 2; play.round++)
         played = undo_walk(undo, play_entry, &play);
     progress_end();
     for (size_t kind = 0; played && kind < KIND_COUNT; kind++) {
-        const slru_directory *other = &undo->others[kind];
+        const open_directory *other = &undo->others[kind];
 
-        played = other->descriptor < 0 ||
-                 (succeeded(slru_directory_remove(other, FILE_DRAFT_NAME, &error), &error) &&
-                  directory_sync(other));
+        played =
+            other->descriptor < 0 || (file_remove(other, FILE_DRAFT_NAME) && directory_sync(other));
     }
     return played && directory_sync(undo->log);
 }
@@ -415,10 +391,8 @@ bool undo_play(undo_records *undo, undo_direction direction)
 bool undo_mark_undone(undo_records *undo)
 {
     char name[SLRU_NAME_BYTES];
-    slru_error error;
 
     record_name((uint32_t)strtoul(undo->record.name, NULL, 10), UNDONE_SUFFIX, name);
-    return succeeded(slru_directory_rename(&undo->directory, undo->record.name, name, &error),
-                     &error) &&
+    return file_rename(&undo->directory, undo->record.name, name) &&
            directory_sync(&undo->directory);
 }

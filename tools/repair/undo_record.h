@@ -22,14 +22,14 @@ typedef struct file_change {
 } file_change;
 
 typedef struct undo_records {
-    const slru_directory *log;
+    const open_directory *log;
     const char *cluster;               /* the data directory around it, or "" */
-    slru_directory others[KIND_COUNT]; /* its other logs, closed until they are needed */
+    open_directory others[KIND_COUNT]; /* its other logs, closed until they are needed */
     char path[PATH_MAX];               /* of the directory of records */
-    slru_directory directory;          /* closed until it is needed */
+    open_directory directory;          /* closed until it is needed */
     bool chosen; /* by an option or a link, so if it is there already it is left as it is */
     bool made_directory;
-    slru_file record;             /* open while it is written or played */
+    open_file record;             /* open while it is written or played */
     uint32_t entries;             /* in the record */
     uint64_t position;            /* of the next entry to write or read */
     char title[UNDO_TITLE_BYTES]; /* the command and its time */
@@ -41,7 +41,7 @@ typedef enum undo_direction {
 } undo_direction;
 
 /* `chosen` is the value of --undo-dir, or NULL for the place beside the log. Creates nothing. */
-bool undo_init(undo_records *undo, const slru_directory *log, const char *cluster,
+bool undo_init(undo_records *undo, const open_directory *log, const char *cluster,
                const char *chosen);
 
 /* Also removes a record that was not published. */

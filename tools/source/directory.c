@@ -82,7 +82,7 @@ static int list_files(void *context, int directory, void (*visit)(void *state, c
     return 0;
 }
 
-bool directory_open(source *log)
+bool directory_attach(source *log)
 {
     log->files = allocated(malloc(sizeof *log->files));
     *log->files = (source_files){.directory.descriptor = -1, .file.handle = -1};
@@ -104,7 +104,7 @@ bool directory_open(source *log)
     return true;
 }
 
-void directory_close(source *log)
+void directory_detach(source *log)
 {
     slru_file_finish(&log->files->file, 0, NULL);
     slru_listing_free(&log->files->listing);

@@ -1,5 +1,5 @@
 /*
- * What the files of a source give one another. Only directory.c and native.c use the library's
+ * What the files of a source give one another. directory.c and native.c use the library's
  * private headers, so that a log is listed, and a native one judged, by the library's own rules.
  */
 #ifndef TOOLS_SOURCE_INTERNAL_H
@@ -19,8 +19,8 @@ typedef struct given_range {
  * Opens it so that it cannot be written, a compressed segment shows expanded under its proper name,
  * and a lone segment shows alone. Reports a failure, after which it is still to be closed.
  */
-bool directory_open(source *log);
-void directory_close(source *log);
+bool directory_attach(source *log);
+void directory_detach(source *log);
 
 /* Sets the listing, by the log's geometry. Reports a failure. */
 bool directory_take_listing(source *log);
@@ -36,7 +36,7 @@ int64_t directory_read_pages(source *log, uint64_t first, uint64_t pages);
 
 /* ---- native.c ----------------------------------------------------------------------------- */
 
-/* Sets `has_writer` in either format, and whose log it is in the native one. Reports a failure. */
+/* Tells the format and, in the native one, whose log it is. Reports a failure. */
 bool native_detect(source *log, bool *is_native);
 
 /* Finds where the log ends and indexes its journal. Reports a failure. */

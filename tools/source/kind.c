@@ -74,3 +74,8 @@ const char *format_word(slru_format format)
 {
     return format == SLRU_FORMAT_NATIVE ? "native" : "postgres";
 }
+
+const char *txn_mode_word(slru_txn_mode mode)
+{
+    return mode == SLRU_TXN_WITH_WAL ? "wal" : "no-wal";
+}

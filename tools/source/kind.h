@@ -4,6 +4,7 @@
 
 #include <slru/clog.h>
 
+#include "format/control.h"
 #include "format/geometry.h"
 
 typedef enum log_kind {
@@ -39,6 +40,9 @@ const char *status_word(slru_status status);
 
 /* "native" or "postgres", likewise. */
 const char *format_word(slru_format format);
+
+/* "wal" or "no-wal", for a log that slru_txn_open starts. */
+const char *txn_mode_word(slru_txn_mode mode);
 
 /* The library's geometry where it has one; `page_bytes` matters in PostgreSQL's format only. */
 slru_geometry kind_geometry(log_kind kind, slru_format format, uint32_t page_bytes);

@@ -31,4 +31,6 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/source.h \
 	tools/source/tar.c \
 	tools/source/tree.c \
-	tools/source/tree.h
+	tools/source/tree.h \
+	tools/source/users.c \
+	tools/source/users.h

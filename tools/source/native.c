@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cli/report.h"
-#include "os/presence.h"
 #include "source/internal.h"
 #include "store/control.h"
 #include "store/journal.h"
@@ -20,19 +19,6 @@ typedef struct source_native {
 } source_native;
 
 /* ---- Recognising it ----------------------------------------------------------------------- */
-
-static bool has_writer(const slru_directory *directory)
-{
-    slru_presence presence;
-    uint64_t region_id = 0;
-
-    if (slru_presence_open(&presence, directory, NULL) < 0)
-        return false;
-
-    const int result = slru_presence_find(&presence, SLRU_ROLE_WRITABLE, 0, &region_id, NULL);
-    slru_presence_close(&presence);
-    return result == 0 && region_id != 0;
-}
 
 bool source_identify_file(source *log, const char *name, slru_identity *identity, uint64_t *page)
 {
@@ -101,7 +87,6 @@ bool native_detect(source *log, bool *is_native)
 {
     const slru_error *error = &log->control_error;
 
-    log->has_writer = !log->place.in_archive && has_writer(source_directory(log));
     log->geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, SLRU_KIND_PAGES);
     if (source_is_lone(log)) {
         *is_native = detect_native_segment(log);
@@ -284,4 +269,15 @@ bool native_is_truncated(const source *log, uint64_t segment)
 
     return slru_control_load(source_directory(log), &control, NULL) == 0 &&
            segment < source_page_of(log, control.horizon) / SLRU_SEGMENT_PAGES;
+}
+
+bool source_has_outgrown(const source *log, const slru_control *control)
+{
+    slru_journal *images = allocated(calloc(1, sizeof *images));
+    slru_extent extent;
+    const int result =
+        slru_extent_find(source_directory(log), control, false, &extent, images, NULL);
+
+    free(images);
+    return result == SLRU_ECORRUPT;
 }

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "cli/report.h"
-#include "cluster/server.h"
 #include "source/internal.h"
 #include "source/layout.h"
+#include "source/users.h"
 
 /* ---- PostgreSQL's format ------------------------------------------------------------------ */
 
@@ -144,10 +144,11 @@ bool source_open(source *log, const char *path, const source_options *options)
     *log = (source){.plain_only = options->plain_only};
     if (!parse_given(options, &given) || !location_find(&log->place, path, options->kind))
         return false;
+    log->has_writer = !log->place.in_archive && engine_is_writing(log->place.directory);
     log->buffer.stored = allocated(
         aligned_alloc(SLRU_CACHE_LINE_BYTES, (size_t)SLRU_SEGMENT_PAGES * SOURCE_PAGE_BYTES_MAX));
     log->buffer.decoded = allocated(aligned_alloc(SLRU_CACHE_LINE_BYTES, SOURCE_PAGE_BYTES_MAX));
-    if (!directory_open(log) || !native_detect(log, &native) ||
+    if (!directory_attach(log) || !native_detect(log, &native) ||
         !(native ? native_open(log, options, &given) : open_postgres(log, options, &given))) {
         source_close(log);
         return false;
@@ -163,5 +164,5 @@ void source_close(source *log)
     free(log->buffer.stored);
     free(log->buffer.decoded);
     native_close(log);
-    directory_close(log);
+    directory_detach(log);
 }

@@ -244,4 +244,7 @@ bool source_identify_file(source *log, const char *name, slru_identity *identity
 /* The generation with which a repair must rewrite a native page, so that it is not outdated. */
 uint64_t source_generation_for(const source *log, const source_page *page);
 
+/* Whether the library would take that control file for an old copy, as the files go further. */
+bool source_has_outgrown(const source *log, const slru_control *control);
+
 #endif

@@ -85,9 +85,9 @@ SLRU_API int slru_clog_get_range(slru_client *client, uint64_t first, size_t cou
                                  int8_t *statuses);
 
 /*
- * Looks for the first xid in [from, to) whose status is in the set `statuses`, which has the bit 1u
- * << status for each. Returns 1 and stores it in *xid, or returns 0 if there is none. It reads like
- * slru_clog_get_range, and in PostgreSQL's format passes over multiples of 2^32.
+ * Looks for the first xid in [from, to) whose status is in the set `statuses`, which has the bit
+ * `1u << status` for each. Returns 1 and stores it in *xid, or returns 0 if there is none. It reads
+ * like slru_clog_get_range, and in PostgreSQL's format passes over multiples of 2^32.
  * Errors: those of slru_clog_get, for the first xid that it comes to and cannot read; SLRU_EINVAL
  * (`from` is 0 or past `to`, or the set is empty or has other bits).
  */

@@ -265,7 +265,7 @@ typedef enum slru_lock_policy {
  */
 typedef struct slru_config {
     uint32_t size;  /* sizeof(slru_config) */
-    uint32_t flags; /* see slru_clog_open */
+    uint32_t flags; /* SLRU_CREATE and the others above */
     const char *directory;
     slru_kind kind; /* read by slru_plan; each open function implies its own */
     slru_format format;

@@ -73,7 +73,7 @@ SLRU_API int slru_txn_precommit(slru_client *client);
  *
  * With no WAL, the engine syncs its data first and `lsn` is 0. The call returns once the commit is
  * durable, and nobody sees it earlier. That takes one sync, which concurrent commits share, and two
- * more about once in 256 times. From here on the transaction can only commit: repeat the call after
+ * more about once in 128 times. From here on the transaction can only commit: repeat the call after
  * an error. If the client dies or closes, the library completes it.
  * Errors: those of slru_clog_commit.
  */

@@ -5,36 +5,101 @@
 #include "cache/writeback.h"
 #include "store/store.h"
 
-/*
- * A holder that died leaves nothing to repair, since each step under this lock can be repeated. But
- * if it died inside a sync, that may have hidden a loss, and the store has to rule it out (I10).
- */
-int slru_cache_lock_maintenance(slru_client *client)
-{
-    slru_lock *lock = &client->parts.region->maintenance;
-
-    if (slru_lock_take(lock, client->log->config.timeout_ms) == SLRU_REFUSED)
-        return slru_client_fail_busy(client, "a checkpoint or truncation");
-
-    const int result = slru_store_check_syncs(&client->log->store, &client->error);
-
-    if (result < 0)
-        slru_lock_release(lock);
-    return result;
-}
-
-int slru_cache_unlock_maintenance(const slru_client *client, int result)
-{
-    slru_lock_release(&client->parts.region->maintenance);
-    return result;
-}
-
 /* The dirty slots with the lowest pages of some range, in the order of their pages. */
 typedef struct save_round {
     uint32_t count;
     uint64_t pages[SLRU_SAVES_PER_ROUND];
     slru_slot *slots[SLRU_SAVES_PER_ROUND];
 } save_round;
+
+static int write_unprotected_slots(slru_client *client);
+static int write_protected_slots(slru_client *client, uint64_t end_page);
+static void choose_round(const slru_client *client, uint64_t first_page, uint64_t end_page,
+                         save_round *round);
+static int write_round(slru_client *client, const save_round *round, uint64_t end_page);
+
+int slru_checkpoint(slru_client *client)
+{
+    const int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
+
+    return result < 0 ? result : slru_cache_checkpoint(client);
+}
+
+int slru_cache_checkpoint(slru_client *client)
+{
+    slru_store *store = &client->log->store;
+    const slru_log_kind *kind = client->parts.kind;
+    int result = kind->before_checkpoint != NULL ? kind->before_checkpoint(client) : 0;
+
+    SLRU_PAUSE("checkpoint.cleared");
+    if (result == 0)
+        result = slru_cache_lock_maintenance(client);
+    if (result < 0)
+        return result;
+
+    /*
+     * A new page is dirty from the start. So once we have written the dirty slots, every page
+     * before this end is in its file. Pages that are added from now on are left to the next
+     * checkpoint.
+     */
+    const uint64_t end_page = atomic_load(&store->ledger->end_page);
+
+    SLRU_PAUSE("checkpoint.locked");
+    slru_mark_held_slots(&client->parts);
+    result = write_unprotected_slots(client);
+    if (result == 0)
+        result = write_protected_slots(client, end_page);
+    SLRU_PAUSE("checkpoint.written");
+    if (result == 0)
+        result = slru_store_checkpoint(store, end_page, &client->error);
+    if (result == 0 && kind->after_checkpoint != NULL)
+        result = kind->after_checkpoint(client);
+    if (result == 0)
+        SLRU_COUNT(client, checkpoints, 1);
+    return slru_cache_unlock_maintenance(client, result);
+}
+
+/* A page that was added since the last checkpoint needs no journal. */
+static int write_unprotected_slots(slru_client *client)
+{
+    const slru_parts *parts = &client->parts;
+    const slru_store *store = &client->log->store;
+    int result = 0;
+
+    for (uint32_t index = 0; result == 0 && index < parts->layout.banks; index++) {
+        const slru_bank bank = slru_bank_at(parts, index);
+
+        for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
+            if (slru_slot_is_dirty(slot) &&
+                !slru_store_is_protected(store, atomic_load(&slot->page)))
+                result = slru_write_slot(client, &bank, slot, SLRU_FOR_CHECKPOINT);
+        }
+    }
+    return result;
+}
+
+/*
+ * Other processes go on writing pages while we sync, and a power cut just after we return could
+ * tear a page that we have just checkpointed. So all those pages are first protected, which sends
+ * every later write of them through the journal (I15). A write that began before that has its slot
+ * marked as being written, so we wait for it and write the page again.
+ *
+ * Pages are saved in rounds, so that one sync of the journal serves many of them.
+ */
+static int write_protected_slots(slru_client *client, uint64_t end_page)
+{
+    save_round round = {.count = SLRU_SAVES_PER_ROUND};
+    int result = 0;
+
+    if (!slru_store_protect(&client->log->store, end_page))
+        return 0;
+    for (uint64_t first_page = 0; result == 0 && round.count == SLRU_SAVES_PER_ROUND;
+         first_page = round.pages[SLRU_SAVES_PER_ROUND - 1] + 1) {
+        choose_round(client, first_page, end_page, &round);
+        result = write_round(client, &round, end_page);
+    }
+    return result;
+}
 
 /* Taking pages in order keeps a round within few segments, each of which it may have to sync. */
 static void choose_round(const slru_client *client, uint64_t first_page, uint64_t end_page,
@@ -85,85 +150,28 @@ static int write_round(slru_client *client, const save_round *round, uint64_t en
     return result;
 }
 
+/* ---- The maintenance lock -------------------------------------------------------------------- */
+
 /*
- * Other processes go on writing pages while we sync, and a power cut just after we return could
- * tear a page that we have just checkpointed. So all those pages are first protected, which sends
- * every later write of them through the journal (I15). A write that began before that has its slot
- * marked as being written, so we wait for it and write the page again.
- *
- * Pages are saved in rounds, so that one sync of the journal serves many of them.
+ * A holder that died leaves nothing to repair, since each step under this lock can be repeated. But
+ * if it died inside a sync, that may have hidden a loss, and the store has to rule it out (I10).
  */
-static int write_protected_slots(slru_client *client, uint64_t end_page)
+int slru_cache_lock_maintenance(slru_client *client)
 {
-    save_round round = {.count = SLRU_SAVES_PER_ROUND};
-    int result = 0;
+    slru_lock *lock = &client->parts.region->maintenance;
 
-    if (!slru_store_protect(&client->log->store, end_page))
-        return 0;
-    for (uint64_t first_page = 0; result == 0 && round.count == SLRU_SAVES_PER_ROUND;
-         first_page = round.pages[SLRU_SAVES_PER_ROUND - 1] + 1) {
-        choose_round(client, first_page, end_page, &round);
-        result = write_round(client, &round, end_page);
-    }
-    return result;
-}
+    if (slru_lock_take(lock, client->log->config.timeout_ms) == SLRU_REFUSED)
+        return slru_client_fail_busy(client, "a checkpoint or truncation");
 
-/* A page that was added since the last checkpoint needs no journal. */
-static int write_unprotected_slots(slru_client *client)
-{
-    const slru_parts *parts = &client->parts;
-    const slru_store *store = &client->log->store;
-    int result = 0;
+    const int result = slru_store_check_syncs(&client->log->store, &client->error);
 
-    for (uint32_t index = 0; result == 0 && index < parts->layout.banks; index++) {
-        const slru_bank bank = slru_bank_at(parts, index);
-
-        for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
-            if (slru_slot_is_dirty(slot) &&
-                !slru_store_is_protected(store, atomic_load(&slot->page)))
-                result = slru_write_slot(client, &bank, slot, SLRU_FOR_CHECKPOINT);
-        }
-    }
-    return result;
-}
-
-int slru_cache_checkpoint(slru_client *client)
-{
-    slru_store *store = &client->log->store;
-    const slru_log_kind *kind = client->parts.kind;
-    int result = kind->before_checkpoint != NULL ? kind->before_checkpoint(client) : 0;
-
-    SLRU_PAUSE("checkpoint.cleared");
-    if (result == 0)
-        result = slru_cache_lock_maintenance(client);
     if (result < 0)
-        return result;
-
-    /*
-     * A new page is dirty from the start. So once we have written the dirty slots, every page
-     * before this end is in its file. Pages that are added from now on are left to the next
-     * checkpoint.
-     */
-    const uint64_t end_page = atomic_load(&store->ledger->end_page);
-
-    SLRU_PAUSE("checkpoint.locked");
-    slru_mark_held_slots(&client->parts);
-    result = write_unprotected_slots(client);
-    if (result == 0)
-        result = write_protected_slots(client, end_page);
-    SLRU_PAUSE("checkpoint.written");
-    if (result == 0)
-        result = slru_store_checkpoint(store, end_page, &client->error);
-    if (result == 0 && kind->after_checkpoint != NULL)
-        result = kind->after_checkpoint(client);
-    if (result == 0)
-        SLRU_COUNT(client, checkpoints, 1);
-    return slru_cache_unlock_maintenance(client, result);
+        slru_lock_release(lock);
+    return result;
 }
 
-int slru_checkpoint(slru_client *client)
+int slru_cache_unlock_maintenance(const slru_client *client, int result)
 {
-    const int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
-
-    return result < 0 ? result : slru_cache_checkpoint(client);
+    slru_lock_release(&client->parts.region->maintenance);
+    return result;
 }

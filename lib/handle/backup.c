@@ -1,4 +1,5 @@
 /* slru_backup: a checkpoint, and then a copy of all that it made durable. */
+
 #include "cache/bank.h"
 #include "cache/checkpoint.h"
 #include "cache/range.h"
@@ -6,6 +7,76 @@
 #include "os/base.h"
 #include "os/error.h"
 #include "store/copy.h"
+
+static int back_up(slru_client *client, const char *directory);
+static int copy_pages(slru_client *client, slru_copy *copy);
+static int read_for_backup(slru_client *client, uint64_t page, uint64_t *words, slru_error *error);
+
+int slru_backup(slru_client *client, const char *directory)
+{
+    int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
+
+    if (result < 0)
+        return result;
+    if (directory == NULL || directory[0] == '\0')
+        return slru_fail(&client->error, SLRU_EINVAL, "directory is not set");
+    if (client->log->store.ledger->temporary)
+        return slru_fail(&client->error, SLRU_EINVAL,
+                         "%s is a temporary log, and a copy of one would open empty",
+                         client->log->store.directory.label);
+
+    const int cancel_state = slru_cancel_defer();
+
+    result = back_up(client, directory);
+    slru_cancel_restore(cancel_state);
+    return result;
+}
+
+static int back_up(slru_client *client, const char *directory)
+{
+    const slru_log_kind *kind = client->parts.kind;
+    slru_copy copy;
+    int result = slru_copy_begin(&copy, &client->log->store, directory, &client->error);
+
+    if (result < 0)
+        return result;
+    result = slru_cache_lock_range(client);
+    if (result < 0)
+        return slru_copy_end(&copy, result, &client->error);
+    if (kind->before_backup != NULL)
+        result = kind->before_backup(client);
+    if (result == 0)
+        result = slru_cache_checkpoint(client);
+    if (result == 0)
+        result = copy_pages(client, &copy);
+    if (kind->after_backup != NULL)
+        kind->after_backup(client);
+    return slru_copy_end(&copy, slru_cache_unlock_range(client, result), &client->error);
+}
+
+static int copy_pages(slru_client *client, slru_copy *copy)
+{
+    const slru_log_kind *kind = client->parts.kind;
+    int result = 0;
+
+    slru_copy_set_range(copy);
+    while (result == 0 && copy->next_page < copy->control.durable_end) {
+        uint64_t words[SLRU_PAGE_WORDS];
+        slru_error failure;
+
+        result = read_for_backup(client, copy->next_page, words, &failure);
+        if (result == 0 && kind->edit_backup != NULL)
+            kind->edit_backup(client, copy->next_page, words, &copy->control.oldest_running);
+
+        const bool is_gap = result == SLRU_ECORRUPT && slru_copy_may_skip(copy);
+
+        if (result == 0 || is_gap)
+            result = slru_copy_add(copy, is_gap ? NULL : words, &client->error);
+        else
+            client->error = failure;
+    }
+    return result;
+}
 
 /*
  * Any version of the page that its file has had since the checkpoint will do, and so will a mixture
@@ -34,70 +105,4 @@ static int read_for_backup(slru_client *client, uint64_t page, uint64_t *words, 
                              "a page of %s is never still for long enough to be copied; try again",
                              client->log->store.directory.label);
     }
-}
-
-static int copy_pages(slru_client *client, slru_copy *copy)
-{
-    const slru_log_kind *kind = client->parts.kind;
-    int result = 0;
-
-    slru_copy_set_range(copy);
-    while (result == 0 && copy->next_page < copy->control.durable_end) {
-        uint64_t words[SLRU_PAGE_WORDS];
-        slru_error failure;
-
-        result = read_for_backup(client, copy->next_page, words, &failure);
-        if (result == 0 && kind->edit_backup != NULL)
-            kind->edit_backup(client, copy->next_page, words, &copy->control.oldest_running);
-
-        const bool is_gap = result == SLRU_ECORRUPT && slru_copy_may_skip(copy);
-
-        if (result == 0 || is_gap)
-            result = slru_copy_add(copy, is_gap ? NULL : words, &client->error);
-        else
-            client->error = failure;
-    }
-    return result;
-}
-
-static int back_up(slru_client *client, const char *directory)
-{
-    const slru_log_kind *kind = client->parts.kind;
-    slru_copy copy;
-    int result = slru_copy_begin(&copy, &client->log->store, directory, &client->error);
-
-    if (result < 0)
-        return result;
-    result = slru_cache_lock_range(client);
-    if (result < 0)
-        return slru_copy_end(&copy, result, &client->error);
-    if (kind->before_backup != NULL)
-        result = kind->before_backup(client);
-    if (result == 0)
-        result = slru_cache_checkpoint(client);
-    if (result == 0)
-        result = copy_pages(client, &copy);
-    if (kind->after_backup != NULL)
-        kind->after_backup(client);
-    return slru_copy_end(&copy, slru_cache_unlock_range(client, result), &client->error);
-}
-
-int slru_backup(slru_client *client, const char *directory)
-{
-    int result = slru_client_enter_any(client, SLRU_TO_CHANGE);
-
-    if (result < 0)
-        return result;
-    if (directory == NULL || directory[0] == '\0')
-        return slru_fail(&client->error, SLRU_EINVAL, "directory is not set");
-    if (client->log->store.ledger->temporary)
-        return slru_fail(&client->error, SLRU_EINVAL,
-                         "%s is a temporary log, and a copy of one would open empty",
-                         client->log->store.directory.label);
-
-    const int cancel_state = slru_cancel_defer();
-
-    result = back_up(client, directory);
-    slru_cancel_restore(cancel_state);
-    return result;
 }

@@ -124,10 +124,8 @@ SLRU_FAST_PATH void slru_snapshot_warn(const slru_client *client, uint64_t xid)
 
 /* ---- horizon.c ---------------------------------------------------------------------------- */
 
-/* Settles the transactions of dead clients, and raises oldest_running and oldest_needed. */
-int slru_horizon_advance(slru_client *client, uint32_t timeout_ms);
-
-/* The same if nobody is in the way. A failure is left for a later call to report. */
+/* Does the work of slru_txn_oldest_needed if nobody is in the way. A later call reports a failure.
+ */
 void slru_horizon_try_advance(slru_client *client);
 
 bool slru_is_detached(const slru_txn_shared *shared, uint64_t xid);

@@ -15,18 +15,24 @@ enum {
     LIMIT_BYTES = 4096
 };
 
-static void check_listed(void *archive, const char *name)
+/* Every node must be found by its name, and count towards the limit on memory. */
+// NOLINTNEXTLINE(misc-no-recursion): a name is shorter than PATH_MAX
+static uint64_t check_directory(const file_tree *archive, json_t *directory, const char *path)
 {
-    require(strchr(name, '/') == NULL && tree_find(archive, name) != NULL);
-}
+    uint64_t nodes = 0;
 
-static bool has_link_named(const file_tree *archive, const char *name)
-{
-    for (size_t i = 0; i < archive->count; i++) {
-        if (archive->members[i].same_as != NULL && strcmp(archive->members[i].name, name) == 0)
-            return true;
+    for (void *at = json_object_iter(directory); at != NULL;
+         at = json_object_iter_next(directory, at)) {
+        const char *name = json_object_iter_key(at);
+        char *inner;
+
+        require(asprintf(&inner, "%s/%s", path, name) >= 0);
+        require(name[0] != '\0' && strchr(name, '/') == NULL);
+        require(tree_find(archive, inner) == json_object_iter_value(at));
+        nodes += 1 + check_directory(archive, json_object_iter_value(at), inner);
+        free(inner);
     }
-    return false;
+    return nodes;
 }
 
 static void read_as_archive(int file)
@@ -34,16 +40,8 @@ static void read_as_archive(int file)
     file_tree archive = {0};
 
     (void)tree_add_tar(&archive, "", file, "input");
-    tree_sort(&archive);
-    for (size_t i = 0; i < archive.count; i++) {
-        const tree_member *found = tree_find(&archive, archive.members[i].name);
-
-        require(found != NULL && found->same_as == NULL);
-        if (archive.members[i].same_as == NULL && found->position < archive.members[i].position)
-            require(has_link_named(&archive, archive.members[i].name));
-    }
-    tree_list(&archive, "", check_listed, &archive);
-    tree_free(&archive);
+    require(check_directory(&archive, archive.top, "") * sizeof(json_t) <= archive.kept_bytes);
+    json_decref(archive.top);
 }
 
 static void write_archive(int file, char *names)

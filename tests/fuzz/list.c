@@ -1,5 +1,5 @@
 /* A list of xids: after a first xid, no line that is a bare word is ever dropped in silence. */
-#include "cli/xid_list.h"
+#include "cli/xid.h"
 #include "fuzz/fuzz.h"
 
 #include <stdlib.h>

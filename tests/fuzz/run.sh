@@ -10,8 +10,8 @@ targets=(control sector names xid cluster heap timeline twophase wal
     archive limits list message)
 parsers=(lib/format/{control,geometry,receipt,sector}.c lib/store/{control,listing}.c
     lib/os/{clock,directory,error,host,io_posix}.c
-    tools/dump/{message,server_log}.c tools/cli/{decoration,lines,xid_list}.c
-    tools/cli/{progress,report,text,xid}.c tools/source/{packed,path,tar,tree}.c
+    tools/dump/{message,server_log}.c tools/cli/{emit,lines,xid_list}.c
+    tools/cli/{report,text,xid}.c tools/source/{packed,path,tree}.c
     tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal}.c)
 
 read -ra libraries <<<"$(pkg-config --cflags --libs libxxhash libarchive jansson zlib)"

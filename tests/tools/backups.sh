@@ -223,7 +223,11 @@ wal_g_backup() {
     "${pack[@]}" "$parts/part_001.tar.lz4" "${@:2}"
     "${pack[@]}" "$parts/backup_label.tar.lz4" backup_label
     "${pack[@]}" "$parts/pg_control.tar.lz4" global/pg_control
+    local from=
+    [[ $1 != *_D_* ]] || from="\"DeltaFrom\": \"base_${1#*_D_}\", "
+    echo "{$from\"SystemIdentifier\": 17000000000000000000}" >"wal-g/basebackups_005/$1$sentinel"
 }
+sentinel=_backup_stop_sentinel.json
 base=base_000000010000000000000002
 delta=base_000000010000000000000004_D_${base#base_}
 wal_g_backup "$base" PG_VERSION pg_xact pg_multixact pg_commit_ts
@@ -232,6 +236,19 @@ echo '{"Files": {"/pg_xact/0000": {"IsSkipped": true}}}' >"wal-g/basebackups_005
 serves "wal-g/basebackups_005/$base"
 serves "wal-g/basebackups_005/$delta"
 is_refused wal-g "such as wal-g/basebackups_005/$delta"
+
+# A label that lay in the data directory gets into a part. The backup's own must count.
+variant wal-g/basebackups_005
+mkdir stray && echo 'the label of some other backup' >stray/backup_label
+tar -cf "variant/$base/tar_partitions/part_002.tar" -C stray backup_label
+run 0 slru-dump info "variant/$base"
+check 'a stray label is passed over' equal "$(tail -n +2 <<<"$stdout")" \
+    "$(slru-dump info "wal-g/basebackups_005/$base" 2>/dev/null | tail -n +2)"
+echo '{"Files": {"/pg_xact/0000": {"IsIncremented": true}}}' >"variant/$delta/files_metadata.json"
+is_refused "variant/$delta" 'only an increment of /pg_xact/0000'
+rm "variant/$base$sentinel"
+is_refused "variant/$base" 'WAL-G has not finished'
+
 head -c 4096 /dev/urandom >"wal-g/basebackups_005/$base/tar_partitions/part_001.tar.lz4"
 is_refused "wal-g/basebackups_005/$base" 'it is encrypted'
 rm -r "wal-g/basebackups_005/$base"

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/text.h"
 
@@ -95,4 +94,11 @@ void emit_line(json_t *value)
 {
     put_value(value);
     putchar('\n');
+}
+
+const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text != NULL ? text : "";
 }

@@ -36,4 +36,7 @@ void emit_item_begin(void);
 /* Instead of all the above: a whole value on a line of its own. */
 void emit_line(json_t *value);
 
+/* For reading JSON: an object's member of that name, or "" if it has none that is a string. */
+const char *text_at(const json_t *object, const char *key);
+
 #endif

@@ -10,19 +10,14 @@ tools_cli_libcli_la_SOURCES = \
 	tools/cli/array.h \
 	tools/cli/command.c \
 	tools/cli/command.h \
-	tools/cli/decoration.c \
-	tools/cli/decoration.h \
 	tools/cli/emit.c \
 	tools/cli/emit.h \
 	tools/cli/lines.c \
 	tools/cli/lines.h \
-	tools/cli/progress.c \
-	tools/cli/progress.h \
 	tools/cli/report.c \
 	tools/cli/report.h \
 	tools/cli/text.c \
 	tools/cli/text.h \
 	tools/cli/xid.c \
 	tools/cli/xid.h \
-	tools/cli/xid_list.c \
-	tools/cli/xid_list.h
+	tools/cli/xid_list.c

@@ -1,4 +1,4 @@
-/* What a tool says and how it ends: exit statuses, messages, colour and output errors. */
+/* What a tool says and how it ends: exit statuses, messages, colour, progress and lost output. */
 #ifndef TOOLS_CLI_REPORT_H
 #define TOOLS_CLI_REPORT_H
 
@@ -49,5 +49,19 @@ unsigned terminal_columns(FILE *stream);
 
 /* Passes on the result of an allocation, or ends the program with TOOL_FAILED if it is NULL. */
 void *allocated(void *memory) __attribute__((returns_nonnull));
+
+/* ---- One progress bar, on standard error --------------------------------------------------- */
+
+/* It shows only on a terminal, and only once work proves long. `label` must last until
+ * progress_end. */
+void progress_begin(const char *label, uint64_t total);
+
+/* Cheap enough to call for every page. Does nothing outside begin and end. */
+void progress_update(uint64_t done);
+
+/* Erases the bar for now. Call it before printing to standard output; messages do so themselves. */
+void progress_hide(void);
+
+void progress_end(void);
 
 #endif

@@ -5,7 +5,9 @@
 #ifndef TOOLS_CLI_TEXT_H
 #define TOOLS_CLI_TEXT_H
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define TOOL_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
@@ -33,5 +35,10 @@ short_text text_count(uint64_t count);                    /* 1,234,567 */
 short_text text_amount(uint64_t count, const char *noun); /* 1 xid, 1,234 xids */
 short_text text_bytes(uint64_t bytes);                    /* 1.2 MiB */
 short_text text_uuid(const uint8_t uuid[TEXT_UUID_BYTES]);
+
+static inline bool begins_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 #endif

@@ -2,7 +2,7 @@
 #include "cluster/past.h"
 
 #include "cli/array.h"
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "cluster/checksum.h"
 
 /* The future shows which transactions were running, and most of those end soon. */

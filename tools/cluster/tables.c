@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "cli/array.h"
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "cluster/updaters.h"
 
 #define LINKS "pg_tblspc/"

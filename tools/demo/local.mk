@@ -4,7 +4,6 @@ slru_demo_SOURCES = \
 	tools/demo/checkpoint.c \
 	tools/demo/engine.c tools/demo/engine.h \
 	tools/demo/main.c \
-	tools/demo/report.c tools/demo/report.h \
 	tools/demo/server.c tools/demo/server.h \
 	tools/demo/system.c tools/demo/system.h \
 	tools/demo/table.c \

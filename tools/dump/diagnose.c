@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "cli/array.h"
+#include "dump/entry.h"
 #include "dump/message.h"
-#include "dump/multixact.h"
 #include "dump/verify/server.h"
 
 #define DIAGNOSES_LISTED_MAX 20u

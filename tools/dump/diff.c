@@ -1,7 +1,7 @@
 /* slru-dump diff: where two logs differ, and whether one lags or they contradict each other. */
 #include <string.h>
 
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "dump/entry.h"
 
 typedef enum verdict {

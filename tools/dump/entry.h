@@ -1,4 +1,4 @@
-/* What one entry of any kind of log says, and how that is spelled. */
+/* What one entry of any kind of log says, how entries are counted, and how they are spelled. */
 #ifndef TOOLS_DUMP_ENTRY_H
 #define TOOLS_DUMP_ENTRY_H
 
@@ -66,6 +66,36 @@ entry_run entry_read_run(reader *input, const source_piece *piece, uint64_t firs
 
 /* Where a byte of a page's contents is in its file. */
 uint64_t file_offset_of(const source *log, uint64_t page, uint32_t byte);
+
+/* ---- PostgreSQL's multixacts --------------------------------------------------------------- */
+
+#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
+
+/* Checks all its members too. The page that holds it is the latest again after. */
+entry multixact_read(reader *input, uint64_t id);
+
+/*
+ * Newer servers store a multixact's offset when they make the one before it. Where the range comes
+ * from the files, this takes such a multixact, which does not exist yet, off its end.
+ */
+void multixact_drop_unborn(reader *input);
+
+/* Gives a cluster's members their true range, which begins at the oldest multixact's offset. */
+void multixact_bound_members(reader *input);
+
+/* ---- Counting (tally.c) -------------------------------------------------------------------- */
+
+typedef struct tally {
+    uint64_t of[ENTRY_STATES];
+} tally;
+
+/* Adds the entries of `part`, which lies within the piece. */
+void tally_add(tally *counts, reader *input, const source_piece *piece, slru_range part);
+
+uint64_t tally_total(const tally *counts);
+
+/* The counts of the states that a log of this kind can have. */
+json_t *tally_json(const tally *counts, log_kind kind);
 
 /* ---- Spelling -------------------------------------------------------------------------------- */
 

@@ -1,7 +1,7 @@
 /* slru-dump info: what a log is, and how many of its entries are in each state. */
 #include <inttypes.h>
 
-#include "dump/tally.h"
+#include "dump/entry.h"
 
 typedef struct footprint {
     uint64_t segments;

@@ -1,7 +1,7 @@
 /* slru-dump list: the entries of a range, a line for each run that reads alike. */
 #include <string.h>
 
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "dump/entry.h"
 
 typedef struct listing {

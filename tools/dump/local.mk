@@ -15,8 +15,6 @@ slru_dump_SOURCES = \
 	tools/dump/map.c \
 	tools/dump/message.c \
 	tools/dump/message.h \
-	tools/dump/multixact.c \
-	tools/dump/multixact.h \
 	tools/dump/page.c \
 	tools/dump/problem.c \
 	tools/dump/problem.h \
@@ -24,17 +22,12 @@ slru_dump_SOURCES = \
 	tools/dump/reader.h \
 	tools/dump/rows.c \
 	tools/dump/server_log.c \
-	tools/dump/server_log.h \
 	tools/dump/status.c \
 	tools/dump/tally.c \
-	tools/dump/tally.h \
 	tools/dump/live/advise.c \
-	tools/dump/live/attach.c \
-	tools/dump/live/attach.h \
 	tools/dump/live/json.c \
 	tools/dump/live/live.c \
 	tools/dump/live/prometheus.c \
-	tools/dump/live/snapshot.c \
 	tools/dump/live/snapshot.h \
 	tools/dump/live/text.c \
 	tools/dump/verify/audit.c \

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "dump/chart.h"
-#include "dump/tally.h"
+#include "dump/entry.h"
 
 #define MAP_LANES_MAX 3
 #define MAP_AXIS_STEPS 4

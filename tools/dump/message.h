@@ -5,7 +5,8 @@
 #ifndef TOOLS_DUMP_MESSAGE_H
 #define TOOLS_DUMP_MESSAGE_H
 
-#include "dump/server_log.h"
+#include <stdio.h>
+
 #include "source/kind.h"
 
 /* What a message says is wrong. That decides whether files that can be read refute it. */
@@ -31,5 +32,29 @@ typedef struct server_message {
 /* Adds the errors that are about something else to `other_errors`. Returns 0 or an errno. */
 int messages_find(FILE *stream, void (*visit)(void *state, const server_message *message),
                   void *state, uint64_t *other_errors);
+
+/* ---- The log as entries (server_log.c) ----------------------------------------------------- */
+
+/* Of a longer line or CSV record only this much is read. A statement comes after its message. */
+#define SERVER_LOG_RECORD_BYTES_MAX ((size_t)1 << 20)
+
+typedef enum log_role {
+    ROLE_ERROR, /* or anything whose label is missing or not English */
+    ROLE_NOTE,  /* a LOG, WARNING or the like */
+    ROLE_DETAIL
+} log_role;
+
+/* Statements, contexts and debugging output are left out, since they may say anything. */
+typedef struct log_entry {
+    log_role role;
+    const char *text; /* without its prefix and label */
+    uint64_t line;
+} log_entry;
+
+/*
+ * Reads text with any prefix, CSV or JSON; or what someone has pasted from psql or a program's
+ * output. Each line shows its own form, so forms may be mixed. Returns 0 or an errno.
+ */
+int server_log_read(FILE *stream, void (*visit)(void *state, const log_entry *entry), void *state);
 
 #endif

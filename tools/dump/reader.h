@@ -27,6 +27,16 @@ tool_status reader_close(reader *input, tool_status status);
 tool_status with_reader(const invocation *call,
                         tool_status (*work)(reader *input, const invocation *call));
 
+/*
+ * Opens a read-only handle on a log whose has_writer is set; on any other, opening would make a
+ * cache. Close it before printing or sleeping: a tool that is killed while it holds the last handle
+ * leaves the region behind.
+ */
+int attach(const source *log, slru_log **handle, slru_error *error);
+
+/* Attaches to the command's directory. Reports a failure, such as that no engine is running. */
+bool attach_to_engine(const invocation *call, slru_log **handle);
+
 /* Two kinds of cluster that need their WAL as a crashed one does, though nothing went wrong. */
 bool is_backup(const source *log);
 bool is_standby(const source *log);

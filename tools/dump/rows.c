@@ -1,8 +1,8 @@
 /* slru-dump rows: where the rows are that a transaction inserted, updated or deleted. */
 #include <inttypes.h>
 
-#include "cli/progress.h"
-#include "cli/xid_list.h"
+#include "cli/report.h"
+#include "cli/xid.h"
 #include "cluster/tables.h"
 #include "dump/reader.h"
 

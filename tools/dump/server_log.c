@@ -1,13 +1,12 @@
 /* Cutting a server's log into entries. */
-#include "dump/server_log.h"
+#include "dump/message.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <jansson.h>
-
+#include "cli/emit.h"
 #include "cli/lines.h"
 #include "cli/report.h"
 
@@ -50,11 +49,6 @@ typedef struct log_reader {
     uint64_t record_line;
     bool is_in_quotes;
 } log_reader;
-
-static bool begins_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static void append(char *buffer, size_t *used, const char *text)
 {
@@ -132,13 +126,6 @@ static void take_text(log_reader *reader, const char *line)
 }
 
 /* ---- JSON --------------------------------------------------------------------------------- */
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text != NULL ? text : "";
-}
 
 static bool take_json(log_reader *reader, const char *line)
 {

@@ -8,10 +8,9 @@
 
 #include <slru/subtrans.h>
 
-#include "cli/progress.h"
-#include "cli/xid_list.h"
+#include "cli/report.h"
+#include "cli/xid.h"
 #include "dump/entry.h"
-#include "dump/live/attach.h"
 #include "format/status.h"
 
 /* ---- Looking up ------------------------------------------------------------------------------ */

@@ -1,5 +1,5 @@
 /* Counting entries by state; for a commit log, about as fast as its pages can be read. */
-#include "dump/tally.h"
+#include "dump/entry.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/array.h"
-#include "cli/xid_list.h"
+#include "cli/xid.h"
 
 static bool status_argument(const char *text, uint8_t *status)
 {

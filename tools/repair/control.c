@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "repair/target.h"
 
 /* More than this is a stray file or a mistyped xid rather than a loss. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "cli/text.h"
 #include "format/status.h"
 #include "repair/statuses.h"

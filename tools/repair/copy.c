@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "source/manifest.h"
+#include "source/backup.h"
 
 /* ---- The proof ---------------------------------------------------------------------------- */
 

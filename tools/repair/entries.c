@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/array.h"
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "cluster/multixact.h"
 #include "cluster/prepared.h"
 

@@ -291,10 +291,3 @@ bool path_resolve(const char *path, char resolved[PATH_MAX])
         return report_failure("cannot use %s: %s", path, strerror(ENAMETOOLONG));
     return true;
 }
-
-bool path_is_within(const char *path, const char *directory)
-{
-    const size_t length = strlen(directory);
-
-    return strncmp(path, directory, length) == 0 && (path[length] == '\0' || path[length] == '/');
-}

@@ -86,7 +86,4 @@ bool file_store(const open_directory *directory, const char *name, const file_im
 /* Like realpath, but the last component need not exist. */
 bool path_resolve(const char *path, char resolved[PATH_MAX]);
 
-/* Whether the resolved `path` is the resolved `directory`, or inside it. */
-bool path_is_within(const char *path, const char *directory);
-
 #endif

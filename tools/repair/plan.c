@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "cli/text.h"
 
 /* Of each action, and of files. JSON has them all. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "format/status.h"
 
 const source_page *statuses_read(source *log, uint64_t page)

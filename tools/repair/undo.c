@@ -1,5 +1,5 @@
 /* slru-repair undo: the files as they were before the latest repair. */
-#include "cli/progress.h"
+#include "cli/report.h"
 #include "cli/text.h"
 #include "repair/target.h"
 

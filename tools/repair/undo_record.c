@@ -9,7 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/progress.h"
 #include "cli/report.h"
 #include "format/bytes.h"
 #include "source/guesses.h"

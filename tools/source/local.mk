@@ -8,18 +8,17 @@ tools_source_libsource_la_LIBADD = tools/cluster/libcluster.la tools/cli/libcli.
 	libslru-internal.la $(ARCHIVE_LIBS)
 tools_source_libsource_la_LIBTOOLFLAGS = --tag=disable-shared
 tools_source_libsource_la_SOURCES = \
+	tools/source/backup.c \
+	tools/source/backup.h \
 	tools/source/directory.c \
 	tools/source/guesses.c \
 	tools/source/guesses.h \
 	tools/source/internal.h \
 	tools/source/kind.c \
 	tools/source/kind.h \
-	tools/source/layout.c \
-	tools/source/layout.h \
 	tools/source/location.c \
 	tools/source/location.h \
 	tools/source/manifest.c \
-	tools/source/manifest.h \
 	tools/source/native.c \
 	tools/source/packed.c \
 	tools/source/packed.h \
@@ -29,7 +28,6 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/reading.c \
 	tools/source/source.c \
 	tools/source/source.h \
-	tools/source/tar.c \
 	tools/source/tree.c \
 	tools/source/tree.h \
 	tools/source/users.c \

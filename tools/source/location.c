@@ -7,7 +7,7 @@
 
 #include "cli/report.h"
 #include "format/control.h"
-#include "source/layout.h"
+#include "source/backup.h"
 
 #define OLD_XACT_DIRECTORY "pg_clog"
 
@@ -33,11 +33,6 @@ static bool is_log_itself(const char *directory)
     return has_file(directory, SLRU_CONTROL_NAME) ||
            (stat(directory, &own) == 0 &&
             stat(path_join(directory, "../pg_xact").text, &named) == 0 && same_file(&own, &named));
-}
-
-static bool begins_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static bool descend(location *place, const char *name)
@@ -126,11 +121,11 @@ static bool enter(location *place)
 /* Finds the directory or the file that PATH stands for. */
 static bool reach(location *place, const char *path)
 {
-    if (!layout_mount_along(path) || !split(place, path))
+    if (!backup_mount_along(path) || !split(place, path))
         return false;
     if (place->lone_name[0] == '\0' && !is_cluster(place->directory) &&
         !is_log_itself(place->directory) &&
-        !(layout_enter(place->directory) && skip_lone_directories(place)))
+        !(backup_enter(place->directory) && skip_lone_directories(place)))
         return false;
     place->in_archive = path_is_mounted(place->directory);
     return true;

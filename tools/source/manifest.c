@@ -1,5 +1,5 @@
 /* Reading a backup's manifest, and holding its files to it. */
-#include "source/manifest.h"
+#include "source/backup.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -11,9 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/emit.h"
 #include "cli/report.h"
 #include "cluster/checksum.h"
-#include "source/path.h"
 
 #define CONTROL_FILE "global/pg_control"
 #define LABEL_FILE "backup_label"
@@ -21,13 +21,6 @@
 
 static const char *const log_directories[] = {"pg_xact", "pg_clog", "pg_commit_ts",
                                               "pg_multixact/offsets", "pg_multixact/members"};
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text != NULL ? text : "";
-}
 
 /* ---- Checksums ---------------------------------------------------------------------------- */
 
@@ -151,7 +144,7 @@ static void take_setting(section_reader *reader, const char *key, const char *te
 {
     json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     const char *word = json_is_string(value) ? json_string_value(value) : "";
-    const bool is_data = strncmp(key, PGBACKREST_PREFIX, strlen(PGBACKREST_PREFIX)) == 0;
+    const bool is_data = begins_with(key, PGBACKREST_PREFIX);
     const char *name = is_data ? key + strlen(PGBACKREST_PREFIX) : key;
     manifest *list = reader->list;
 
@@ -210,14 +203,13 @@ static bool parse_pgbackrest(manifest *list, char *text)
 
 bool manifest_read(manifest *list, const char *path)
 {
-    static const char cipher_magic[] = "Salted__";
     file_bytes text;
 
     *list = (manifest){allocated(json_object()), .directories = allocated(json_object())};
     if (path_load(path, MANIFEST_BYTES_MAX, &text) < 0)
         return report_failure("cannot read %s: %s", path, text.problem.text);
 
-    const bool is_encrypted = strncmp((char *)text.data, cipher_magic, strlen(cipher_magic)) == 0;
+    const bool is_encrypted = begins_with((char *)text.data, "Salted__");
     const bool sound = strcmp(path_last_name(path), MANIFEST_OF_PGBACKREST) == 0
                            ? parse_pgbackrest(list, (char *)text.data)
                            : parse_base_backup(list, &text);
@@ -275,7 +267,7 @@ static const char *compare_file(const manifest *list, const char *directory, con
     return difference;
 }
 
-static bool is_evidence(const char *name)
+bool manifest_covers(const char *name)
 {
     for (size_t i = 0; i < sizeof log_directories / sizeof log_directories[0]; i++) {
         if (fnmatch(text_format("%s/*", log_directories[i]).text, name, 0) == 0)
@@ -313,7 +305,7 @@ bool manifest_prove(const manifest *list, const char *data_directory)
          at = json_object_iter_next(set.names, at)) {
         const char *name = json_object_iter_key(at);
         const char *difference =
-            is_evidence(name) ? compare_file(list, data_directory, name) : NULL;
+            manifest_covers(name) ? compare_file(list, data_directory, name) : NULL;
 
         proved = difference == NULL ||
                  report_failure("the backup in %s does not match its manifest: %s %s",

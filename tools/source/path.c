@@ -58,34 +58,36 @@ long_text path_parent(const char *path)
     return parent;
 }
 
-/* The tree that a path leads into, or NULL. Sets `name` to the member's. */
-static const file_tree *tree_of(const char *path, long_text *name)
+bool path_is_within(const char *path, const char *directory)
+{
+    const size_t length = strlen(directory);
+
+    return strncmp(path, directory, length) == 0 && (path[length] == '\0' || path[length] == '/');
+}
+
+/* Whether a path leads into a mount. If so, `node` is what is there, or NULL. */
+static bool find_mounted(const char *path, json_t **node)
 {
     for (const mount *known = mounts; known != NULL; known = known->next) {
-        const size_t length = strlen(known->path);
-
-        if (strncmp(path, known->path, length) == 0 &&
-            (path[length] == '\0' || path[length] == '/')) {
-            snprintf(name->text, sizeof name->text, "%s", path + length);
-            tree_normalise(name->text);
-            return &known->contents;
+        if (path_is_within(path, known->path)) {
+            *node = tree_find(&known->contents, path + strlen(known->path));
+            return true;
         }
     }
-    return NULL;
+    return false;
 }
 
 bool path_is_mounted(const char *path)
 {
-    long_text name;
+    json_t *node;
 
-    return tree_of(path, &name) != NULL;
+    return find_mounted(path, &node);
 }
 
-void path_mount(const char *path, file_tree *tree)
+void path_mount(const char *path, const file_tree *tree)
 {
     mount *added = allocated(malloc(sizeof *added));
 
-    tree_sort(tree);
     *added = (mount){.next = mounts, .contents = *tree};
     snprintf(added->path, sizeof added->path, "%s", path);
     mounts = added;
@@ -93,16 +95,15 @@ void path_mount(const char *path, file_tree *tree)
 
 mode_t path_type(const char *path)
 {
-    long_text name;
-    const file_tree *tree = tree_of(path, &name);
+    json_t *node;
     struct stat status;
 
-    if (tree == NULL)
+    if (!find_mounted(path, &node))
         return stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
-
-    const tree_member *member = tree_find(tree, name.text);
     errno = ENOENT;
-    return member != NULL ? member->type : 0;
+    if (node == NULL)
+        return 0;
+    return json_is_object(node) ? S_IFDIR : json_is_null(node) ? S_IFLNK : S_IFREG;
 }
 
 const char *path_find_suffix(const char *path)
@@ -124,7 +125,7 @@ long_text path_with_suffix(const char *path)
 }
 
 /* A descriptor lets the library's own functions read these bytes like any file's. */
-static int open_bytes(const uint8_t *data, size_t bytes)
+static int open_bytes(const void *data, size_t bytes)
 {
     const int file = memfd_create("slru", MFD_CLOEXEC);
 
@@ -147,20 +148,17 @@ static int open_on_disk(const char *path)
 
 int path_open_stored(const char *path)
 {
-    long_text name;
-    const file_tree *tree = tree_of(path, &name);
+    json_t *node;
 
-    if (tree == NULL)
+    if (!find_mounted(path, &node))
         return open_on_disk(path);
-
-    const tree_member *member = tree_find(tree, name.text);
-    if (member == NULL)
+    if (node == NULL)
         return -ENOENT;
-    if (member->type != S_IFREG)
-        return member->type == S_IFDIR ? -EISDIR : -ENOTSUP;
-    if (member->stored_at != NULL)
-        return open_on_disk(member->stored_at);
-    return member->data != NULL ? open_bytes(member->data, member->bytes) : -EFBIG;
+    if (json_is_string(node))
+        return open_bytes(json_string_value(node), json_string_length(node));
+    if (json_is_array(node))
+        return open_on_disk(json_string_value(json_array_get(node, 0)));
+    return json_is_object(node) ? -EISDIR : json_is_true(node) ? -EFBIG : -ENOTSUP;
 }
 
 /* A file is opened again for each of its pages that cannot be read, but one note is enough. */
@@ -227,12 +225,12 @@ int path_load(const char *path, size_t limit, file_bytes *loaded)
 
 int path_list(const char *directory, void (*visit)(void *state, const char *name), void *state)
 {
-    long_text name;
-    const file_tree *tree = tree_of(directory, &name);
+    json_t *node;
 
-    if (tree != NULL) {
-        tree_list(tree, name.text, visit, state);
-        return path_type(directory) == S_IFDIR ? 0 : -ENOENT;
+    if (find_mounted(directory, &node)) {
+        for (void *at = json_object_iter(node); at != NULL; at = json_object_iter_next(node, at))
+            visit(state, json_object_iter_key(at));
+        return json_is_object(node) ? 0 : -ENOENT;
     }
 
     DIR *stream = opendir(directory);

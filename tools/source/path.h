@@ -1,5 +1,5 @@
 /*
- * Reading files the way backups keep them. A path may lead into a backup that layout.h has
+ * Reading files the way backups keep them. A path may lead into a backup that backup.h has
  * mounted, as base.tar.gz/pg_xact/0000 does. A file may be compressed, under its own name or with a
  * suffix such as .gz. Functions that return an int return a negative errno if
  * they fail, and report nothing.
@@ -8,6 +8,7 @@
 #define TOOLS_SOURCE_PATH_H
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "source/packed.h"
 #include "source/tree.h"
@@ -21,8 +22,11 @@ long_text path_add(const char *path, const char *suffix);
 const char *path_last_name(const char *path);
 long_text path_parent(const char *path);
 
+/* Whether `path` is `directory` or inside it, going by their names alone. */
+bool path_is_within(const char *path, const char *directory);
+
 /* Takes the tree over, and shows it in place of whatever is at `path` until the program ends. */
-void path_mount(const char *path, file_tree *tree);
+void path_mount(const char *path, const file_tree *tree);
 
 bool path_is_mounted(const char *path);
 

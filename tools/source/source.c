@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/report.h"
+#include "source/backup.h"
 #include "source/internal.h"
-#include "source/layout.h"
 #include "source/users.h"
 
 /* ---- PostgreSQL's format ------------------------------------------------------------------ */
@@ -80,7 +80,7 @@ static bool refuse_empty(const char *path, const slru_error *control_error)
     if (control_error->code == SLRU_ECORRUPT)
         return report_failure("%s, and there are no segments", control_error->message);
 
-    const long_text inner = layout_find_below(path);
+    const long_text inner = backup_find_below(path);
     if (inner.text[0] != '\0')
         return report_failure("%s holds no log of its own; name one backup or data directory in "
                               "it, such as %s",

@@ -1,16 +1,25 @@
-/* A backup's files, sorted so that they are found by name. */
+/* A backup's files in memory, and reading a tar archive into them. */
 #include "source/tree.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "cli/array.h"
+#include "cli/report.h"
+#include "source/backup.h"
 
-void tree_normalise(char *name)
+#define BLOCK_BYTES 65536u
+#define NODE_BYTES 512u /* what an empty directory takes, at most */
+
+/* Removes ".", ".." and spare slashes from a name. The top is "". */
+static long_text normalise(const char *given)
 {
+    long_text result = path_add(given, "");
+    char *name = result.text;
     size_t used = 0;
 
     for (const char *part = name; *part != '\0';) {
@@ -29,6 +38,7 @@ void tree_normalise(char *name)
         part = next;
     }
     name[used] = '\0';
+    return result;
 }
 
 bool tree_is_bulk(const char *name)
@@ -48,121 +58,191 @@ bool tree_is_bulk(const char *name)
     return false;
 }
 
-tree_member *tree_add(file_tree *tree, const char *name, mode_t type)
+json_t *tree_find(const file_tree *tree, const char *name)
 {
-    const tree_member member = {allocated(strdup(name)), type, .position = tree->count};
+    long_text parts = normalise(name);
+    json_t *node = tree->top;
 
-    tree_normalise(member.name);
-    ARRAY_APPEND(tree->members, tree->count, member);
-    return &tree->members[tree->count - 1];
+    for (char *rest = parts.text; rest != NULL && *rest != '\0';)
+        node = json_object_get(node, strsep(&rest, "/"));
+    return node;
 }
 
-void tree_free(file_tree *tree)
+/* The directory of that name in `parent`, made in place of anything else. */
+static json_t *enter(file_tree *tree, json_t *parent, const char *name)
 {
-    for (size_t i = 0; i < tree->count; i++) {
-        free(tree->members[i].name);
-        free(tree->members[i].data);
-        free(tree->members[i].stored_at);
-        free(tree->members[i].same_as);
+    if (!json_is_object(json_object_get(parent, name))) {
+        json_object_set_new_nocheck(parent, name, allocated(json_object()));
+        tree->kept_bytes += NODE_BYTES + strlen(name);
     }
-    free(tree->members);
-    *tree = (file_tree){0};
+    return allocated(json_object_get(parent, name));
 }
 
-/* A slash sorts before any other character, so that a directory's contents follow it at once. */
-static int compare_names(const char *left, const char *right)
+void tree_add(file_tree *tree, const char *name, json_t *node)
 {
-    while (*left != '\0' && *left == *right) {
-        left++;
-        right++;
+    long_text parts = normalise(name);
+    char *rest = parts.text;
+    const char *part = strsep(&rest, "/");
+
+    if (tree->top == NULL)
+        tree->top = allocated(json_object());
+
+    json_t *parent = tree->top;
+    for (; rest != NULL; part = strsep(&rest, "/"))
+        parent = enter(tree, parent, part);
+    if (part[0] != '\0' && json_is_object(node))
+        enter(tree, parent, part);
+    else if (part[0] != '\0')
+        json_object_set_nocheck(parent, part, allocated(node));
+    tree->kept_bytes += NODE_BYTES + strlen(part);
+    json_decref(node);
+}
+
+/* ---- Tar archives -------------------------------------------------------------------------- */
+
+typedef struct tar_reader {
+    file_tree *tree;
+    const char *directory;
+    const char *path;
+    int file;
+    packed_stream stream;
+    struct archive *archive;
+    uint8_t block[BLOCK_BYTES];
+} tar_reader;
+
+static bool refuse(const tar_reader *reader)
+{
+    const char *problem = reader->stream.problem.text;
+
+    if (problem[0] == '\0')
+        problem = archive_error_string(reader->archive);
+    return report_failure("cannot read the archive %s: %s", reader->path,
+                          problem != NULL ? problem : "it is cut short or corrupt");
+}
+
+/* Returns NULL after reporting a failure. */
+static json_t *read_file(tar_reader *reader, const char *name, int64_t bytes)
+{
+    const bool is_manifest = strstr(name, MANIFEST_OF_BASE_BACKUP) != NULL;
+
+    if ((uint64_t)bytes > (is_manifest ? MANIFEST_BYTES_MAX : TREE_FILE_BYTES_MAX))
+        return json_true();
+
+    char *data = allocated(malloc((size_t)bytes + 1));
+    const bool whole =
+        archive_read_data(reader->archive, data, (size_t)bytes) == bytes || refuse(reader);
+    json_t *node = whole ? allocated(json_stringn_nocheck(data, (size_t)bytes)) : NULL;
+
+    reader->tree->kept_bytes += (uint64_t)bytes;
+    free(data);
+    return node;
+}
+
+static bool keep(tar_reader *reader, struct archive_entry *entry)
+{
+    const char *own_name = archive_entry_pathname(entry);
+    const char *link = archive_entry_hardlink(entry);
+    const mode_t type = link != NULL ? S_IFREG : archive_entry_filetype(entry);
+
+    if (own_name == NULL || strlen(own_name) >= PATH_MAX)
+        return true;
+
+    const long_text name = normalise(path_join(reader->directory, own_name).text);
+    json_t *node = json_null();
+
+    if (type == S_IFREG && tree_is_bulk(name.text))
+        return true;
+    if (link != NULL) {
+        json_t *earlier = tree_find(reader->tree, path_join(reader->directory, link).text);
+
+        if (earlier != NULL && !json_is_object(earlier))
+            node = json_incref(earlier);
+    } else if (type == S_IFREG) {
+        node = read_file(reader, name.text, archive_entry_size(entry));
+    } else if (type == S_IFDIR) {
+        node = allocated(json_object());
     }
-    return (*left == '/' ? 1 : 2 * (unsigned char)*left) -
-           (*right == '/' ? 1 : 2 * (unsigned char)*right);
+    if (node != NULL)
+        tree_add(reader->tree, name.text, node);
+    return node != NULL;
 }
 
-static int compare_members(const void *left, const void *right)
+static la_ssize_t read_block(struct archive *archive, void *state, const void **block)
 {
-    const tree_member *one = left;
-    const tree_member *other = right;
-    const int order = compare_names(one->name, other->name);
+    tar_reader *reader = state;
 
-    return order != 0 ? order
-                      : (one->position < other->position) - (one->position > other->position);
+    (void)archive;
+    *block = reader->block;
+    progress_update((uint64_t)lseek(reader->file, 0, SEEK_CUR));
+    return (la_ssize_t)packed_read(&reader->stream, reader->block, sizeof reader->block);
 }
 
-void tree_sort(file_tree *tree)
+/* The compressor's checksum comes after the archive's end marker and padding. */
+static bool read_to_end(tar_reader *reader)
 {
-    if (tree->count > 0)
-        qsort(tree->members, tree->count, sizeof *tree->members, compare_members);
+    int64_t bytes = reader->stream.is_compressed;
+
+    while (bytes > 0)
+        bytes = packed_read(&reader->stream, reader->block, sizeof reader->block);
+    return (bytes == 0 && reader->stream.problem.text[0] == '\0') || refuse(reader);
 }
 
-static size_t first_not_before(const file_tree *tree, const char *name)
+static bool is_sound(int header)
 {
-    size_t low = 0;
+    return header == ARCHIVE_OK || header == ARCHIVE_WARN;
+}
 
-    for (size_t high = tree->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
+static bool read_members(tar_reader *reader, struct archive_entry *entry)
+{
+    int header = ARCHIVE_OK;
 
-        if (compare_names(tree->members[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
+    for (; is_sound(header); header = archive_read_next_header(reader->archive, &entry)) {
+        if (!keep(reader, entry))
+            return false;
+        if (reader->tree->kept_bytes > TREE_KEPT_BYTES_MAX)
+            return report_failure("%s expands to more than %s, apart from tables and WAL: unpack "
+                                  "it, and name the directory",
+                                  reader->path, text_bytes(TREE_KEPT_BYTES_MAX).text);
+        progress_update((uint64_t)lseek(reader->file, 0, SEEK_CUR));
     }
-    return low;
+    return header == ARCHIVE_EOF ? read_to_end(reader) : refuse(reader);
 }
 
-/* The rest of a name that is `directory` or lies within it, or else NULL. */
-static const char *below(const char *name, const char *directory)
+/* A plain archive is given to libarchive as a file, so that it can seek past the tables. */
+static bool open_archive(tar_reader *reader)
 {
-    const size_t length = strlen(directory);
-
-    if (strncmp(name, directory, length) != 0)
-        return NULL;
-    if (length == 0 || name[length] == '\0')
-        return name + length;
-    return name[length] == '/' ? name + length + 1 : NULL;
+    archive_read_support_format_tar(reader->archive);
+    if (!packed_open(&reader->stream, reader->file))
+        return false;
+    if (reader->stream.is_compressed)
+        return archive_read_open(reader->archive, reader, NULL, read_block, NULL) == ARCHIVE_OK;
+    return lseek(reader->file, 0, SEEK_SET) == 0 &&
+           archive_read_open_fd(reader->archive, reader->file, BLOCK_BYTES) == ARCHIVE_OK;
 }
 
-/* A link means the member that had the name when the link was added, which a later one may hide. */
-static const tree_member *follow(const file_tree *tree, const tree_member *link)
+static tar_result read_archive(tar_reader *reader)
 {
-    for (size_t i = first_not_before(tree, link->same_as);
-         i < tree->count && strcmp(tree->members[i].name, link->same_as) == 0; i++) {
-        if (tree->members[i].position < link->position)
-            return &tree->members[i];
-    }
-    return NULL;
+    struct archive_entry *first;
+
+    if (open_archive(reader) && is_sound(archive_read_next_header(reader->archive, &first)))
+        return read_members(reader, first) ? TAR_ADDED : TAR_FAILED;
+
+    /* Damage can hide even the first header, and then only the name says what the file was. */
+    if (reader->stream.is_compressed && strstr(path_last_name(reader->path), ".tar") != NULL)
+        return read_to_end(reader) ? TAR_OTHER_FILE : TAR_FAILED;
+    return TAR_OTHER_FILE;
 }
 
-const tree_member *tree_find(const file_tree *tree, const char *name)
+tar_result tree_add_tar(file_tree *tree, const char *directory, int file, const char *path)
 {
-    static const tree_member implied = {.type = S_IFDIR};
-    static const tree_member dangling = {.type = S_IFLNK};
-    const size_t index = first_not_before(tree, name);
-    const char *rest = index < tree->count ? below(tree->members[index].name, name) : NULL;
+    tar_reader reader = {tree, directory, path, file, .archive = allocated(archive_read_new())};
+    struct stat status;
 
-    if (rest == NULL)
-        return NULL;
+    progress_begin("reading the archive", fstat(file, &status) == 0 ? (uint64_t)status.st_size : 0);
 
-    const tree_member *member = *rest == '\0' ? &tree->members[index] : &implied;
-    while (member != NULL && member->same_as != NULL)
-        member = follow(tree, member);
-    return member != NULL ? member : &dangling;
-}
-
-void tree_list(const file_tree *tree, const char *directory,
-               void (*visit)(void *state, const char *name), void *state)
-{
-    char previous[PATH_MAX] = "";
-
-    for (size_t i = first_not_before(tree, directory); i < tree->count; i++) {
-        const char *rest = below(tree->members[i].name, directory);
-
-        if (rest == NULL)
-            break;
-        if (*rest != '\0' && (previous[0] == '\0' || below(rest, previous) == NULL)) {
-            snprintf(previous, sizeof previous, "%.*s", (int)strcspn(rest, "/"), rest);
-            visit(state, previous);
-        }
-    }
+    const tar_result result = read_archive(&reader);
+    progress_end();
+    archive_read_free(reader.archive);
+    packed_close(&reader.stream);
+    return result;
 }

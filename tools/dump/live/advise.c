@@ -4,7 +4,7 @@
 #include "cli/emit.h"
 #include "cli/text.h"
 #include "dump/chart.h"
-#include "dump/live/attach.h"
+#include "dump/reader.h"
 
 #define POINTS_MAX 20 /* every power of two that buffers can be, and two other sizes */
 #define BAR_CELLS 32

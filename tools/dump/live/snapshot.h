@@ -36,10 +36,6 @@ typedef struct flag_name {
 extern const flag_name state_flags[];
 extern const flag_name slot_flags[];
 
-/* Rates are measured from `previous`, which may be NULL. Reports a failure. */
-bool snapshot_take(snapshot *taken, const invocation *call, const snapshot *previous);
-void snapshot_free(snapshot *taken);
-
 uint64_t counter_value(const slru_counters *values, const counter *which);
 double counter_rate(const snapshot *taken, const counter *which);
 uint64_t lookups_in(const slru_counters *values);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/array.h"
-#include "cli/progress.h"
+#include "cli/report.h"
 
 /* The files that a finding is in, and where in the first it begins. */
 typedef struct whereabouts {

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "cluster/multixact.h"
-#include "dump/multixact.h"
-#include "dump/tally.h"
+#include "dump/entry.h"
 #include "format/frame.h"
 #include "format/receipt.h"
 #include "source/guesses.h"

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "cli/progress.h"
 #include "cli/report.h"
 #include "cluster/wal_files.h"
 

@@ -1,5 +1,5 @@
 /* Recognising a backup by its names, and mounting it as one data directory. */
-#include "source/layout.h"
+#include "source/backup.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -9,16 +9,16 @@
 #include <unistd.h>
 
 #include "cli/array.h"
-#include "source/manifest.h"
+#include "cli/emit.h"
 
 #define PGBACKREST_DATA "pg_data"
 #define WAL_G_PARTS "tar_partitions"
-#define WAL_G_DELTA_MARK "_D_"
+#define WAL_G_SENTINEL "_backup_stop_sentinel.json"
 #define BARMAN_INFO "backup.info"
 
 enum {
     INFO_BYTES_MAX = 1 << 20,
-    DELTAS_MAX = 256,
+    DELTAS_MAX = 64,
     SEARCH_DEPTH_MAX = 4, /* from Barman's home: SERVER/base/ID/data */
     SEARCH_NAMES_MAX = 20000
 };
@@ -110,12 +110,12 @@ static bool add_tars(file_tree *tree, const char *directory, const char *parent,
     return added;
 }
 
-static bool mount_if(bool whole, const char *path, file_tree *tree)
+static bool mount_if(bool whole, const char *path, const file_tree *tree)
 {
     if (whole)
         path_mount(path, tree);
     else
-        tree_free(tree);
+        json_decref(tree->top);
     return whole;
 }
 
@@ -166,7 +166,7 @@ static bool add_listed(file_tree *tree, const char *backup, const manifest *list
 
     /* An empty file may have no copy at all. */
     if (json_number_value(json_object_get(entry, "size")) < 1) {
-        tree_add(tree, name, S_IFREG)->data = allocated(malloc(1));
+        tree_add(tree, name, json_string(""));
         return true;
     }
     if (json_object_get(entry, "bni") != NULL || json_object_get(entry, "bim") != NULL)
@@ -176,8 +176,9 @@ static bool add_listed(file_tree *tree, const char *backup, const manifest *list
     if (reference != NULL && path_type(holder.text) != S_IFDIR)
         return report_failure("%s is an incremental backup, and its base, %s, is not beside it",
                               backup, reference);
-    tree_add(tree, stored.text, S_IFREG)->stored_at = allocated(
-        strdup(path_join(path_join(holder.text, PGBACKREST_DATA).text, stored.text).text));
+
+    const long_text path = path_join(path_join(holder.text, PGBACKREST_DATA).text, stored.text);
+    tree_add(tree, stored.text, json_pack("[o]", json_string_nocheck(path.text)));
     return true;
 }
 
@@ -192,7 +193,7 @@ static bool mount_pgbackrest(const char *backup, const char *path)
     bool whole = manifest_read(&list, path_join(backup, MANIFEST_OF_PGBACKREST).text);
     for (void *at = json_object_iter(list.directories); at != NULL;
          at = json_object_iter_next(list.directories, at))
-        tree_add(&tree, json_object_iter_key(at), S_IFDIR);
+        tree_add(&tree, json_object_iter_key(at), json_object());
     for (void *at = json_object_iter(list.files); at != NULL && whole;
          at = json_object_iter_next(list.files, at))
         whole = add_listed(&tree, backup, &list, json_object_iter_key(at));
@@ -203,95 +204,106 @@ static bool mount_pgbackrest(const char *backup, const char *path)
 
 /* ---- WAL-G -------------------------------------------------------------------------------- */
 
-/* The files that a delta passed over because they had not changed, as keys. Reports a failure. */
-static json_t *skipped_files(const char *backup)
+/* Returns NULL after reporting a failure. A system identifier overflows Jansson's integers. */
+static json_t *load_json(const char *path)
 {
-    const long_text path = path_join(backup, "files_metadata.json");
     file_bytes text;
 
-    if (path_load(path.text, MANIFEST_BYTES_MAX, &text) < 0) {
-        report_failure("cannot read %s: %s", path.text, text.problem.text);
+    if (path_load(path, MANIFEST_BYTES_MAX, &text) < 0) {
+        report_failure("cannot read %s: %s", path, text.problem.text);
         return NULL;
     }
 
     json_t *whole = json_loadb((char *)text.data, text.bytes, JSON_DECODE_INT_AS_REAL, NULL);
-    json_t *files = json_object_get(whole, "Files");
-    json_t *skipped = json_is_object(files) ? allocated(json_object()) : NULL;
-
-    if (skipped == NULL)
-        report_failure("%s is damaged or encrypted", path.text);
-    for (void *at = json_object_iter(files); at != NULL; at = json_object_iter_next(files, at)) {
-        long_text name = path_add(json_object_iter_key(at), "");
-
-        tree_normalise(name.text);
-        if (json_is_true(json_object_get(json_object_iter_value(at), "IsSkipped")))
-            json_object_set_new(skipped, name.text, json_true());
-    }
-    json_decref(whole);
+    if (whole == NULL)
+        report_failure("%s is damaged or encrypted", path);
     free(text.data);
-    return skipped;
+    return whole;
 }
 
-/* Leaves in the tree of a base only what its delta relies on. */
+/*
+ * Leaves in the tree of a base only the files that its delta passed over as unchanged. An increment
+ * has just the changed pages of a file, and is meant for tables. But WAL-G goes by a file's path,
+ * and so may take a segment for a table, whose increment would read as wrong statuses.
+ */
 static bool keep_skipped(file_tree *tree, const char *delta)
 {
-    json_t *skipped = skipped_files(delta);
-    file_tree kept = {.kept_bytes = tree->kept_bytes};
+    const long_text path = path_join(delta, "files_metadata.json");
+    json_t *whole = load_json(path.text);
+    json_t *files = json_object_get(whole, "Files");
+    const file_tree base = *tree;
+    bool usable =
+        whole != NULL && (json_is_object(files) || report_failure("%s lists no files", path.text));
 
-    for (size_t i = 0; i < tree->count; i++) {
-        tree_member *member = &tree->members[i];
+    tree->top = NULL;
+    for (void *at = json_object_iter(files); at != NULL && usable;
+         at = json_object_iter_next(files, at)) {
+        const char *name = json_object_iter_key(at);
+        const json_t *facts = json_object_iter_value(at);
+        json_t *node = tree_find(&base, name);
 
-        if (member->data == NULL || json_object_get(skipped, member->name) == NULL)
-            continue;
-
-        tree_member *moved = tree_add(&kept, member->name, member->type);
-        moved->data = member->data;
-        moved->bytes = member->bytes;
-        member->data = NULL;
+        if (json_is_true(json_object_get(facts, "IsSkipped")) && node != NULL)
+            tree_add(tree, name, json_incref(node));
+        if (json_is_true(json_object_get(facts, "IsIncremented")) &&
+            manifest_covers(name + (name[0] == '/')))
+            usable = report_failure("%s has only an increment of %s: fetch it into a scratch "
+                                    "directory with wal-g, and name that",
+                                    delta, name);
     }
-    tree_free(tree);
-    *tree = kept;
-
-    const bool known = skipped != NULL;
-    json_decref(skipped);
-    return known;
+    json_decref(base.top);
+    json_decref(whole);
+    return usable;
 }
 
-/* The delta base_B_D_A began in the WAL segment B, and builds on base_A or base_A_D_anything. */
-static bool list_chain(const char *backup, matches *chain)
+/* The sentinel is written last, beside the backup's directory. A delta's names its base. */
+static bool read_sentinel(const char *backup, long_text *base)
 {
-    char *path = realpath(backup, NULL);
+    const long_text path = path_add(backup, WAL_G_SENTINEL);
 
-    if (path == NULL)
-        return report_failure("cannot read %s: %s", backup, strerror(errno));
-    for (;;) {
-        const char *mark = strstr(path_last_name(path), WAL_G_DELTA_MARK);
+    if (path_type(path.text) == 0)
+        return report_failure("%s is a backup that WAL-G has not finished, or it was copied "
+                              "without %s",
+                              backup, path_last_name(path.text));
 
-        ARRAY_APPEND(chain->names, chain->count, path);
-        if (mark == NULL)
-            return true;
+    json_t *sentinel = load_json(path.text);
+    const bool read = sentinel != NULL;
 
-        const short_text name = text_format("base_%s", mark + strlen(WAL_G_DELTA_MARK));
-        const long_text base =
-            first_match(path_parent(path).text, text_format("%s*", name.text).text);
-        if (!has(base.text, WAL_G_PARTS) || base.text[0] == '\0' || chain->count == DELTAS_MAX)
+    *base = path_add(path_last_name(text_at(sentinel, "DeltaFrom")), "");
+    json_decref(sentinel);
+    return read;
+}
+
+/* The parts may have the label of some other backup, so the one that has its own archive is last.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): it goes DELTAS_MAX deep
+static bool add_wal_g(file_tree *tree, const char *backup, unsigned depth)
+{
+    const long_text parts = path_join(backup, WAL_G_PARTS);
+    long_text name;
+
+    if (!read_sentinel(backup, &name))
+        return false;
+    if (name.text[0] != '\0') {
+        const long_text base = path_join(path_parent(backup).text, name.text);
+
+        if (!has(base.text, WAL_G_PARTS) || depth == DELTAS_MAX)
             return report_failure("%s is an incremental backup, and its base, %s, is not beside it",
-                                  path, name.text);
-        path = allocated(strdup(base.text));
+                                  backup, name.text);
+        if (!add_wal_g(tree, base.text, depth + 1) || !keep_skipped(tree, backup))
+            return false;
     }
+    return add_tars(tree, "", parts.text, "[!b]*.tar*") &&
+           add_tars(tree, "", parts.text, "backup_label.tar*");
 }
 
 static bool mount_wal_g(const char *backup, const char *path)
 {
-    matches chain = {0};
+    char resolved[PATH_MAX];
     file_tree tree = {0};
-    bool whole = list_chain(backup, &chain);
 
-    for (size_t i = chain.count; whole && i-- > 0;)
-        whole = (i + 1 == chain.count || keep_skipped(&tree, chain.names[i])) &&
-                add_tars(&tree, "", path_join(chain.names[i], WAL_G_PARTS).text, "*.tar*");
-    free_matches(&chain);
-    return mount_if(whole, path, &tree);
+    if (realpath(backup, resolved) == NULL)
+        return report_failure("cannot read %s: %s", backup, strerror(errno));
+    return mount_if(add_wal_g(&tree, resolved, 0), path, &tree);
 }
 
 /* ---- Barman ------------------------------------------------------------------------------- */
@@ -326,7 +338,7 @@ static bool mount_at(const char *backup, const char *path)
     return path_type(path) != S_IFREG || mount_tar(path);
 }
 
-bool layout_mount_along(const char *path)
+bool backup_mount_along(const char *path)
 {
     for (size_t length = 0; length < PATH_MAX && path[length] != '\0';) {
         long_text start;
@@ -352,7 +364,7 @@ static long_text data_of(const char *directory)
     return first_match(directory, has(directory, BARMAN_INFO) ? "data.tar*" : "base.tar*");
 }
 
-bool layout_enter(char directory[PATH_MAX])
+bool backup_enter(char directory[PATH_MAX])
 {
     while (!has(directory, "global") && !path_is_mounted(directory)) {
         const long_text data = data_of(directory);
@@ -391,7 +403,7 @@ static bool search(long_text *path, unsigned depth, size_t *names_left)
     return found;
 }
 
-long_text layout_find_below(const char *directory)
+long_text backup_find_below(const char *directory)
 {
     long_text path = path_add(directory, "");
     size_t names_left = SEARCH_NAMES_MAX;

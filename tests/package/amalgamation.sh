@@ -18,7 +18,7 @@ visible_symbols() {
 }
 check "only the public functions are visible" diff <(public_functions) <(visible_symbols)
 
-extract_example README.md | sed 's/<\(slru\/.*\)>/"\1"/' >readme.c
+extract_example README.md program | sed 's/<\(slru\/.*\)>/"\1"/' >readme.c
 check "the README's program needs nothing else" "${plain_cc[@]}" readme.c slru.o -o readme
 check "it runs" run_example readme
 finish

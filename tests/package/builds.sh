@@ -10,11 +10,7 @@ unset CC CFLAGS LDFLAGS MAKEFLAGS
 "$top_srcdir/lib/amalgamate.sh" "$scratch/amalgamation" || die "cannot make the amalgamation"
 
 recipe() {
-    extract_example docs/linking.md "<!-- example: $1 -->"
-}
-
-by_pkg_config() {
-    recipe pkg-config | sh && LD_LIBRARY_PATH=$libdir ./example
+    extract_example docs/linking.md "$1"
 }
 
 by_cmake() {
@@ -79,7 +75,7 @@ END
 
 # try WAY: runs by_WAY in a directory of its own, and looks for what the program prints.
 try() (
-    mkdir "$scratch/by-$1" && cd "$scratch/by-$1" && extract_example README.md >example.c &&
+    mkdir "$scratch/by-$1" && cd "$scratch/by-$1" && extract_example README.md program >example.c &&
         "by_$1" >output 2>&1 && grep -q 'xid 1 committed' output && exit
     cat output
     exit 1
@@ -87,7 +83,9 @@ try() (
 
 # slru.pc names the prefix that was configured, and not the staged one.
 sed -i "s|^prefix=.*|prefix=$1|" "$2/slru.pc"
-for way in pkg_config cmake meson amalgamation cargo cgo; do
+check "the README's commands work, and its program outlasts a kill" \
+    env PATH="$1/bin:$PATH" LD_LIBRARY_PATH="$libdir" bash "$top_srcdir/tests/package/first_run.sh"
+for way in cmake meson amalgamation cargo cgo; do
     check "the README's program runs by $way" try "$way"
 done
 [ ! -e "$libdir/libslru.a" ] ||

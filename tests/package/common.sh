@@ -6,13 +6,9 @@
 read -ra cc <<<"${CC:-cc} ${CFLAGS-} ${LDFLAGS-}"
 strict=(-Wall -Wextra -Wpedantic -Werror)
 
-# extract_example DOCUMENT [MARKER]: prints the first block of C, or the block after MARKER.
+# extract_example PAGE NAME: prints that block of a page of the manual.
 extract_example() {
-    awk -v marker="${2-}" '
-        marker == "" || $0 == marker { wanted = 1 }
-        inside && /^```/ { exit }
-        inside { print }
-        wanted && (marker == "" ? /^```c$/ : /^```/) { inside = 1 }' "$top_srcdir/$1"
+    "$top_srcdir/tests/package/example.sh" "$top_srcdir/$1" "$2"
 }
 
 # run_example NAME: runs $scratch/NAME in a working directory of its own.

@@ -10,7 +10,7 @@ build() {
 }
 
 cd "$scratch" || die "cannot enter $scratch"
-extract_example README.md >readme.c
+extract_example README.md program >readme.c
 cat >kill.c <<'END'
 #include <signal.h>
 #include <stdio.h>
@@ -33,6 +33,6 @@ for round in "a kill" "a close"; do
     check "and has a new xid" test "${before#xid }" -lt "$(cut -d ' ' -f 2 <<<"$stdout")"
 done
 check "the recipe for commit sequence numbers is the one that is tested" \
-    diff <(extract_example docs/embedding.md '<!-- example: csn -->') \
+    diff <(extract_example docs/embedding.md csn) \
     <(sed '1,/The recipe, as/d; /The end of the recipe/,$d' "$top_srcdir/tests/txn/recipes.c")
 finish

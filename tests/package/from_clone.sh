@@ -1,6 +1,7 @@
 #!/bin/bash
 # Does what a packager does, from a clone of the repository and with xxHash as the only dependency
-# in sight: builds with flags of its own, stages with DESTDIR, checks the result and uninstalls.
+# in sight: follows docs/linking.md with flags of its own, stages with DESTDIR, checks the result and
+# uninstalls.
 # usage: from_clone.sh REPOSITORY
 set -euo pipefail
 
@@ -13,11 +14,11 @@ mkdir "$work/pkgconfig"
 cp "$(pkg-config --variable=pcfiledir libxxhash)/libxxhash.pc" "$work/pkgconfig"
 
 cd "$work/source"
-autoreconf --install
-PKG_CONFIG_LIBDIR=$work/pkgconfig ./configure --quiet --prefix="$work/prefix" \
-    CFLAGS='-Os -frecord-gcc-switches' CPPFLAGS=-D_FORTIFY_SOURCE=2 LDFLAGS=-Wl,-z,now
-make --silent -j"$(nproc)"
-make --silent install DESTDIR="$work/stage"
+echo "prefix='$work/prefix'" >"$work/config.site"
+tests/package/example.sh docs/linking.md install >"$work/install.sh"
+CONFIG_SITE=$work/config.site PKG_CONFIG_LIBDIR=$work/pkgconfig MAKEFLAGS="-s -j$(nproc)" \
+    CFLAGS='-Os -frecord-gcc-switches' CPPFLAGS=-D_FORTIFY_SOURCE=2 LDFLAGS=-Wl,-z,now \
+    DESTDIR=$work/stage sh -e "$work/install.sh"
 
 fail() {
     echo "from_clone.sh: $*" >&2

@@ -14,7 +14,7 @@ build() {
     "${cc[@]}" "${strict[@]}" "$scratch/readme.c" -o "$scratch/$1" "$3" $(pkg-config $2 slru)
 }
 
-extract_example README.md >"$scratch/readme.c"
+extract_example README.md program >"$scratch/readme.c"
 check "the README's program links with the shared library" \
     build shared '--cflags --libs' -Wl,-rpath,"$libdir"
 check "it uses the installed one" contains "$(ldd "$scratch/shared")" "$libdir/libslru.so.1"

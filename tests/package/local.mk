@@ -4,6 +4,8 @@ package_environment = top_srcdir='$(abs_top_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS
 EXTRA_DIST += \
 	tests/package/builds.sh \
 	tests/package/common.sh \
+	tests/package/example.sh \
+	tests/package/first_run.sh \
 	tests/package/fragment.c.in \
 	tests/package/fresh_machine.sh \
 	tests/package/from_clone.sh \
@@ -42,10 +44,9 @@ check-programs:
 check-portability: tests/package/specimen$(EXEEXT)
 	$(srcdir)/tests/package/portability.sh $(srcdir) . $(PLATFORMS)
 
-check-builds: libslru.la
+check-builds: all
 	rm -rf staged
-	$(MAKE) $(AM_MAKEFLAGS) install-libLTLIBRARIES install-pkgincludeHEADERS install-pkgconfigDATA \
-		install-cmakeDATA DESTDIR='$(abs_builddir)/staged'
+	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/staged'
 	top_srcdir='$(abs_top_srcdir)' bash $(srcdir)/tests/package/builds.sh \
 		'$(abs_builddir)/staged$(prefix)' '$(abs_builddir)/staged$(pkgconfigdir)'
 	rm -rf staged
@@ -75,8 +76,11 @@ check-kqueue: tests/package/kqueue/writer$(EXEEXT)
 check-clone:
 	$(srcdir)/tests/package/from_clone.sh $(srcdir)
 
+# Who runs all the suites there. With none, root runs a single test.
+SUITE_USERS = root user
+
 check-fresh-machine:
-	$(srcdir)/tests/package/fresh_machine.sh $(srcdir)
+	$(srcdir)/tests/package/fresh_machine.sh $(srcdir) $(SUITE_USERS)
 
 # The baseline describes the library as gcc builds it for x86-64, with debugging information.
 abi_baseline = $(srcdir)/tests/package/libslru.abi

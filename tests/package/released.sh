@@ -37,7 +37,7 @@ build old-repair "${sources[@]}" "$released/objects.o"
 build api "$released"/tests/{api,support}/*.c "$released/libslru.so.1"
 build demo "$released"/tools/demo/*.c "$released/libslru.so.1"
 build specimen "$released"/tests/package/specimen.c "$released/libslru.so.1"
-top_srcdir=$released extract_example README.md >readme.c
+awk '/^```$/ && inside { exit } inside; /^```c$/ { inside = 1 }' "$released/README.md" >readme.c
 build readme readme.c "$released/libslru.so.1"
 
 # ---- Its programs

@@ -9,7 +9,7 @@ cd "$scratch" || die "cannot enter $scratch"
 
 build_rust() {
     "$top_srcdir/lib/amalgamate.sh" amalgamation &&
-        extract_example docs/linking.md '<!-- example: bindgen -->' | sh &&
+        extract_example docs/linking.md bindgen | sh &&
         SLRU_BINDINGS=$PWD/slru.rs rustc --edition 2021 -D warnings -L "$LD_LIBRARY_PATH" -l slru \
             "$top_srcdir/tests/txn/rust/main.rs" -o rust
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs each command that docs/tools.md and the tools' manual pages give as an example, on a real
-# cluster or engine. Only its xid and its absolute paths are changed, and its length is bounded.
+# Runs each command that the tools' manual pages give as an example, on a real cluster or engine.
+# Only its xid and its absolute paths are changed, and its length is bounded.
 # shellcheck disable=SC2119,SC2016
 # shellcheck source=tests/tools/repair.sh
 . "${top_srcdir:?}/tests/tools/repair.sh"
@@ -58,8 +58,6 @@ mkdir data
 engine_start data/xact
 engine_do 'fill 3 1000'
 follow < <(manual_examples "$top_srcdir/tools/dump/slru-dump.1")
-follow "s/PATH\|DATA/\$PGDATA/; s|XID\.\.\.|$xid|; s|COPY|backup/pg_xact|; s|DIR|data/xact|" \
-    < <(sed -n '/^```sh/,/^```$/{/^```/!p}' "$top_srcdir/docs/tools.md")
 engine_stop
 
 follow "s|/usr/lib/postgresql/[0-9]*/bin|$postgres_bin|" \

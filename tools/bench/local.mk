@@ -80,6 +80,7 @@ endif
 # make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures what the manual shows.
 PG_CONFIG = pg_config
 BENCH_RESULTS = bench-results
+BENCH_DOCS = $(srcdir)/docs
 
 draw_charts = cd '$(BENCH_RESULTS)' && gnuplot '$(abs_srcdir)/tools/bench/charts.gnuplot'
 
@@ -99,8 +100,8 @@ bench-docs:
 	$(draw_charts)
 	$(AWK) -v results='$(BENCH_RESULTS)' -f $(srcdir)/tools/bench/refresh.awk \
 	  $(srcdir)/docs/performance.md >'$(BENCH_RESULTS)/performance.new'
-	cp '$(BENCH_RESULTS)'/*.svg $(srcdir)/docs/
-	mv '$(BENCH_RESULTS)/performance.new' $(srcdir)/docs/performance.md
+	cp '$(BENCH_RESULTS)'/*.svg '$(BENCH_DOCS)'
+	mv '$(BENCH_RESULTS)/performance.new' '$(BENCH_DOCS)/performance.md'
 
 # Times slru-dump against cat on logs of 2 billion xids, which take 1 GB under $TMPDIR.
 bench-dump: slru-bench$(EXEEXT) slru-dump$(EXEEXT) slru-repair$(EXEEXT)

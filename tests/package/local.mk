@@ -2,6 +2,7 @@ package_environment = top_srcdir='$(abs_top_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS
 	LDFLAGS='$(LDFLAGS)'
 
 EXTRA_DIST += \
+	tests/package/blocks.sh \
 	tests/package/builds.sh \
 	tests/package/common.sh \
 	tests/package/example.sh \

@@ -8,8 +8,9 @@
 
 # follow TEXT: runs the runbook's first block of commands that contains TEXT.
 follow() {
-    bash -u -c "$(awk -v text="$1" '
-        /^```/ { if (index(block, text)) { print block; found = 1; exit } block = ""; inside = /sh/; next }
+    bash -u -c "$(awk -v text="$1" -v followed="$scratch/followed" '
+        /^```$/ && index(block, text) { print block; print NR >>followed; found = 1; exit }
+        /^```/ { block = ""; inside = /sh/; next }
         inside { block = block $0 "\n" }
         END { if (!found) print "exit 97" }' "$top_srcdir/docs/runbook.md")"
 }
@@ -97,4 +98,6 @@ check "the round trip is exact" same "$DATA/pg_xact" original
 
 postgres_start
 check "every committed row is back, and no other" equal "$(rows)" "11 13 15 21 23 25 30"
+check "every block of the runbook was followed" \
+    diff <(sort -nu "$scratch/followed") <(sed -n '/^```$/=' "$top_srcdir/docs/runbook.md")
 finish

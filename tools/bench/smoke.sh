@@ -130,7 +130,8 @@ while read -r chart; do
 done < <(grep -o 'performance-[a-z]*\.svg' "$page")
 run 0 awk -v results="$results" -f "$sources/refresh.awk" "$page"
 check "the page takes a whole table" contains "$stdout" "$(<"$results/conditions.md")"
-check "the page takes chosen columns" contains "$stdout" "$(cut -d '|' -f 1-4,7 "$results/restart.md")"
+check "the page takes chosen columns" contains "$stdout" "$(cut -d '|' -f 1-4,9 "$results/restart.md")"
+check "the page spreads a column out" grep -Eq '^\| Buffers \| decay \| uniform \|$' <<<"$stdout"
 check "the page has no verdicts" equal "$(grep -cE '\| +(Target|Met) ' <<<"$stdout")" 0
 echo "$stdout" >"$scratch/page.md"
 run 0 awk -v results="$results" -f "$sources/refresh.awk" "$scratch/page.md"

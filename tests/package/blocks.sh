@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # No example in the manual or the manual pages is left without a test that runs it.
+# shellcheck disable=SC2016
 # shellcheck source=tests/package/common.sh
 . "${top_srcdir:?}/tests/package/common.sh"
 cd "$top_srcdir" || die "cannot enter $top_srcdir"

@@ -82,6 +82,17 @@ rm unlogged/journal
 run 1 "$dump" verify unlogged
 check "with no WAL, a crashed log needs its journal" equal "$(findings unlogged)" missing-file
 
+# A live log is copied as slru_backup(3) says, while its engine rewrites pages and adds others.
+engine_start live
+engine_do 'settle 3 40000' checkpoint
+mkdir by-hand
+cp live/control by-hand
+engine_do 'settle 40001 1200000' checkpoint
+cp live/*.slru by-hand
+engine_stop
+run 0 "$dump" verify by-hand
+run 0 audit by-hand native 3 1200001
+
 cp -R "$top_srcdir/tests/package/format-1" old
 chmod -R u+w old
 before=$(state old)

@@ -28,6 +28,8 @@ enum {
     HOT_PAGES = 8,
     BATCH_XIDS = 256,
     MIXED_LOOKUPS = 8,
+    TRANSACTION_CHECKS = 8,
+    CHECKED_AGE_MAX = 1024, /* in xids */
     BURST_STRETCH_XIDS = 200,
     PARENT_PAGE_XIDS = 2048,
     PARENT_DISTANCE_MAX = 100,
@@ -47,7 +49,6 @@ enum answer {
 enum workload {
     WORKLOAD_HOT,
     WORKLOAD_BATCH,
-    WORKLOAD_RECENT,
     WORKLOAD_DECAY,
     WORKLOAD_UNIFORM,
     WORKLOAD_COMMIT,
@@ -57,11 +58,12 @@ enum workload {
     WORKLOAD_BATCH_DECAY,
     WORKLOAD_BURSTS,
     WORKLOAD_BATCH_UNIFORM,
+    WORKLOAD_TRANSACTIONS,
     WORKLOAD_COUNT
 };
 
 enum step {
-    STEP_PREPARE,    /* record the parents, if the workload reads them */
+    STEP_PREPARE,    /* record the parents, or open the transactions, that the workload needs */
     STEP_THROUGHPUT, /* run the workload */
     STEP_LATENCY,    /* the same, timing every call */
     STEP_MISSES,     /* report the contestant's count of misses */
@@ -77,6 +79,10 @@ struct history {
     /* The xids whose parents are looked up follow it, and this percentage of them have one. */
     uint32_t parent_xids;
     uint32_t child_percent;
+
+    /* Whole transactions follow so many that stay open, with `spacing` commits after each. */
+    uint32_t open_transactions;
+    uint32_t spacing;
 };
 
 /* A worker's corner of the arena. It writes the results before it posts `done`. */
@@ -125,6 +131,14 @@ static inline bool is_batched(enum workload workload)
 {
     return workload == WORKLOAD_BATCH || workload == WORKLOAD_BATCH_DECAY ||
            workload == WORKLOAD_BATCH_UNIFORM;
+}
+
+/* How many entries of the sequence make one operation. */
+static inline uint32_t operation_entries(enum workload workload)
+{
+    if (workload == WORKLOAD_TRANSACTIONS)
+        return TRANSACTION_CHECKS;
+    return workload == WORKLOAD_MIXED ? MIXED_LOOKUPS : 1;
 }
 
 static inline uint64_t read_clock_ns(clockid_t clock_id)

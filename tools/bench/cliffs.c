@@ -10,7 +10,6 @@
 
 #include "draw.h"
 #include "entrant.h"
-#include "scenarios.h"
 #include "table.h"
 #include "watch.h"
 

@@ -6,7 +6,6 @@
 
 #include "host.h"
 
-#define RECENT_MEAN_AGE 500000.0
 #define MIXED_MEAN_AGE 100000.0
 #define DECAY_MEAN_SHARE 0.1 /* of the history */
 
@@ -14,12 +13,18 @@
 #define SEQUENCE_SEED (UINT64_C(1) << 60)
 
 const char *const workload_names[WORKLOAD_COUNT] = {
-    [WORKLOAD_HOT] = "hot",         [WORKLOAD_BATCH] = "batch",
-    [WORKLOAD_RECENT] = "recent",   [WORKLOAD_DECAY] = "decay",
-    [WORKLOAD_UNIFORM] = "uniform", [WORKLOAD_COMMIT] = "commit",
-    [WORKLOAD_MIXED] = "mixed",     [WORKLOAD_PARENTS] = "parents",
-    [WORKLOAD_WRITES] = "writes",   [WORKLOAD_BATCH_DECAY] = "batch-decay",
-    [WORKLOAD_BURSTS] = "bursts",   [WORKLOAD_BATCH_UNIFORM] = "batch-uniform",
+    [WORKLOAD_HOT] = "hot",
+    [WORKLOAD_BATCH] = "batch",
+    [WORKLOAD_DECAY] = "decay",
+    [WORKLOAD_UNIFORM] = "uniform",
+    [WORKLOAD_COMMIT] = "commit",
+    [WORKLOAD_MIXED] = "mixed",
+    [WORKLOAD_PARENTS] = "parents",
+    [WORKLOAD_WRITES] = "writes",
+    [WORKLOAD_BATCH_DECAY] = "batch-decay",
+    [WORKLOAD_BURSTS] = "bursts",
+    [WORKLOAD_BATCH_UNIFORM] = "batch-uniform",
+    [WORKLOAD_TRANSACTIONS] = "transactions",
 };
 
 struct history history_of(uint64_t xids, double abort_percent)
@@ -31,7 +36,8 @@ struct history history_of(uint64_t xids, double abort_percent)
                                 abort_percent < 100 ? (uint64_t)threshold : UINT64_MAX};
 }
 
-uint64_t newest_pages_xid(const struct history *history, uint32_t pages)
+/* The first xid of the newest `pages` pages. */
+static uint64_t newest_pages_xid(const struct history *history, uint32_t pages)
 {
     return round_up(history->next_xid, PAGE_XIDS) - (uint64_t)pages * PAGE_XIDS;
 }
@@ -58,7 +64,7 @@ uint64_t draw_between(uint64_t *state, uint64_t first, uint64_t end)
     return first + scramble(++*state) % (end - first);
 }
 
-uint64_t draw_by_age(uint64_t *state, const struct history *history, double mean_age)
+static uint64_t draw_by_age(uint64_t *state, const struct history *history, double mean_age)
 {
     for (;;) {
         const double above_zero = (double)((scramble(++*state) >> 11) + 1) * 0x1p-53;
@@ -79,9 +85,6 @@ uint32_t draw_entry(uint64_t *state, enum workload workload, const struct histor
     case WORKLOAD_BATCH:
         xid = draw_between(state, newest_pages_xid(history, HOT_PAGES), end);
         break;
-    case WORKLOAD_RECENT:
-        xid = draw_by_age(state, history, RECENT_MEAN_AGE);
-        break;
     case WORKLOAD_DECAY:
     case WORKLOAD_BATCH_DECAY:
     case WORKLOAD_BURSTS:
@@ -99,6 +102,8 @@ uint32_t draw_entry(uint64_t *state, enum workload workload, const struct histor
                parent_distance(history, first_child_xid(history) + xid);
     case WORKLOAD_WRITES:
         return (uint32_t)draw_between(state, 0, HOT_PAGES);
+    case WORKLOAD_TRANSACTIONS:
+        return (uint32_t)draw_between(state, 0, CHECKED_AGE_MAX);
     case WORKLOAD_COMMIT:
     case WORKLOAD_COUNT:
         return 0;
@@ -113,6 +118,10 @@ void draw_sequence(struct arena *arena)
     uint64_t state = SEQUENCE_SEED;
 
     arena->sequence_blocks = blocks < SEQUENCE_BLOCKS_MAX ? (uint32_t)blocks : SEQUENCE_BLOCKS_MAX;
+    if (arena->workload == WORKLOAD_TRANSACTIONS) { /* one block of ages, again and again */
+        arena->sequence_blocks = 1;
+        state = 0;
+    }
     for (uint32_t i = 0; i < arena->sequence_blocks * BLOCK_ENTRIES; i++)
         arena->sequence[i] = draw_entry(&state, arena->workload, &arena->history);
 }

@@ -10,15 +10,11 @@ extern const char *const workload_names[WORKLOAD_COUNT];
 
 struct history history_of(uint64_t xids, double abort_percent);
 
-/* The first xid of the newest `pages` pages. */
-uint64_t newest_pages_xid(const struct history *history, uint32_t pages);
-
 /* Two bits an xid in whole pages, as PostgreSQL stores them. Valid until the next call. */
 const uint8_t *packed_history(const struct history *history, size_t *bytes);
 
 /* These advance *state, for which any number is a seed. */
 uint64_t draw_between(uint64_t *state, uint64_t first, uint64_t end);
-uint64_t draw_by_age(uint64_t *state, const struct history *history, double mean_age);
 uint32_t draw_entry(uint64_t *state, enum workload workload, const struct history *history);
 
 /* Fills the arena's sequence for its workload and history, the same way every time. */

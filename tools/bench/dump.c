@@ -8,7 +8,6 @@
 
 #include "draw.h"
 #include "entrant.h"
-#include "scenarios.h"
 #include "table.h"
 
 #define HISTORIES 20 /* the log is this many times as long as the history */
@@ -31,7 +30,7 @@ static uint64_t write_postgres_log(const char *directory)
     const uint8_t *statuses = packed_history(&history, &bytes);
 
     if (mkdir(directory, 0700) != 0)
-        fail_errno("cannot create %s", directory);
+        fail("cannot create %s: %m", directory);
     for (uint64_t segment = 0; segment < segments; segment++) {
         check_interrupt();
         write_file(path_of("%s/%04" PRIX64, directory, segment).text,
@@ -61,7 +60,7 @@ static struct usage run_once(const char *const *arguments)
         capture_output();
         if (dup2(open(scratch_path("xids").text, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
             dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO) < 0)
-            fail_errno("cannot redirect %s", arguments[0]);
+            fail("cannot redirect %s: %m", arguments[0]);
         execute(arguments);
     }
 

@@ -23,7 +23,7 @@ static void open_arena(struct entrant *entrant)
     if (descriptor >= 0 && ftruncate(descriptor, sizeof *arena) == 0)
         arena = mmap(NULL, sizeof *arena, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (arena == MAP_FAILED)
-        fail_errno("cannot make shared memory for the workers");
+        fail("cannot make shared memory for the workers: %m");
     entrant->arena = arena;
     entrant->arena_descriptor = descriptor;
 
@@ -137,17 +137,9 @@ static uint64_t count_lock_waits(const struct entrant *entrant)
     return entrant->log.log ? log_stats(&entrant->log).lock_waits : 0;
 }
 
-/* What this process's other threads have used, which is to say libslru's writer. */
-static uint64_t writer_cpu_ns(void)
-{
-    const uint64_t own_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    return read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns;
-}
-
 static double operations_in(const struct entrant *entrant, uint64_t entries)
 {
-    return (double)entries / (entrant->setup.workload == WORKLOAD_MIXED ? MIXED_LOOKUPS : 1);
+    return (double)entries / operation_entries(entrant->setup.workload);
 }
 
 struct entrant *entrant_open(const struct setup *setup)
@@ -166,12 +158,15 @@ struct entrant *entrant_open(const struct setup *setup)
     return entrant;
 }
 
-static void record_round(struct entrant *entrant, uint64_t cpu_ns)
+void entrant_time_round(struct entrant *entrant)
 {
+    const uint64_t factor = entrant->setup.processes > CROWD_WORKERS ? 2 : 1;
+    uint64_t cpu_ns = 0;
     uint64_t began_ns = UINT64_MAX;
     uint64_t ended_ns = 0;
     uint64_t entries = 0;
 
+    order_step(entrant, STEP_THROUGHPUT, options.duration_ns * factor);
     for (uint32_t index = 0; index < entrant->arena->workers; index++) {
         const struct station *station = &entrant->arena->stations[index];
 
@@ -188,18 +183,14 @@ static void record_round(struct entrant *entrant, uint64_t cpu_ns)
     entrant->rounds++;
 }
 
-void entrant_run_round(struct entrant *entrant)
+static void take_turn(struct entrant *entrant)
 {
-    const uint64_t factor = entrant->setup.processes > CROWD_WORKERS ? 2 : 1;
-
     /* Another entrant has had the processors' caches since the last round. */
     order_step(entrant, STEP_THROUGHPUT, options.duration_ns / 10);
 
     const uint64_t misses = count_misses(entrant);
     const uint64_t lock_waits = count_lock_waits(entrant);
-    const uint64_t writer_ns = writer_cpu_ns();
-    order_step(entrant, STEP_THROUGHPUT, options.duration_ns * factor);
-    record_round(entrant, entrant->setup.writer ? writer_cpu_ns() - writer_ns : 0);
+    entrant_time_round(entrant);
     entrant->lock_waits += count_lock_waits(entrant) - lock_waits;
     entrant->misses += count_misses(entrant) - misses;
 }
@@ -251,7 +242,8 @@ static struct result summarise(const struct entrant *entrant)
 
 struct result entrant_close(struct entrant *entrant)
 {
-    order_step(entrant, STEP_LATENCY, options.duration_ns / 4);
+    if (entrant->setup.workload != WORKLOAD_TRANSACTIONS)
+        order_step(entrant, STEP_LATENCY, options.duration_ns / 4);
     order_step(entrant, STEP_VERIFY, 0);
 
     const struct result result = summarise(entrant);
@@ -272,7 +264,7 @@ void contest(const struct setup *setups, size_t count, struct result *results)
         entrants[i] = entrant_open(&setups[i]);
     for (uint32_t round = 0; round < options.rounds; round++)
         for (size_t turn = 0; turn < count; turn++)
-            entrant_run_round(entrants[(round + turn) % count]);
+            take_turn(entrants[(round + turn) % count]);
     /* Latest first, since later workers hold copies of the earlier entrants' descriptors. */
     for (size_t i = count; i-- > 0;)
         results[i] = entrant_close(entrants[i]);

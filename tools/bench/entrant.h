@@ -2,8 +2,8 @@
 #ifndef BENCH_ENTRANT_H
 #define BENCH_ENTRANT_H
 
+#include "bench.h"
 #include "logs.h"
-#include "options.h"
 #include "worker.h"
 
 struct setup {
@@ -12,7 +12,6 @@ struct setup {
     uint32_t processes;
     struct history history;
     slru_config config; /* PostgreSQL takes `buffers` from it, and the flat array nothing */
-    bool writer;
 };
 
 /* What was not measured is NAN. */
@@ -53,7 +52,7 @@ struct entrant {
 struct entrant *entrant_open(const struct setup *setup);
 
 /* Times one more round, of at most ROUNDS_MAX. */
-void entrant_run_round(struct entrant *entrant);
+void entrant_time_round(struct entrant *entrant);
 
 /* Times single calls, reads back all commits, and frees the entrant. */
 struct result entrant_close(struct entrant *entrant);
@@ -81,8 +80,8 @@ void entrant_expect_children(struct entrant *entrant, int stop_signal);
 /* Forks the workers. Returns true in each of them, with its index, and false in the parent. */
 bool entrant_fork_workers(struct entrant *entrant, uint32_t *index);
 
-/* Starts a server with transaction_module.c, and room for so many open transactions besides. */
-pid_t postgres_start_transactions(uint32_t processes, uint32_t prepared, int descriptor);
+/* module.c and all of ours that it needs, as one text, which the build generates. */
+extern const char module_source[];
 
 /* As pg_config gives it, or NULL if no server was started. */
 const char *postgres_version(void);

@@ -4,7 +4,6 @@
 
 #include "draw.h"
 #include "entrant.h"
-#include "scenarios.h"
 #include "table.h"
 
 #define FIND_TARGET 2.0 /* billion xids a second */

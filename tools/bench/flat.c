@@ -4,7 +4,7 @@
 
 #include "draw.h"
 #include "entrant.h"
-#include "workload.h"
+#include "worker.h"
 
 /* Only the part that is touched takes memory. */
 #define ARRAY_BYTES ((size_t)((XID_LIMIT + PAGE_XIDS) / 4))
@@ -85,7 +85,7 @@ void flat_start(struct entrant *entrant)
     uint32_t index;
 
     if (array == MAP_FAILED)
-        fail_errno("cannot map the flat array");
+        fail("cannot map the flat array: %m");
     if (entrant->setup.workload != WORKLOAD_PARENTS) {
         const uint8_t *statuses = packed_history(&entrant->setup.history, &bytes);
 

@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #include "cli/report.h"
-#include "cli/text.h"
 
 #define TMPFS_MAGIC 0x01021994 /* musl has no <linux/magic.h> */
 
@@ -31,14 +30,6 @@ static size_t cleanup_count;
 
 static struct path scratch;
 
-static NO_RETURN void exit_failed(const char *message, const char *cause)
-{
-    report_failure("%s%s%s", message, *cause ? ": " : "", cause);
-    while (cleanup_count > 0)
-        cleanup_run(cleanups[cleanup_count - 1].subject);
-    _exit(EXIT_FAILURE);
-}
-
 void fail(const char *format, ...)
 {
     long_text message;
@@ -47,19 +38,10 @@ void fail(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
-    exit_failed(message.text, "");
-}
-
-void fail_errno(const char *format, ...)
-{
-    const int cause = errno;
-    long_text message;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(message.text, sizeof message.text, format, arguments);
-    va_end(arguments);
-    exit_failed(message.text, strerror(cause));
+    report_failure("%s", message.text);
+    while (cleanup_count > 0)
+        cleanup_run(cleanups[cleanup_count - 1].subject);
+    _exit(EXIT_FAILURE);
 }
 
 static void note_interrupt(int signal_number)
@@ -134,7 +116,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void remove_tree(const char *path)
 {
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
-        fail_errno("cannot remove %s", path);
+        fail("cannot remove %s: %m", path);
 }
 
 static void remove_scratch(void *path)
@@ -148,10 +130,10 @@ void scratch_open(const char *parent)
 
     handle_stop_signals(note_interrupt);
     if (!realpath(parent, absolute.text))
-        fail_errno("cannot use the directory %s", parent);
+        fail("cannot use the directory %s: %m", parent);
     scratch = path_of("%s/slru-bench-XXXXXX", absolute.text);
     if (!mkdtemp(scratch.text))
-        fail_errno("cannot make a directory in %s", parent);
+        fail("cannot make a directory in %s: %m", parent);
     cleanup_add(remove_scratch, scratch.text);
 }
 
@@ -170,7 +152,7 @@ bool scratch_is_on_disk(void)
     struct statfs system;
 
     if (statfs(scratch.text, &system) != 0)
-        fail_errno("cannot examine %s", scratch.text);
+        fail("cannot examine %s: %m", scratch.text);
     return system.f_type != TMPFS_MAGIC;
 }
 
@@ -179,7 +161,7 @@ void scratch_sync(void)
     const int directory = open(scratch.text, O_RDONLY | O_CLOEXEC);
 
     if (directory < 0 || syncfs(directory) != 0)
-        fail_errno("cannot sync %s", scratch.text);
+        fail("cannot sync %s: %m", scratch.text);
     close(directory);
 }
 
@@ -188,7 +170,7 @@ FILE *create_file(const char *path)
     FILE *file = fopen(path, "we");
 
     if (!file)
-        fail_errno("cannot create %s", path);
+        fail("cannot create %s: %m", path);
     return file;
 }
 
@@ -197,7 +179,7 @@ void close_file(FILE *file, const char *path)
     const bool damaged = ferror(file) != 0;
 
     if (fclose(file) != 0 || damaged)
-        fail_errno("cannot write %s", path);
+        fail("cannot write %s: %m", path);
 }
 
 void write_file(const char *path, const void *contents, size_t bytes)
@@ -231,7 +213,7 @@ void copy_directory(const char *from, const char *to)
     DIR *directory = opendir(from);
 
     if (!directory || mkdir(to, 0700) != 0)
-        fail_errno("cannot copy %s to %s", from, to);
+        fail("cannot copy %s to %s: %m", from, to);
     /* cppcheck-suppress readdirCalled ; no other thread has this stream */
     for (const struct dirent *entry; (entry = readdir(directory));) {
         if (entry->d_name[0] == '.')
@@ -240,28 +222,10 @@ void copy_directory(const char *from, const char *to)
         const struct path target = path_of("%s/%s", to, entry->d_name);
         FILE *copy = create_file(target.text);
         if (!append_file(path_of("%s/%s", from, entry->d_name).text, copy))
-            fail_errno("cannot read %s/%s", from, entry->d_name);
+            fail("cannot read %s/%s: %m", from, entry->d_name);
         close_file(copy, target.text);
     }
     closedir(directory);
-}
-
-uint64_t directory_bytes(const char *path)
-{
-    DIR *directory = opendir(path);
-    uint64_t bytes = 0;
-    struct stat file;
-
-    if (!directory)
-        fail_errno("cannot list %s", path);
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (fstatat(dirfd(directory), entry->d_name, &file, 0) != 0)
-            fail_errno("cannot examine %s/%s", path, entry->d_name);
-        if (S_ISREG(file.st_mode))
-            bytes += (uint64_t)file.st_blocks * 512;
-    }
-    closedir(directory);
-    return bytes;
 }
 
 struct path find_line(const char *path, const char *prefix)
@@ -287,7 +251,7 @@ pid_t start_child(int orphan_signal)
     const pid_t child = fork();
 
     if (child < 0)
-        fail_errno("cannot start a process");
+        fail("cannot start a process: %m");
     if (child == 0) {
         cleanup_count = 0;
         handle_stop_signals(SIG_DFL);
@@ -307,7 +271,7 @@ void capture_output(void)
     const int file = open(command_output().text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
     if (file < 0 || dup2(file, STDOUT_FILENO) < 0 || dup2(file, STDERR_FILENO) < 0)
-        fail_errno("cannot write %s", command_output().text);
+        fail("cannot write %s: %m", command_output().text);
     close(file);
 }
 
@@ -320,7 +284,7 @@ void execute(const char *const *arguments)
 {
     /* execvp changes nothing; its prototype is older than const. */
     execvp(arguments[0], (char *const *)arguments);
-    fail_errno("cannot run %s", arguments[0]);
+    fail("cannot run %s: %m", arguments[0]);
 }
 
 struct rusage finish_command(pid_t child, const char *name)
@@ -329,7 +293,7 @@ struct rusage finish_command(pid_t child, const char *name)
     int status;
 
     if (wait4(child, &status, 0, &used) != child)
-        fail_errno("cannot wait for %s", name);
+        fail("cannot wait for %s: %m", name);
     check_interrupt();
     if (!WIFEXITED(status) || WEXITSTATUS(status) != 0) {
         show_command_output();

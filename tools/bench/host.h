@@ -16,9 +16,6 @@
 /* Prints the message, runs the cleanups that are pending, and exits with status 1. */
 NO_RETURN PRINTF_LIKE void fail(const char *format, ...);
 
-/* The same, adding the text of errno. */
-NO_RETURN PRINTF_LIKE void fail_errno(const char *format, ...);
-
 /* Fails if a signal has asked the program to stop. Everything that takes long calls it. */
 void check_interrupt(void);
 
@@ -52,9 +49,6 @@ void remove_tree(const char *path);
 
 /* Copies a directory of plain files. */
 void copy_directory(const char *from, const char *to);
-
-/* The space that the files in a directory take up. */
-uint64_t directory_bytes(const char *path);
 
 FILE *create_file(const char *path);
 void close_file(FILE *file, const char *path);

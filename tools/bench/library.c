@@ -1,8 +1,10 @@
 /* The contestant libslru: the shared library, in the native format. */
 #include <string.h>
 
+#include <slru/txn.h>
+
 #include "entrant.h"
-#include "workload.h"
+#include "worker.h"
 
 #define CLIENTS_DEFAULT 128u
 #define CLIENTS_BESIDES_WORKERS 2u /* this process and the writer */
@@ -52,6 +54,48 @@ static int library_checkpoint(void *client)
     return slru_checkpoint(client);
 }
 
+/* One that stays open keeps its client, so the worker goes on with another. */
+static int library_bare_transaction(struct worker *worker, bool stays_open)
+{
+    slru_client *client = worker->context;
+    uint64_t xid;
+    int result = slru_txn_begin(client, &xid);
+
+    if (result == 0 && stays_open) {
+        if (slru_client_open(worker_log->log, &client) < 0)
+            fail("cannot open another client");
+        worker->context = client;
+        return 0;
+    }
+    if (result == 0)
+        result = slru_txn_precommit(client);
+    return result < 0 ? result : slru_txn_commit(client, 0);
+}
+
+static inline int library_transaction(void *client, const uint32_t *ages)
+{
+    slru_snapshot *snapshot = NULL;
+    uint64_t xid = 0;
+    int count = 0;
+    int result = slru_txn_begin(client, &xid) | slru_snapshot_take(client, &snapshot);
+
+    for (size_t i = 0; i < TRANSACTION_CHECKS; i++) {
+        bool seen;
+
+        result |= slru_snapshot_sees(snapshot, xid - 1 - ages[i], &seen);
+        count += seen;
+    }
+    result |= slru_txn_precommit(client);
+    result |= slru_txn_commit(client, 0);
+    slru_snapshot_release(snapshot);
+    return result < 0 ? result : count;
+}
+
+static bool library_transactions(struct worker *worker, const uint32_t *ages, uint32_t count)
+{
+    return run_transactions(worker, library_transaction, ages, count);
+}
+
 static uint64_t library_misses(void *client)
 {
     (void)client;
@@ -94,6 +138,8 @@ static const struct operations library_operations = {
     .parent = library_parent,
     .set_parent = library_set_parent,
     .checkpoint_parents = library_checkpoint,
+    .transactions = library_transactions,
+    .bare_transaction = library_bare_transaction,
     .misses = library_misses,
     .last_error = library_last_error,
 };
@@ -120,6 +166,9 @@ static void create_log(struct scratch_log *log, const struct setup *setup)
         config.kind = SLRU_KIND_PAGES;
         log_create(log, config, NULL);
         log_check(log, slru_pages_extend(log->client, HOT_PAGES - 1));
+    } else if (setup->workload == WORKLOAD_TRANSACTIONS) {
+        config.max_clients = setup->history.open_transactions + setup->processes;
+        log_create_for_transactions(log, config);
     } else {
         log_create(log, config, &setup->history);
     }
@@ -143,6 +192,6 @@ void library_start(struct entrant *entrant)
         worker_log = log;
         worker_serve(entrant->arena, index, &library_operations, log->client);
     }
-    if (entrant->setup.writer)
-        log_check(log, slru_writer_start(log->log));
+    if (entrant->setup.workload == WORKLOAD_TRANSACTIONS && slru_writer_start(log->log) < 0)
+        fail("cannot start the background writer");
 }

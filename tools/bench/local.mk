@@ -7,12 +7,11 @@ bench_worker_sources = \
 	tools/bench/histogram.h \
 	tools/bench/arena.h \
 	tools/bench/worker.h \
-	tools/bench/workload.h \
-	tools/bench/histogram.c \
 	tools/bench/worker.c
 
 slru_bench_SOURCES = \
 	$(bench_worker_sources) \
+	tools/bench/bench.h \
 	tools/bench/cliffs.c \
 	tools/bench/compare.c \
 	tools/bench/draw.c \
@@ -29,20 +28,11 @@ slru_bench_SOURCES = \
 	tools/bench/logs.c \
 	tools/bench/logs.h \
 	tools/bench/main.c \
-	tools/bench/match.c \
-	tools/bench/match.h \
-	tools/bench/module_source.h \
-	tools/bench/options.c \
-	tools/bench/options.h \
 	tools/bench/postgres.c \
-	tools/bench/refill.c \
 	tools/bench/restart.c \
-	tools/bench/scenarios.h \
 	tools/bench/stalls.c \
 	tools/bench/table.c \
 	tools/bench/table.h \
-	tools/bench/targets.c \
-	tools/bench/transaction_worker.h \
 	tools/bench/transactions.c \
 	tools/bench/watch.c \
 	tools/bench/watch.h
@@ -50,18 +40,14 @@ nodist_slru_bench_SOURCES = tools/bench/module_source.c
 slru_bench_CPPFLAGS = $(CLI_CPPFLAGS)
 slru_bench_LDADD = tools/cli/libcli.la libslru.la $(JANSSON_LIBS) -lm
 
-# The program carries the modules' sources, to compile them for whichever server it is given.
-bench_transaction_sources = tools/bench/histogram.h tools/bench/arena.h \
-	tools/bench/transaction_worker.h tools/bench/transaction_module.c
-tools/bench/module_source.c: $(bench_worker_sources) tools/bench/module.c $(bench_transaction_sources)
-	$(AM_V_GEN)$(MKDIR_P) tools/bench && embed() { \
-	  echo "const char $$1[] = {" && shift; \
-	  (cd $(srcdir) && $(SED) '/^#include "/d' "$$@") | od -An -v -tu1 | $(SED) 's/[0-9][0-9]*/&,/g'; \
+# The program carries the module's source, to compile it for whichever server it is given.
+tools/bench/module_source.c: $(bench_worker_sources) tools/bench/module.c
+	$(AM_V_GEN)$(MKDIR_P) tools/bench && { \
+	  echo '#include "tools/bench/entrant.h"'; \
+	  echo 'const char module_source[] = {'; \
+	  (cd $(srcdir) && $(SED) '/^#include "/d' $(bench_worker_sources) tools/bench/module.c) | \
+	    od -An -v -tu1 | $(SED) 's/[0-9][0-9]*/&,/g'; \
 	  echo '0};'; \
-	} && { \
-	  echo '#include "tools/bench/module_source.h"'; \
-	  embed module_source $(bench_worker_sources) tools/bench/module.c; \
-	  embed transaction_module_source $(bench_transaction_sources); \
 	} >$@.new && mv $@.new $@
 slru_bench_CPPFLAGS += -I$(top_srcdir)
 CLEANFILES += tools/bench/module_source.c
@@ -70,8 +56,7 @@ EXTRA_DIST += \
 	tools/bench/charts.gnuplot \
 	tools/bench/module.c \
 	tools/bench/refresh.awk \
-	tools/bench/smoke.sh \
-	tools/bench/transaction_module.c
+	tools/bench/smoke.sh
 
 if ENABLE_TESTS
 TESTS += tools/bench/smoke.sh

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "entrant.h"
-#include "scenarios.h"
 #include "table.h"
 
 static void add_policy_speeds(struct table *table, const struct result *results)

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <slru/txn.h>
+
 #include "draw.h"
 
 static void close_handles(void *subject)
@@ -50,6 +52,26 @@ void log_create(struct scratch_log *log, slru_config config, const struct histor
         config.flags |= SLRU_CREATE;
     log_open(log, directory.text, config);
     log->disposable = true;
+}
+
+static int redo_nothing(void *context, slru_client *client)
+{
+    (void)context;
+    (void)client;
+    return 0;
+}
+
+void log_create_for_transactions(struct scratch_log *log, slru_config config)
+{
+    slru_error error;
+
+    *log = (struct scratch_log){.directory = scratch_path("transactions"), .disposable = true};
+    config.size = sizeof config;
+    config.directory = log->directory.text;
+    config.flags = SLRU_CREATE;
+    if (slru_txn_open(&config, redo_nothing, NULL, &log->log, &error) < 0)
+        fail("%s", error.message);
+    cleanup_add(close_handles, log);
 }
 
 void log_close(struct scratch_log *log)
@@ -126,7 +148,7 @@ struct path log_of_history(const struct history *history)
 void write_pg_xact(const char *directory, const uint8_t *statuses, size_t bytes)
 {
     if (mkdir(directory, 0700) != 0)
-        fail_errno("cannot create %s", directory);
+        fail("cannot create %s: %m", directory);
     for (size_t offset = 0; offset < bytes; offset += SEGMENT_BYTES)
         write_file(path_of("%s/%04zX", directory, offset / SEGMENT_BYTES).text, statuses + offset,
                    bytes - offset < SEGMENT_BYTES ? bytes - offset : SEGMENT_BYTES);

@@ -22,7 +22,10 @@ void log_open(struct scratch_log *log, const char *directory, slru_config config
 /* Opens a new log or, given a history, a commit log that holds it, with nothing cached. */
 void log_create(struct scratch_log *log, slru_config config, const struct history *history);
 
-/* Also removes a log that log_create made. */
+/* Starts a new commit log with slru_txn_open. The opening thread gets no client. */
+void log_create_for_transactions(struct scratch_log *log, slru_config config);
+
+/* Also removes a log that one of those two made. */
 void log_close(struct scratch_log *log);
 
 /* Fails, with the client's message, if `result` is an error. */

@@ -1,21 +1,25 @@
 /*
  * The module that slru-bench compiles and loads into PostgreSQL 15 or later. Its background workers
- * call the server's own commit log and subtransaction log, with no SQL in the way.
+ * call the server's own commit log and subtransaction log, with no SQL in the way. A whole
+ * transaction calls what the server's own do, with no commit record and none of the rest.
  */
 #include <postgres.h>
 
 #include <access/clog.h>
 #include <access/subtrans.h>
+#include <access/transam.h>
 #include <fmgr.h>
 #include <miscadmin.h>
 #include <pgstat.h>
 #include <postmaster/bgworker.h>
 #include <storage/ipc.h>
 #include <storage/proc.h>
+#include <storage/procarray.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <utils/snapmgr.h>
 
-#include "workload.h"
+#include "worker.h"
 
 #if PG_VERSION_NUM >= 170000
 #define CLOG_BUFFERS transaction_buffers
@@ -83,6 +87,46 @@ static int server_checkpoint_parents(void *context)
     return 0;
 }
 
+/* One that stays open is entered as a prepared one is, and so needs no process. */
+static int server_bare_transaction(struct worker *worker, bool stays_open)
+{
+    static size_t opened;
+    const TransactionId xid = XidFromFullTransactionId(GetNewTransactionId(false));
+
+    (void)worker;
+    if (stays_open) {
+        PreparedXactProcs[opened].xid = xid;
+        ProcArrayAdd(&PreparedXactProcs[opened++]);
+    } else {
+        TransactionIdCommitTree(xid, 0, NULL);
+    }
+    ProcArrayEndTransaction(MyProc, xid);
+    return 0;
+}
+
+static inline int server_transaction(void *context, const uint32_t *ages)
+{
+    static SnapshotData snapshot = {.snapshot_type = SNAPSHOT_MVCC};
+    const TransactionId xid = XidFromFullTransactionId(GetNewTransactionId(false));
+    int seen = 0;
+
+    (void)context;
+    (void)GetSnapshotData(&snapshot);
+    for (size_t i = 0; i < TRANSACTION_CHECKS; i++) {
+        const TransactionId asked = xid - 1 - ages[i];
+
+        seen += !XidInMVCCSnapshot(asked, &snapshot) && TransactionIdDidCommit(asked);
+    }
+    TransactionIdCommitTree(xid, 0, NULL);
+    ProcArrayEndTransaction(MyProc, xid);
+    return seen;
+}
+
+static bool server_transactions(struct worker *worker, const uint32_t *ages, uint32_t count)
+{
+    return run_transactions(worker, server_transaction, ages, count);
+}
+
 /* What pg_stat_slru shows as blks_read, once this process has added its own. */
 static uint64_t server_misses(void *context)
 {
@@ -105,6 +149,8 @@ static const struct operations server_operations = {
     .parent = server_parent,
     .set_parent = server_set_parent,
     .checkpoint_parents = server_checkpoint_parents,
+    .transactions = server_transactions,
+    .bare_transaction = server_bare_transaction,
     .misses = server_misses,
 };
 
@@ -127,6 +173,8 @@ void slru_bench_worker(Datum index)
 
     before_shmem_exit(report_exit, 0);
     BackgroundWorkerUnblockSignals();
+    if (server_arena->workload == WORKLOAD_TRANSACTIONS)
+        InitProcessPhase2();
     if (DatumGetUInt32(index) == 0) {
         server_arena->buffers = (uint32_t)(parents ? PARENT_BUFFERS : CLOG_BUFFERS);
         server_arena->memory_bytes = parents ? SUBTRANSShmemSize() : CLOGShmemSize();

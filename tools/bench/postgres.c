@@ -15,7 +15,6 @@
 
 #include "draw.h"
 #include "entrant.h"
-#include "module_source.h"
 
 #define SERVER_USER "nobody" /* when run as root, which the server refuses */
 #define OLDEST_MAJOR 15
@@ -35,25 +34,25 @@ static struct path ask_pg_config(const char *question)
     return find_line(command_output().text, "");
 }
 
-static void build_module(const char *name, const char *text)
+static void build_module(void)
 {
     static const char locale_header[] = "#include <locale.h>\n";
     const struct path headers = ask_pg_config("--includedir-server");
     const struct path own_headers = scratch_path("");
     const struct path source = scratch_path("module.c");
-    const struct path module = scratch_path(name);
+    const struct path module = scratch_path("module.so");
 
     if (access(path_of("%s/postgres.h", headers.text).text, R_OK) != 0)
-        fail_errno("PostgreSQL's server headers are needed in %s", headers.text);
+        fail("PostgreSQL's server headers are needed in %s: %m", headers.text);
     /* Servers that were built against an old glibc ask for a header which it has since dropped. */
     write_file(scratch_path("xlocale.h").text, locale_header, strlen(locale_header));
-    write_file(source.text, text, strlen(text));
+    write_file(source.text, module_source, strlen(module_source));
     run_command((const char *[]){"cc", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing",
                                  "-D_GNU_SOURCE", "-I", headers.text, "-idirafter",
                                  own_headers.text, "-include", "postgres.h", "-o", module.text,
                                  source.text, NULL});
     if (chmod(module.text, 0755) != 0)
-        fail_errno("cannot share %s with the server", module.text);
+        fail("cannot share %s with the server: %m", module.text);
 }
 
 static void make_cluster_directory(void)
@@ -61,7 +60,7 @@ static void make_cluster_directory(void)
     const struct path cluster = scratch_path("cluster");
 
     if (mkdir(cluster.text, 0700) != 0)
-        fail_errno("cannot create %s", cluster.text);
+        fail("cannot create %s: %m", cluster.text);
     if (geteuid() != 0)
         return;
 
@@ -73,7 +72,7 @@ static void make_cluster_directory(void)
     server.group = account->pw_gid;
     if (chown(cluster.text, server.user, server.group) != 0 ||
         chmod(scratch_path("").text, 0711) != 0)
-        fail_errno("cannot give %s to " SERVER_USER, cluster.text);
+        fail("cannot give %s to " SERVER_USER ": %m", cluster.text);
 }
 
 /* Forks a child that works in the cluster's directory, as its owner, with its output captured. */
@@ -88,9 +87,9 @@ static pid_t start_in_cluster(void)
     /* A change of user clears the signal for orphans. */
     if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(server.group) != 0 ||
                            setuid(server.user) != 0 || prctl(PR_SET_PDEATHSIG, SIGQUIT) != 0))
-        fail_errno("cannot become " SERVER_USER);
+        fail("cannot become " SERVER_USER ": %m");
     if (chdir(scratch_path("cluster").text) != 0)
-        fail_errno("the server's user cannot enter %s", scratch_path("cluster").text);
+        fail("the server's user cannot enter %s: %m", scratch_path("cluster").text);
     return 0;
 }
 
@@ -107,7 +106,7 @@ static void create_cluster(void)
         fail("%s reports '%s', but PostgreSQL %d or later is needed", options.pg_config,
              server.version.text, OLDEST_MAJOR);
     server.programs = ask_pg_config("--bindir");
-    build_module("module.so", module_source);
+    build_module();
     make_cluster_directory();
 
     const pid_t child = start_in_cluster();
@@ -133,18 +132,9 @@ static void install_history(const struct history *history)
     finish_command(child, "pg_resetwal");
 }
 
-/* What one start of the server is for. */
-struct server_plan {
-    const char *module;
-    int descriptor; /* of the memory that the module maps */
-    uint32_t processes;
-    uint32_t prepared;
-    uint32_t buffers;
-    bool parents; /* the buffers are the subtransaction log's */
-};
-
-static void write_settings(const struct server_plan *plan)
+static void write_settings(const struct setup *setup)
 {
+    const uint32_t buffers = setup->config.buffers;
     static const char name[] = "postgresql.auto.conf";
     FILE *file = create_file(name);
 
@@ -155,64 +145,37 @@ static void write_settings(const struct server_plan *plan)
             "restart_after_crash = off\n"
             "autovacuum = off\n"
             "max_logical_replication_workers = 0\n"
-            "shared_preload_libraries = '../%s'\n"
+            "shared_preload_libraries = '../module.so'\n"
             "max_worker_processes = %" PRIu32 "\n"
             "max_prepared_transactions = %" PRIu32 "\n",
-            plan->module, plan->processes, plan->prepared);
+            setup->processes, setup->history.open_transactions);
     if (server.major >= SIZABLE_MAJOR)
         fprintf(file, "%s = %" PRIu32 "\n",
-                plan->parents ? "subtransaction_buffers" : "transaction_buffers", plan->buffers);
+                setup->workload == WORKLOAD_PARENTS ? "subtransaction_buffers"
+                                                    : "transaction_buffers",
+                buffers);
     else /* a buffer for each 4 MB, and never more than 128 */
-        fprintf(file, "shared_buffers = %" PRIu32 "MB\n",
-                4 * (plan->buffers < 128 ? plan->buffers : 128));
+        fprintf(file, "shared_buffers = %" PRIu32 "MB\n", 4 * (buffers < 128 ? buffers : 128));
     close_file(file, name);
 }
 
 /* SIGQUIT stops it with no checkpoint, and the next start rewrites the files. */
-static pid_t start_server(const struct server_plan *plan, const struct history *history)
+void postgres_start(struct entrant *entrant)
 {
-    install_history(history);
+    if (!postgres_version())
+        create_cluster();
+    install_history(&entrant->setup.history);
 
     const pid_t child = start_in_cluster();
     if (child == 0) {
-        write_settings(plan);
-        if (fcntl(plan->descriptor, F_SETFD, 0) != 0 ||
-            setenv(ARENA_VARIABLE, path_of("%d", plan->descriptor).text, 1) != 0)
-            fail_errno("cannot pass the shared memory to the server");
+        write_settings(&entrant->setup);
+        if (fcntl(entrant->arena_descriptor, F_SETFD, 0) != 0 ||
+            setenv(ARENA_VARIABLE, path_of("%d", entrant->arena_descriptor).text, 1) != 0)
+            fail("cannot pass the shared memory to the server: %m");
         execute((const char *[]){program("postgres").text, "-D", ".", NULL});
     }
-    return child;
-}
-
-void postgres_start(struct entrant *entrant)
-{
-    const struct server_plan plan = {.module = "module.so",
-                                     .descriptor = entrant->arena_descriptor,
-                                     .processes = entrant->setup.processes,
-                                     .buffers = entrant->setup.config.buffers,
-                                     .parents = entrant->setup.workload == WORKLOAD_PARENTS};
-
-    if (!postgres_version())
-        create_cluster();
-
-    const pid_t child = start_server(&plan, &entrant->setup.history);
     entrant_expect_children(entrant, SIGQUIT);
     entrant->children[entrant->child_count++] = child;
-}
-
-pid_t postgres_start_transactions(uint32_t processes, uint32_t prepared, int descriptor)
-{
-    const struct server_plan plan = {.module = "transactions.so",
-                                     .descriptor = descriptor,
-                                     .processes = processes,
-                                     .prepared = prepared,
-                                     .buffers = POSTGRES_BUFFERS};
-
-    if (!postgres_version())
-        create_cluster();
-    if (access(scratch_path(plan.module).text, F_OK) != 0)
-        build_module(plan.module, transaction_module_source);
-    return start_server(&plan, &(struct history){.next_xid = PAGE_XIDS + 1});
 }
 
 const char *postgres_version(void)

@@ -43,6 +43,8 @@ check "names the server" contains "$stdout" "$(pg_config --version)"
 check "has every target" equal "$(cells targets target)" "3 5 5 4 4 25 2 1.2 1.5 4 4 2.5 2.5 4 4"
 check "has those over the flat array" equal "$(cells targets-flat target)" "0.5 1 1 1 1 1 1 1 1 1"
 check "has those at 8 GiB" equal "$(cells targets-large target)" "15 15 15 15"
+check "runs every workload" equal "$(cells details workload | tr ' ' '\n' | uniq | head -8 | xargs)" \
+    "hot batch batch-decay batch-uniform decay uniform commit mixed"
 measured targets-flat ratio
 measured targets-large ratio
 measured ratios upper_quartile
@@ -79,15 +81,10 @@ run 0 "${quick[@]}" --output "$results" --contestant libslru sizes buffers
 measured sizes mops
 measured buffers libslru_mops workload uniform
 
-run 0 "${quick[@]}" --output "$results" --contestant libslru,flat --workload mixed --processes 1,8 custom
-check "leaves rows out" equal "$(cells custom processes contestant flat)" "1 8"
-check "leaves a contestant out" equal "$(cells custom contestant)" "libslru flat libslru flat"
-
-run 0 "${quick[@]}" --output "$results" --contestant libslru --buffers 8 --banks 2 --aborts 50 \
-    --pinned-pages 0 --summary-bytes 0 --lock-policy sleep --writer custom
-check "runs every workload" equal "$(cells custom workload)" \
-    "hot batch recent decay uniform commit mixed parents writes batch-decay bursts batch-uniform"
-check "applies the sizes" between 75 100 "$(cells custom miss_percent workload uniform)"
+rows=$scratch/rows
+run 0 "${quick[@]}" --output "$rows" --contestant libslru,flat --workload mixed --processes 2
+check "leaves rows out" equal "$(results=$rows cells details processes contestant flat)" 2
+check "leaves a contestant out" equal "$(results=$rows cells details contestant)" "libslru flat"
 
 # ---- The library alone ----
 
@@ -152,15 +149,15 @@ mock pg_resetwal <<END
 head -c 262144 /dev/zero | tr '\0' '\252' >pg_xact/0001
 exec '$programs/pg_resetwal' "\$@"
 END
-run 1 "${quick[@]}" --pg-config "$scratch/mocks/pg_config" --workload hot custom
+run 1 "${quick[@]}" --pg-config "$scratch/mocks/pg_config" --workload hot
 check "catches a wrong answer" contains "$stderr" "postgres, hot workload: wrong answer"
 
 run 1 "${quick[@]}" --pg-config "$scratch/none"
 check "names a missing pg_config" contains "$stderr" "cannot run $scratch/none"
 run 1 "${quick[@]}" --directory $'\033[2J'
 check "escapes a path" contains "$stderr" '\x1B[2J'
-run 1 "${quick[@]}" --buffers 4 --banks 9 custom
-check "passes on the library's refusal" contains "$stderr" banks
+run 1 "${quick[@]}" --output /dev/null
+check "names an output that it cannot write" contains "$stderr" "/dev/null: Not a directory"
 
 # interrupt COMMAND...: ends it once it has opened a log.
 interrupt() {
@@ -176,7 +173,7 @@ check "stops when asked" contains "$stderr" interrupted
 check "leaves no file behind" equal "$(ls -A "$scratch/work")" ""
 
 for mistake in nonsense --nonsense --workload=hot,cold --processes=0 --processes=129 --rounds=1x \
-    --history=5 --aborts=nan --postgres-buffers=20 --duration=-1 --shared-buffers=0; do
+    --history=5 --duration=-1 custom; do
     run 2 "$bench" "$mistake"
 done
 run 0 "$bench" --version

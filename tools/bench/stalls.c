@@ -2,14 +2,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "bench.h"
 #include "draw.h"
 #include "logs.h"
-#include "options.h"
-#include "scenarios.h"
 #include "table.h"
 #include "watch.h"
 
 #define BUFFERS 32u
+#define COMMITS_PER_SECOND 200000u
 #define RUN_DURATIONS 20u /* a run lasts this many times --duration */
 #define WINDOWS 100u      /* into which its timeline is cut */
 #define SLOW_IO_NS (20 * NS_PER_MS)
@@ -17,8 +17,6 @@
 #define ALLOWED_P999_US 20.0
 
 struct paced_run {
-    uint64_t commits_per_second;
-    uint64_t io_delay_ns;
     bool writer;
     bool checkpoints;
 
@@ -73,7 +71,7 @@ static void start_checkpointer(struct paced_run *run)
 
 static void commit_on_schedule(struct paced_run *run, uint64_t first_xid)
 {
-    const uint64_t period_ns = NS_PER_SECOND / run->commits_per_second;
+    const uint64_t period_ns = NS_PER_SECOND / COMMITS_PER_SECOND;
 
     run->commits = run_length_ns() / period_ns;
     for (uint64_t i = 0; i < run->commits; i++) {
@@ -118,7 +116,7 @@ static void run_paced(struct paced_run *run)
     /* A log that has checkpoints is never found with all of its buffers dirty. */
     if (run->checkpoints)
         log_check(&run->log, slru_checkpoint(run->log.client));
-    watched_set_delay(run->io_delay_ns);
+    watched_set_delay(SLOW_IO_NS);
 
     const struct stopwatch watch = stopwatch_start();
     run->began_ns = watch.began_ns;
@@ -184,10 +182,7 @@ void scenario_stalls(void)
 
     for (int checkpoints = 1; checkpoints >= 0; checkpoints--) {
         for (int writer = 1; writer >= 0; writer--) {
-            struct paced_run run = {.commits_per_second = 200000,
-                                    .io_delay_ns = SLOW_IO_NS,
-                                    .writer = writer,
-                                    .checkpoints = checkpoints};
+            struct paced_run run = {.writer = writer, .checkpoints = checkpoints};
 
             run_paced(&run);
             add_stalls(table, &run);

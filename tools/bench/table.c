@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench.h"
 #include "cli/report.h"
 #include "host.h"
-#include "options.h"
 
 #define COLUMNS_MAX 16
 #define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(6))
@@ -187,7 +187,7 @@ static void save_table(const struct table *table, const char *extension,
 static void flush_output(void)
 {
     if (fflush(stdout) != 0)
-        fail_errno("cannot write the results");
+        fail("cannot write the results: %m");
 }
 
 static void publish_table(const struct table *table)
@@ -234,7 +234,7 @@ void results_open(void)
 {
     if (options.output && ((mkdir(options.output, 0777) != 0 && errno != EEXIST) ||
                            access(path_of("%s/.", options.output).text, W_OK) != 0))
-        fail_errno("cannot write to the directory %s", options.output);
+        fail("cannot write to the directory %s: %m", options.output);
     results = json_object();
 }
 
@@ -246,7 +246,7 @@ void results_close(void)
         const struct path path = path_of("%s/results.json", options.output);
 
         if (json_dump_file(results, path.text, JSON_STYLE) != 0)
-            fail_errno("cannot write %s", path.text);
+            fail("cannot write %s: %m", path.text);
     }
     if (options.json) {
         json_dumpf(results, stdout, JSON_STYLE);

@@ -57,11 +57,6 @@ const slru_io *watched_io(void)
     return &io;
 }
 
-struct io_counts watched_counts(void)
-{
-    return counts;
-}
-
 struct stopwatch stopwatch_start(void)
 {
     return (struct stopwatch){counts, now_ns()};

@@ -13,9 +13,6 @@ struct io_counts {
 
 const slru_io *watched_io(void);
 
-/* What the calling thread has done through the table so far. */
-struct io_counts watched_counts(void);
-
 struct stopwatch {
     struct io_counts io;
     uint64_t began_ns;

@@ -63,6 +63,19 @@ static void prepare_parents(struct worker *worker)
         worker_reject(worker, first, result, 0);
 }
 
+static void prepare_transactions(struct worker *worker)
+{
+    const struct history *history = &worker->arena->history;
+    const uint32_t period = history->spacing + 1;
+    const uint32_t spaced = history->open_transactions * period;
+    int result = 0;
+
+    for (uint32_t i = 0; result == 0 && i < spaced + CHECKED_AGE_MAX; i++)
+        result = worker->operations->bare_transaction(worker, i < spaced && i % period == 0);
+    if (result != 0)
+        worker_reject(worker, 0, result, 0);
+}
+
 /* Blocks come in random order, so no worker trails another and profits from its misses. */
 static const uint32_t *random_block(struct worker *worker)
 {
@@ -74,9 +87,8 @@ static const uint32_t *random_block(struct worker *worker)
 static bool time_each_call(struct worker *worker, const uint32_t *block, struct histogram *latency)
 {
     const enum workload workload = worker->arena->workload;
-    const uint32_t entries_per_call = is_batched(workload)         ? BATCH_XIDS
-                                      : workload == WORKLOAD_MIXED ? MIXED_LOOKUPS
-                                                                   : 1;
+    const uint32_t entries_per_call =
+        is_batched(workload) ? BATCH_XIDS : operation_entries(workload);
 
     for (uint32_t used = 0; used < BLOCK_ENTRIES; used += entries_per_call) {
         const uint64_t began_ns = now_ns();
@@ -91,6 +103,9 @@ static bool time_each_call(struct worker *worker, const uint32_t *block, struct 
 static void run_until_deadline(struct worker *worker, struct station *station)
 {
     const struct arena *arena = worker->arena;
+    bool (*const run)(struct worker *, const uint32_t *, uint32_t) =
+        arena->workload == WORKLOAD_TRANSACTIONS ? worker->operations->transactions
+                                                 : worker->operations->run;
     bool right;
 
     sleep_until(arena->start_ns);
@@ -101,7 +116,7 @@ static void run_until_deadline(struct worker *worker, struct station *station)
         const uint32_t *block = random_block(worker);
 
         right = arena->step == STEP_LATENCY ? time_each_call(worker, block, &station->latency)
-                                            : worker->operations->run(worker, block, BLOCK_ENTRIES);
+                                            : run(worker, block, BLOCK_ENTRIES);
         station->entries += BLOCK_ENTRIES;
         station->ended_ns = now_ns();
     } while (right && station->ended_ns < arena->deadline_ns);
@@ -133,6 +148,8 @@ static void take_step(struct worker *worker, struct station *station)
         touch_sequence(worker->arena);
         if (worker->arena->workload == WORKLOAD_PARENTS && worker->index == 0)
             prepare_parents(worker);
+        if (worker->arena->workload == WORKLOAD_TRANSACTIONS && worker->index == 0)
+            prepare_transactions(worker);
         break;
     case STEP_THROUGHPUT:
     case STEP_LATENCY:

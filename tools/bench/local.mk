@@ -63,7 +63,6 @@ TESTS += tools/bench/smoke.sh
 endif
 
 # make bench [PG_CONFIG=...] [BENCH_FLAGS=...] measures what the manual shows.
-PG_CONFIG = pg_config
 BENCH_RESULTS = bench-results
 BENCH_DOCS = $(srcdir)/docs
 
@@ -77,7 +76,8 @@ bench:
 
 bench-library: slru-bench$(EXEEXT)
 	gnuplot --version
-	./slru-bench --pg-config '$(PG_CONFIG)' --output '$(BENCH_RESULTS)' $(BENCH_FLAGS) published
+	./slru-bench --pg-config "$${PG_CONFIG:-pg_config}" --output '$(BENCH_RESULTS)' \
+	  $(BENCH_FLAGS) published
 	$(draw_charts)
 
 # Puts the tables and charts of the latest `make bench` into the documentation.

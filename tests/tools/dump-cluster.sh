@@ -104,11 +104,11 @@ finds ok '' backup
 notes 'a loss of the newest files would not show'
 find backup/{global,pg_xact,pg_multixact,pg_commit_ts,PG_VERSION,backup_label} -type f -exec gzip -1 {} +
 find backup -type d -empty -delete
-finds ok '' backup
+finds suspect 'unchecked:the tables and the WAL' backup
 
 env -u PGHOSTADDR -u PGSERVICE "$postgres_bin/pg_basebackup" -h "$postgres_home" -p 5432 -U test \
     -D tarred -F tar --compress=gzip:1 -c fast --no-sync || die 'pg_basebackup failed'
-finds ok '' tarred
+finds suspect 'unchecked:the tables and the WAL' tarred
 json '.logs | keys' '["commit_ts","multixact","xact"]'
 run 0 slru-dump status tarred/base.tar.gz/pg_multixact 64001
 says 'a multixact in a tar' "64001 $(postgres_sql -c \

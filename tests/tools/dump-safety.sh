@@ -226,8 +226,11 @@ for level in replica minimal; do
     crash_amid 'INSERT INTO far VALUES (0)' "DO \$\$ BEGIN FOR i IN 1..5000 LOOP
             BEGIN INSERT INTO far VALUES (i); EXCEPTION WHEN others THEN END; END LOOP; END \$\$" \
         'SELECT pg_switch_wal()' CHECKPOINT 'SELECT pg_switch_wal()' CHECKPOINT
-    verdict "a crash amid 5,000 savepoints, with wal_level $level" yes
+    # Only a list in the WAL shows that it was still running at the checkpoint.
+    verdict "a crash amid 5,000 savepoints, with wal_level $level" \
+        "$([ $level = replica ] && echo yes || echo 'cannot tell')"
     postgres_start
+    commits 1
     recycle
     postgres_stop
     verdict 'the same, when its WAL is long gone' yes
@@ -236,13 +239,53 @@ done
 set_status "$prepared" 2
 verdict 'a prepared transaction with an outcome' no 'only prepared'
 
+# The last xid has a row and no outcome, and its WAL is gone: a crash and an old file look alike.
+for times in off on; do
+    back_to quiet
+    echo "track_commit_timestamp = $times" >>"$postgres_data/postgresql.conf"
+    postgres_start
+    commits 1
+    crash_amid 'INSERT INTO far VALUES (0)' CHECKPOINT
+    postgres_start
+    recycle
+    postgres_stop
+    save "cut-off-$times"
+done
+verdict 'a crash that commit times bear out' yes
+postgres_start
+commits 1
+recycle
+postgres_stop
+cp cut-off-on/data/pg_xact/0000 "$log"
+verdict 'an old file that lacks one commit' 'cannot tell' 'an old copy of the file lacks'
+run 1 slru-repair restore "$postgres_data" --apply
+
+back_to cut-off-off
+verdict 'a crash that nothing bears out' 'cannot tell' 'which a crash cut off'
+shows 'slru-repair fill DATA aborted --apply && rm DATA/pg_xact/slru-repair.guesses'
+run 0 slru-repair fill "$postgres_data" aborted --apply
+run 0 slru-dump verify "$postgres_data/pg_xact"
+check 'of the log alone, the last line says what was judged' \
+    contains "${stdout##*$'\n'}" 'no row and no WAL was read; the status of 1 xid is a guess'
+rm "$postgres_data/pg_xact/slru-repair.guesses"
+verdict 'once its owner has said so' yes
+back_to cut-off-off
+postgres_start
+sql 'SELECT count(*) FROM far' >/dev/null
+postgres_stop
+verdict 'or a query has seen its row' yes
+
 back_to quiet
 postgres_start
 sql BEGIN 'INSERT INTO shop.orders VALUES (0)' "PREPARE TRANSACTION 'waiting'"
 postgres_stop
 truncate -s 60 "$postgres_data"/pg_twophase/*
 verdict 'a prepared transaction with a damaged file' no 'pg_twophase/' 'is damaged'
-rm "$postgres_data"/pg_twophase/*
+state=$(echo "$postgres_data"/pg_twophase/*)
+rm "$state"
+mkdir "$state"
+verdict 'or one that cannot be read' no 'pg_twophase/'
+rmdir "$state"
 verdict 'a prepared transaction without its file' no 'pg_twophase'
 
 back_to quiet
@@ -268,6 +311,16 @@ check 'that was the end' test ! -e "$last"
 rm "$postgres_data"/pg_wal/0*
 verdict 'the same without any' no 'the WAL of the last checkpoint'
 
+back_to quiet
+postgres_tool pg_resetwal "$postgres_data" >/dev/null || die 'pg_resetwal failed'
+verdict 'pg_resetwal after a clean stop' yes
+postgres_start
+commits 10
+postgres_stop immediate
+postgres_tool pg_resetwal -f "$postgres_data" >/dev/null || die 'pg_resetwal failed'
+verdict 'and after a crash, where no page shows the loss' 'cannot tell' 'pg_resetwal has discarded'
+run 1 slru-repair restore "$postgres_data"
+
 # ---- Backups and standbys
 
 back_to quiet
@@ -283,6 +336,7 @@ target=$postgres_home/backup verdict 'a base backup' yes 'every row'
 target=$postgres_home/bare verdict 'one without WAL' yes \
     "needs its WAL from $(sed -n 's/^START WAL.*file \(.*\))/\1/p' "$postgres_home/bare/backup_label") on" \
     'Next: cp ARCHIVE/SEGMENT'
+target=$postgres_home/tars verdict 'one that is packed' 'cannot tell' 'Next: slru-dump verify UNPACKED'
 mkdir -m 700 unpacked
 tar -C unpacked -xf "$postgres_home/tars/base.tar"
 chown --reference=unpacked/global/pg_control unpacked
@@ -299,7 +353,7 @@ read -ra options < <(sed -n 's/^ *pg_resetwal \(.*\) DATA$/\1/p' <<<"$stdout")
 rm "$postgres_data/backup_label"
 postgres_tool pg_resetwal "${options[@]}" "$postgres_data" >/dev/null || die 'pg_resetwal failed'
 verdict 'the advice leads on' 'cannot tell' 'Next: slru-repair restore'
-shows '1 finding'
+shows '2 findings' 'pg_resetwal has discarded WAL'
 
 postgres_data=$postgres_home/backup
 cp "$postgres_data/global/pg_control" early-control

@@ -109,6 +109,30 @@ run 1 restore --apply
 run 0 restore --wal archive --apply
 check "and so is the end of an outdated file" same "$data/pg_xact" sound/pg_xact
 
+# The server runs on such a loss, and vacuums. No row is left to be marked.
+bring_back sound
+recycle
+erase "$data/pg_xact/0000" 512 512
+keep zeroed
+run 0 restore --from sound --apply
+bring_back zeroed
+check "a server starts on it" equal "$(answer 'SELECT count(*) FROM load')" 1000
+keep idle
+run 0 restore --wal archive --apply
+bring_back idle
+run 1 restore --from sound --trust-copy --apply
+check "without the WAL, nothing shows that it has not vacuumed" contains "$stderr" "may have run while"
+bring_back idle
+postgres_start
+sql -c 'VACUUM ledger'
+postgres_stop
+run 1 restore --wal archive --apply
+check "rows that it has removed are counted" \
+    grep -q 'postgres.public.ledger .* to 2,048 rows that it lacks' <<<"$stderr"
+check "and the log is left to show the loss" cmp -n 1024 "$data/pg_xact/0000" zeroed/pg_xact/0000
+run 1 restore --wal archive --force --apply
+check "unless that is forced" cmp -n 1024 "$data/pg_xact/0000" sound/pg_xact/0000
+
 # ---- Copies ----
 
 bring_back backup
@@ -127,6 +151,34 @@ rm bare-clone/pg_wal/0*[0-9A-F]
 run 2 restore --from bare-clone --apply
 check "and without WAL to tell, is not believed" contains "$stderr" "has run as a primary"
 
+# Nothing marks a server that was started from a plain copy, nor its backup or its archive.
+bring_back later
+rm "$data/backup_label" "$data/backup_manifest"
+postgres_start
+sql -c 'SELECT pg_switch_wal()' -c 'INSERT INTO locked SELECT 1 FROM generate_series(1, 7)' \
+    -c 'INSERT INTO ledger VALUES (-1)' -c 'CALL work(5100)' -c 'SELECT pg_switch_wal()' >/dev/null
+postgres_stop
+recycle clone-archive
+touch "$data/standby.signal"
+postgres_start
+postgres_stop
+rm "$data"/pg_wal/0*[0-9A-F]
+keep clone-standby
+bring_back sound
+postgres_start
+for _ in 1 2 3 4; do
+    sql -c 'CREATE TABLE pad ()' -c 'DROP TABLE pad' -c 'SELECT pg_switch_wal()' >/dev/null
+done
+postgres_stop
+recycle
+rm "$data/pg_xact/0000"
+run 2 restore --from clone-standby --fill aborted --apply
+check "but it has other rows" contains "$stderr" "it lacks the row"
+run 1 restore --wal clone-archive --fill aborted --apply
+check "and other records" contains "$stderr" "does not lead on"
+check "so nothing is taken from it" test ! -e "$data/pg_xact/0000"
+
+bring_back broken
 cp -a sound nameless
 erase nameless/global/pg_control 0 512
 run 2 restore --from nameless --apply
@@ -225,6 +277,18 @@ erase "$data/pg_multixact/members/0000" 96 4
 erase "$data/pg_multixact/members/0000" 104 4
 run 0 "$dump" verify "$data"
 run 0 restore --apply
+
+# A newer server has stored its offset with multixact 9.
+cp lockers/pg_multixact/offsets/0000 "$data/pg_multixact/offsets"
+run 0 "$dump" verify "$data"
+run 0 restore --apply
+
+# One offset is to be restored, and the last is false.
+bring_back lockers
+erase "$data/pg_multixact/offsets/0000" 8 4
+poke_words "$data/pg_multixact/offsets/0000" $((31 * 4)) 500
+run 1 restore --wal archive --apply
+check "the order is that of the repaired offsets" contains "$stderr" "impossible number of members"
 
 # The same gap, where a row needs the end of multixact 1.
 bring_back lockers

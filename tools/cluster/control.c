@@ -16,6 +16,7 @@ enum {
     AT_VERSION = 8,
     AT_CATALOG_VERSION = 12,
     AT_STATE = 16,
+    AT_TIME = 24,
     AT_CHECKPOINT_LSN = 32
 };
 
@@ -121,6 +122,7 @@ const char *cluster_control_decode(const uint8_t *stored, size_t bytes, cluster_
     control->catalog_version = word_at(stored, AT_CATALOG_VERSION);
     control->state = (cluster_state)word_at(stored, AT_STATE);
     control->shut_down = control->state == CLUSTER_SHUT_DOWN;
+    control->written_at_s = (int64_t)long_word_at(stored, AT_TIME);
     control->checkpoint_lsn = long_word_at(stored, AT_CHECKPOINT_LSN);
     decode_checkpoint(stored, at, control);
     control->start_lsn = control->redo_lsn;
@@ -160,6 +162,25 @@ static uint32_t load_major(const char *data_directory)
 const char *cluster_wal_directory(const cluster_control *control)
 {
     return control->major < 1000 ? "pg_xlog" : "pg_wal";
+}
+
+bool cluster_fetches_wal(const char *data_directory)
+{
+    static const char *const signals[] = {"standby.signal", "recovery.signal", "recovery.conf"};
+
+    for (size_t i = 0; i < sizeof signals / sizeof signals[0]; i++) {
+        if (path_type(path_join(data_directory, signals[i]).text) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* A server saves its statistics when it shuts down, and removes that file when it starts. */
+bool cluster_was_stopped_in_order(const char *data_directory)
+{
+    return !cluster_fetches_wal(data_directory) &&
+           (path_type(path_join(data_directory, "pg_stat/pgstat.stat").text) != 0 ||
+            path_type(path_join(data_directory, "pg_stat/global.stat").text) != 0);
 }
 
 /* ---- A base backup ------------------------------------------------------------------------ */

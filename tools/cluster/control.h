@@ -29,6 +29,7 @@ typedef struct cluster_control {
     uint32_t catalog_version;
     cluster_state state;
     bool shut_down; /* in order and not as a backup, so the logs end exactly where this says */
+    int64_t written_at_s;
     uint32_t max_connections;
     uint32_t page_bytes;
     uint32_t relation_segment_pages;
@@ -79,6 +80,12 @@ bool cluster_control_load(const char *data_directory, cluster_control *control);
 
 /* Whether the cluster is known to be of a version whose pg_control cannot be read. */
 bool cluster_is_unsupported(const cluster_control *control);
+
+/* Whether the server is told to be a standby, or to recover from an archive. */
+bool cluster_fetches_wal(const char *data_directory);
+
+/* For a cluster on which pg_resetwal was the last to run: whether it had no WAL left to replay. */
+bool cluster_was_stopped_in_order(const char *data_directory);
 
 /* "pg_wal", or "pg_xlog" before PostgreSQL 10. */
 const char *cluster_wal_directory(const cluster_control *control);

@@ -20,4 +20,5 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/updaters.c tools/cluster/updaters.h \
 	tools/cluster/wal.c tools/cluster/wal.h \
 	tools/cluster/wal_files.c tools/cluster/wal_files.h \
+	tools/cluster/wal_rows.c tools/cluster/wal_rows.h \
 	tools/cluster/words.h

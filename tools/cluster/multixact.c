@@ -6,6 +6,13 @@
 #define MODE_BITS 8u
 #define CRASH_GAP_MAX 8u
 
+bool cluster_log_open(source *log, const char *cluster, log_kind kind)
+{
+    return cluster[0] != '\0' &&
+           path_type(path_join(cluster, kind_facts_of(kind)->directory).text) == S_IFDIR &&
+           source_open(log, cluster, &(source_options){.kind = kind_facts_of(kind)->name});
+}
+
 uint32_t multixact_start(source *offsets, uint64_t id)
 {
     const source_piece piece = source_read(offsets, id, id + 1);
@@ -26,18 +33,37 @@ uint32_t multixact_end(source *offsets, uint64_t id)
     return multixact_start(offsets, successor);
 }
 
-slru_range multixact_crash_gap(source *offsets, uint64_t id)
+static bool is_unborn(source *offsets, source *members, uint64_t id)
 {
+    const uint32_t start = multixact_start(offsets, id);
+    const uint32_t end = multixact_end(offsets, id);
+    stored_member member;
+
+    if (start == 0 || !multixact_may_span(start, end))
+        return start == 0;
+    for (uint32_t offset = start; offset != (end != 0 ? end : start + 1); offset++) {
+        if (!multixact_member_at(members, offset, &member) || member.xid != 0)
+            return false;
+    }
+    return true;
+}
+
+slru_range multixact_crash_gap(source *offsets, source *members, uint64_t id)
+{
+    const uint64_t end = source_checkpointed_end(offsets);
     slru_range gap = {id, id};
 
-    while (gap.next - id <= CRASH_GAP_MAX && multixact_start(offsets, gap.next) == 0)
+    while (gap.next < end && gap.next - id <= CRASH_GAP_MAX &&
+           is_unborn(offsets, members, gap.next))
         gap.next++;
-    while (gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX &&
-           multixact_start(offsets, gap.oldest - 1) == 0)
+    while (gap.next > id && gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX &&
+           is_unborn(offsets, members, gap.oldest - 1))
         gap.oldest--;
-    return gap.next > id && gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX
-               ? gap
-               : (slru_range){0};
+
+    /* A checkpoint may have caught the newest half made, and then recovery finishes it. */
+    const bool is_closed = gap.next < end || (offsets->has_cluster && !offsets->cluster.shut_down);
+    return is_closed && gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX ? gap
+                                                                                 : (slru_range){0};
 }
 
 /* A group is a word of four modes, in the host's byte order, and then the four xids. */

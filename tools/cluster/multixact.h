@@ -7,6 +7,8 @@
 
 #include "source/source.h"
 
+#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
+
 typedef enum member_mode {
     MEMBER_KEY_SHARE,
     MEMBER_SHARE,
@@ -22,6 +24,15 @@ typedef struct stored_member {
     uint32_t mode; /* a member_mode, unless the page is damaged */
 } stored_member;
 
+/* Opens one of a data directory's logs. Returns false, quietly, if it has no such directory. */
+bool cluster_log_open(source *log, const char *cluster, log_kind kind);
+
+/* Whether one multixact can have the members between two offsets, of which 0 is unknown. */
+static inline bool multixact_may_span(uint32_t start, uint32_t end)
+{
+    return start == 0 || end == 0 || end - start - 1 < MEMBERS_MAX;
+}
+
 /* The stored offset of a multixact's first member, or 0 if that is not set or cannot be read. */
 uint32_t multixact_start(source *offsets, uint64_t id);
 
@@ -29,11 +40,12 @@ uint32_t multixact_start(source *offsets, uint64_t id);
 uint32_t multixact_end(source *offsets, uint64_t id);
 
 /*
- * A crash can leave a few multixacts that had their numbers and no record yet, so no offset. If
- * `id` is in such a gap, returns the gap's ids. Otherwise the range is empty: a longer run of unset
- * offsets is a loss, and so is one that lacks a set offset on either side.
+ * A crash can leave a few multixacts that had their numbers and no record yet. They have no
+ * members, and no offset unless a newer server stored it with the multixact before. No row names
+ * them. If `id` is in such a gap, returns the gap's ids. Otherwise the range is empty: a longer run
+ * is a loss, and so is one that lacks a whole multixact on either side.
  */
-slru_range multixact_crash_gap(source *offsets, uint64_t id);
+slru_range multixact_crash_gap(source *offsets, source *members, uint64_t id);
 
 /* Returns false if the member's page cannot be read. */
 bool multixact_member_at(source *members, uint32_t offset, stored_member *member);

@@ -15,17 +15,15 @@ static uint64_t segment_of(const cluster_past *past, uint64_t lsn)
 
 bool past_open(cluster_past *past, const source *log, const char *const *archives, size_t count)
 {
-    static const char *const signals[] = {"recovery.signal", "standby.signal", "recovery.conf"};
     const cluster_control *cluster = &log->cluster;
 
     *past = (cluster_past){.log = log,
                            .replays_all = !cluster->shut_down && !cluster->is_backup &&
-                                          cluster->min_recovery_lsn == 0,
+                                          cluster->min_recovery_lsn == 0 &&
+                                          !cluster_fetches_wal(log->place.cluster),
                            .cloned_at = timeline_cloned_at(log->place.cluster, cluster)};
     if (!wal_files_find(&past->files, log, archives, count))
         return false;
-    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
-        past->replays_all &= path_type(path_join(log->place.cluster, signals[i]).text) == 0;
     past->last_lsn = past->replays_all ? UINT64_MAX : position_of(cluster);
 
     const uint64_t end = past->replays_all    ? segment_of(past, cluster->checkpoint_lsn)
@@ -52,12 +50,26 @@ bool past_is_checkpoint(const cluster_past *past, const wal_record *record)
            found.redo_lsn == past->log->cluster.start_lsn;
 }
 
+static bool is_own(const cluster_past *past, uint64_t segment)
+{
+    const wal_file *file = wal_files_best(&past->files, segment);
+
+    return file != NULL && !file->archived;
+}
+
 bool past_is_replayable(const cluster_past *past)
 {
-    const wal_file *file =
-        wal_files_best(&past->files, segment_of(past, past->log->cluster.start_checkpoint_lsn));
+    return past->has_checkpoint &&
+           is_own(past, segment_of(past, past->log->cluster.start_checkpoint_lsn));
+}
 
-    return past->has_checkpoint && file != NULL && !file->archived;
+uint64_t past_own_start(const cluster_past *past)
+{
+    uint64_t segment = segment_of(past, past->log->cluster.start_lsn);
+
+    while (segment > 0 && is_own(past, segment - 1))
+        segment--;
+    return segment * past->log->cluster.wal_segment_bytes;
 }
 
 /* ---- Reading ------------------------------------------------------------------------------ */
@@ -87,7 +99,10 @@ static bool pass_record(void *state, const wal_record *record)
     const cluster_control *cluster = &past->log->cluster;
 
     /* Whatever went past the checkpoint without it is another history. */
-    past->has_checkpoint |= past_is_checkpoint(past, record);
+    if (past_is_checkpoint(past, record)) {
+        past->has_checkpoint = true;
+        past->was_reset = record->is_first;
+    }
     if (!past->has_checkpoint && record->end > cluster->start_checkpoint_lsn)
         return false;
     reader->latest = record->lsn;

@@ -29,6 +29,7 @@ typedef struct cluster_past {
     wal_stretch *stretches;
     size_t stretch_count;
     bool has_checkpoint;  /* the last stretch has the one at which recovery begins */
+    bool was_reset;       /* pg_resetwal wrote that one */
     uint64_t diverges_at; /* where sound WAL does not lead on to this cluster's, or 0 */
 } cluster_past;
 
@@ -50,6 +51,9 @@ bool past_is_checkpoint(const cluster_past *past, const wal_record *record);
 
 /* Whether the latest reading found that checkpoint, and in pg_wal. */
 bool past_is_replayable(const cluster_past *past);
+
+/* Where the segments begin that pg_wal itself has, without a gap up to recovery's first. */
+uint64_t past_own_start(const cluster_past *past);
 
 /* The latest LSN that pg_control shows a cluster to have reached. */
 static inline uint64_t position_of(const cluster_control *cluster)

@@ -131,22 +131,15 @@ static void check_record(void *state, const wal_record *record, uint64_t since)
     }
 }
 
-bool multixact_log_open(source *log, const char *cluster, log_kind kind)
-{
-    return cluster[0] != '\0' &&
-           path_type(path_join(cluster, kind_facts_of(kind)->directory).text) == S_IFDIR &&
-           source_open(log, cluster, &(source_options){.kind = kind_facts_of(kind)->name});
-}
-
 void past_multixacts_check(past_multixacts *logged)
 {
     const source *log = logged->past->log;
     multixact_check check = {.past = logged->past};
 
     if (log->cluster.oldest_multixact == log->cluster.next_multixact ||
-        !multixact_log_open(&check.offsets, log->place.cluster, KIND_MULTIXACT))
+        !cluster_log_open(&check.offsets, log->place.cluster, KIND_MULTIXACT))
         return;
-    if (multixact_log_open(&check.members, log->place.cluster, KIND_MEMBERS)) {
+    if (cluster_log_open(&check.members, log->place.cluster, KIND_MEMBERS)) {
         past_read(logged->past, check_record, &check);
         source_close(&check.members);
     }

@@ -40,8 +40,4 @@ const stored_member *past_multixact_member(past_multixacts *logged, uint32_t off
 /* Sets `xid`, to 0 if no member updated. Returns false if the WAL lacks the multixact. */
 bool past_multixact_updater(past_multixacts *logged, uint32_t id, uint32_t *xid);
 
-/* Opens a data directory's offsets or members. Returns false, quietly, if it has no such directory.
- */
-bool multixact_log_open(source *log, const char *cluster, log_kind kind);
-
 #endif

@@ -36,7 +36,14 @@ static void read_state_file(void *state, const char *name)
         return;
 
     const long_text path = path_join(search->directory.text, name);
-    if (path_load(path.text, STATE_BYTES_MAX, &file) < 0) {
+    const int loaded = path_load(path.text, STATE_BYTES_MAX, &file);
+
+    /* A running server removes the file when the transaction ends. */
+    if (loaded == -ENOENT && search->log->state == SOURCE_LIVE)
+        return;
+    if (loaded < 0) {
+        if (loaded != -EACCES)
+            search->prepared->damaged = text_format("pg_twophase/%s", name);
         search->going = report_failure("cannot read %s: %s", path.text, file.problem.text);
         return;
     }

@@ -245,9 +245,8 @@ static void visit_rows(table_reader *reader, const uint8_t *page)
             row.deleter = updater_of(reader, row.deleter.id);
         if (!status_map_settles(scan->statuses, row.inserter) ||
             !status_map_settles(scan->statuses, row.deleter))
-            scan->visit(scan->state,
-                        &(table_row){reader->file->path, reader->block, item, row.inserter,
-                                     row.deleter, row.from_first_command});
+            scan->visit(scan->state, &(table_row){reader->file->path, reader->block, item,
+                                                  row.inserter, row.deleter, &row});
     }
 }
 
@@ -271,6 +270,8 @@ static heap_verdict read_page(table_reader *reader, const uint8_t *page)
         skip_page(reader, GAP_BAD_HEADER);
         return verdict;
     }
+    if (scan->note_lsn != NULL)
+        scan->note_lsn(scan->state, heap_page_lsn(page));
     if (heap_page_lsn(page) > scan->newest_lsn) {
         scan->newest_lsn = heap_page_lsn(page);
         if (strcmp(scan->newest_path.text, reader->file->path) != 0)
@@ -307,9 +308,15 @@ static size_t read_chunk(table_reader *reader, int file, uint64_t offset, size_t
     return pages;
 }
 
+static uint32_t segment_blocks(const source *log)
+{
+    return log->has_cluster && log->cluster.relation_segment_pages != 0
+               ? log->cluster.relation_segment_pages
+               : SEGMENT_BLOCKS_DEFAULT;
+}
+
 static void read_file(table_reader *reader, const table_file *file)
 {
-    const source *log = reader->log;
     const int descriptor = open(file->place, O_RDONLY | O_CLOEXEC);
 
     if (descriptor < 0) {
@@ -318,8 +325,7 @@ static void read_file(table_reader *reader, const table_file *file)
     }
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
     reader->file = file;
-    reader->block = file->segment * (log->has_cluster ? log->cluster.relation_segment_pages
-                                                      : SEGMENT_BLOCKS_DEFAULT);
+    reader->block = file->segment * segment_blocks(reader->log);
 
     /* A whole chunk of an index's pages is no accident, so the rest of that file is passed over. */
     size_t foreign = 0;
@@ -330,6 +336,21 @@ static void read_file(table_reader *reader, const table_file *file)
     }
     reader->done_bytes += file->bytes;
     close(descriptor);
+}
+
+void tables_read_page(const source *log, const char *path, uint32_t block,
+                      uint8_t page[HEAP_PAGE_BYTES])
+{
+    const uint32_t segment = block / segment_blocks(log);
+    const short_text name =
+        segment > 0 ? text_format("%s.%" PRIu32, path, segment) : text_format("%s", path);
+    const int file = open(catalog_locate(log, name.text).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const off_t offset = (off_t)(block % segment_blocks(log)) * HEAP_PAGE_BYTES;
+
+    if (file < 0 || pread(file, page, HEAP_PAGE_BYTES, offset) != (ssize_t)HEAP_PAGE_BYTES)
+        memset(page, 0, HEAP_PAGE_BYTES);
+    if (file >= 0)
+        close(file);
 }
 
 bool tables_exist(const source *log)

@@ -15,7 +15,7 @@ typedef struct table_row {
     uint32_t item;
     heap_claim inserter;
     heap_claim deleter; /* never a multixact, but its updating member as CLAIM_NEEDED */
-    bool from_first_command;
+    const heap_row *stored;
 } table_row;
 
 typedef enum gap_cause {
@@ -49,6 +49,9 @@ typedef struct table_scan {
     /* May be NULL. Asked about a multixact that the files lack, as is updaters_find. */
     bool (*find_updater)(void *state, uint32_t multixact, uint32_t *xid);
 
+    /* May be NULL. Hears the LSN of every page of rows. */
+    void (*note_lsn)(void *state, uint64_t lsn);
+
     /* The rest is the result. */
     catalog names; /* `visit` may use it already */
     uint64_t pages;
@@ -65,6 +68,10 @@ bool tables_exist(const source *log);
 /* Shows a progress bar. Reports a failure; a gap is none. The result is to be freed either way. */
 bool tables_scan(table_scan *scan);
 void tables_free(table_scan *scan);
+
+/* Reads one page of a table. One that is not there comes as zeroes. */
+void tables_read_page(const source *log, const char *path, uint32_t block,
+                      uint8_t page[HEAP_PAGE_BYTES]);
 
 /* "shop.public.orders (base/5/16384)", or the path alone. It is safe for a terminal. */
 long_text table_label(const catalog *names, const char *path);

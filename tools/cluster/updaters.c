@@ -3,8 +3,6 @@
 
 #include "cluster/multixact.h"
 
-#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
-
 void updaters_init(updaters *finder, const source *log)
 {
     *finder = (updaters){.log = log};
@@ -18,17 +16,12 @@ void updaters_close(updaters *finder)
     }
 }
 
-static bool open_log(source *log, const char *cluster, log_kind kind)
-{
-    return source_open(log, cluster, &(source_options){.kind = kind_facts_of(kind)->name});
-}
-
 static bool open_logs(updaters *finder)
 {
     const char *cluster = finder->log->place.cluster;
 
-    if (!finder->tried && open_log(&finder->offsets, cluster, KIND_MULTIXACT)) {
-        finder->opened = open_log(&finder->members, cluster, KIND_MEMBERS);
+    if (!finder->tried && cluster_log_open(&finder->offsets, cluster, KIND_MULTIXACT)) {
+        finder->opened = cluster_log_open(&finder->members, cluster, KIND_MEMBERS);
         if (!finder->opened)
             source_close(&finder->offsets);
     }
@@ -42,7 +35,7 @@ static bool read_updater(updaters *finder, uint32_t multixact, uint32_t *xid)
     const uint32_t start = multixact_start(&finder->offsets, id);
     const uint32_t end = multixact_end(&finder->offsets, id);
 
-    if (start == 0 || end == 0 || end - start > MEMBERS_MAX)
+    if (start == 0 || end == 0 || !multixact_may_span(start, end))
         return false;
     for (uint32_t offset = start; offset != end; offset++) {
         stored_member member;

@@ -65,14 +65,6 @@ enum {
     PART_STATISTICS = 256
 };
 
-/* The marks before a record's data, if it has no pages. */
-enum {
-    MARK_TOP_XID = 252,
-    MARK_ORIGIN = 253,
-    MARK_LONG_DATA = 254,
-    MARK_SHORT_DATA = 255
-};
-
 typedef struct cursor {
     const uint8_t *at;
     size_t left;
@@ -110,10 +102,10 @@ static void skip_array(cursor *from, bool present, uint64_t item_bytes)
 
 static void find_data(cursor *from)
 {
-    for (uint8_t mark = 0; mark < MARK_LONG_DATA && !from->overrun;) {
+    for (uint8_t mark = 0; mark < WAL_MARK_LONG_DATA && !from->overrun;) {
         mark = from->left > 0 ? from->at[0] : 0;
-        from->overrun |= mark < MARK_TOP_XID;
-        skip(from, mark == MARK_SHORT_DATA ? 2 : mark == MARK_ORIGIN ? 3 : 5);
+        from->overrun |= mark < WAL_MARK_TOP_XID;
+        skip(from, mark == WAL_MARK_SHORT_DATA ? 2 : mark == WAL_MARK_ORIGIN ? 3 : 5);
     }
 }
 
@@ -147,6 +139,7 @@ static void decode_running(cursor *from, wal_record *record)
     const uint32_t tops = take_word(from);
     const uint32_t children = take_word(from);
 
+    record->omits_savepoints = from->left > 0 && from->at[0] != 0;
     skip(from, 16);
     take_list(from, tops + children, record);
 }
@@ -195,11 +188,12 @@ static bool decode(const uint8_t *stored, size_t bytes, uint32_t major, wal_reco
 {
     cursor from = {stored + RECORD_HEADER_BYTES, bytes - RECORD_HEADER_BYTES, false};
 
-    record->kind = kind_of(type_of(stored));
+    record->type = type_of(stored);
+    record->kind = kind_of(record->type);
     record->xid = word_at(stored, RECORD_XID_AT);
-    if (record->kind == WAL_OTHER)
-        return true;
-    find_data(&from);
+    record->is_first = long_word_at(stored, RECORD_PREVIOUS_AT) == 0;
+    if (record->kind != WAL_OTHER)
+        find_data(&from);
     record->data = from.at;
     record->bytes = from.left;
     if (record->kind == WAL_COMMIT || record->kind == WAL_ABORT) {

@@ -15,6 +15,9 @@
 #define LSN_FORMAT "%" PRIX32 "/%" PRIX32
 #define LSN_HALVES(lsn) (uint32_t)((lsn) >> 32), (uint32_t)(lsn)
 
+/* Half a lap of transactions that wrote anything cannot fit in this much WAL. */
+#define WAL_SAME_LAP_BYTES (UINT64_C(32) << 30)
+
 typedef enum wal_kind {
     WAL_OTHER,
     WAL_COMMIT, /* these three have `xid`, also for a prepared transaction, */
@@ -30,15 +33,26 @@ typedef enum wal_kind {
     WAL_TRUNCATE_TIMES
 } wal_kind;
 
+/* The marks that lie between a record's references to pages and its data. */
+enum {
+    WAL_MARK_TOP_XID = 252,
+    WAL_MARK_ORIGIN = 253,
+    WAL_MARK_LONG_DATA = 254,
+    WAL_MARK_SHORT_DATA = 255
+};
+
 typedef struct wal_record {
     wal_kind kind;
+    unsigned type; /* its resource manager, and the high bits of its info */
     uint64_t lsn;
-    uint64_t end; /* where the next begins, but for a page's header */
-    uint32_t xid; /* unless said above, of the transaction that wrote it, or 0 */
+    uint64_t end;  /* where the next begins, but for a page's header */
+    bool is_first; /* no record came before it: initdb or pg_resetwal wrote it */
+    uint32_t xid;  /* unless said above, of the transaction that wrote it, or 0 */
     uint32_t listed_count;
     const uint8_t *listed;
+    bool omits_savepoints; /* from a list of running transactions */
 
-    /* What the record has besides pages of tables; nothing for WAL_OTHER. */
+    /* The record's data; for WAL_OTHER, all that follows its header. */
     const uint8_t *data;
     size_t bytes;
 } wal_record;

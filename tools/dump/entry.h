@@ -69,8 +69,6 @@ uint64_t file_offset_of(const source *log, uint64_t page, uint32_t byte);
 
 /* ---- PostgreSQL's multixacts --------------------------------------------------------------- */
 
-#define MEMBERS_MAX (UINT32_C(1) << 20) /* more is taken for a damaged offset */
-
 /* Checks all its members too. The page that holds it is the latest again after. */
 entry multixact_read(reader *input, uint64_t id);
 

@@ -43,10 +43,16 @@ static const struct {
     [PROBLEM_WAL_SHORT] = {"short-wal", "the tables are newer than the end of the WAL", false},
     [PROBLEM_LATER_TIMELINE] = {"later-timeline", "it is older than a promotion that pg_wal shows",
                                 false},
+    [PROBLEM_WAL_RESET] = {"reset-wal",
+                           "pg_resetwal has discarded WAL that recovery may have needed", true},
     [PROBLEM_LOST_COMMIT] = {"lost-commit", "commits are lost that rows or the WAL know of", false},
     [PROBLEM_UNFINISHED] =
         {"unfinished-run",
          "rows need these outcomes, and a crash would hardly have cut them all off", true},
+    [PROBLEM_CRASH_OR_LOSS] = {"crash-or-loss",
+                               "rows need these outcomes, which a crash cut off or an old copy of "
+                               "the file lacks",
+                               true},
     [PROBLEM_CONTRADICTED] = {"contradicted", "rows or the WAL give other outcomes than the log",
                               false},
     [PROBLEM_MARKED] = {"marked-rows", "rows are marked as if committed work had been rolled back",
@@ -90,6 +96,16 @@ static const char *const advice_on_clusters[PROBLEM_COUNT] = {
     [PROBLEM_WAL_ELSEWHERE] =
         "The server will wait for it from its primary or its restore_command. To have it checked:\n"
         "    cp ARCHIVE/SEGMENT DATA/pg_wal",
+    [PROBLEM_WAL_RESET] =
+        "Changes that were only in the WAL are lost, perhaps half a transaction's. Restore a "
+        "backup\n"
+        "if you can. Otherwise start the server, dump the data, and load it into a new cluster:\n"
+        "    pg_ctl start -D DATA",
+    [PROBLEM_CRASH_OR_LOSS] =
+        "With the server stopped, let older WAL or a copy decide:\n"
+        "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]\n"
+        "If no file was ever put back, it was a crash or a promotion. Record that, and accept it:\n"
+        "    slru-repair fill DATA aborted --apply && rm DATA/pg_xact/" GUESSES_NAME,
     [PROBLEM_CONTRADICTED] =
         "With the server stopped, let the WAL, a copy and the tables overrule the log:\n"
         "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force",

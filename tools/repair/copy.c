@@ -106,6 +106,8 @@ static bool prove_history(log_copy *copy, cluster_past *ours, cluster_past *thei
                               "same xids for other transactions. Leave out --from",
                               call->values[OPTION_FROM], LSN_HALVES(lsn));
 
+    copy->may_be_clone = match == PAST_UNKNOWN;
+
     const char *doubt = match == PAST_SAME ? NULL : doubt_history(ours, theirs);
     return doubt == NULL || need_trust(call, doubt);
 }

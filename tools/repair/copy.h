@@ -23,6 +23,8 @@ typedef struct log_copy {
      */
     uint64_t twin_end;
 
+    bool may_be_clone; /* no WAL shows that the two have one history; see lineage.h */
+
     /* The LSN up to which the two share their history, or NO_FORK if all of the copy is in it. */
     uint64_t shared_end;
     uint64_t trusted_end; /* the first entry that may be from after that, or UINT64_MAX */

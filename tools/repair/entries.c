@@ -11,9 +11,6 @@
 
 #define ENTRY_BYTES_MAX 10u
 
-/* A multixact with more members than this has a damaged offset. */
-#define MEMBERS_PLAUSIBLE_MAX (UINT32_C(1) << 20)
-
 /* ---- One page ----------------------------------------------------------------------------- */
 
 typedef struct entry_merge {
@@ -26,10 +23,12 @@ typedef struct entry_merge {
     bool loaded;
     bool behind_gap; /* a live page of this file is missing, and stays so */
 
-    /* The members that a crash's gaps in the offsets leave unaccounted for, once any is empty. */
+    /* The entries that crashes have left empty, once any is empty. */
     bool knows_gaps;
     slru_range *gaps;
     size_t gap_count;
+
+    uint32_t last_offset; /* as the pages so far will have it */
 
     /* Of the page in hand. */
     uint8_t ours[SLRU_PAGE_BYTES];
@@ -91,46 +90,50 @@ static bool logged_value(const entry_merge *merge, uint64_t entry, uint8_t value
     return member != NULL;
 }
 
-/* Nothing says where the multixact before a gap ends, so only its first member is certain. */
-static void find_member_gaps(entry_merge *merge)
+/* Where a gap has no offset, only the first member of the multixact before it is certain. */
+static slru_range members_in_gap(const source *members, source *offsets, slru_range gap)
 {
-    source offsets;
+    const uint32_t stored = multixact_start(offsets, gap.oldest);
+    const uint32_t first = stored != 0 ? stored : multixact_start(offsets, gap.oldest - 1) + 1;
+    const uint32_t count = multixact_end(offsets, gap.next - 1) - first;
+    const uint64_t oldest = source_resolve(members, (typed_xid){.value = first});
 
-    merge->knows_gaps = true;
-    if (!multixact_log_open(&offsets, merge->log->place.cluster, KIND_MULTIXACT))
-        return;
+    return (slru_range){oldest, oldest + (count < MEMBERS_MAX ? count : 0)};
+}
 
-    const uint64_t end = source_checkpointed_end(&offsets);
-    for (uint64_t id = offsets.range.oldest; id < end; id++) {
-        const slru_range gap = multixact_crash_gap(&offsets, id);
+static void find_gaps(entry_merge *merge, source *offsets, source *members)
+{
+    const uint64_t end = source_checkpointed_end(offsets);
+
+    for (uint64_t id = offsets->range.oldest; id < end; id++) {
+        const slru_range gap = multixact_crash_gap(offsets, members, id);
 
         /* No multixact has the id 0. */
         if (gap.oldest == gap.next || (uint32_t)id == 0)
             continue;
-
-        const uint32_t first = multixact_start(&offsets, gap.oldest - 1) + 1;
-        const uint32_t count = multixact_start(&offsets, gap.next) - first;
-        const uint64_t oldest = source_resolve(merge->log, (typed_xid){.value = first});
-
-        if (count < MEMBERS_PLAUSIBLE_MAX)
-            ARRAY_APPEND(merge->gaps, merge->gap_count, (slru_range){oldest, oldest + count});
+        ARRAY_APPEND(merge->gaps, merge->gap_count,
+                     merge->log->kind == KIND_MULTIXACT ? gap
+                                                        : members_in_gap(merge->log, offsets, gap));
         id = gap.next;
     }
-    source_close(&offsets);
 }
 
-/* An empty member that stored offsets lead to is a loss, however few there are. */
 static bool is_left_by_crash(entry_merge *merge, uint64_t entry)
 {
+    const char *cluster = merge->log->place.cluster;
+    source offsets;
+    source members;
+
     if (!merge->we_have_page)
         return false;
-    if (merge->log->kind == KIND_MULTIXACT) {
-        const slru_range gap = multixact_crash_gap(merge->log, entry);
-
-        return gap.oldest < gap.next;
+    if (!merge->knows_gaps && cluster_log_open(&offsets, cluster, KIND_MULTIXACT)) {
+        if (cluster_log_open(&members, cluster, KIND_MEMBERS)) {
+            find_gaps(merge, &offsets, &members);
+            source_close(&members);
+        }
+        source_close(&offsets);
     }
-    if (!merge->knows_gaps)
-        find_member_gaps(merge);
+    merge->knows_gaps = true;
     for (size_t i = 0; i < merge->gap_count; i++) {
         if (entry >= merge->gaps[i].oldest && entry < merge->gaps[i].next)
             return true;
@@ -222,8 +225,7 @@ static bool is_junk(const source *log, const uint8_t *page, uint64_t first, size
         if (log->kind == KIND_MEMBERS && word != 0 &&
             page[bytes.at[bytes.count - 1]] >= MEMBER_MODES)
             return true;
-        if (log->kind == KIND_MULTIXACT && word != 0 && before != 0 &&
-            word - before - 1 >= MEMBERS_PLAUSIBLE_MAX)
+        if (log->kind == KIND_MULTIXACT && !multixact_may_span(before, word))
             return true;
         before = word;
     }
@@ -295,6 +297,35 @@ static bool complete_page(entry_merge *merge, uint64_t first, size_t count)
     return complete;
 }
 
+/*
+ * Of the offsets as they will be. is_junk sees one page of the log; against another page, a source
+ * or pg_control, either side may be the false one.
+ */
+static void check_order(entry_merge *merge, uint64_t first, size_t count)
+{
+    const source *log = merge->log;
+    const uint64_t end = source_checkpointed_end(log);
+    repair_plan *plan = &merge->repair->target->plan;
+
+    for (uint64_t id = slru_max(first, log->range.oldest); id < slru_min(first + count, end);
+         id++) {
+        const uint32_t start = word_at(merge->ours, (size_t)(id - first) * sizeof start);
+        const bool is_sound = multixact_may_span(merge->last_offset, start) &&
+                              (id + 1 < end || multixact_may_span(start, log->cluster.next_member));
+
+        merge->last_offset = start;
+        if (!is_sound) {
+            plan_warn(plan,
+                      "the offset of multixact %" PRIu32 " or of a neighbour is false, since they "
+                      "leave an impossible number of members; give more --wal or a newer copy",
+                      (uint32_t)id);
+            plan->incomplete = true;
+            merge->last_offset = 0;
+            return;
+        }
+    }
+}
+
 /* As with statuses, a page is written only when it is complete, and never beyond a gap. */
 static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
 {
@@ -314,8 +345,11 @@ static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
                             load_page(&merge->copy->log, number, merge->theirs);
     if (!complete_page(merge, first, count)) {
         merge->behind_gap |= !in_file;
+        merge->last_offset = 0;
         return true;
     }
+    if (log->kind == KIND_MULTIXACT && log->has_cluster && !log->cluster.ahead_of_logs)
+        check_order(merge, first, count);
     if (merge->we_have_page && memchr(merge->actions, ACTION_RESTORE, count) == NULL)
         return true;
     *matters |= first + count > log->range.oldest;
@@ -358,7 +392,7 @@ static uint32_t oldest_member(const source *log, const char *cluster)
     const typed_xid oldest = {.value = log->cluster.oldest_multixact};
     source offsets;
 
-    if (!multixact_log_open(&offsets, cluster, KIND_MULTIXACT))
+    if (!cluster_log_open(&offsets, cluster, KIND_MULTIXACT))
         return 0;
 
     const uint64_t id = source_resolve(&offsets, oldest);
@@ -366,7 +400,7 @@ static uint32_t oldest_member(const source *log, const char *cluster)
     const uint32_t end = multixact_end(&offsets, id);
 
     source_close(&offsets);
-    return end == 0 || end - start - 1 < MEMBERS_PLAUSIBLE_MAX ? start : 0;
+    return multixact_may_span(start, end) ? start : 0;
 }
 
 /* pg_control does not say where the members begin, and their files cannot if the first is lost. */
@@ -395,26 +429,6 @@ static void find_oldest_member(const entry_merge *merge)
         copy_align(merge->copy, log);
 }
 
-/* is_junk sees one page. Between two, or against pg_control, either side may be the false one. */
-static void check_order(source *offsets, repair_plan *plan)
-{
-    const uint64_t end = source_checkpointed_end(offsets);
-
-    for (uint64_t id = offsets->range.oldest; id < end; id++) {
-        const uint32_t start = multixact_start(offsets, id);
-        const uint32_t next = multixact_end(offsets, id);
-
-        if (start != 0 && next != 0 && next - start - 1 >= MEMBERS_PLAUSIBLE_MAX) {
-            plan_warn(plan,
-                      "multixact %" PRIu32 " has an impossible number of members, so its offset "
-                      "or the next is false; give more --wal or a newer copy",
-                      (uint32_t)id);
-            plan->incomplete = true;
-            return;
-        }
-    }
-}
-
 static bool merge_segments(entry_merge *merge)
 {
     source *log = merge->log;
@@ -437,15 +451,7 @@ static bool merge_segments(entry_merge *merge)
         going = merge_segment(merge, segment, end_page) && !output_failed();
     }
     progress_end();
-
-    repair_plan *plan = &merge->repair->target->plan;
-    const uint64_t *planned = plan->entries[KIND_MULTIXACT];
-
-    /* The files are as they will stay only if no offset is to change. */
-    plan_flush(plan);
-    if (going && log->kind == KIND_MULTIXACT && log->has_cluster && !log->cluster.ahead_of_logs &&
-        planned[ACTION_RESTORE] + planned[ACTION_OVERRULE] == 0)
-        check_order(log, plan);
+    plan_flush(&merge->repair->target->plan);
     return going;
 }
 

@@ -6,10 +6,6 @@
 
 #include "cli/array.h"
 #include "cluster/prepared.h"
-#include "cluster/unfinished.h"
-
-/* Half a lap of transactions that wrote anything cannot fit in this much WAL. */
-#define SAME_LAP_BYTES (UINT64_C(32) << 30)
 
 /* ---- Marks -------------------------------------------------------------------------------- */
 
@@ -83,6 +79,7 @@ typedef struct wal_outcome {
 
 typedef struct wal_listener {
     evidence *facts;
+    uint64_t own_start;
     uint64_t since; /* these are of the stretch in hand */
     uint64_t complete_from;
 
@@ -125,7 +122,7 @@ static void learn_lap(wal_listener *listener, uint64_t lsn, uint64_t next_xid)
     listener->nearby_xid = slru_max(next_xid, 1);
     listener->waiting_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (listener->waiting[i].lsn + SAME_LAP_BYTES >= lsn)
+        if (listener->waiting[i].lsn + WAL_SAME_LAP_BYTES >= lsn)
             hear_outcome(listener, listener->waiting[i]);
     }
 }
@@ -173,10 +170,13 @@ static void hear_record(void *state, const wal_record *record, uint64_t since)
     wal_listener *listener = state;
 
     if (since != listener->since) {
-        listener->since = since;
+        listener->since = listener->facts->complete_since = since;
         listener->complete_from = UINT64_MAX;
         listener->nearby_xid = 0;
+        unfinished_break_off(&listener->facts->crashes);
     }
+    if (record->lsn >= listener->own_start)
+        unfinished_hear(&listener->facts->crashes, record);
     if (record->kind == WAL_CHECKPOINT && record->lsn <= listener->facts->past->last_lsn)
         hear_checkpoint(listener, record);
 
@@ -191,9 +191,12 @@ static void hear_record(void *state, const wal_record *record, uint64_t since)
 static void hear_wal(evidence *facts)
 {
     const cluster_control *cluster = &facts->log->cluster;
-    wal_listener listener = {.facts = facts};
+    wal_listener listener = {.facts = facts, .own_start = past_own_start(facts->past)};
 
     past_read(facts->past, hear_record, &listener);
+    facts->loose = lineage_find_loose(facts->past);
+    if (!facts->past->has_checkpoint)
+        unfinished_break_off(&facts->crashes);
     learn_lap(&listener, cluster->checkpoint_lsn, cluster->next_xid);
     free(listener.waiting);
 
@@ -265,7 +268,7 @@ static void hear_claim(evidence *facts, const table_row *row, heap_claim claim, 
     }
     if (claim.kind == CLAIM_COMMITTED)
         check_log(facts, xid, SLRU_COMMITTED, xid < facts->running_from);
-    if (wrote_last && row->from_first_command)
+    if (wrote_last && row->stored->from_first_command)
         evidence_mark(facts, xid, MARK_FIRST_COMMAND);
     evidence_mark(facts, xid,
                   claim.kind == CLAIM_NEEDED      ? MARK_NEEDED
@@ -299,6 +302,11 @@ static bool find_updater(void *state, uint32_t multixact, uint32_t *xid)
     return entries_find_updater(visitor->facts->multixacts, multixact, xid);
 }
 
+static void note_lsn(void *state, uint64_t lsn)
+{
+    lineage_note_page(&((const row_visitor *)state)->facts->loose, lsn);
+}
+
 bool evidence_scan(evidence *facts, table_scan *scan,
                    void (*visit)(void *state, const table_row *row), void *state)
 {
@@ -308,7 +316,8 @@ bool evidence_scan(evidence *facts, table_scan *scan,
                          .statuses = &facts->known,
                          .visit = visit_row,
                          .state = &visitor,
-                         .find_updater = find_updater};
+                         .find_updater = find_updater,
+                         .note_lsn = note_lsn};
 
     const bool read = tables_scan(scan);
     scan->state = NULL;
@@ -316,13 +325,6 @@ bool evidence_scan(evidence *facts, table_scan *scan,
 }
 
 /* ---- Losses that read without an error ---------------------------------------------------- */
-
-static void count_xid(run_census *census, unsigned marks)
-{
-    census->xids++;
-    census->with_rows += (marks & MARKS_OF_ROWS) != 0;
-    census->with_first_command += (marks & MARK_FIRST_COMMAND) != 0;
-}
 
 /*
  * What the WAL clears does not count against the rest of a run. It is marked all the same if the
@@ -335,15 +337,18 @@ static void judge_run(evidence *facts, slru_range run)
 
     for (uint64_t xid = run.oldest; xid < run.next; xid++) {
         const unsigned marks = evidence_marks(facts, xid);
+        const xid_rows rows = {.exist = (marks & MARKS_OF_ROWS) != 0,
+                               .are_unread = (marks & MARKS_OF_ROWS) == MARK_NEEDED,
+                               .have_first_command = (marks & MARK_FIRST_COMMAND) != 0};
 
         if ((marks & MARKS_OF_RECOVERY) != 0 || guesses_have(&facts->guesses, xid))
             continue;
-        count_xid(&whole, marks);
-        if (xid < facts->complete_from)
-            count_xid(&uncleared, marks);
+        unfinished_count(&facts->crashes, &whole, xid, rows);
+        if (xid < facts->complete_from && !unfinished_is_followed(&facts->crashes, xid))
+            unfinished_count(&facts->crashes, &uncleared, xid, rows);
     }
-    if (!unfinished_is_doubtful(facts->log, &facts->known, run, uncleared))
-        run.oldest = unfinished_is_doubtful(facts->log, &facts->known, run, whole)
+    if (!unfinished_is_doubtful(&facts->crashes, run, uncleared))
+        run.oldest = unfinished_is_doubtful(&facts->crashes, run, whole)
                          ? slru_max(run.oldest, facts->complete_from)
                          : run.next;
     for (uint64_t xid = run.oldest; xid < run.next; xid++) {
@@ -434,10 +439,9 @@ static void *reserve(size_t bytes)
 
 static bool load_log(evidence *facts)
 {
-    prepared_xids prepared;
-
     if (!status_map_load(&facts->known, facts->log))
         return false;
+    unfinished_begin(&facts->crashes, facts->log, &facts->known);
 
     const size_t pages = (size_t)(facts->known.count / PAGE_XIDS);
     facts->marks = reserve(marks_bytes(facts));
@@ -448,10 +452,22 @@ static bool load_log(evidence *facts)
         for (uint64_t xid = run->first; xid < slru_min(run->end, facts->log->range.next); xid++)
             status_map_set(&facts->known, xid, SLRU_IN_PROGRESS);
     }
+    return true;
+}
+
+static bool hear_prepared_and_wal(evidence *facts)
+{
+    prepared_xids prepared;
+
     if (!prepared_load(&prepared, facts->log))
         return false;
     for (size_t i = 0; i < prepared.count; i++)
         evidence_mark(facts, prepared.xids[i], MARK_PREPARED);
+    if (facts->past != NULL)
+        hear_wal(facts);
+    for (size_t i = 0; i < prepared.count; i++)
+        unfinished_follow(&facts->crashes, prepared.xids[i]);
+    unfinished_close_hearing(&facts->crashes);
     free(prepared.xids);
     return true;
 }
@@ -476,12 +492,15 @@ bool evidence_gather(evidence *facts)
         return false;
     if (!facts->in_cluster)
         return true;
-    if (!load_log(facts))
+    if (!load_log(facts) || !hear_prepared_and_wal(facts))
         return false;
-    if (facts->past != NULL)
-        hear_wal(facts);
+    if (facts->copy != NULL && facts->has_tables &&
+        !lineage_check_copy(facts->copy, facts->log, &facts->known))
+        return false;
     if (!hear_copy_and_tables(facts) || (forget_discredited(facts) && !hear_copy_and_tables(facts)))
         return false;
+    if (facts->past != NULL)
+        lineage_check_wal(&facts->loose, facts->past);
     judge_runs(facts);
     spread_outdated(facts);
     return true;
@@ -492,7 +511,9 @@ void evidence_free(evidence *facts)
     if (facts->marks != NULL)
         munmap(facts->marks, marks_bytes(facts));
     free(facts->page_marks);
+    free(facts->loose.stretches);
     free(facts->guesses.runs);
     tables_free(&facts->tables);
+    unfinished_end(&facts->crashes);
     status_map_free(&facts->known);
 }

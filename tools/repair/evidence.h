@@ -8,7 +8,9 @@
 #define TOOLS_REPAIR_EVIDENCE_H
 
 #include "cluster/tables.h"
+#include "cluster/unfinished.h"
 #include "repair/entries.h"
+#include "repair/lineage.h"
 
 /* An xid's marks. A source that only repeats what is known leaves none. */
 enum {
@@ -19,9 +21,10 @@ enum {
     MARK_FIRST_COMMAND = 0x20, /* see heap_row */
     MARK_RUNNING = 0x40,       /* at the checkpoint, so recovery will see its end, if it has one */
     MARK_PREPARED = 0x80,      /* likewise, and it may stay so for good */
-    MARK_DOUBTED = 0x100,      /* it is in a run of zeroes that a crash would hardly leave */
+    MARK_DOUBTED = 0x100,      /* it is in a run of zeroes that may be no crash's */
     MARK_SHOWN = 0x200,        /* the report is to count its rows, */
     MARK_PLACED = 0x400,       /* and has named the first */
+    MARK_MISREAD = 0x800,      /* a server may have read the wrong outcome, without an error */
 
     MARKS_OF_ROWS = MARK_HINTS | MARK_NEEDED,
     MARKS_OF_RECOVERY = MARK_RUNNING | MARK_PREPARED
@@ -53,13 +56,16 @@ typedef struct evidence {
         overrules; /* conflicts will be settled, so the WAL leaves its marks even where it agrees */
 
     guess_set guesses;
-    uint64_t complete_from; /* the WAL has every commit of the xids from this one on */
-    uint64_t running_from;  /* the xids from this one on may yet end in WAL that was not read */
+    uint64_t complete_from;  /* the WAL has every commit of the xids from this one on */
+    uint64_t complete_since; /* where that WAL begins */
+    uint64_t running_from;   /* the xids from this one on may yet end in WAL that was not read */
 
     bool in_cluster;  /* the rest is empty without this */
     status_map known; /* the log less its guesses, and with what the WAL and the copy add */
     uint16_t *marks;  /* for each of the map's xids */
     uint8_t *page_marks;
+    crash_judge crashes;
+    loose_wal loose;
     bool has_tables;
     table_scan tables;
     stray_row too_old;

@@ -98,6 +98,11 @@ bool findings_show_wal(const cluster_past *past, repair_plan *plan)
                   cluster_wal_directory(cluster), LSN_HALVES(cluster->start_checkpoint_lsn));
         plan->incomplete = true;
     }
+    if (past->was_reset && !cluster_was_stopped_in_order(past->log->place.cluster)) {
+        plan_warn(plan, "pg_resetwal has discarded WAL that recovery may have needed, so rows may "
+                        "be lost that no status brings back");
+        plan->incomplete = true;
+    }
     if (wal_files_unfollowed_timeline(&past->files) != 0) {
         plan_warn(plan,
                   "pg_control is older than a promotion that %s shows, so the server would "

@@ -11,6 +11,7 @@ tools_repair_librepair_la_SOURCES = \
 	tools/repair/evidence.c tools/repair/evidence.h \
 	tools/repair/files.c tools/repair/files.h \
 	tools/repair/findings.c tools/repair/findings.h \
+	tools/repair/lineage.c tools/repair/lineage.h \
 	tools/repair/main.c \
 	tools/repair/orphans.c \
 	tools/repair/plan.c tools/repair/plan.h \
@@ -19,7 +20,8 @@ tools_repair_librepair_la_SOURCES = \
 	tools/repair/statuses.c tools/repair/statuses.h \
 	tools/repair/target.c tools/repair/target.h \
 	tools/repair/undo.c \
-	tools/repair/undo_record.c tools/repair/undo_record.h
+	tools/repair/undo_record.c tools/repair/undo_record.h \
+	tools/repair/vacuumed.c tools/repair/vacuumed.h
 
 bin_PROGRAMS += slru-repair
 slru_repair_SOURCES =

@@ -19,6 +19,7 @@
 #include "cli/array.h"
 #include "repair/choice.h"
 #include "repair/findings.h"
+#include "repair/vacuumed.h"
 
 typedef struct restore_job {
     repair_target *target;
@@ -29,7 +30,6 @@ typedef struct restore_job {
     entry_repair entries;
     evidence facts;
     findings found;
-    bool was_silent;           /* an outcome comes back whose loss gave no error */
     bool ends_prepared;        /* `set` names a prepared transaction */
     uint8_t copied[PAGE_XIDS]; /* the copy's statuses, for the page in hand */
 } restore_job;
@@ -101,6 +101,19 @@ static bool drops_prepared(const evidence *facts, const xid_case *it, testimony 
            facts->past != NULL && (facts->log->cluster.shut_down || facts->past->replays_all);
 }
 
+/* A copy that is as new as the cluster, and has the outcome, was taken before any loss. */
+static bool may_be_misread(const restore_job *job, const page_edit *page, const xid_case *it,
+                           testimony said)
+{
+    const log_copy *copy = job->facts.copy;
+
+    return it->is_lost && it->was_readable &&
+           (page->before[it->index] == SLRU_COMMITTED) !=
+               (testimony_verdict(said) == SLRU_COMMITTED) &&
+           !(said.copy != 0 && copy->log.has_cluster &&
+             copy->log.cluster.checkpoint_lsn >= job->log->cluster.checkpoint_lsn);
+}
+
 static void follow_sources(restore_job *job, page_edit *page, const xid_case *it, testimony said)
 {
     findings *found = &job->found;
@@ -109,7 +122,8 @@ static void follow_sources(restore_job *job, page_edit *page, const xid_case *it
     found->from_wal += said.log == 0 && said.wal != 0;
     found->from_copy += said.log == 0 && said.copy != 0;
     found->from_hints += said.log == 0 && said.hints != 0;
-    job->was_silent |= it->is_lost && it->was_readable;
+    if (may_be_misread(job, page, it, said))
+        evidence_mark(&job->facts, it->xid, MARK_MISREAD);
     status_map_set(&job->facts.known, it->xid, status);
     if (!testimony_conflicts(said)) {
         decide(page, it, (uint8_t)status, said.log == 0 ? ACTION_RESTORE : ACTION_NONE);
@@ -319,9 +333,6 @@ static void warn_of_limits(const restore_job *job, repair_plan *plan)
         plan_warn(plan, "the server has marked rows by a wrong status, and no repair of the log "
                         "takes that back. It may have removed others. Take the tables named above "
                         "from a backup, and do not vacuum them meanwhile");
-    else if (job->was_silent && job->facts.has_tables)
-        plan_warn(plan, "this loss gave no error. No row is marked by it, but if the server has "
-                        "vacuumed since, the rows that it removed show only against a backup");
     plan->incomplete |=
         job->found.overruled_hints > 0 ||
         (plan->xids[ACTION_KEEP_GUESS] > 0 && chosen->count == 0 && chosen->fill_range.next == 0);
@@ -371,10 +382,21 @@ static void advise_on_conflict(const restore_job *job, const repair_plan *plan)
     }
 }
 
+static void advise_on_vacuumed(const repair_plan *plan)
+{
+    report_failure("no status brings vacuumed rows back, and with the right ones the cluster would "
+                   "pass for sound. Keep the server stopped");
+    plan_advise(plan,
+                "Restore a backup, or give more of the WAL. To mend the log all the same, and "
+                "then hold the\ntables against a backup yourself:\n"
+                "  slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force --apply\n");
+}
+
 static plan_outcome conclude(restore_job *job)
 {
     repair_plan *plan = &job->target->plan;
     const bool rows_are_amiss = findings_warn_of_rows(&job->facts, plan);
+    const bool rows_are_gone = job->facts.has_tables && vacuumed_find(&job->facts, plan);
 
     if (job->facts.copy != NULL)
         copy_warn(job->facts.copy, job->log, plan);
@@ -391,7 +413,11 @@ static plan_outcome conclude(restore_job *job)
                        "dealt with; to restore the rest all the same, add --fill in-progress");
         return OUTCOME_REFUSED;
     }
-    plan->incomplete |= rows_are_amiss;
+    if (rows_are_gone && !job->force) {
+        advise_on_vacuumed(plan);
+        return OUTCOME_REFUSED;
+    }
+    plan->incomplete |= rows_are_amiss || rows_are_gone;
     warn_of_limits(job, plan);
     if (plan->xids[ACTION_LEAVE_LOST] > 0)
         advise_on_damage(job, plan);

@@ -5,8 +5,9 @@ A round damages a copy of a world's cluster (see world.py), gives its owner some
 them follow the tools' advice. It ends in one of these:
 
     exact    the last exit status was 0, and every table equals the undamaged twin's
+    vouched  the same, with no damage, but only after the owner had said so: the rows of an old
+             crash were never read, its WAL is gone, and its file of statuses is full
     refused  it was not 0, and no loud error has become a silent loss
-    hidden   it was 0, over damage that left just what a crash leaves, with no source that knew more
     WRONG    it was 0 over other rows or a server that fails, a refusal hid the damage, or a tool
              crashed or hung
     BALKED   it was not 0, although there was no damage, or all the WAL to mend it
@@ -31,13 +32,12 @@ from world import LOGS, World, make_world
 SECTOR_BYTES = 512
 PAGE_BYTES = 8192
 COMMAND_CPU_S = 10  # a hundred times what one needs
-CRASH_XIDS_MAX = 3  # a transfer, and a prepared transaction with its savepoint
 
 GOOD_COPIES = ("sound/data", "stale/data", "stale.tar.gz")
 OTHER_COPIES = ("ahead/data", "diverged/data", "foreign/data", "nameless/data", "corrupt/data",
-                "corrupt.tar.gz")
+                "corrupt.tar.gz", "cloned/data", "cloned-backup/data")
 WHOLE_ARCHIVES = ("whole", "ahead", "compressed")
-OTHER_ARCHIVES = ("gap", "recent", "corrupt", "diverged")
+OTHER_ARCHIVES = ("gap", "recent", "corrupt", "diverged", "cloned")
 DIRECTORIES = (*LOGS, "pg_subtrans", "pg_twophase", "pg_replslot", "pg_logical/snapshots",
                "pg_logical/mappings", "pg_notify", "pg_serial", "pg_tblspc")
 
@@ -49,7 +49,8 @@ class Damage:
     """Each kind is a method that says what it did. Those in MENDED yield to all the WAL."""
 
     MENDED = ("none", "lose", "lose", "lose_all", "cut", "zero", "zero", "outdate", "scribble")
-    OTHERS = ("lose_directory", "lose_wal", "unmount", "run_on_loss", "outdate_control")
+    OTHERS = ("lose_directory", "lose_wal", "unmount", "run_on_loss", "vacuum_on_loss",
+              "outdate_control", "reset_wal")
 
     def __init__(self, chance: random.Random, cluster: Cluster, home: Path) -> None:
         self.chance = chance
@@ -124,6 +125,18 @@ class Damage:
         done = self.cluster.run_alone("SELECT count(*) FROM ledger;\n\n")
         return lost + (", and a query has run" if done.returncode == 0 else ", and a start failed")
 
+    def vacuum_on_loss(self) -> str:
+        self.file = self.chance.choice(sorted((self.data / "pg_xact").iterdir()))
+        self.name = str(self.file.relative_to(self.data))
+        lost = self.overwrite(SECTOR_BYTES, b"\0")
+        table = self.chance.choice(["ledger", "queue", "ledger, accounts, queue, shared"])
+        done = self.cluster.run_alone(f"VACUUM {table};\n\n")
+        return lost + (f", and VACUUM {table}" if done.returncode == 0 else ", and a start failed")
+
+    def reset_wal(self) -> str:
+        self.cluster.tool("pg_resetwal", "-f", self.data)
+        return "and " + self.lose() if self.chance.random() < 0.3 else ""
+
     def outdate_control(self) -> str:
         (self.data / "global/pg_control").write_bytes((self.old / "global/pg_control").read_bytes())
         return ""
@@ -142,7 +155,7 @@ class Round:
         self.chance = random.Random(self.seed)
         self.story: list[str] = []
         self.output = ""
-        self.has_shown_all = False  # a repair has been given a source with every outcome
+        self.has_vouched = False
         self.has_accepted_loss = False  # by a guess, or by force over rows that were named as dead
 
         chance = self.chance
@@ -201,9 +214,6 @@ class Round:
                               preexec_fn=limit_processor_time,
                               env={**os.environ, "PATH": str(self.options.postgres)})
         self.output = done.stdout
-        self.has_shown_all |= done.returncode == 0 and (
-            ("--wal" in words and self.archive in WHOLE_ARCHIVES) or
-            ("--from" in words and self.copy == "sound/data"))
         self.story.append(f"$ {' '.join(words)}: exit {done.returncode}")
         self.story += ["    " + line for line in done.stdout.splitlines() if line]
         if done.returncode not in (0, 1, 2) or "Sanitizer" in done.stdout:
@@ -236,21 +246,35 @@ class Round:
             status = self.run(RESTORE, "--apply")
         if status != 0 and (self.must_succeed or self.chance.random() < 0.5):
             status = self.run(RESTORE, "--apply")
-        if status != 0 and "--force" in self.output and self.archive != "diverged":
+        if status != 0 and "--force" in self.output and self.archive not in ("diverged", "cloned"):
             status = self.run(RESTORE, "--force", "--apply")
-            self.has_accepted_loss = "marked dead" in self.output
+            self.has_accepted_loss = "marked dead" in self.output or "vacuumed" in self.output
         return status
+
+    def vouch(self) -> int:
+        """For the one doubt that verify may have of a sound cluster."""
+        if "1 finding," not in self.output or "slru-repair fill DATA aborted" not in self.output:
+            return 1
+        self.has_vouched = True
+        if self.archive in WHOLE_ARCHIVES:
+            return self.run("slru-repair restore DATA --wal ARCHIVE", "--apply") or self.verify()
+        if self.run("slru-repair fill DATA aborted", "--apply") != 0 or self.verify() == 0:
+            return 1
+        (self.cluster.data / "pg_xact/slru-repair.guesses").unlink()
+        return self.verify()
 
     def follow_advice(self) -> int:
         status = self.verify()
         if self.kind == "none" and status != 0:
-            return status
+            return self.vouch() if self.world.has_unread_crash else status
         if self.make_named_directories():
             status = self.verify()
         if status == 0 and self.chance.random() < 0.6:
             return status
         self.must_succeed &= self.kind != "none" or self.archive not in OTHER_ARCHIVES
         status = self.repair()
+        if self.has_accepted_loss and "vacuumed" in self.output:
+            return status  # they have been told, and nothing is left for a later run to see
         if status != 0 and not self.must_succeed and self.chance.random() < 0.3:
             # A guess may exit with 0, but no later run may take it for knowledge.
             self.run(RESTORE, "--fill", self.chance.choice(["aborted", "committed", "in-progress"]),
@@ -273,17 +297,6 @@ class Round:
                                          if differences else "the twin's rows"))
         return rows
 
-    def looks_like_crash(self, damaged: dict[str, bytes]) -> bool:
-        """Whether all that is gone is the ending of the few transactions that span a backup."""
-        sound = self.logs_of(Cluster(self.options.postgres, self.home / "target"))
-        if self.kind != "outdate" or any(len(sound[name]) != len(damaged.get(name, b"")) or
-                                         (sound[name] != damaged[name] and "pg_xact" not in name)
-                                         for name in sound):
-            return False
-        return CRASH_XIDS_MAX >= sum((one ^ other) >> shift & 3 != 0 for name in sound
-                                     for one, other in zip(sound[name], damaged[name])
-                                     if one != other for shift in (0, 2, 4, 6))
-
     def play(self) -> str:
         before = self.logs_of(self.cluster)
         try:
@@ -291,11 +304,9 @@ class Round:
         except ChildProcessError:
             return "WRONG"
         if status == 0:
-            rows = self.ask(self.cluster, "server")
-            if rows == self.world.truth:
-                return "exact"
-            could_know = self.has_shown_all or rows.startswith("fails")
-            return "hidden" if not could_know and self.looks_like_crash(before) else "WRONG"
+            if self.ask(self.cluster, "server") != self.world.truth:
+                return "WRONG"
+            return "vouched" if self.has_vouched else "exact"
         if self.must_succeed:
             self.ask(self.cluster, "server")
             return "BALKED"
@@ -356,7 +367,7 @@ def main() -> int:
     finally:
         for cluster in list(Cluster.running):
             cluster.stop(crash=True)
-    outcomes = ("exact", "refused", "hidden", "WRONG", "BALKED")
+    outcomes = ("exact", "vouched", "refused", "WRONG", "BALKED")
     print(", ".join(f"{tally[name]} {name.lower()}" for name in outcomes))
     return int(tally["WRONG"] + tally["BALKED"] > 0)
 

@@ -6,8 +6,9 @@ share it.
     first backup       second backup
     ------+----------------+------------ the primary ....... and later
           |                '- restored
-          |'-- standby ----+--- promoted
-          '--- started by mistake, on the same timeline
+          |--- standby ----+--- promoted
+          |--- started by mistake, on the same timeline
+          '--- a plain copy of the files, started too, and backed up in its turn
 """
 
 import gzip
@@ -39,6 +40,7 @@ class World:
     truth: str = ""
     prepared: list[str] = field(default_factory=list)
     has_tablespace: bool = False
+    has_unread_crash: bool = False  # in a file that has filled since, and its rows have no hints
 
 
 class History:
@@ -216,7 +218,7 @@ class Builder:
             ("commit-times", 0.2), ("earlier-crash", 0.3)) if self.chance.random() < odds]
         self.level = self.chance.choice(["replica", "logical"] + 2 * ["minimal"] * (
             self.topology in ("primary", "crashed")))
-        origin = self.chance.choice(list(ORIGINS))
+        self.origin = origin = self.chance.choice(list(ORIGINS))
         template = make_template(programs, home.parent / f"template-{ORIGINS[origin]}",
                                  ORIGINS[origin])
         self.primary = template.copy(make_directory(home) / "primary")
@@ -241,14 +243,14 @@ class Builder:
         history.main.run("CHECKPOINT")
         return history
 
-    def back_up(self, history: History, name: str) -> Cluster:
+    def back_up(self, cluster: Cluster, history: History, name: str) -> Cluster:
         history.work()
         history.debit()
         history.work()
         if self.level != "minimal":
-            return self.primary.base_backup(self.home / name)
+            return cluster.base_backup(self.home / name)
         history.main.run("CHECKPOINT")
-        return self.primary.copy(self.home / name)
+        return cluster.copy(self.home / name)
 
     def run_on(self, cluster: Cluster, history: History, crash: bool = False) -> None:
         """Adds to a cluster that is running, and stops it."""
@@ -289,6 +291,16 @@ class Builder:
         self.run_on(standby, history, crash=self.chance.random() < 0.3)
         return standby
 
+    def run_clone(self, cloned: Cluster, history: History) -> None:
+        """Nothing marks it, its backup or its archive as another history."""
+        cloned.start()
+        history.connect(cloned)
+        history.slow.run("BEGIN")
+        history.credit()
+        self.back_up(cloned, history, "cloned-backup")
+        cloned.stop()
+        archive(self.home / "wal-cloned", cloned)
+
     def build(self) -> World:
         home, history = self.home, self.begin()
         if "earlier-crash" in self.features:
@@ -298,9 +310,14 @@ class Builder:
             self.primary.stop(crash=True)
             self.primary.start()
             history.connect(self.primary)
-        first = self.back_up(history, "stale")
+            if self.chance.random() < 0.5:
+                history.main.run("SELECT count(*) FROM transfers")
+            else:
+                self.world.has_unread_crash = self.origin != "initdb"
+        first = self.back_up(self.primary, history, "stale")
+        cloned = self.primary.copy(home / "cloned")
         history.credit()
-        second = self.back_up(history, "second")
+        second = self.back_up(self.primary, history, "second")
         history.credit()
         self.run_on(self.primary, history, crash=self.topology == "crashed")
 
@@ -311,6 +328,7 @@ class Builder:
         for cluster in (ahead, diverged) if is_primary else (diverged,):
             cluster.start()
             self.run_on(cluster, history)
+        self.run_clone(cloned, history)
 
         archive(home / "wal-whole", *([] if is_primary else [self.primary]), target)
         archive(home / "wal-ahead", ahead, *([] if is_primary else [target]))

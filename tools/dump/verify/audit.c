@@ -37,6 +37,7 @@ typedef struct audit_state {
     audit *result;
     source *log;
     status_map statuses;
+    crash_judge crashes;
     guess_set guesses;
     frozen_limits frozen;
     prepared_xids files; /* in pg_twophase */
@@ -111,7 +112,8 @@ static void hear_claim(audit_state *state, const table_row *row, heap_claim clai
     if (status_map_widen(&state->statuses, claim.id) < state->statuses.range.next ||
         is_stray(state, &state->result->tables, row, claim))
         *marks_at(state, claim.id) |=
-            marks[claim.kind] | (wrote_last && row->from_first_command ? ROW_OF_FIRST_COMMAND : 0);
+            marks[claim.kind] |
+            (wrote_last && row->stored->from_first_command ? ROW_OF_FIRST_COMMAND : 0);
 }
 
 static void hear_row(void *state, const table_row *row)
@@ -136,8 +138,11 @@ static void hear_xid(audit_state *state, const wal_record *record, uint32_t xid,
         *marks = (uint8_t)((*marks & ~IS_PREPARED) | (replayed ? WAL_REPLAYS : 0));
 }
 
-static void hear_record(void *state, const wal_record *record, bool replayed)
+static void hear_record(void *context, const wal_record *record, bool replayed)
 {
+    audit_state *state = context;
+
+    unfinished_hear(&state->crashes, record);
     if (record->xid != 0)
         hear_xid(state, record, record->xid, replayed);
     for (uint32_t i = 0; i < record->listed_count; i++)
@@ -147,8 +152,9 @@ static void hear_record(void *state, const wal_record *record, bool replayed)
 /* Whatever was running or prepared may have ended in the WAL that is missing. */
 static void forget_followed(void *context)
 {
-    const audit_state *state = context;
+    audit_state *state = context;
 
+    unfinished_break_off(&state->crashes);
     for (size_t page = 0; page < MARK_PAGES; page++) {
         for (size_t i = 0; state->marks[page] != NULL && i < MARK_PAGE_XIDS; i++)
             state->marks[page][i] &= (uint8_t) ~(WAL_FOLLOWS | IS_PREPARED);
@@ -159,6 +165,7 @@ static bool hear_all(audit_state *state, bool reads_tables)
 {
     audit *result = state->result;
 
+    unfinished_begin(&state->crashes, state->log, &state->statuses);
     result->tables = (table_scan){
         .log = state->log, .statuses = &state->statuses, .visit = hear_row, .state = state};
     if (reads_tables && !tables_scan(&result->tables))
@@ -179,6 +186,7 @@ static bool hear_all(audit_state *state, bool reads_tables)
         uint8_t *marks = marks_at(state, state->files.xids[i]);
 
         *marks |= (*marks & WAL_REPLAYS) == 0 ? IS_PREPARED : 0;
+        unfinished_follow(&state->crashes, state->files.xids[i]);
     }
     return read;
 }
@@ -249,18 +257,21 @@ static void judge_run(audit_state *state, slru_range run)
             forgotten = xid;
         if (is_accounted_for(state, xid) || guesses_have(&state->guesses, xid))
             continue;
-        census.xids++;
-        census.with_rows += (marks & ROW_CARRIES) != 0;
-        census.with_first_command += (marks & ROW_OF_FIRST_COMMAND) != 0;
+        unfinished_count(&state->crashes, &census, xid,
+                         (xid_rows){.exist = (marks & ROW_CARRIES) != 0,
+                                    .are_unread = (marks & ROW_CARRIES) == ROW_NEEDS,
+                                    .have_first_command = (marks & ROW_OF_FIRST_COMMAND) != 0});
         needed += (marks & ROW_NEEDS) != 0;
         has_commit |= (marks & (WAL_COMMITS | ROW_SAYS_COMMITTED)) != 0;
     }
     if (has_commit || (census.with_rows > 0 && has_unreadable_page(state->log, run)))
         add_fault(state, PROBLEM_LOST_COMMIT, run);
-    else if (unfinished_is_doubtful(state->log, &state->statuses, run, census))
+    else if (unfinished_is_misshapen(&state->crashes, run, census))
         add_fault(state, name_of_zeroes(state->log, run), run);
     else if (forgotten != 0)
         add_fault(state, PROBLEM_NO_PREPARED, (slru_range){forgotten, forgotten + 1});
+    else if (census.without_evidence > 0)
+        add_fault(state, PROBLEM_CRASH_OR_LOSS, run);
     else
         state->result->cut_off += needed;
 }
@@ -494,6 +505,7 @@ bool audit_take(audit *result, source *log, bool reads_tables)
     if (result->damaged_prepared.text[0] != '\0')
         return true;
     find_bounds(state);
+    unfinished_close_hearing(&state->crashes);
     judge_live(state);
     judge_strays(state);
     return !reads_tables ||
@@ -509,6 +521,7 @@ void audit_free(audit *result)
         return;
     for (size_t page = 0; page < MARK_PAGES; page++)
         free(state->marks[page]);
+    unfinished_end(&state->crashes);
     status_map_free(&state->statuses);
     free(state->guesses.runs);
     free(state->files.xids);

@@ -314,19 +314,28 @@ static void print_advice(const findings *report)
         printf("\n%s\n", report->advice[i]);
 }
 
+/* It must not be taken for a yes. */
+static void print_files_ok(const findings *report)
+{
+    printf("%sok%s: no damage found in the %s files", paint(COLOUR_GREEN), paint(COLOUR_OFF),
+           report->whole_cluster ? "logs'" : "log's");
+    if (!source_is_native(&report->first->log))
+        fputs(", as far as files without checksums can show; no row and no WAL was read", stdout);
+    if (report->guessed > 0)
+        printf("; the status of %s is a guess", text_amount(report->guessed, "xid").text);
+    putchar('\n');
+}
+
 static void print_verdict(const findings *report)
 {
     if (report->count > 0)
         print_advice(report);
-    if (report->startable)
+    if (report->startable || report->is_packed)
         printf("\nSafe to start: %s%s%s, %s. Next: %s\n",
                paint(report->count == 0 ? COLOUR_GREEN : COLOUR_RED), answer_of(report),
                paint(COLOUR_OFF), reason_of(report), next_command(report).text);
     else if (report->count == 0)
-        printf("%sok%s: no damage found%s\n", paint(COLOUR_GREEN), paint(COLOUR_OFF),
-               source_is_native(&report->first->log)
-                   ? ""
-                   : ", as far as files without checksums can show");
+        print_files_ok(report);
 }
 
 static void emit_verdict(const findings *report)
@@ -335,23 +344,32 @@ static void emit_verdict(const findings *report)
     const char *verdict = report->count == 0                       ? "ok"
                           : report->count == report->suspect_count ? "suspect"
                                                                    : "damaged";
-    json_t *last = json_pack("{s:o, s:o, s:o, s:s, s:b}", "checked",
-                             range_json(log, log != NULL ? log->range : (slru_range){0}), "logs",
-                             report->logs, "affected", emit_number(affected_entries(report)),
-                             "verdict", verdict, "ok", report->count == 0);
+    json_t *last =
+        json_pack("{s:o, s:o, s:o, s:o, s:s, s:b}", "checked",
+                  range_json(log, log != NULL ? log->range : (slru_range){0}), "logs", report->logs,
+                  "affected", emit_number(affected_entries(report)), "guessed",
+                  emit_number(report->guessed), "verdict", verdict, "ok", report->count == 0);
 
     emit_array_end();
     emit_array_begin("advice");
     for (size_t i = 0; i < report->advice_count; i++)
         emit_item(json_string(report->advice[i]));
     emit_array_end();
-    if (report->startable)
+    if (report->startable || report->is_packed)
         json_object_update_new(
             last, json_pack("{s:o, s:s, s:o, s:s}", "tables",
                             stakes_json(report->at_stake != NULL ? report->at_stake : &(stakes){0}),
                             "safe_to_start", answer_of(report), "reason",
                             emit_text(reason_of(report)), "next", next_command(report).text));
     emit_end(last);
+}
+
+void findings_give_up(const findings *report)
+{
+    if (report->startable && !report->json)
+        printf("Safe to start: %scannot tell%s, the error above stopped the check. Next: slru-dump "
+               "verify DATA\n",
+               paint(COLOUR_RED), paint(COLOUR_OFF));
 }
 
 tool_status findings_end(findings *report)

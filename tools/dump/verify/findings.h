@@ -20,12 +20,14 @@ typedef struct findings {
     bool json;
     bool whole_cluster;  /* files outside the commit log are then named from the data directory */
     bool startable;      /* it is unpacked, so the verdict says whether a server may start on it */
+    bool is_packed;      /* then the verdict is never yes */
     const reader *first; /* the log that JSON's "checked" and "affected" are about, or NULL */
 
     /* Every row was read, so zeroes and a crash's gaps matter only where rows say so. */
     bool knows_rows;
     bool knows_wal;         /* all of it, and so of every truncation */
     const stakes *at_stake; /* or NULL */
+    uint64_t guessed;       /* xids whose status a repair was told */
     long_text proviso;      /* the WAL that a yes depends on, if any */
 
     finding pending; /* it may yet grow */
@@ -51,6 +53,9 @@ void findings_begin_ignored(findings *report);
 void findings_ignore(const findings *report, const source *log, const char *name,
                      const char *reason);
 tool_status findings_end(findings *report);
+
+/* In place of all those, after a failure has been reported. */
+void findings_give_up(const findings *report);
 
 bool findings_have(findings *report, problem cause);
 

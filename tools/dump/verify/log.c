@@ -89,7 +89,7 @@ bool verify_ends_implausibly(reader *input, slru_range range)
     if (input->log.kind == KIND_MULTIXACT) {
         const uint32_t before = multixact_start(&input->log, last - 1);
 
-        return before != 0 && multixact_start(&input->log, last) - before - 1 >= MEMBERS_MAX;
+        return !multixact_may_span(before, multixact_start(&input->log, last));
     }
 
     const uint64_t page_first = source_first_entry(&input->log, source_page_of(&input->log, last));
@@ -188,18 +188,18 @@ static void add_fault(findings *report, const source *log, const source_piece *p
         findings_add(report, found);
 }
 
-/* A crash can leave a few multixacts without an offset. No row's visibility depends on those. */
+/* That no row depends on such a multixact is known only if every row was read. */
 static bool is_left_by_crash(const findings *report, reader *input, const entry_run *run)
 {
-    if (!report->knows_rows ||
-        (run->value.cause != PROBLEM_NO_OFFSET && run->value.cause != PROBLEM_END_UNKNOWN))
+    if (!report->knows_rows || input->log.kind != KIND_MULTIXACT || !input->has_members)
         return false;
 
-    const uint64_t unset = run->range.oldest + (run->value.cause == PROBLEM_END_UNKNOWN);
-    const slru_range gap = multixact_crash_gap(&input->log, unset);
+    const bool ends_in_gap = run->value.cause == PROBLEM_END_UNKNOWN;
+    const slru_range gap =
+        multixact_crash_gap(&input->log, &input->members, run->range.oldest + ends_in_gap);
 
     multixact_start(&input->log, run->range.oldest); /* the caller's page is the latest again */
-    return gap.oldest < gap.next;
+    return gap.oldest < gap.next && gap.next >= run->range.next;
 }
 
 static void check_entries(findings *report, reader *input, const source_piece *piece)
@@ -303,6 +303,7 @@ static void check_guesses(findings *report, const source *log)
                                        .detail = total.text});
     else if (guesses.count > 0)
         report_warning("the status of %s is a guess; " GUESSES_NAME " has the list", total.text);
+    report->guessed += guesses_total(&guesses);
     free(guesses.runs);
 }
 

@@ -6,9 +6,6 @@
 #include "cli/report.h"
 #include "cluster/wal_files.h"
 
-/* Half a lap of transactions that wrote anything cannot fit in this much WAL. */
-#define LOOK_BACK_BYTES_MAX (UINT64_C(32) << 30)
-
 typedef struct replay_reader {
     replay *wal;
     const source *log;
@@ -80,7 +77,10 @@ static void hear_checkpoint(const replay_reader *reader, const wal_record *recor
     if (then.redo_lsn >= reader->stretch_lsn)
         wal->covered_from = slru_min(wal->covered_from, then.next_xid);
     wal->next_xid = slru_max(wal->next_xid, then.next_xid);
-    wal->has_checkpoint |= record->lsn == reader->log->cluster.start_checkpoint_lsn;
+    if (record->lsn == reader->log->cluster.start_checkpoint_lsn) {
+        wal->has_checkpoint = true;
+        wal->was_reset = record->is_first;
+    }
 }
 
 static bool hear_record(void *state, const wal_record *record)
@@ -115,7 +115,7 @@ static slru_range segments_at_hand(const replay_reader *reader)
     slru_range segments = {start, start + 1};
 
     while (segments.oldest > 0 &&
-           (start - segments.oldest) * cluster->wal_segment_bytes < LOOK_BACK_BYTES_MAX &&
+           (start - segments.oldest) * cluster->wal_segment_bytes < WAL_SAME_LAP_BYTES &&
            path_type(path_of(reader, segments.oldest - 1).text) != 0)
         segments.oldest--;
     while (path_type(path_of(reader, segments.next).text) != 0)

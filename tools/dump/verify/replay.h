@@ -8,6 +8,7 @@
 typedef struct replay {
     bool has_checkpoint; /* all from where recovery begins to its checkpoint's record is there */
     bool complete;       /* and it goes on as far as a backup or a standby needs */
+    bool was_reset;      /* pg_resetwal wrote that checkpoint */
     wal_end end;
     short_text first_file; /* where recovery begins, and where the WAL ends: pg_wal/NAME */
     short_text last_file;

@@ -1,7 +1,7 @@
 /*
- * slru-dump verify. Of one log, or a packed backup's logs, it says whether the files are whole. Of
- * a data directory it says whether a server may start, and yes means that every row will be as it
- * would have been. So whatever could not be checked is a finding too, though only a suspicion:
+ * slru-dump verify. Of one log, or a copy of a cluster's logs, it says whether the files are whole.
+ * Of a data directory it says whether a server may start, and yes means that every row will be as
+ * it would have been. So whatever could not be checked is a finding too, though only a suspicion:
  *
  *   server.c   directories, owners and modes, and the logs' ends against pg_control
  *   log.c      each log's own pages and files
@@ -176,17 +176,6 @@ static bool take_audit(cluster_check *check)
     return true;
 }
 
-static bool fetches_wal(const cluster_check *check)
-{
-    static const char *const signals[] = {"standby.signal", "recovery.signal", "recovery.conf"};
-
-    for (size_t i = 0; i < sizeof signals / sizeof signals[0]; i++) {
-        if (path_type(path_join(check->directory, signals[i]).text) != 0)
-            return true;
-    }
-    return false;
-}
-
 /* A running server may have made a checkpoint while its tables were read, and dropped older WAL. */
 static bool has_moved_on(const cluster_check *check)
 {
@@ -208,7 +197,7 @@ static void report_wal(cluster_check *check)
     snprintf(detail.text, sizeof detail.text, "at " LSN_FORMAT ", %s", LSN_HALVES(wal->end.lsn),
              wal->end.reason);
     server_check_file(report, check->directory, wal->first_file.text);
-    if (wal->unfollowed_timeline != 0 && !fetches_wal(check))
+    if (wal->unfollowed_timeline != 0 && !cluster_fetches_wal(check->directory))
         findings_add(report,
                      (finding){.cause = PROBLEM_LATER_TIMELINE, .name = "global/pg_control"});
     if (!wal->complete && check->control.is_backup) {
@@ -220,9 +209,9 @@ static void report_wal(cluster_check *check)
         report_note(
             "the server has gone on meanwhile, so its newest transactions were not checked");
     } else if (!wal->complete) {
-        found.cause = fetches_wal(check)    ? PROBLEM_WAL_ELSEWHERE
-                      : wal->has_checkpoint ? PROBLEM_WAL_SHORT
-                                            : PROBLEM_NO_WAL;
+        found.cause = cluster_fetches_wal(check->directory) ? PROBLEM_WAL_ELSEWHERE
+                      : wal->has_checkpoint                 ? PROBLEM_WAL_SHORT
+                                                            : PROBLEM_NO_WAL;
     } else if (tables->newest_lsn > wal->end.lsn) {
         found.cause = PROBLEM_WAL_SHORT;
         snprintf(detail.text, sizeof detail.text,
@@ -331,9 +320,6 @@ static tool_status judge(cluster_check *check, const char *path)
         check->logs[LOG_STATUSES]->path = path;
         reader_note_state(report->first);
     }
-    if (!report->startable)
-        report_note("%s is packed or partial, so only its logs are checked, and no WAL or row",
-                    path);
     if (!take_audit(check))
         return TOOL_FAILED;
     findings_begin(report, heading_of(check, path));
@@ -346,6 +332,16 @@ static tool_status judge(cluster_check *check, const char *path)
         report_rows(check);
         report_gaps(check);
     }
+    if (check->audited.wal.was_reset && !cluster_was_stopped_in_order(check->directory))
+        findings_add(report, (finding){.cause = PROBLEM_WAL_RESET,
+                                       .name = cluster_wal_directory(&check->control)});
+    if (report->is_packed)
+        findings_add(report, (finding){.cause = PROBLEM_UNCHECKED,
+                                       .name = "the tables and the WAL",
+                                       .detail = "the backup is packed",
+                                       .advice = "Only its logs were checked. Unpack or restore it "
+                                                 "into a directory, and verify that:\n"
+                                                 "    slru-dump verify UNPACKED"});
     findings_begin_ignored(report);
 
     /* With the right counters, the other findings may be gone. */
@@ -362,14 +358,18 @@ static tool_status judge(cluster_check *check, const char *path)
     return findings_end(report);
 }
 
-/* Otherwise it is an archive, is compressed file by file, or is a copy of the logs alone. */
-static bool is_startable(const cluster_check *check)
+/* It is an archive, or is compressed file by file. */
+static bool is_packed(const cluster_check *check)
 {
     const char *suffix = path_find_suffix(path_join(check->directory, "global/pg_control").text);
 
-    return !path_is_mounted(check->directory) && (suffix == NULL || suffix[0] == '\0') &&
-           (has_directory(check, "base") || has_directory(check, "pg_wal") ||
-            has_directory(check, "pg_xlog"));
+    return path_is_mounted(check->directory) || (suffix != NULL && suffix[0] != '\0');
+}
+
+static bool has_more_than_logs(const cluster_check *check)
+{
+    return has_directory(check, "base") || has_directory(check, "pg_tblspc") ||
+           has_directory(check, "pg_wal") || has_directory(check, "pg_xlog");
 }
 
 tool_status run_verify(const invocation *call)
@@ -384,10 +384,13 @@ tool_status run_verify(const invocation *call)
     if (check.directory[0] == '\0' || has_option(call, OPTION_KIND) ||
         has_option(call, OPTION_OLDEST_XID) || has_option(call, OPTION_NEXT_XID))
         return with_reader(call, verify_one);
-    check.report.startable = is_startable(&check);
+    check.report.is_packed = is_packed(&check) && has_more_than_logs(&check);
+    check.report.startable = !is_packed(&check) && has_more_than_logs(&check);
 
     tool_status status =
         read_control(&check) && open_logs(&check) ? judge(&check, call->operands[0]) : TOOL_FAILED;
+    if (status == TOOL_FAILED)
+        findings_give_up(&check.report);
     audit_free(&check.audited);
     for (size_t i = 0; i < LOG_COUNT; i++) {
         if (check.logs[i] != NULL)

@@ -44,6 +44,14 @@ slru_notes slru_notes_decode(const slru_identity *identity,
     return notes;
 }
 
+uint64_t slru_noted_generation(const slru_receipt notes[SLRU_RECEIPT_NOTES], uint64_t page)
+{
+    const uint64_t file = page / SLRU_RECEIPTS_PER_FILE;
+    const slru_receipt *note = &notes[file % SLRU_RECEIPT_NOTES];
+
+    return note->page / SLRU_RECEIPTS_PER_FILE == file ? note->generation : 0;
+}
+
 uint64_t slru_note_checkpoint(const slru_identity *identity, uint64_t checkpoint,
                               uint8_t note[SLRU_NUMBER_BYTES])
 {

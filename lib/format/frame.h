@@ -18,6 +18,9 @@ typedef struct slru_receipt {
     uint64_t generation;
 } slru_receipt;
 
+/* The generation in the note on the file that has the receipt of `page`, or 0 if there is none. */
+uint64_t slru_noted_generation(const slru_receipt notes[SLRU_RECEIPT_NOTES], uint64_t page);
+
 /* What the header says. A note that is damaged, or was never written, reads as 0. */
 typedef struct slru_notes {
     uint64_t checkpoint;

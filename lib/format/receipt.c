@@ -64,17 +64,27 @@ static uint64_t hash_receipt(const uint8_t *data)
     return slru_checksum(data, SLRU_PAGE_BYTES) | SLRU_RECEIPT_IS_HASH;
 }
 
-uint64_t slru_receipt_for(const uint8_t *image, uint32_t invalid, const uint8_t *data)
+/* A power cut may mix the sectors of two writes. Only in a plain page is the older part wrong. */
+uint64_t slru_receipt_for(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                          size_t image_bytes)
 {
+    uint8_t data[SLRU_PAGE_BYTES];
+    const uint32_t invalid = slru_image_decode(identity, page, image, image_bytes, data);
     uint64_t oldest = UINT64_MAX;
+    uint64_t newest = 0;
 
     if (is_hashable(image, invalid))
         return hash_receipt(data);
     for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        if ((invalid >> sector & 1) == 0)
+        if ((invalid >> sector & 1) == 0) {
             oldest = slru_min(oldest, generation_in(image, sector));
+            newest = slru_max(newest, generation_in(image, sector));
+        }
     }
-    return oldest < SLRU_GENERATION_MAX ? oldest : SLRU_NO_RECEIPT;
+
+    const uint64_t receipt = slru_sectors_stand_alone(identity->kind) ? oldest : newest;
+
+    return receipt < SLRU_GENERATION_MAX ? receipt : SLRU_NO_RECEIPT;
 }
 
 /* A status is unfinished if its two bits are equal, so the order of the bytes does not matter. */

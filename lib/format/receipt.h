@@ -34,8 +34,9 @@ bool slru_receipts_parse(const char *name, uint64_t *first_page);
 /* Where in its file a page's receipt is. It is stored as a number whose place is the page. */
 uint64_t slru_receipt_offset(uint64_t page);
 
-/* The receipt that an image satisfies as it is, given what slru_image_decode made of it. */
-uint64_t slru_receipt_for(const uint8_t *image, uint32_t invalid, const uint8_t *data);
+/* What stands in for a lost receipt: the one that the valid sectors of the page speak for. */
+uint64_t slru_receipt_for(const slru_identity *identity, uint64_t page, const uint8_t *image,
+                          size_t image_bytes);
 
 /*
  * Whether a later write could have changed these bytes of a page: they hold an unfinished status or

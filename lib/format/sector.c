@@ -169,8 +169,7 @@ uint32_t slru_image_unusable(const slru_identity *identity, uint64_t page, const
 {
     const uint32_t lacking = slru_image_lacks(identity, page, image, image_bytes, generation);
 
-    /* Their entries are small and set once, so sectors of different writes go together. */
-    if (identity->kind == SLRU_KIND_CLOG || identity->kind == SLRU_KIND_SUBTRANS)
+    if (slru_sectors_stand_alone(identity->kind))
         return lacking;
     return lacking == 0 && slru_image_is_one_write(image) ? 0 : SLRU_ALL_SECTORS;
 }

@@ -26,6 +26,12 @@ typedef struct slru_identity {
     slru_kind kind;
 } slru_identity;
 
+/* Whether entries are small and set once, so that sectors of different writes go together. */
+static inline bool slru_sectors_stand_alone(slru_kind kind)
+{
+    return kind == SLRU_KIND_CLOG || kind == SLRU_KIND_SUBTRANS;
+}
+
 /* XXH3, 64 bits. */
 uint64_t slru_checksum(const void *data, size_t bytes);
 

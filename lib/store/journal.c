@@ -79,6 +79,7 @@ typedef struct drain_progress {
     uint64_t newest; /* as slru_journal_drain stores it */
 } drain_progress;
 
+static bool needs_sync(const slru_journal *journal, uint32_t frame);
 static void start_frame(slru_journal *journal, uint32_t frame);
 static slru_lock *trade_lock_for_overwrite(slru_journal *journal, uint32_t frame);
 static int find_saved_image(const slru_store *store, uint64_t page, const void *data,
@@ -104,6 +105,8 @@ static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_er
 static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error);
 static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error);
 static void free_frames(slru_journal *journal, const drain_plan *plan);
+static void stand_in_for_receipt(const slru_journal *journal, const slru_identity *identity,
+                                 slru_stored_page *stored);
 static uint32_t newest_frame(const slru_journal *journal, uint64_t page, slru_frame_state at_least,
                              uint64_t *generation);
 static uint64_t newest_durable_generation(const slru_journal *journal, uint64_t page);
@@ -142,7 +145,7 @@ int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_
 
     int result = frame < 0 ? frame : 0;
 
-    if (result == 0 && newest_durable_generation(journal, page) == 0)
+    if (result == 0 && needs_sync(journal, (uint32_t)frame))
         result = sync_journal(store, SLRU_OUT_OF_TURN, error);
     if (result == 0)
         result = slru_segment_open_to_write(store, &file, page, error);
@@ -158,6 +161,17 @@ int slru_journal_write(slru_store *store, uint64_t page, const void *data, slru_
         atomic_store(&journal->states[frame], SLRU_FRAME_APPLIED);
     slru_lock_release(held);
     return result;
+}
+
+/*
+ * While a power cut could spoil the page's receipt, an older image will not do: recovery could not
+ * tell it from one that was drained long ago.
+ */
+static bool needs_sync(const slru_journal *journal, uint32_t frame)
+{
+    return journal->receipts_unsynced
+               ? journal->safety[frame] != SLRU_FRAME_DURABLE
+               : newest_durable_generation(journal, atomic_load(&journal->pages[frame])) == 0;
 }
 
 static void start_frame(slru_journal *journal, uint32_t frame)
@@ -543,12 +557,16 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
     if (result < 0)
         return result;
 
+    const bool has_receipt = stored.receipt != SLRU_NO_RECEIPT;
+
+    stand_in_for_receipt(&ledger->journal, &ledger->identity, &stored);
+
     const uint64_t receipt = slru_receipt_generation(stored.receipt);
     const uint32_t lacking =
         slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes, item->receipt);
 
     /* An image that was drained before a crash is needed only if its page has been damaged. */
-    if (receipt > item->receipt || (receipt == item->receipt && lacking == 0)) {
+    if (receipt > item->receipt || (has_receipt && receipt == item->receipt && lacking == 0)) {
         item->receipt = stored.receipt;
         return 0;
     }
@@ -673,6 +691,8 @@ static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error 
             journal->safety[frame] = SLRU_FRAME_UNSAFE;
     }
 
+    journal->receipts_unsynced |= plan->count > 0;
+
     /* Neighbouring pages of one segment share a write. */
     for (uint32_t i = 0, run; result == 0 && i < plan->count; i += (uint32_t)slru_max(run, 1)) {
         uint64_t receipts[SLRU_SEGMENT_PAGES];
@@ -699,6 +719,7 @@ static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error 
             slru_receipts_note(store, latest);
         latest = (slru_receipt){0};
     }
+    journal->receipts_unsynced &= result < 0 || plan->busy_count > 0;
     return result;
 }
 
@@ -903,7 +924,10 @@ int slru_journal_mend(const slru_journal *journal, const slru_directory *directo
     uint64_t generation;
     const uint32_t frame = slru_journal_find(journal, stored->page, &generation);
 
-    if (frame == SLRU_NO_FRAME || generation < slru_receipt_generation(stored->receipt))
+    if (frame == SLRU_NO_FRAME)
+        return 0;
+    stand_in_for_receipt(journal, identity, stored);
+    if (generation < slru_receipt_generation(stored->receipt))
         return 0;
     stored->receipt = generation;
 
@@ -922,6 +946,19 @@ int slru_journal_mend(const slru_journal *journal, const slru_directory *directo
     }
     stored->bytes = SLRU_IMAGE_BYTES;
     return 0;
+}
+
+/*
+ * If the receipt is lost, the page's other sectors show whether an image has been passed. If they
+ * are lost too, only an image from the last drain of that file of receipts, or since, is trusted.
+ */
+static void stand_in_for_receipt(const slru_journal *journal, const slru_identity *identity,
+                                 slru_stored_page *stored)
+{
+    if (stored->receipt == SLRU_NO_RECEIPT)
+        stored->receipt = slru_receipt_for(identity, stored->page, stored->image, stored->bytes);
+    if (stored->receipt == SLRU_NO_RECEIPT)
+        stored->receipt = slru_noted_generation(journal->found.receipts, stored->page);
 }
 
 /* ---- The index ---------------------------------------------------------------------------- */

@@ -39,13 +39,14 @@ typedef struct slru_overwrite {
  */
 typedef struct slru_journal {
     slru_lock lock;
-    _Atomic uint32_t used; /* the frames from here on are free */
-    uint32_t capacity;     /* the file has room for this many frames */
-    uint64_t noted_frames; /* the most that the header may say it has room for */
-    bool unnumbered;       /* the log has changed since a checkpoint last noted its number */
-    uint64_t starts;       /* how often a frame has been marked as started */
-    uint64_t checkpoint;   /* the number that was noted last */
-    slru_notes found;      /* what the file said when it was examined */
+    _Atomic uint32_t used;  /* the frames from here on are free */
+    uint32_t capacity;      /* the file has room for this many frames */
+    uint64_t noted_frames;  /* the most that the header may say it has room for */
+    bool unnumbered;        /* the log has changed since a checkpoint last noted its number */
+    bool receipts_unsynced; /* a drain has written some, and not finished */
+    uint64_t starts;        /* how often a frame has been marked as started */
+    uint64_t checkpoint;    /* the number that was noted last */
+    slru_notes found;       /* what the file said when it was examined */
     slru_receipt floors[SLRU_RECEIPT_NOTES]; /* the notes that the files fell short of then */
     _Atomic uint64_t pages[SLRU_JOURNAL_FRAMES];
     _Atomic uint64_t generations[SLRU_JOURNAL_FRAMES];

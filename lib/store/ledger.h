@@ -46,7 +46,7 @@ typedef struct slru_ledger {
      * from the first set to the second when a checkpoint takes it on.
      */
     _Atomic uint64_t written[SLRU_SEGMENT_SET_WORDS]; /* no guard */
-    _Atomic uint64_t owed[SLRU_SEGMENT_SET_WORDS];    /* guard: maintenance */
+    _Atomic uint64_t owed[SLRU_SEGMENT_SET_WORDS];    /* guard: maintenance, for clearing */
     _Atomic uint64_t failed[SLRU_SEGMENT_SET_WORDS];  /* those whose sync has failed. No guard */
 
     /* Of the latest unsynced writes in a format without checksums: see postgres.c. No guard. */

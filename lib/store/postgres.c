@@ -29,6 +29,7 @@ static int find_first_page(const slru_directory *directory, const slru_geometry 
                            uint64_t segment, uint64_t *first_page, slru_error *error);
 static int open_segment(slru_file *file, const slru_directory *directory,
                         const slru_geometry *geometry, uint64_t segment, slru_error *error);
+static int retire_fingerprints(slru_store *store, uint64_t segment, slru_error *error);
 static int read_raw(const slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
                     slru_error *error);
 static int checkpoint_postgres(slru_store *store, uint64_t end_page, slru_error *error);
@@ -310,24 +311,68 @@ static int open_segment(slru_file *file, const slru_directory *directory,
 /*
  * If the kernel cannot write a page back, it may drop it and show the older version, and it says so
  * only at the next sync. So until a checkpoint has synced it, a write leaves a fingerprint: the low
- * half of its page's number, and half of a hash. Later pages take the places of earlier ones.
+ * half of its page's number, and half of a hash. A page that needs another's place first has
+ * that one synced, which in a log that only grows happens once for 32 pages at most.
  */
 static uint64_t fingerprint_of(uint64_t page, const void *data)
 {
     return (page + 1) << 32 | (uint32_t)slru_checksum(data, SLRU_PAGE_BYTES);
 }
 
+static bool is_fingerprint_of(uint64_t page, uint64_t fingerprint)
+{
+    return fingerprint != 0 && fingerprint >> 32 == (uint32_t)(page + 1);
+}
+
 static int write_postgres(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
-    _Atomic uint64_t *fingerprint = &store->ledger->fingerprints[page % SLRU_FINGERPRINTS];
+    _Atomic uint64_t *place = &store->ledger->fingerprints[page % SLRU_FINGERPRINTS];
+    const uint64_t fingerprint = fingerprint_of(page, data);
+    uint64_t found = atomic_load(place);
 
-    atomic_store(fingerprint, 0);
+    if (is_fingerprint_of(page, found))
+        (void)atomic_compare_exchange_strong(place, &found, 0);
 
-    const int result = slru_segment_write(store, page, 0, data, error);
+    int result = slru_segment_write(store, page, 0, data, error);
+
+    for (found = 0; result == 0 && !atomic_compare_exchange_strong(place, &found, fingerprint);
+         found = 0)
+        result =
+            retire_fingerprints(store, (uint32_t)((found >> 32) - 1) / SLRU_SEGMENT_PAGES, error);
+    return result;
+}
+
+/*
+ * Syncs a segment, so that its pages need no fingerprints. Nor do they if it has been truncated, or
+ * if the sync fails, after which all reads of it do. Only `segment` modulo a lap is needed.
+ */
+static int retire_fingerprints(slru_store *store, uint64_t segment, slru_error *error)
+{
+    const uint64_t first = segment * SLRU_SEGMENT_PAGES;
+    _Atomic uint64_t *places = &store->ledger->fingerprints[first % SLRU_FINGERPRINTS];
+    uint64_t covered[SLRU_SEGMENT_PAGES];
+    slru_error failure;
+    slru_file file;
+
+    for (size_t i = 0; i < SLRU_SEGMENT_PAGES; i++)
+        covered[i] = atomic_load(&places[i]);
+
+    /* A process that dies in a sync may take the report with it, and then this is what is owed. */
+    slru_segments_add(store->ledger->owed, segment);
+    (void)slru_store_check_syncs(store, NULL);
+
+    int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
 
     if (result == 0)
-        atomic_store(fingerprint, fingerprint_of(page, data));
-    return result;
+        result = slru_segment_sync(store, &file, segment, SLRU_REGARDLESS, &failure);
+    if (result < 0 && result != SLRU_ECORRUPT &&
+        !slru_segments_have(store->ledger->failed, segment))
+        return slru_pass_on(result, &failure, error);
+    for (size_t i = 0; i < SLRU_SEGMENT_PAGES; i++) {
+        if (is_fingerprint_of(first + i, covered[i]))
+            (void)atomic_compare_exchange_strong(&places[i], &covered[i], 0);
+    }
+    return 0;
 }
 
 /* What is final needs no check. If the fingerprint has changed, so may the page have. */
@@ -339,7 +384,7 @@ static int read_postgres(slru_store *store, slru_open_file *segment, const slru_
     const uint64_t expected = atomic_load(fingerprint);
     int result = read_raw(store, segment, wanted, error);
 
-    if (result < 0 || expected == 0 || expected >> 32 != (uint32_t)(page + 1) ||
+    if (result < 0 || !is_fingerprint_of(page, expected) ||
         !slru_may_have_changed(store->geometry.kind, wanted->buffer, wanted->bytes))
         return result;
 

@@ -57,13 +57,9 @@ int slru_receipt_of(slru_store *store, uint64_t page, uint64_t *receipt, slru_er
 
 uint64_t slru_receipt_raised(const slru_journal *journal, uint64_t page, uint64_t stored)
 {
-    const uint64_t file = page / SLRU_RECEIPTS_PER_FILE;
-    const slru_receipt *floor = &journal->floors[file % SLRU_RECEIPT_NOTES];
+    const uint64_t floor = slru_noted_generation(journal->floors, page);
 
-    return floor->page / SLRU_RECEIPTS_PER_FILE == file &&
-                   floor->generation > slru_receipt_generation(stored)
-               ? floor->generation
-               : stored;
+    return floor > slru_receipt_generation(stored) ? floor : stored;
 }
 
 /* The one at `index`, of the `got` that were read. */
@@ -262,14 +258,11 @@ static uint64_t receipt_from_segment(const slru_file *file, const slru_identity 
                                      uint64_t page)
 {
     uint8_t image[SLRU_IMAGE_BYTES];
-    uint8_t data[SLRU_PAGE_BYTES];
     uint32_t unreadable;
     const int64_t got = slru_file_salvage(
         file, image, sizeof image, page % SLRU_SEGMENT_PAGES * sizeof image, &unreadable, NULL);
 
-    return got < 0 ? SLRU_NO_RECEIPT
-                   : slru_receipt_for(
-                         image, slru_image_decode(identity, page, image, (size_t)got, data), data);
+    return got < 0 ? SLRU_NO_RECEIPT : slru_receipt_for(identity, page, image, (size_t)got);
 }
 
 /* It goes by a listing, so that the time does not depend on the width of any gap. */
@@ -441,21 +434,9 @@ static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_re
     return result;
 }
 
-/* Of a journal that has just been loaded. */
-static bool has_image(const slru_journal *journal, uint64_t page)
-{
-    for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
-        if (atomic_load(&journal->states[frame]) != SLRU_FRAME_FREE &&
-            atomic_load(&journal->pages[frame]) == page)
-            return true;
-    }
-    return false;
-}
-
 /*
  * Returns 1 if it has written any. Receipts beside a control file of format 1 are from an upgrade
- * that was cut short, after which an older library may have changed the pages. A page with an image
- * in the journal may be torn, and is left to the drain.
+ * that was cut short, after which an older library may have changed the pages.
  */
 static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru_error *error)
 {
@@ -478,7 +459,7 @@ static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru
     for (uint32_t i = 0; result == 0 && i < count; i++) {
         uint64_t receipt = receipts[i];
 
-        if (receipt == SLRU_NO_RECEIPT && !has_image(&ledger->journal, first + i))
+        if (receipt == SLRU_NO_RECEIPT)
             receipt = receipt_from_segment(&file, &ledger->identity, first + i);
         receipt = slru_receipt_raised(&ledger->journal, first + i, receipt);
         slru_raise(&ledger->generation, slru_receipt_generation(receipt) + 1);

@@ -145,9 +145,10 @@ int slru_store_check_not_lost(const slru_store *store, uint64_t page, slru_error
     if (atomic_load(&ledger->sync.state) != SLRU_SYNC_FAILED)
         return 0;
 
-    const bool is_suspect = ledger->has_journal ? page >= atomic_load(&ledger->durable_end) &&
-                                                      slru_segments_have(ledger->failed, segment)
-                                                : slru_segments_have(ledger->owed, segment);
+    const bool has_failed = slru_segments_have(ledger->failed, segment);
+    const bool is_suspect = ledger->has_journal
+                                ? has_failed && page >= atomic_load(&ledger->durable_end)
+                                : has_failed || slru_segments_have(ledger->owed, segment);
 
     return is_suspect ? report_mishap(store, error) : 0;
 }

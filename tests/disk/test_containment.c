@@ -309,6 +309,31 @@ START_TEST(a_page_that_the_kernel_dropped_is_not_believed)
 }
 END_TEST
 
+/* Page 256 takes the place of page 0's fingerprint. The kernel fails before that, or after. */
+START_TEST(a_dropped_page_is_not_believed_however_many_follow)
+{
+    static const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO, .drops_data = true};
+    slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    sim_disk *disk = disk_create();
+    const slru_geometry geometry = slru_geometry_of(config.format, SLRU_KIND_CLOG);
+    const test_log opened = open_simulated(&config, disk);
+
+    must_extend(opened.client, mark_of(7));
+    sim_file_sync(disk_segment(disk, &geometry, 0));
+    mark_pages(opened.client, 0, 8);
+    if (_i == 0)
+        fault_arm(&failure, 0, 1);
+    mark_pages(opened.client, 8, 256 + 8);
+    fault_disarm();
+    sim_file_fail_sync(disk_segment(disk, &geometry, 0), true);
+    expect_status(opened.client, mark_of(0), _i == 0 ? SLRU_EIO : SLRU_COMMITTED);
+    expect_status(opened.client, mark_of(256), SLRU_COMMITTED);
+    expect_call(opened.client, slru_checkpoint(opened.client), _i == 0 ? SLRU_EIO : SLRU_OK);
+    slru_client_close(opened.client);
+    slru_abandon(opened.log);
+}
+END_TEST
+
 /* With its receipt dropped as well, the old version would pass. */
 START_TEST(a_new_page_of_a_segment_whose_sync_failed_is_not_believed)
 {
@@ -408,6 +433,7 @@ void add_tests(Suite *suite)
     add_test(suite, a_drain_after_a_failed_sync_writes_its_pages_again);
     add_loop_test(suite, a_page_that_the_kernel_dropped_is_not_believed, FORMATS);
     add_test(suite, a_journal_that_is_wholly_out_of_reach_stops_recovery);
+    add_loop_test(suite, a_dropped_page_is_not_believed_however_many_follow, 2);
     add_test(suite, a_new_page_of_a_segment_whose_sync_failed_is_not_believed);
     add_test(suite, a_synced_page_without_checksums_may_be_replaced);
     add_test(suite, receipts_that_find_no_room_stop_no_opening);

@@ -378,6 +378,81 @@ START_TEST(harm_to_a_page_and_to_its_image_brings_no_older_version_back)
 }
 END_TEST
 
+/*
+ * Of page 1, the journal has only an image from before xid 20's commit. One sector is damaged or
+ * all are, and the receipt is damaged or its file lost.
+ */
+START_TEST(a_drained_image_mends_nothing_where_the_receipt_is_lost)
+{
+    static const uint8_t noise[SLRU_IMAGE_BYTES] = {1};
+    subject self = create(3);
+
+    must_commit(self.client, 10);
+    must_commit(self.client, PAGE_XIDS + 10);
+    must_checkpoint(self.client);
+    must_commit(self.client, PAGE_XIDS + 20);
+    must_checkpoint(self.client);
+    must_commit(self.client, 2 * PAGE_XIDS + 10);
+    must_checkpoint(self.client);
+    crash(&self);
+    self.disk = copy_of(&self, &fate_lose_all);
+    sim_file_write(disk_find(self.disk, SEGMENT_0), noise, _i % 2 == 0 ? 5 : sizeof noise,
+                   SLRU_IMAGE_BYTES);
+    if (_i < 2)
+        sim_file_write(disk_find(self.disk, RECEIPTS_0), noise, 8, SLRU_NUMBER_BYTES);
+    else
+        remove_file(&self, RECEIPTS_0);
+    for (int pass = 0; pass < 3; pass++) {
+        open_on(&self, self.disk, pass == 1 ? SLRU_RECOVER : SLRU_READ_ONLY);
+        expect_status(self.client, PAGE_XIDS + 20, SLRU_ECORRUPT);
+        expect_status(self.client, 2 * PAGE_XIDS + 11, SLRU_IN_PROGRESS);
+        crash(&self);
+    }
+}
+END_TEST
+
+static bool fails_receipts;
+
+/* Ends a drain between its write of the receipts and their sync, as a kill would. */
+static int64_t fail_after_receipts(void *context, int file, const void *buffer, size_t bytes,
+                                   uint64_t offset)
+{
+    const sim_disk *disk = context;
+    const int64_t result = disk_table(context).write(context, file, buffer, bytes, offset);
+
+    return fails_receipts && disk->handles[file].file == disk_find(disk, RECEIPTS_0) ? -EIO
+                                                                                     : result;
+}
+
+/* The page is written three times more, and the power cut spoils a sector and the receipt. */
+START_TEST(a_power_cut_that_tears_both_a_page_and_its_receipt_is_mended)
+{
+    subject self = create(8);
+
+    finish(&self);
+    self.disk->io.write = fail_after_receipts;
+    open_on(&self, self.disk, 0);
+    must_commit(self.client, 10);
+    fails_receipts = true;
+    expect_call(self.client, slru_checkpoint(self.client), SLRU_EIO);
+    fails_receipts = false;
+    for (uint64_t round = 0; round < 3; round++) {
+        must_commit(self.client, 20 + round);
+        for (uint64_t page = 1; page < 8; page++)
+            must_commit(self.client, page * PAGE_XIDS + 20 + round);
+    }
+    crash(&self);
+    sim_file_sync(disk_find(self.disk, SEGMENT_0));
+    self.disk = copy_of(&self, &fate_lose_all);
+    sim_file_write(disk_find(self.disk, SEGMENT_0), "noise", 5, 0);
+    sim_file_write(disk_find(self.disk, RECEIPTS_0), "noise", 5, 0);
+    open_on(&self, self.disk, SLRU_RECOVER);
+    expect_status(self.client, 11, SLRU_IN_PROGRESS);
+    expect_marks(self.client, 0, 8);
+    crash(&self);
+}
+END_TEST
+
 START_TEST(a_frame_with_sectors_of_two_writes_is_no_image)
 {
     static const uint8_t data[SLRU_PAGE_BYTES];
@@ -689,6 +764,8 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_segment_put_back_with_its_receipts_is_an_error, 4);
     add_test(suite, receipts_that_were_half_raised_are_still_old);
     add_loop_test(suite, harm_to_a_page_and_to_its_image_brings_no_older_version_back, 4);
+    add_loop_test(suite, a_drained_image_mends_nothing_where_the_receipt_is_lost, 4);
+    add_test(suite, a_power_cut_that_tears_both_a_page_and_its_receipt_is_mended);
     add_test(suite, a_frame_with_sectors_of_two_writes_is_no_image);
     add_loop_test(suite, recovery_risks_neither_the_only_image_nor_the_page, 3);
     add_test(suite, commits_leave_recovery_a_frame_for_its_copy);

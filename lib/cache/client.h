@@ -73,7 +73,7 @@ typedef struct slru_kept_page {
     uint64_t words[SLRU_PAGE_WORDS];
 } slru_kept_page;
 
-/* By page: see clog/window.h. */
+/* By page: see clog/window.c. */
 typedef struct slru_windows {
     uint32_t slots[SLRU_WINDOWS]; /* the slot's offset in the region, or 0 if the window is shut */
     uint64_t sequences[SLRU_WINDOWS];
@@ -145,7 +145,6 @@ struct slru_client {
     bool sampling;       /* the countdown has run in full since the fast paths were last shut */
     uint32_t group_size; /* the commits that it has begun as a group */
     _Atomic uint64_t *begun_announcement; /* of its record's `begun`: see clog/doubt.c */
-    bool begun_away;                      /* that announcement is not at its home */
     slru_reservation reservation;
     slru_txn_client txn;
     slru_error error;

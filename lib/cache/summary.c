@@ -275,32 +275,27 @@ static bool has_spare_room(const slru_summary *summary, uint64_t page)
            (slru_ring_has_room(summary, SLRU_DIGEST_WORDS_MAX) || is_worth_collecting(summary));
 }
 
-slru_slot *slru_summary_slot_to_hand_over(const slru_client *client, uint64_t page)
+/*
+ * Only the eviction proves that the slot is clean, and that nobody is changing it. It therefore
+ * comes before the digest, and the room is made sure of before both. Nobody can change the words of
+ * an empty slot, so they need not be read atomically.
+ */
+void slru_summary_hand_over(slru_client *client, uint64_t page,
+                            bool (*will_change)(const _Atomic uint64_t *words))
 {
     const slru_parts *parts = &client->parts;
 
     if (parts->layout.buffers <= SLRU_QUICK_SLOTS || slru_page_is_pinned(parts, page) ||
         page + SLRU_QUICK_SLOTS >= atomic_load(&parts->region->ledger.end_page) ||
         !has_spare_room(&parts->summary, page))
-        return NULL;
+        return;
 
     const slru_bank bank = slru_bank_of(parts, page);
     slru_slot *slot = slru_bank_find(parts, &bank, page);
 
-    return slot != NULL && !slru_slot_is_dirty(slot) ? slot : NULL;
-}
-
-/*
- * Only the eviction proves that the slot is clean, and that nobody is changing it. It therefore
- * comes before the digest, and the room is made sure of before both. Nobody can change the words of
- * an empty slot, so they need not be read atomically.
- */
-void slru_summary_hand_over(slru_client *client, slru_slot *slot, uint64_t page)
-{
-    const slru_parts *parts = &client->parts;
-    const slru_bank bank = slru_bank_of(parts, page);
-
-    if (slru_summary_bytes_for(client->log, page) == SLRU_PAGE_BYTES ||
+    if (slot == NULL || slru_slot_is_dirty(slot) ||
+        (will_change != NULL && will_change(slot->words)) ||
+        slru_summary_bytes_for(client->log, page) == SLRU_PAGE_BYTES ||
         !slru_bank_try_lock(parts, &bank))
         return;
     if (atomic_load(&slot->page) == page && try_lock_to_add(client, page)) {

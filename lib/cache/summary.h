@@ -31,10 +31,10 @@ void slru_summary_offer(slru_client *client, uint64_t page, const uint64_t *word
  * if the summary has room to spare. Sampled lookups do that, so the pages that are asked for most
  * go first, and those that nobody asks for cost nothing.
  *
- * The first call returns the page's slot if it is such a page, and otherwise NULL.
+ * The page keeps its slot if `will_change`, which may be NULL, says so of the slot's words.
  */
-slru_slot *slru_summary_slot_to_hand_over(const slru_client *client, uint64_t page);
-void slru_summary_hand_over(slru_client *client, slru_slot *slot, uint64_t page);
+void slru_summary_hand_over(slru_client *client, uint64_t page,
+                            bool (*will_change)(const _Atomic uint64_t *words));
 
 /* Counts a lookup that the summary has answered. */
 SLRU_FAST_PATH void slru_summary_count_hit(slru_client *client, uint64_t xid)

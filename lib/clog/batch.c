@@ -7,10 +7,8 @@
  */
 #include <string.h>
 
+#include "clog/clog.h"
 #include "clog/digest.h"
-#include "clog/lookup.h"
-#include "clog/window.h"
-#include "os/error.h"
 
 enum {
     /* A pending xid's mark is one of these values, chosen by its page, so that memchr finds it. */
@@ -43,25 +41,6 @@ static int8_t mark_for(uint64_t xid)
     return (int8_t)(FIRST_MARK + slru_clog_page(xid) % MARKS);
 }
 
-/* Returns the xid's status, or SLRU_NO_ANSWER. */
-SLRU_FAST_PATH int find_in_summary(const slru_summary *summary, uint64_t xid, slru_search search)
-{
-    const slru_probe probe = slru_ring_probe(summary, slru_clog_page(xid));
-
-    if (slru_probe_found_list(&probe, xid)) {
-        if (slru_list_shows_commit(summary, &probe, xid, search))
-            return SLRU_COMMITTED;
-    } else if (slru_probe_is_on_page_of(&probe, xid)) {
-        const int status = slru_dense_status(summary, &probe, xid, search);
-
-        if (SLRU_LIKELY(status != SLRU_NO_ANSWER))
-            return status;
-    } else {
-        return SLRU_NO_ANSWER;
-    }
-    return slru_summary_status(summary, xid, search);
-}
-
 /*
  * Returns the xid's status, or else its mark. The windows have had their turn, so the xid is likely
  * to be old, and the summary is asked first.
@@ -72,7 +51,10 @@ SLRU_FAST_PATH int8_t answer_from_memory(slru_client *client, const slru_parts *
     uint64_t word;
 
     if (slru_xid_is_ordinary(parts, xid)) {
-        const int status = find_in_summary(&parts->summary, xid, search);
+        const slru_probe probe = slru_ring_probe(&parts->summary, slru_clog_page(xid));
+        const int status = slru_probe_shows_commit(&parts->summary, &probe, xid, search)
+                               ? SLRU_COMMITTED
+                               : slru_probed_status(&parts->summary, &probe, xid, search);
 
         if (SLRU_LIKELY(status != SLRU_NO_ANSWER)) {
             client->reader.last_summary_xid = xid;

@@ -1,4 +1,5 @@
-/* Turning a page into its digest, and back. digest.h describes the encodings. */
+/* Turning a page into its digest, searching that, and unpacking it. digest.h describes the
+ * encodings. */
 #include "clog/digest.h"
 
 #include <string.h>
@@ -21,6 +22,8 @@ typedef struct set_census {
     uint16_t buckets[SLRU_BUCKETS];
 } set_census;
 
+/* ---- Encoding ---- */
+
 /* Packs bits 0, 2, 4 and so on into the low half of the word. The odd bits must be clear. */
 static uint64_t pack_even_bits(uint64_t bits)
 {
@@ -29,17 +32,6 @@ static uint64_t pack_even_bits(uint64_t bits)
     bits = (bits | bits >> 4) & UINT64_C(0x00FF00FF00FF00FF);
     bits = (bits | bits >> 8) & UINT64_C(0x0000FFFF0000FFFF);
     return (bits | bits >> 16) & UINT32_MAX;
-}
-
-static uint64_t spread_to_even_bits(uint32_t half)
-{
-    uint64_t bits = half;
-
-    bits = (bits | bits << 16) & UINT64_C(0x0000FFFF0000FFFF);
-    bits = (bits | bits << 8) & UINT64_C(0x00FF00FF00FF00FF);
-    bits = (bits | bits << 4) & UINT64_C(0x0F0F0F0F0F0F0F0F);
-    bits = (bits | bits << 2) & UINT64_C(0x3333333333333333);
-    return (bits | bits << 1) & SLRU_WORD_ALL_COMMITTED;
 }
 
 static void collect_status(const uint64_t *page_words, slru_status status, xid_set *set)
@@ -141,36 +133,24 @@ static uint32_t get_item(const uint64_t *words, uint32_t bits, uint32_t index)
                       ((UINT64_C(1) << bits) - 1));
 }
 
-/* Repeats the last of `count` items up to the end of its word. Returns the words that they take. */
-static uint32_t fill_last_word(uint64_t *words, uint32_t bits, uint32_t count)
-{
-    for (; count * bits % 64 != 0; count++)
-        put_item(words, bits, count, get_item(words, bits, count - 1));
-    return count * bits / 64;
-}
-
 /* Each of these writes a set at `out`, and returns how many words it took. */
 
-static uint32_t write_list(const xid_set *set, uint64_t *out)
+/* A list has items of 16 bits, and runs have 32. The last item is repeated to fill its word. */
+static uint32_t write_items(const xid_set *set, uint32_t bits, uint64_t *out)
 {
     uint32_t count = 0;
-
-    for (uint32_t at = 0; (at = next_position(set, at, true)) < SLRU_CLOG_XIDS_PER_PAGE; at++)
-        put_item(out, 16, count++, at);
-    return fill_last_word(out, 16, count);
-}
-
-static uint32_t write_runs(const xid_set *set, uint64_t *out)
-{
-    uint32_t count = 0;
+    uint32_t item = 0;
 
     for (uint32_t at = 0; (at = next_position(set, at, true)) < SLRU_CLOG_XIDS_PER_PAGE;) {
-        const uint32_t first = at;
+        const uint32_t end = bits == 16 ? at + 1 : next_position(set, at, false);
 
-        at = next_position(set, first, false);
-        put_item(out, 32, count++, first | (at - 1) << 16);
+        item = bits == 16 ? at : at | (end - 1) << 16;
+        put_item(out, bits, count++, item);
+        at = end;
     }
-    return fill_last_word(out, 32, count);
+    while (count * bits % 64 != 0)
+        put_item(out, bits, count++, item);
+    return count * bits / 64;
 }
 
 static uint32_t write_buckets(const xid_set *set, const set_census *census, uint32_t count_bits,
@@ -196,10 +176,8 @@ static uint32_t write_buckets(const xid_set *set, const set_census *census, uint
 static uint32_t write_set(const xid_set *set, const set_census *census, slru_encoding encoding,
                           uint64_t *out)
 {
-    if (encoding == SLRU_AS_LIST)
-        return write_list(set, out);
-    if (encoding == SLRU_AS_RUNS)
-        return write_runs(set, out);
+    if (encoding == SLRU_AS_LIST || encoding == SLRU_AS_RUNS)
+        return write_items(set, encoding == SLRU_AS_LIST ? 16 : 32, out);
     if (encoding != SLRU_AS_BITMAP)
         return write_buckets(set, census, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, out);
     for (uint32_t i = 0; i < SLRU_BITMAP_WORDS; i++)
@@ -257,10 +235,46 @@ void slru_statuses_encode(slru_format format, uint64_t page, const uint64_t *pag
     slru_digest_set_header(digest, page, (uint32_t)form);
 }
 
-/* A page is rebuilt from all committed, by flipping these bits of each member of a set. */
-static uint64_t flip_to(slru_status status)
+/* ---- Searching, for the lookups that have not inlined it ---- */
+
+/* It goes round again only if someone else has moved the tail, and so waits for nobody. */
+SLRU_FAST_PATH int search_summary(const slru_summary *summary, uint64_t xid, slru_search search)
 {
-    return (uint64_t)status ^ SLRU_COMMITTED;
+    for (;;) {
+        const slru_probe probe = slru_ring_probe(summary, xid / SLRU_CLOG_XIDS_PER_PAGE);
+        const int status = slru_probed_status(summary, &probe, xid, search);
+
+        if (status != SLRU_NO_ANSWER || slru_probe_is_valid(summary, &probe))
+            return status;
+    }
+}
+
+SLRU_SLOW_PATH int search_plainly(const slru_summary *summary, uint64_t xid)
+{
+    return search_summary(summary, xid, SLRU_PLAIN_SEARCH);
+}
+
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int search_with_vectors(const slru_summary *summary, uint64_t xid)
+{
+    return search_summary(summary, xid, SLRU_VECTOR_SEARCH);
+}
+
+int slru_summary_status(const slru_summary *summary, uint64_t xid)
+{
+    return slru_vectors_work() ? search_with_vectors(summary, xid) : search_plainly(summary, xid);
+}
+
+/* ---- Unpacking. A page starts as all committed, and `flip` changes each member of a set ---- */
+
+static uint64_t spread_to_even_bits(uint32_t half)
+{
+    uint64_t bits = half;
+
+    bits = (bits | bits << 16) & UINT64_C(0x0000FFFF0000FFFF);
+    bits = (bits | bits << 8) & UINT64_C(0x00FF00FF00FF00FF);
+    bits = (bits | bits << 4) & UINT64_C(0x0F0F0F0F0F0F0F0F);
+    bits = (bits | bits << 2) & UINT64_C(0x3333333333333333);
+    return (bits | bits << 1) & SLRU_WORD_ALL_COMMITTED;
 }
 
 static void flip_position(uint64_t *page_words, uint32_t position, uint64_t flip)
@@ -281,21 +295,19 @@ static void flip_run(uint64_t *page_words, uint32_t first, uint32_t last, uint64
     }
 }
 
-static bool is_filler(const uint64_t *items, uint32_t bits, uint32_t index)
+/* An item that repeats the one before it only fills the last word. */
+static void decode_items(const uint64_t *items, uint32_t words, uint32_t bits, uint64_t flip,
+                         uint64_t *page_words)
 {
-    return index > 0 && get_item(items, bits, index) == get_item(items, bits, index - 1);
-}
+    for (uint32_t i = 0, previous = UINT32_MAX; i < words * 64 / bits; i++) {
+        const uint32_t item = get_item(items, bits, i);
 
-static void decode_list(const uint64_t *list, uint32_t words, uint64_t flip, uint64_t *page_words)
-{
-    for (uint32_t i = 0; i < 4 * words && !is_filler(list, 16, i); i++)
-        flip_position(page_words, get_item(list, 16, i), flip);
-}
-
-static void decode_runs(const uint64_t *runs, uint32_t words, uint64_t flip, uint64_t *page_words)
-{
-    for (uint32_t i = 0; i < 2 * words && !is_filler(runs, 32, i); i++)
-        flip_run(page_words, get_item(runs, 16, 2 * i), get_item(runs, 16, 2 * i + 1), flip);
+        if (item != previous && bits == 16)
+            flip_position(page_words, item, flip);
+        else if (item != previous)
+            flip_run(page_words, (uint16_t)item, item >> 16, flip);
+        previous = item;
+    }
 }
 
 static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t flip,
@@ -310,23 +322,19 @@ static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t fl
     }
 }
 
-static void decode_bitmap(const uint64_t *set, uint64_t flip, uint64_t *page_words)
-{
-    for (uint32_t i = 0; i < 2 * SLRU_BITMAP_WORDS; i++)
-        page_words[i] ^= htole64(spread_to_even_bits(get_item(set, 32, i)) * flip);
-}
-
 static void decode_set(const uint64_t *set, uint32_t words, uint64_t encoding, slru_status status,
                        uint64_t *page_words)
 {
-    if (encoding == SLRU_AS_LIST)
-        decode_list(set, words, flip_to(status), page_words);
-    else if (encoding == SLRU_AS_RUNS)
-        decode_runs(set, words, flip_to(status), page_words);
-    else if (encoding == SLRU_AS_BITMAP)
-        decode_bitmap(set, flip_to(status), page_words);
-    else
-        decode_buckets(set, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, flip_to(status), page_words);
+    const uint64_t flip = (uint64_t)status ^ SLRU_COMMITTED;
+
+    if (encoding == SLRU_AS_LIST || encoding == SLRU_AS_RUNS) {
+        decode_items(set, words, encoding == SLRU_AS_LIST ? 16 : 32, flip, page_words);
+    } else if (encoding == SLRU_AS_BITMAP) {
+        for (uint32_t i = 0; i < 2 * SLRU_BITMAP_WORDS; i++)
+            page_words[i] ^= htole64(spread_to_even_bits(get_item(set, 32, i)) * flip);
+    } else {
+        decode_buckets(set, encoding == SLRU_AS_SMALL_BUCKETS ? 4 : 8, flip, page_words);
+    }
 }
 
 bool slru_statuses_unpack(const slru_summary *summary, uint64_t page, uint64_t *page_words)

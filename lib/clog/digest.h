@@ -46,6 +46,12 @@ typedef enum slru_encoding {
 void slru_statuses_encode(slru_format format, uint64_t page, const uint64_t *page_words,
                           slru_digest *digest);
 
+/*
+ * Returns the xid's status, or SLRU_NO_ANSWER. The summary knows nothing past the log's end, so the
+ * horizon is the only bound that the caller has to check.
+ */
+int slru_summary_status(const slru_summary *summary, uint64_t xid);
+
 /* Rebuilds a page from its digest. Returns false, and leaves the words alone, if it has none. */
 bool slru_statuses_unpack(const slru_summary *summary, uint64_t page, uint64_t *page_words);
 
@@ -102,20 +108,17 @@ SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t word
                              (uint8_t)position);
 }
 
-SLRU_FAST_PATH bool slru_bitmap_has(const _Atomic uint64_t *set, uint32_t position)
-{
-    return (slru_digest_word(set, position / 64) >> position % 64 & 1) != 0;
-}
-
+/* On pages with many aborts the answer cannot be predicted, so there it decides no branch. */
 SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, uint64_t encoding,
                                  uint32_t position, slru_search search)
 {
     if (SLRU_LIKELY(encoding == SLRU_AS_LIST))
         return slru_list_find(set, 4 * words, position, search) < 4 * words;
+    if (encoding == SLRU_AS_BITMAP)
+        return words == SLRU_BITMAP_WORDS &&
+               (slru_digest_word(set, position / 64) >> position % 64 & 1) != 0;
     if (encoding == SLRU_AS_SMALL_BUCKETS)
         return slru_buckets_have(set, words, 4, position, search);
-    if (encoding == SLRU_AS_BITMAP)
-        return words == SLRU_BITMAP_WORDS && slru_bitmap_has(set, position);
     if (encoding == SLRU_AS_LARGE_BUCKETS)
         return slru_buckets_have(set, words, 8, position, search);
     return slru_runs_have(set, words, position);
@@ -139,113 +142,57 @@ SLRU_FAST_PATH slru_status slru_three_sets_status(const _Atomic uint64_t *digest
     return SLRU_COMMITTED;
 }
 
-/* For a header that slru_probe_found has accepted. */
-SLRU_FAST_PATH slru_status slru_digest_status(const _Atomic uint64_t *digest, uint64_t header,
-                                              uint32_t position, slru_search search)
+/* Returns the status, or SLRU_NO_ANSWER if the page is incompressible. */
+SLRU_FAST_PATH int slru_digest_status(const _Atomic uint64_t *digest, uint64_t header,
+                                      uint32_t position, slru_search search)
 {
+    const _Atomic uint64_t *set = digest + 1;
     const uint64_t form = header & SLRU_DIGEST_FORM;
-    const uint32_t words = (uint32_t)slru_max(slru_header_size(header), 1) - 1;
+    const uint32_t most = SLRU_BITMAP_WORDS;
 
+    /* These need not know their size, which saves the commonest a few instructions. */
+    if (form == SLRU_AS_BITMAP)
+        return SLRU_COMMITTED + slru_set_has(set, most, SLRU_AS_BITMAP, position, search);
+    if (form == SLRU_AS_SMALL_BUCKETS)
+        return SLRU_COMMITTED + slru_buckets_have(set, most, 4, position, search);
+    if (form == SLRU_AS_LARGE_BUCKETS)
+        return SLRU_COMMITTED + slru_buckets_have(set, most, 8, position, search);
     if (form == SLRU_AS_THREE_SETS)
-        return slru_three_sets_status(digest, position, search);
-    return (slru_status)(SLRU_COMMITTED + slru_set_has(digest + 1, words, form, position, search));
+        return (int)slru_three_sets_status(digest, position, search);
+    if (form == SLRU_INCOMPRESSIBLE)
+        return SLRU_NO_ANSWER;
+
+    const uint32_t words = (uint32_t)slru_min(slru_header_size(header) - 1, most);
+
+    return SLRU_COMMITTED + slru_set_has(set, words, form, position, search);
 }
-
-/*
- * Returns the xid's status, or SLRU_NO_ANSWER. The summary knows nothing past the log's end, so the
- * horizon is the only bound that the caller has to check. It goes round again only if someone else
- * has moved the tail, and so waits for nobody.
- */
-SLRU_FAST_PATH int slru_summary_status(const slru_summary *summary, uint64_t xid,
-                                       slru_search search)
-{
-    const uint64_t page = xid / SLRU_CLOG_XIDS_PER_PAGE;
-
-    for (;;) {
-        const slru_probe probe = slru_ring_probe(summary, page);
-
-        if (!slru_probe_found(&probe, page))
-            return SLRU_NO_ANSWER;
-
-        const slru_status status = slru_digest_status(
-            probe.digest, probe.header, (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), search);
-
-        if (slru_probe_is_valid(summary, &probe))
-            return (int)status;
-    }
-}
-
-/* The usual cases have quick searches with no loop. They leave all others to the one above. */
 
 _Static_assert(SLRU_CLOG_XIDS_PER_PAGE == 1U << SLRU_DIGEST_PAGE_SHIFT,
                "a header has the same high bits as the xids of its page");
 
-SLRU_FAST_PATH bool slru_probe_is_on_page_of(const slru_probe *probe, uint64_t xid)
+/* The xid's status, or SLRU_NO_ANSWER if the probe has found none or is no longer valid. */
+SLRU_FAST_PATH int slru_probed_status(const slru_summary *summary, const slru_probe *probe,
+                                      uint64_t xid, slru_search search)
 {
-    return SLRU_LIKELY((probe->header ^ xid) < SLRU_CLOG_XIDS_PER_PAGE);
+    if (SLRU_UNLIKELY((probe->header ^ xid) >= SLRU_CLOG_XIDS_PER_PAGE))
+        return SLRU_NO_ANSWER;
+
+    const int status = slru_digest_status(probe->digest, probe->header,
+                                          (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), search);
+
+    return slru_probe_is_valid(summary, probe) ? status : SLRU_NO_ANSWER;
 }
 
-SLRU_FAST_PATH bool slru_probe_found_list(const slru_probe *probe, uint64_t xid)
+/* The usual case of that, with few registers: a list that does not have the xid. */
+SLRU_FAST_PATH bool slru_probe_shows_commit(const slru_summary *summary, const slru_probe *probe,
+                                            uint64_t xid, slru_search search)
 {
     const uint64_t fields = SLRU_CLOG_XIDS_PER_PAGE - 1;
     const uint64_t size = fields & ~SLRU_DIGEST_FORM;
 
-    return SLRU_LIKELY((probe->header & ~size) == (xid & ~fields) + SLRU_AS_LIST);
-}
-
-/* Whether such a list shows that the xid committed. */
-SLRU_FAST_PATH bool slru_list_shows_commit(const slru_summary *summary, const slru_probe *probe,
-                                           uint64_t xid, slru_search search)
-{
-    return SLRU_LIKELY(
-               !search.list_has(probe->digest + 1, (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE))) &&
+    return SLRU_LIKELY((probe->header & ~size) == (xid & ~fields) + SLRU_AS_LIST &&
+                       !search.list_has(probe->digest + 1, (uint16_t)(xid & fields))) &&
            slru_probe_is_valid(summary, probe);
-}
-
-/*
- * The status on a finished page with many aborts, or SLRU_NO_ANSWER. Whether the xid aborted
- * decides no branch, since that cannot be predicted on these pages.
- */
-SLRU_FAST_PATH int slru_dense_status(const slru_summary *summary, const slru_probe *probe,
-                                     uint64_t xid, slru_search search)
-{
-    const _Atomic uint64_t *set = probe->digest + 1;
-    const uint32_t position = (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
-    const uint64_t form = probe->header & SLRU_DIGEST_FORM;
-    bool aborted;
-
-    if (form == SLRU_AS_BITMAP)
-        aborted = slru_bitmap_has(set, position);
-    else if (form == SLRU_AS_SMALL_BUCKETS)
-        aborted = slru_buckets_have(set, SLRU_BITMAP_WORDS, 4, position, search);
-    else if (form == SLRU_AS_LARGE_BUCKETS)
-        aborted = slru_buckets_have(set, SLRU_BITMAP_WORDS, 8, position, search);
-    else
-        return SLRU_NO_ANSWER;
-    return slru_probe_is_valid(summary, probe) ? SLRU_COMMITTED + aborted : SLRU_NO_ANSWER;
-}
-
-/*
- * The status on a page of three sets, or SLRU_NO_ANSWER. Usually a few xids are in progress there,
- * none is sub-committed and few have aborted.
- */
-SLRU_FAST_PATH int slru_unfinished_page_status(const slru_summary *summary, const slru_probe *probe,
-                                               uint64_t xid, slru_search search)
-{
-    const uint16_t position = (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE);
-    const uint64_t sets = slru_digest_word(probe->digest, 1);
-    const uint64_t list_size = UINT64_C(15) << SLRU_SET_SIZE_SHIFT;
-    const uint64_t words = (sets & list_size) >> SLRU_SET_SIZE_SHIFT;
-    int status = SLRU_NO_ANSWER;
-
-    if (SLRU_UNLIKELY((uint16_t)(sets & ~list_size) != SLRU_AS_LIST))
-        return SLRU_NO_ANSWER;
-    if (search.list_find(probe->digest + 2, position) < 4 * words)
-        status = SLRU_IN_PROGRESS;
-    else if ((sets >> 16 & ~(list_size << 16)) == (SLRU_AS_LIST | SLRU_AS_LIST << 16) &&
-             !search.list_has(probe->digest + 2 + words, position))
-        status = SLRU_COMMITTED;
-    return slru_probe_is_valid(summary, probe) ? status : SLRU_NO_ANSWER;
 }
 
 #endif

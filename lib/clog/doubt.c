@@ -45,13 +45,10 @@
  */
 #include "clog/doubt.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "cache/range.h"
 #include "cache/record.h"
-#include "clog/lookup.h"
-#include "os/error.h"
 
 /* An announcement has the low bits of its xid above these. A free position is 0. */
 enum {
@@ -112,22 +109,15 @@ typedef struct commit_waiter {
     slru_deadline deadline;
 } commit_waiter;
 
-SLRU_FAST_PATH int check_begin(slru_client *client, uint64_t xid);
-static int check_unusual_begin(slru_client *client, uint64_t xid);
 static int begin_member(slru_client *client, uint64_t xid);
-static bool find_member(const slru_client *client, xid_search *search);
-static void flag_tree(const slru_client *client, uint64_t top, uint64_t flag);
-SLRU_FAST_PATH int announce_commit(slru_client *client, uint64_t xid, uint64_t flags,
-                                   uint32_t *position);
-SLRU_FAST_PATH int check_not_aborted(slru_client *client, uint64_t xid, uint32_t position);
+SLRU_FAST_PATH int begin(slru_client *client, uint64_t xid, uint64_t flags, bool reads_status);
+static int check_unusual_begin(slru_client *client, uint64_t xid);
 static int check_truncation(slru_client *client, uint64_t xid);
-SLRU_FAST_PATH int announce(slru_client *client, uint64_t xid, uint64_t flags, uint32_t *position);
-static int announce_further_on(slru_client *client, uint64_t xid, uint64_t word,
-                               uint32_t *position);
-static int check_rivals(slru_client *client, uint64_t xid, uint64_t flags);
-static void withdraw(slru_client *client, uint32_t position);
+SLRU_FAST_PATH int check_not_aborted(slru_client *client, uint64_t xid);
+SLRU_FAST_PATH int announce(slru_client *client, uint64_t xid, uint64_t flags);
+static int announce_further_on(slru_client *client, uint64_t xid, uint64_t word);
+static int yield_to_rivals(slru_client *client, uint64_t xid, uint64_t word, uint32_t position);
 static inline void forget(slru_client *client, uint64_t word);
-static inline void update_duty(const slru_client *client);
 static void make_doubt(const slru_parts *parts, uint32_t position, uint32_t *doubts);
 static bool join_doubt(const slru_parts *parts, uint64_t word);
 static bool remove_if_resolved(const announcements *table, uint32_t position, uint64_t word,
@@ -135,7 +125,7 @@ static bool remove_if_resolved(const announcements *table, uint32_t position, ui
 static uint32_t count_doubts(const slru_parts *parts);
 static int list_doubts(slru_client *client, uint64_t end, uint64_t *xids, size_t capacity);
 static int clear_way(slru_client *client, commit_waiter waiter);
-static int await_begun(slru_client *client, commit_waiter *waiter);
+static int await_begun(slru_client *client, commit_waiter waiter);
 static int await_position(slru_client *client, commit_waiter *waiter, uint32_t position);
 static int fail_waiting(slru_client *client, const slru_record *record, uint64_t xid);
 
@@ -248,6 +238,16 @@ static inline bool replace_found(xid_search *search, uint64_t word)
                                           &search->word, word);
 }
 
+/* The position of the xid in the client's group, or -1. */
+SLRU_SLOW_PATH int find_member(const slru_client *client, uint64_t xid)
+{
+    for (xid_search search = search_for(&client->parts, xid); find_next(&search);) {
+        if ((search.word & MEMBER) && is_own(client, search.word))
+            return (int)search.position;
+    }
+    return -1;
+}
+
 /* Whether the announcement is no longer at `position`, or has become a doubt. */
 static bool has_gone(const announcements *table, uint32_t position, uint64_t word)
 {
@@ -317,48 +317,17 @@ bool slru_doubts_overflowed(const slru_parts *parts)
 /* ---- Beginning ------------------------------------------------------------------------------- */
 
 /*
- * The engine may keep its WAL position in relaxed atomics. The fence at the end of a beginning, and
- * that at the start of slru_await_commits, see to it that a checkpoint whose redo would start after
- * the commit record finds the announcement.
+ * The engine may keep its WAL position in relaxed atomics. A checkpoint moves that position on and
+ * then reads the table, while we write to the table and the engine then reads the position. Without
+ * the fence at the end of a beginning, and that at the start of slru_await_commits, each could miss
+ * the other's store: the record would come before the start of redo, and nobody would wait for it.
  */
 int slru_begin_commit(slru_client *client, uint64_t xid)
 {
-    uint32_t position;
-    int result = check_begin(client, xid);
+    const int result = begin(client, xid, 0, true);
 
-    if (result > 0 && atomic_load_explicit(&client->record->begun, memory_order_relaxed) != xid) {
-        result = announce_commit(client, xid, 0, &position);
-        if (result == 0)
-            result = check_not_aborted(client, xid, position);
-    }
     atomic_thread_fence(memory_order_seq_cst);
     return result < 0 ? result : 0;
-}
-
-/* Returns 1 if a commit of the xid would store a status, 0 if it would not, or an error. */
-SLRU_FAST_PATH int check_begin(slru_client *client, uint64_t xid)
-{
-    const uint64_t last_page = atomic_load(&client->parts.region->ledger.end_page) - 1;
-
-    if (slru_xid_is_ordinary(&client->parts, xid) &&
-        SLRU_LIKELY(last_page - slru_clog_page(xid) < AGE_MAX_PAGES))
-        return 1;
-    return check_unusual_begin(client, xid);
-}
-
-SLRU_SLOW_PATH int check_unusual_begin(slru_client *client, uint64_t xid)
-{
-    const uint64_t page = slru_clog_page(xid);
-
-    if (!slru_xid_is_stored(client, xid))
-        return slru_check_unstored(client, xid, SLRU_COMMITTED);
-
-    const int result = slru_client_check_entry(client, xid, page);
-
-    if (result == 0 && page + AGE_MAX_PAGES < atomic_load(&client->parts.region->ledger.end_page))
-        return slru_fail(&client->error, SLRU_ELIMIT,
-                         "xid %" PRIu64 " is over 2^43 xids old, too old to begin its commit", xid);
-    return result < 0 ? result : 1;
 }
 
 int slru_begin_group(slru_client *client, const uint64_t *xids, size_t count)
@@ -379,240 +348,108 @@ int slru_begin_group(slru_client *client, const uint64_t *xids, size_t count)
 
     /* No WAL record has been written for these yet, so they can simply be withdrawn. */
     while (result < 0 && done-- > 0) {
-        xid_search search = search_for(&client->parts, xids[done]);
-
-        if (added[done] && find_member(client, &search))
-            withdraw(client, search.position);
+        if (added[done])
+            slru_withdraw(client, find_member(client, xids[done]));
     }
     atomic_thread_fence(memory_order_seq_cst);
     return result < 0 ? result : 0;
 }
 
-/* Returns 1 if it has added the xid to the client's group, 0 if it need not, or an error. */
+/* Like begin, within the limit on the groups of all clients. */
 static int begin_member(slru_client *client, uint64_t xid)
 {
-    xid_search search = search_for(&client->parts, xid);
-    _Atomic uint32_t *members = &search.table.shared->members;
-    uint32_t position;
-    int result = check_begin(client, xid);
-
-    if (result <= 0 || find_member(client, &search))
-        return result < 0 ? result : 0;
+    const announcements table = table_of(&client->parts);
 
     /* Some of the commits in the way may be those of dead leaders. */
-    if (atomic_load(members) >= SLRU_GROUP_COMMITS_MAX)
+    if (atomic_load(&table.shared->members) >= SLRU_GROUP_COMMITS_MAX)
         slru_reap_all(client);
-    result = announce_commit(client, xid, MEMBER, &position);
-    if (result == 0)
-        result = check_not_aborted(client, xid, position);
-    if (result < 0)
+
+    const int result = begin(client, xid, MEMBER, true);
+
+    if (result <= 0 || atomic_load(&table.shared->members) <= SLRU_GROUP_COMMITS_MAX ||
+        count_members(&table) <= SLRU_GROUP_COMMITS_MAX)
         return result;
-    if (atomic_load(members) <= SLRU_GROUP_COMMITS_MAX ||
-        count_members(&search.table) <= SLRU_GROUP_COMMITS_MAX)
-        return 1;
-    withdraw(client, position);
+    slru_withdraw(client, find_member(client, xid));
     return slru_fail(&client->error, SLRU_ELIMIT,
                      "the groups of all clients can hold %u commits at once; begin fewer, or try "
                      "again when others have finished",
                      SLRU_GROUP_COMMITS_MAX);
 }
 
-static bool find_member(const slru_client *client, xid_search *search)
-{
-    while (client->group_size > 0 && find_next(search)) {
-        if ((search->word & MEMBER) && is_own(client, search->word))
-            return true;
-    }
-    return false;
-}
-
 int slru_begin_tree(slru_client *client, uint64_t top, bool has_children)
 {
-    xid_search search = search_for(&client->parts, top);
-    uint32_t position;
-    int result = check_begin(client, top);
+    const int result = begin(client, top, has_children ? TREE : 0, false);
 
-    if (result <= 0)
-        return result;
-
-    const bool is_new = atomic_load_explicit(&client->record->begun, memory_order_relaxed) != top &&
-                        !find_member(client, &search);
-
-    result = is_new ? announce_commit(client, top, has_children ? TREE : 0, &position) : 0;
-    if (result == 0 && has_children)
-        flag_tree(client, top, TREE);
-    return result < 0 ? result : is_new;
-}
-
-void slru_complete_tree(const slru_client *client, uint64_t top)
-{
-    flag_tree(client, top, 0);
+    if (result >= 0 && has_children)
+        slru_flag_tree(client, top, true);
+    return result;
 }
 
 /* The client's own announcement keeps its flag until it is withdrawn, which saves a swap. */
-static void flag_tree(const slru_client *client, uint64_t top, uint64_t flag)
+void slru_flag_tree(const slru_client *client, uint64_t top, bool incomplete)
 {
     for (xid_search search = search_for(&client->parts, top); find_next(&search);) {
-        while (is_of(search.word, top) && (search.word & TREE) != flag &&
-               (flag == TREE || !is_own(client, search.word)) &&
+        while (is_of(search.word, top) && ((search.word & TREE) != 0) != incomplete &&
+               (incomplete || !is_own(client, search.word)) &&
                !replace_found(&search, search.word ^ TREE))
             continue;
     }
 }
 
-int slru_check_abort(slru_client *client, uint64_t xid)
+/*
+ * Returns 1 if it has begun the commit, and 0 if the client has done so before, or if the commit
+ * would store no status. After an error, nothing more is announced than before.
+ */
+SLRU_FAST_PATH int begin(slru_client *client, uint64_t xid, uint64_t flags, bool reads_status)
 {
-    return check_rivals(client, xid, ABORT);
-}
+    const slru_parts *parts = &client->parts;
+    const uint64_t age = atomic_load(&parts->region->ledger.end_page) - 1 - slru_clog_page(xid);
+    int result = slru_xid_is_ordinary(parts, xid) && SLRU_LIKELY(age < AGE_MAX_PAGES)
+                     ? 1
+                     : check_unusual_begin(client, xid);
 
-int slru_begin_abort(slru_client *client, uint64_t xid, uint32_t *position)
-{
-    return announce(client, xid, ABORT, position);
-}
+    if (result <= 0 || (SLRU_UNLIKELY(client->group_size > 0) && find_member(client, xid) >= 0))
+        return result < 0 ? result : 0;
 
-void slru_end_abort(slru_client *client, uint32_t position)
-{
-    withdraw(client, position);
-}
-
-/* ---- Announcing ------------------------------------------------------------------------------ */
-
-/* This and the next two leave nothing announced if they fail. */
-SLRU_FAST_PATH int announce_commit(slru_client *client, uint64_t xid, uint64_t flags,
-                                   uint32_t *position)
-{
-    const shared_table *shared = client->parts.own;
     const uint64_t begun = atomic_load_explicit(&client->record->begun, memory_order_relaxed);
 
-    if (begun != 0 && !(flags & MEMBER))
-        return slru_fail(&client->error, SLRU_EINVAL,
-                         "this client has begun the commit of xid %" PRIu64 "; finish it first",
-                         begun);
+    if (SLRU_UNLIKELY(begun != 0) && !(flags & MEMBER))
+        return begun == xid ? 0
+                            : slru_fail(&client->error, SLRU_EINVAL,
+                                        "this client has begun the commit of xid %" PRIu64
+                                        "; finish it first",
+                                        begun);
 
-    int result = announce(client, xid, flags, position);
+    const int position = announce(client, xid, flags);
 
-    if (result == 0 && SLRU_UNLIKELY(xid < atomic_load(&shared->coming_horizon))) {
+    if (SLRU_UNLIKELY(position < 0))
+        return position;
+    if (SLRU_UNLIKELY(xid < atomic_load(&table_of(parts).shared->coming_horizon)))
         result = check_truncation(client, xid);
-        if (result < 0)
-            withdraw(client, *position);
-    }
-    if (result == 0)
+    if (result >= 0) {
         SLRU_PAUSE("commit.begun");
+        result = reads_status ? check_not_aborted(client, xid) : 0;
+    }
+    if (SLRU_LIKELY(result >= 0))
+        return 1;
+    slru_withdraw(client, position);
     return result;
 }
 
-/*
- * It also notices a truncation that has come and gone since check_begin. A cached status is read
- * directly, so that the statistics do not count a lookup for every commit.
- */
-SLRU_FAST_PATH int check_not_aborted(slru_client *client, uint64_t xid, uint32_t position)
+/* Returns 1 if a commit of the xid would store a status, 0 if it would not, or an error. */
+SLRU_SLOW_PATH int check_unusual_begin(slru_client *client, uint64_t xid)
 {
-    uint64_t word;
-    const bool cached =
-        slru_xid_is_ordinary(&client->parts, xid) &&
-        slru_slot_peek(&client->parts, slru_clog_page(xid), slru_clog_word(xid), &word);
-    const int status =
-        cached ? (int)slru_status_in_word(le64toh(word), xid) : slru_clog_look_up(client, xid);
+    const uint64_t page = slru_clog_page(xid);
 
-    if (SLRU_LIKELY(status >= 0 && status != SLRU_ABORTED))
-        return 0;
-    withdraw(client, position);
-    return status < 0 ? status : slru_fail_conflict(client, xid, SLRU_COMMITTED);
-}
+    if (!slru_xid_is_stored(client, xid))
+        return slru_check_unstored(client, xid, SLRU_COMMITTED);
 
-/* The duty comes first, so that a reaper knows to look for an announcement of this client's. */
-SLRU_FAST_PATH int announce(slru_client *client, uint64_t xid, uint64_t flags, uint32_t *position)
-{
-    const announcements table = table_of(&client->parts);
-    const uint64_t word = xid << XID_SHIFT | flags | owner_number(&client->parts, client->record);
-    uint64_t nothing = 0;
-    int result = 0;
+    const int result = slru_client_check_entry(client, xid, page);
 
-    SLRU_PAUSE("announcement.coming");
-    slru_record_set_duty(client->record, SLRU_ANNOUNCING, true);
-    if (flags & MEMBER)
-        atomic_fetch_add(&table.shared->members, 1);
-    *position = home_of(&table, xid);
-
-    const bool at_home =
-        atomic_compare_exchange_strong(&table.shared->words[*position], &nothing, word);
-
-    if (SLRU_UNLIKELY(!at_home))
-        result = announce_further_on(client, xid, word, position);
-    if (flags & MEMBER) {
-        client->group_size++;
-    } else if (!(flags & ABORT)) {
-        client->begun_announcement = &table.shared->words[*position];
-        client->begun_away = !at_home;
-        atomic_store_explicit(&client->record->begun, xid, memory_order_relaxed);
-    }
-    if (SLRU_UNLIKELY(result < 0)) {
-        forget(client, word);
-        return result;
-    }
-    SLRU_PAUSE("announcement.made");
-    if (!(flags & ABORT))
-        update_duty(client);
-
-    /* If ours is at home and none has passed it, then it is the only announcement of its xid. */
-    if (SLRU_LIKELY(at_home && atomic_load(passes_at(&table, *position)) == 0))
-        return 0;
-    result = check_rivals(client, xid, flags);
-    if (result < 0)
-        withdraw(client, *position);
-    return result;
-}
-
-/* It looks for rivals beforehand too, so that the one who came first need not back off as well. */
-SLRU_SLOW_PATH int announce_further_on(slru_client *client, uint64_t xid, uint64_t word,
-                                       uint32_t *position)
-{
-    const announcements table = table_of(&client->parts);
-    const int result = check_rivals(client, xid, word);
-
-    if (result < 0)
-        return result;
-    for (uint32_t left = table.size - 1; left > 0; left--) {
-        uint64_t nothing = 0;
-
-        atomic_fetch_add(passes_at(&table, *position), 1);
-        *position = after(&table, *position);
-        if (atomic_compare_exchange_strong(&table.shared->words[*position], &nothing, word))
-            return 0;
-    }
-    uncount(&table, *position, word);
-    return slru_fail(&client->error, SLRU_ELIMIT, "too many commits are begun or in doubt");
-}
-
-/*
- * An abort's rival is another client's begun commit, and the reverse. A rival does not count if its
- * client is dead, or if the xid's status is final, since that then decides.
- */
-static int check_rivals(slru_client *client, uint64_t xid, uint64_t flags)
-{
-    for (xid_search search = search_for(&client->parts, xid); find_next(&search);) {
-        const uint64_t word = search.word;
-
-        if (!((word ^ flags) & ABORT) || is_doubt(word) || is_own(client, word))
-            continue;
-
-        slru_record *rival = owner_of(&client->parts, word);
-        const uint32_t pid = atomic_load(&rival->pid);
-
-        slru_reap(client, rival);
-        if (has_gone(&search.table, search.position, word))
-            continue;
-
-        const int status = slru_clog_look_up(client, xid);
-
-        if (status < 0 || slru_status_is_final((slru_status)status))
-            return status < 0 ? status : 0;
-        return slru_fail(&client->error, SLRU_EBUSY,
-                         "another client, of process %" PRIu32 ", has begun the %s of xid %" PRIu64
-                         "; leave that xid to it",
-                         pid, word & ABORT ? "abort" : "commit", xid);
-    }
-    return 0;
+    if (result == 0 && page + AGE_MAX_PAGES < atomic_load(&client->parts.region->ledger.end_page))
+        return slru_fail(&client->error, SLRU_ELIMIT,
+                         "xid %" PRIu64 " is over 2^43 xids old, too old to begin its commit", xid);
+    return result < 0 ? result : 1;
 }
 
 /* A truncation that failed or died has left its horizon behind, but not its lock. */
@@ -630,6 +467,128 @@ SLRU_SLOW_PATH int check_truncation(slru_client *client, uint64_t xid)
     return slru_cache_unlock_range(client, 0);
 }
 
+/*
+ * It also notices a truncation that has come and gone since the beginning. A cached status is read
+ * directly, so that the statistics do not count a lookup for every commit.
+ */
+SLRU_FAST_PATH int check_not_aborted(slru_client *client, uint64_t xid)
+{
+    uint64_t word;
+    const bool cached =
+        slru_xid_is_ordinary(&client->parts, xid) &&
+        slru_slot_peek(&client->parts, slru_clog_page(xid), slru_clog_word(xid), &word);
+    const int status =
+        cached ? (int)slru_status_in_word(le64toh(word), xid) : slru_clog_look_up(client, xid);
+
+    return SLRU_LIKELY(status != SLRU_ABORTED) ? status
+                                               : slru_fail_conflict(client, xid, SLRU_COMMITTED);
+}
+
+int slru_begin_abort(slru_client *client, uint64_t xid)
+{
+    return announce(client, xid, ABORT);
+}
+
+/* ---- Announcing ------------------------------------------------------------------------------ */
+
+/*
+ * Returns the position, or an error with nothing announced. The duty comes first, so that a reaper
+ * knows to look for an announcement of this client's. A lone commit at its home can do without the
+ * duty again, since the record's `begun` tells a reaper as much: see slru_end_plain_commit.
+ */
+SLRU_FAST_PATH int announce(slru_client *client, uint64_t xid, uint64_t flags)
+{
+    const announcements table = table_of(&client->parts);
+    const uint64_t word = xid << XID_SHIFT | flags | owner_number(&client->parts, client->record);
+    const uint32_t home = home_of(&table, xid);
+    uint64_t nothing = 0;
+
+    SLRU_PAUSE("announcement.coming");
+    slru_record_set_duty(client->record, SLRU_ANNOUNCING, true);
+    if (flags & MEMBER) {
+        atomic_fetch_add(&table.shared->members, 1);
+        client->group_size++;
+    }
+    if (SLRU_UNLIKELY(!atomic_compare_exchange_strong(&table.shared->words[home], &nothing, word)))
+        return announce_further_on(client, xid, word);
+    SLRU_PAUSE("announcement.made");
+    if (!(flags & (MEMBER | ABORT))) {
+        client->begun_announcement = &table.shared->words[home];
+        atomic_store_explicit(&client->record->begun, xid, memory_order_relaxed);
+        if (SLRU_LIKELY(client->group_size == 0))
+            slru_record_set_duty(client->record, SLRU_ANNOUNCING, false);
+    }
+
+    /* If none has passed ours, then it is the only announcement of its xid. */
+    return SLRU_LIKELY(atomic_load(passes_at(&table, home)) == 0)
+               ? (int)home
+               : yield_to_rivals(client, xid, word, home);
+}
+
+/* It looks for rivals beforehand too, so that the one who came first need not back off as well. */
+SLRU_SLOW_PATH int announce_further_on(slru_client *client, uint64_t xid, uint64_t word)
+{
+    const announcements table = table_of(&client->parts);
+    const int result = slru_check_rivals(client, xid, (word & ABORT) != 0);
+    uint32_t position = home_of(&table, xid);
+
+    for (uint32_t left = table.size - 1; result == 0 && left > 0; left--) {
+        uint64_t nothing = 0;
+
+        atomic_fetch_add(passes_at(&table, position), 1);
+        position = after(&table, position);
+        if (!atomic_compare_exchange_strong(&table.shared->words[position], &nothing, word))
+            continue;
+        if (!(word & (MEMBER | ABORT)))
+            atomic_store_explicit(&client->record->begun, xid, memory_order_relaxed);
+        SLRU_PAUSE("announcement.made");
+        return yield_to_rivals(client, xid, word, position);
+    }
+    uncount(&table, position, word);
+    forget(client, word);
+    return result < 0
+               ? result
+               : slru_fail(&client->error, SLRU_ELIMIT, "too many commits are begun or in doubt");
+}
+
+SLRU_SLOW_PATH int yield_to_rivals(slru_client *client, uint64_t xid, uint64_t word,
+                                   uint32_t position)
+{
+    const int result = slru_check_rivals(client, xid, (word & ABORT) != 0);
+
+    if (result < 0)
+        slru_withdraw(client, (int)position);
+    return result < 0 ? result : (int)position;
+}
+
+/* A rival does not count if its client is dead, or if the xid's status is final, which decides. */
+int slru_check_rivals(slru_client *client, uint64_t xid, bool aborting)
+{
+    for (xid_search search = search_for(&client->parts, xid); find_next(&search);) {
+        const uint64_t word = search.word;
+
+        if (((word & ABORT) != 0) == aborting || is_doubt(word) || is_own(client, word))
+            continue;
+
+        slru_record *rival = owner_of(&client->parts, word);
+        const uint32_t pid = atomic_load(&rival->pid);
+
+        slru_reap(client, rival);
+        if (has_gone(&search.table, search.position, word))
+            continue;
+
+        const int status = slru_clog_look_up(client, xid);
+
+        if (status < 0 || slru_status_is_final((slru_status)status))
+            return status < 0 ? status : 0;
+        return slru_fail(&client->error, SLRU_EBUSY,
+                         "another client, of process %" PRIu32 ", has begun the %s of xid %" PRIu64
+                         "; leave that xid to it",
+                         pid, aborting ? "commit" : "abort", xid);
+    }
+    return 0;
+}
+
 /* ---- Ending ---------------------------------------------------------------------------------- */
 
 /*
@@ -640,14 +599,14 @@ void slru_end_commit(slru_client *client, uint64_t xid, slru_status status)
 {
     for (xid_search search = search_for(&client->parts, xid); find_next(&search);) {
         if (is_own(client, search.word))
-            withdraw(client, search.position);
+            slru_withdraw(client, (int)search.position);
         else if (remove_if_resolved(&search.table, search.position, search.word, (int)status))
             (void)count_doubts(&client->parts);
     }
 }
 
 /* The release pairs with the load by whoever waits for this commit, and must see its status. */
-static void withdraw(slru_client *client, uint32_t position)
+void slru_withdraw(slru_client *client, int position)
 {
     const announcements table = table_of(&client->parts);
     const uint64_t word = atomic_load(&table.shared->words[position]);
@@ -655,7 +614,7 @@ static void withdraw(slru_client *client, uint32_t position)
     SLRU_ASSERT(is_own(client, word));
     atomic_store_explicit(&table.shared->words[position], 0, memory_order_release);
     SLRU_PAUSE("announcement.withdrawn");
-    uncount(&table, position, word);
+    uncount(&table, (uint32_t)position, word);
     forget(client, word);
 }
 
@@ -669,16 +628,10 @@ static inline void forget(slru_client *client, uint64_t word)
         client->group_size--;
     } else if (!(word & ABORT)) {
         atomic_store_explicit(&client->record->begun, 0, memory_order_release);
-        client->begun_away = false;
     }
-    update_duty(client);
-}
-
-/* The duty stays for whatever slru_end_plain_commit could not withdraw. */
-static inline void update_duty(const slru_client *client)
-{
-    slru_record_set_duty(client->record, SLRU_ANNOUNCING,
-                         client->begun_away || client->group_size > 0);
+    if (client->group_size == 0 &&
+        atomic_load_explicit(&client->record->begun, memory_order_relaxed) == 0)
+        slru_record_set_duty(client->record, SLRU_ANNOUNCING, false);
 }
 
 /* ---- Doubts ---------------------------------------------------------------------------------- */
@@ -801,13 +754,12 @@ static uint32_t count_doubts(const slru_parts *parts)
 
 int slru_clog_in_doubt(slru_client *client, uint64_t *xids, size_t capacity)
 {
-    commit_waiter waiter = {.end = UINT64_MAX, .policy = PASS_THE_LIVING};
     int result = slru_client_enter(client, SLRU_KIND_CLOG, SLRU_TO_READ);
 
     if (result == 0 && xids == NULL && capacity > 0)
         return slru_fail(&client->error, SLRU_EINVAL, "xids is NULL");
     if (result == 0)
-        result = await_begun(client, &waiter);
+        result = await_begun(client, (commit_waiter){.end = UINT64_MAX, .policy = PASS_THE_LIVING});
     return result < 0 ? result : list_doubts(client, UINT64_MAX, xids, capacity);
 }
 
@@ -873,7 +825,7 @@ int slru_check_no_commits(slru_client *client)
 static int clear_way(slru_client *client, commit_waiter waiter)
 {
     const shared_table *shared = client->parts.own;
-    const int result = await_begun(client, &waiter);
+    const int result = await_begun(client, waiter);
     uint64_t xid;
 
     if (result < 0)
@@ -892,15 +844,15 @@ static int clear_way(slru_client *client, commit_waiter waiter)
 }
 
 /* A commit begun behind our back does not matter: its WAL record comes after the start of redo. */
-static int await_begun(slru_client *client, commit_waiter *waiter)
+static int await_begun(slru_client *client, commit_waiter waiter)
 {
     const announcements table = table_of(&client->parts);
     int result = 0;
 
-    waiter->deadline.timeout_ms = client->log->config.timeout_ms;
+    waiter.deadline.timeout_ms = client->log->config.timeout_ms;
     for (uint32_t position = 0; result == 0 && position < table.size; position++) {
         if (atomic_load(&table.shared->words[position]) != 0)
-            result = await_position(client, waiter, position);
+            result = await_position(client, &waiter, position);
     }
     return result;
 }

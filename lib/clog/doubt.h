@@ -5,7 +5,7 @@
 #ifndef SLRU_CLOG_DOUBT_H
 #define SLRU_CLOG_DOUBT_H
 
-#include "clog/xid.h"
+#include "clog/clog.h"
 
 /* The room for the table of announcements, which starts the commit log's own part of the region. */
 uint64_t slru_announcements_bytes(const slru_layout *layout);
@@ -21,18 +21,19 @@ int slru_begin_group(slru_client *client, const uint64_t *xids, size_t count);
  */
 int slru_begin_tree(slru_client *client, uint64_t top, bool has_children);
 
-/* After a tree's last change: from now on, its committed top is enough to resolve a doubt. */
-void slru_complete_tree(const slru_client *client, uint64_t top);
+/* Called with false after a tree's last change: its committed top may then resolve a doubt. */
+void slru_flag_tree(const slru_client *client, uint64_t top, bool incomplete);
 
-/* Fails with SLRU_EBUSY if another client has begun the commit of `xid`. */
-int slru_check_abort(slru_client *client, uint64_t xid);
+/* Fails with SLRU_EBUSY if another client has begun the opposite: the xid's commit, or its abort.
+ */
+int slru_check_rivals(slru_client *client, uint64_t xid, bool aborting);
 
 /*
- * Does the same, and on success keeps others from beginning that commit until slru_end_abort is
- * given *position.
+ * Makes that check for an abort, and returns an error or a position. Others cannot begin the xid's
+ * commit until that position is withdrawn.
  */
-int slru_begin_abort(slru_client *client, uint64_t xid, uint32_t *position);
-void slru_end_abort(slru_client *client, uint32_t position);
+int slru_begin_abort(slru_client *client, uint64_t xid);
+void slru_withdraw(slru_client *client, int position);
 
 /*
  * Withdraws the client's own announcements of `xid`. It also removes the doubts that `status`,
@@ -69,8 +70,7 @@ SLRU_FAST_PATH void slru_end_plain_commit(const slru_client *client, uint64_t xi
 /* Puts the commit of `xid` in doubt after it has failed, if this client had begun it. */
 void slru_doubt_commit(slru_client *client, uint64_t xid);
 
-/* Puts in doubt all that a dead or closing client had begun. It never waits, and can be repeated.
- */
+/* The same for all that a dead or closing client had begun. It never waits, and can be repeated. */
 void slru_doubt_record(const slru_parts *parts, slru_record *record);
 
 /* Whether anyone has begun the commit of `xid`, or it is listed as in doubt. */

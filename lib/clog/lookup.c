@@ -22,15 +22,11 @@
  * stack frame. `lsn` may be NULL; if not, *lsn starts as 0, which is right for any answer but a
  * slot's, since a page leaves its slot only once its WAL is flushed.
  */
-#include "clog/lookup.h"
+#include "clog/clog.h"
 
-#include <inttypes.h>
-
-#include "cache/read.h"
 #include "cache/sample.h"
 #include "cache/summary.h"
 #include "clog/digest.h"
-#include "os/error.h"
 
 /* A client whose samples are at most this many xids apart is taken to be reading in order. */
 #define IN_ORDER_XIDS (4 * SLRU_LOOKUPS_PER_SAMPLE)
@@ -40,13 +36,7 @@ typedef int lookup_step(slru_client *client, uint64_t xid, uint64_t *lsn, slru_o
 SLRU_FAST_PATH lookup_step get_status, look_up, look_up_ordinary, ask_slot;
 SLRU_SLOW_PATH lookup_step look_up_unusual, ask_kept_page, ask_spare_hint, ask_summary, ask_cache;
 SLRU_SLOW_PATH lookup_step ask_slot_after_all, look_up_and_sample;
-SLRU_VECTOR_CODE SLRU_SLOW_PATH lookup_step ask_summary_first, ask_any_digest;
-
-/* A step that goes on with a probe. */
-typedef int probed_step(slru_client *client, uint64_t xid, uint64_t *lsn, slru_on_miss on_miss,
-                        uint64_t tail, const _Atomic uint64_t *digest);
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH probed_step ask_dense_digest, ask_three_sets;
+SLRU_VECTOR_CODE SLRU_SLOW_PATH lookup_step ask_summary_first;
 
 int slru_clog_get(slru_client *client, uint64_t xid)
 {
@@ -195,33 +185,15 @@ SLRU_SLOW_PATH int ask_spare_hint(slru_client *client, uint64_t xid, uint64_t *l
     return ask_summary(client, xid, lsn, on_miss);
 }
 
-/* These three return the status, or SLRU_NO_ANSWER. */
-SLRU_FAST_PATH int search_summary(slru_client *client, uint64_t xid, slru_search search)
-{
-    const int status = slru_summary_status(&client->parts.summary, xid, search);
-
-    if (status != SLRU_NO_ANSWER)
-        slru_summary_count_hit(client, xid);
-    return status;
-}
-
-SLRU_SLOW_PATH int search_plainly(slru_client *client, uint64_t xid)
-{
-    return search_summary(client, xid, SLRU_PLAIN_SEARCH);
-}
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int search_with_vectors(slru_client *client, uint64_t xid)
-{
-    return search_summary(client, xid, SLRU_VECTOR_SEARCH);
-}
-
 SLRU_SLOW_PATH int ask_summary(slru_client *client, uint64_t xid, uint64_t *lsn,
                                slru_on_miss on_miss)
 {
-    const int status =
-        slru_vectors_work() ? search_with_vectors(client, xid) : search_plainly(client, xid);
+    const int status = slru_summary_status(&client->parts.summary, xid);
 
-    return status != SLRU_NO_ANSWER ? status : ask_cache(client, xid, lsn, on_miss);
+    if (status == SLRU_NO_ANSWER)
+        return ask_cache(client, xid, lsn, on_miss);
+    slru_summary_count_hit(client, xid);
+    return status;
 }
 
 static slru_status status_in_read(const slru_read *read)
@@ -254,14 +226,18 @@ SLRU_SLOW_PATH int ask_cache(slru_client *client, uint64_t xid, uint64_t *lsn, s
     return (int)status_in_read(&read);
 }
 
-/* ---- The summary first. The usual digests have steps that need few registers ----
- */
+/* ---- The summary first ---- */
 
-SLRU_FAST_PATH int finish_quick_search(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                       slru_on_miss on_miss, int status)
+/* The probe comes in registers. Only this step needs a stack frame, so it is kept out of line. */
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_digest(slru_client *client, uint64_t xid, uint64_t *lsn,
+                                               slru_on_miss on_miss, uint64_t tail,
+                                               const _Atomic uint64_t *digest)
 {
+    const slru_probe probe = {tail, digest, slru_digest_word(digest, 0)};
+    const int status = slru_probed_status(&client->parts.summary, &probe, xid, SLRU_VECTOR_SEARCH);
+
     if (SLRU_UNLIKELY(status == SLRU_NO_ANSWER))
-        return ask_any_digest(client, xid, lsn, on_miss);
+        return ask_slot_after_all(client, xid, lsn, on_miss);
     slru_summary_count_hit(client, xid);
     return status;
 }
@@ -272,47 +248,10 @@ SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_first(slru_client *client, uint6
     const slru_summary *summary = &client->parts.summary;
     const slru_probe probe = slru_ring_probe(summary, slru_clog_page(xid));
 
-    if (slru_probe_found_list(&probe, xid)) {
-        if (!slru_list_shows_commit(summary, &probe, xid, SLRU_VECTOR_SEARCH))
-            return ask_any_digest(client, xid, lsn, on_miss);
-        slru_summary_count_hit(client, xid);
-        return SLRU_COMMITTED;
-    }
-    return ask_dense_digest(client, xid, lsn, on_miss, probe.tail, probe.digest);
-}
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_dense_digest(slru_client *client, uint64_t xid,
-                                                     uint64_t *lsn, slru_on_miss on_miss,
-                                                     uint64_t tail, const _Atomic uint64_t *digest)
-{
-    const slru_probe probe = {tail, digest, slru_digest_word(digest, 0)};
-
-    if (!slru_probe_is_on_page_of(&probe, xid))
-        return ask_slot_after_all(client, xid, lsn, on_miss);
-    if (SLRU_UNLIKELY((probe.header & SLRU_DIGEST_FORM) == SLRU_AS_THREE_SETS))
-        return ask_three_sets(client, xid, lsn, on_miss, tail, digest);
-    return finish_quick_search(
-        client, xid, lsn, on_miss,
-        slru_dense_status(&client->parts.summary, &probe, xid, SLRU_VECTOR_SEARCH));
-}
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_three_sets(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                                   slru_on_miss on_miss, uint64_t tail,
-                                                   const _Atomic uint64_t *digest)
-{
-    const slru_probe probe = {.tail = tail, .digest = digest};
-
-    return finish_quick_search(
-        client, xid, lsn, on_miss,
-        slru_unfinished_page_status(&client->parts.summary, &probe, xid, SLRU_VECTOR_SEARCH));
-}
-
-SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_any_digest(slru_client *client, uint64_t xid, uint64_t *lsn,
-                                                   slru_on_miss on_miss)
-{
-    const int status = search_summary(client, xid, SLRU_VECTOR_SEARCH);
-
-    return status != SLRU_NO_ANSWER ? status : ask_slot_after_all(client, xid, lsn, on_miss);
+    if (!slru_probe_shows_commit(summary, &probe, xid, SLRU_VECTOR_SEARCH))
+        return ask_digest(client, xid, lsn, on_miss, probe.tail, probe.digest);
+    slru_summary_count_hit(client, xid);
+    return SLRU_COMMITTED;
 }
 
 SLRU_SLOW_PATH int ask_slot_after_all(slru_client *client, uint64_t xid, uint64_t *lsn,
@@ -335,19 +274,15 @@ static void record_sample(slru_client *client, uint64_t xid)
  * A page with an unfinished xid keeps its slot, which that xid's commit will need. A final status
  * has two different bits. Relaxed: if the slot changes meanwhile, we only choose less well.
  */
-static void hand_over_if_finished(slru_client *client, uint64_t page)
+static bool has_unfinished(const _Atomic uint64_t *words)
 {
-    slru_slot *slot = slru_summary_slot_to_hand_over(client, page);
-
-    if (slot == NULL)
-        return;
     for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++) {
-        const uint64_t word = atomic_load_explicit(&slot->words[i], memory_order_relaxed);
+        const uint64_t word = atomic_load_explicit(&words[i], memory_order_relaxed);
 
         if ((~(word ^ word >> 1) & SLRU_WORD_ALL_COMMITTED) != 0)
-            return;
+            return true;
     }
-    slru_summary_hand_over(client, slot, page);
+    return false;
 }
 
 /*
@@ -393,7 +328,7 @@ static void sample_lookup(slru_client *client, uint64_t xid, slru_status status,
     if (on_miss == SLRU_READ_NOTHING)
         return;
     if (!from_summary)
-        hand_over_if_finished(client, slru_clog_page(xid));
+        slru_summary_hand_over(client, slru_clog_page(xid), has_unfinished);
     else if (in_order && slru_status_is_final(status))
         unpack_digest(client, slru_clog_page(xid));
 }
@@ -416,5 +351,5 @@ void slru_clog_sample_in_batch(slru_client *client, uint64_t xid)
     if (slru_xid_is_special(client, xid))
         return;
     record_sample(client, xid);
-    hand_over_if_finished(client, slru_clog_page(xid));
+    slru_summary_hand_over(client, slru_clog_page(xid), has_unfinished);
 }

@@ -6,15 +6,11 @@
  * be taken back, so all the checks come first. Every step can be repeated, and `recovering` is
  * cleared last.
  */
-#include <inttypes.h>
 #include <string.h>
 
 #include "cache/range.h"
-#include "cache/read.h"
 #include "cache/writeback.h"
 #include "clog/doubt.h"
-#include "clog/xid.h"
-#include "os/error.h"
 
 /* The xids [first, end), less the prepared ones, which are sorted. */
 typedef struct unfinished {
@@ -34,7 +30,6 @@ static int abort_unfinished(slru_client *client, unfinished range);
 static uint64_t fields_to_decide(const slru_client *client, unfinished *range, uint64_t xid,
                                  uint64_t word_end);
 static void abort_fields(_Atomic uint64_t *word, uint64_t fields);
-static uint64_t end_of_page(uint64_t xid, uint64_t end);
 
 int slru_clog_end_recovery(slru_client *client, uint64_t oldest_running, uint64_t next_xid,
                            const uint64_t *prepared, size_t count)
@@ -145,7 +140,7 @@ static int check_readable(slru_client *client, const unfinished *range)
 
     for (uint64_t xid = range->first;
          result == 0 && xid < range->end && slru_clog_page(xid) < end_page;
-         xid = end_of_page(xid, range->end)) {
+         xid = slru_end_within_page(xid, range->end)) {
         slru_slot *slot;
 
         result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
@@ -162,7 +157,7 @@ static int check_readable(slru_client *client, const unfinished *range)
 static int abort_unfinished(slru_client *client, unfinished range)
 {
     for (uint64_t xid = range.first; xid < range.end;) {
-        const uint64_t page_end = end_of_page(xid, range.end);
+        const uint64_t page_end = slru_end_within_page(xid, range.end);
         slru_slot *slot;
         const int result = slru_cache_hold(client, xid, slru_clog_page(xid), &slot);
 
@@ -216,9 +211,4 @@ static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
     const uint64_t low_bits = ~(old ^ old >> 1) & SLRU_WORD_ALL_COMMITTED & fields;
 
     atomic_store(word, htole64((old & ~low_bits) | low_bits << 1));
-}
-
-static uint64_t end_of_page(uint64_t xid, uint64_t end)
-{
-    return slru_min((slru_clog_page(xid) + 1) * SLRU_CLOG_XIDS_PER_PAGE, end);
 }

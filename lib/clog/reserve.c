@@ -17,15 +17,10 @@
  * question is still there. A sets its bit and then reads the mark, and answers any question by
  * marking the slot anew.
  */
-#include "clog/reserve.h"
 
-#include <inttypes.h>
-
-#include "cache/read.h"
 #include "cache/record.h"
 #include "cache/writeback.h"
 #include "clog/doubt.h"
-#include "os/error.h"
 
 /* The low bits of a mark. The rest counts its changes, so that no swap can be out of date. */
 typedef enum mark_state {
@@ -46,18 +41,12 @@ enum {
 
 static int make_room_for_xids(slru_client *client, size_t count);
 static int reserve_xids(slru_client *client, const uint64_t *xids, size_t count, size_t *done);
-static int reserve_xid(slru_client *client, uint64_t xid);
 static int reserve_page(slru_client *client, uint64_t xid);
 static bool take_mark(const slru_client *client, const slru_slot *slot, uint64_t page);
 static bool bank_has_room(const slru_parts *parts, const slru_slot *wanted, uint64_t page);
 static uint64_t reservable_slots(const slru_parts *parts, uint64_t page);
 static bool some_record_has(const slru_parts *parts, const slru_slot *slot);
 static void end_reservation(slru_client *client);
-
-uint64_t slru_marks_bytes(const slru_layout *layout)
-{
-    return layout->buffers * sizeof(uint64_t);
-}
 
 static _Atomic uint64_t *mark_of(const slru_parts *parts, const slru_slot *slot)
 {
@@ -103,8 +92,7 @@ int slru_reserve(slru_client *client, const uint64_t *xids, size_t count)
     if (result == 0)
         result = reserve_xids(client, xids, count, &done);
 
-    /* The marks in the way may have been kept by dead clients, or by our own bits for other slots.
-     */
+    /* The marks in the way may be kept by dead clients, or by our own bits for other slots. */
     if (result == BANK_IS_FULL) {
         slru_reap_all(client);
         for (uint32_t i = 0; i < parts->layout.buffers; i++)
@@ -140,33 +128,30 @@ static int make_room_for_xids(slru_client *client, size_t count)
 /* All or nothing. After a failure, xids[*done] is the one that failed. */
 static int reserve_xids(slru_client *client, const uint64_t *xids, size_t count, size_t *done)
 {
-    for (*done = 0; *done < count; ++*done) {
-        const int result = reserve_xid(client, xids[*done]);
+    slru_reservation *reservation = &client->reservation;
+    uint64_t latest_page = SLRU_NO_PAGE;
 
+    for (*done = 0; *done < count; ++*done) {
+        const uint64_t xid = xids[*done];
+        const bool is_stored = slru_xid_is_stored(client, xid);
+        int result;
+
+        if (!is_stored)
+            result = slru_check_unstored(client, xid, SLRU_COMMITTED);
+        else if (slru_clog_page(xid) == latest_page)
+            result = slru_client_check_entry(client, xid, latest_page);
+        else
+            result = reserve_page(client, xid);
         if (result != 0) {
             end_reservation(client);
             return result;
         }
+        if (is_stored) {
+            reservation->xids[reservation->count++] = xid;
+            latest_page = slru_clog_page(xid);
+        }
     }
     return 0;
-}
-
-static int reserve_xid(slru_client *client, uint64_t xid)
-{
-    slru_reservation *reservation = &client->reservation;
-
-    if (!slru_xid_is_stored(client, xid))
-        return slru_check_unstored(client, xid, SLRU_COMMITTED);
-
-    const bool has_page =
-        reservation->count > 0 &&
-        slru_clog_page(xid) == slru_clog_page(reservation->xids[reservation->count - 1]);
-    const int result = has_page ? slru_client_check_entry(client, xid, slru_clog_page(xid))
-                                : reserve_page(client, xid);
-
-    if (result == 0)
-        reservation->xids[reservation->count++] = xid;
-    return result;
 }
 
 /*

@@ -2,12 +2,10 @@
  * Reading consecutive xids, a page at a time. A scan caches nothing and marks nothing as used, so
  * that it leaves memory to the pages that single lookups want.
  */
-#include <inttypes.h>
 #include <string.h>
 
+#include "clog/clog.h"
 #include "clog/digest.h"
-#include "clog/lookup.h"
-#include "os/error.h"
 
 enum {
     ALL_STATUSES = 0xF,
@@ -26,11 +24,6 @@ typedef struct stretch {
     uint64_t words[SLRU_PAGE_WORDS]; /* at their places in the page; the others are undefined */
 } stretch;
 
-static uint64_t end_within_page(uint64_t xid, uint64_t limit)
-{
-    return xid + slru_min(limit - xid, SLRU_CLOG_XIDS_PER_PAGE - xid % SLRU_CLOG_XIDS_PER_PAGE);
-}
-
 static void put_status(stretch *into, uint64_t xid, slru_status status)
 {
     uint64_t *word = &into->words[slru_clog_word(xid)];
@@ -45,7 +38,7 @@ static bool fill_from_summary(const slru_parts *parts, stretch *into)
     if (into->end - into->first > FEW_XIDS)
         return slru_statuses_unpack(&parts->summary, slru_clog_page(into->first), into->words);
     for (uint64_t xid = into->first; xid < into->end; xid++) {
-        const int status = slru_summary_status(&parts->summary, xid, SLRU_PLAIN_SEARCH);
+        const int status = slru_summary_status(&parts->summary, xid);
 
         if (status == SLRU_NO_ANSWER)
             return false;
@@ -84,7 +77,7 @@ static int read_stretch(slru_client *client, uint64_t first, uint64_t limit, str
     const uint64_t horizon = atomic_load(&client->parts.region->ledger.horizon);
 
     into->first = first;
-    into->end = end_within_page(first, limit);
+    into->end = slru_end_within_page(first, limit);
     if (slru_xid_is_special(client, first)) {
         const int status = slru_clog_look_up(client, first);
 
@@ -235,7 +228,7 @@ static int find_first(slru_client *client, uint64_t from, uint64_t to, unsigned 
     for (; from < to; from = found.end) {
         if ((statuses & FINAL_STATUSES) == 0 && is_all_finished(&client->parts, from)) {
             SLRU_COUNT(client, summary_hits, 1);
-            found.end = end_within_page(from, to);
+            found.end = slru_end_within_page(from, to);
             continue;
         }
 

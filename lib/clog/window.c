@@ -1,7 +1,18 @@
-/* Reading statuses through windows on the newest pages: see window.h. */
-#include "clog/window.h"
-
+/*
+ * The batch call's way through the newest pages on x86-64: eight xids at a time, and no check
+ * for each xid but that of its range.
+ *
+ * A window is a client's note that one of those pages was in a certain slot at a certain sequence.
+ * Statuses are read through it on trust. Only after a run of xids does the client check that each
+ * window which it used still shows the same page and sequence (I3), and if not, it discards the
+ * run.
+ *
+ * NEON cannot gather, so other processors have no windows and take one xid at a time.
+ */
 #include <string.h>
+
+#include "cache/search.h"
+#include "clog/clog.h"
 
 #ifdef SLRU_SEARCH_AVX2
 

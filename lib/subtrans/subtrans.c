@@ -6,7 +6,7 @@
 #include "cache/sample.h"
 #include "cache/summary.h"
 #include "cache/writeback.h"
-#include "clog/lookup.h"
+#include "clog/clog.h"
 #include "format/parent.h"
 #include "handle/open.h"
 #include "os/error.h"
@@ -158,15 +158,6 @@ int slru_subtrans_get_parent(slru_client *client, uint64_t xid, uint64_t *parent
     return get_parent(client, xid, parent);
 }
 
-static void sample_parent(slru_client *client, uint64_t page)
-{
-    slru_slot *slot = slru_summary_slot_to_hand_over(client, page);
-
-    slru_sample_take(client, page);
-    if (slot != NULL)
-        slru_summary_hand_over(client, slot, page);
-}
-
 SLRU_SLOW_PATH int get_parent_checked(slru_client *client, uint64_t xid, uint64_t *parent)
 {
     const bool is_due = client != NULL && client->countdown[SLRU_KIND_SUBTRANS] < 0;
@@ -182,8 +173,10 @@ SLRU_SLOW_PATH int get_parent_checked(slru_client *client, uint64_t xid, uint64_
     result = slru_client_check_entry(client, xid, page_of(xid));
     if (result == 0)
         result = find_parent(client, xid, parent);
-    if (result == 0 && is_due)
-        sample_parent(client, page_of(xid));
+    if (result == 0 && is_due) {
+        slru_sample_take(client, page_of(xid));
+        slru_summary_hand_over(client, page_of(xid), NULL);
+    }
     return result;
 }
 

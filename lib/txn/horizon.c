@@ -13,7 +13,6 @@
  * to the engine, except that with no WAL we commit it (no_wal.c).
  */
 
-#include "clog/lookup.h"
 #include "txn/txn.h"
 
 static int advance_horizon(slru_client *client, uint32_t timeout_ms);

@@ -13,10 +13,7 @@
 #include <inttypes.h>
 
 #include "cache/plan.h"
-#include "clog/clog.h"
 #include "clog/digest.h"
-#include "clog/lookup.h"
-#include "clog/reserve.h"
 #include "handle/open.h"
 #include "txn/txn.h"
 

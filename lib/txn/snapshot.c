@@ -21,7 +21,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "clog/lookup.h"
 #include "txn/txn.h"
 
 enum {

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 
 #include "cache/writeback.h"
-#include "clog/lookup.h"
-#include "clog/reserve.h"
 #include "txn/txn.h"
 
 enum {

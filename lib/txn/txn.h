@@ -12,7 +12,6 @@
 #define SLRU_TXN_TXN_H
 
 #include "cache/record.h"
-#include "clog/commit.h"
 #include "clog/doubt.h"
 #include "os/error.h"
 

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-#include "clog/window.h"
+#include "cache/search.h"
+#include "clog/clog.h"
 #include "format/sector.h"
 #include "unit/wrappers.h"
 

@@ -63,17 +63,16 @@ static uint64_t *guarded_room(random_source *random)
     return room;
 }
 
-SLRU_VECTOR_CODE static slru_status status_by_vectors(const void *digest, uint64_t header,
-                                                      uint32_t position)
+SLRU_VECTOR_CODE static int status_by_vectors(const void *digest, uint64_t header,
+                                              uint32_t position)
 {
     return slru_digest_status(digest, header, position, SLRU_VECTOR_SEARCH);
 }
 
-static slru_status status_both_ways(const uint64_t *digest, uint32_t position)
+static int status_both_ways(const uint64_t *digest, uint32_t position)
 {
     const uint64_t header = le64toh(digest[0]);
-    const slru_status plain =
-        slru_digest_status((const void *)digest, header, position, SLRU_PLAIN_SEARCH);
+    const int plain = slru_digest_status((const void *)digest, header, position, SLRU_PLAIN_SEARCH);
     if (slru_vectors_work())
         expect_equal(status_by_vectors(digest, header, position), plain);
     return plain;

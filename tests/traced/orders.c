@@ -31,6 +31,8 @@ typedef struct world {
     uint64_t pages;
     unsigned seen; /* by a snapshot */
     uint64_t needed;
+    bool in_group;
+    uint64_t record_position; /* where the commit record went */
 
     /* The engine's own shared memory. */
     _Atomic uint64_t wal_position;
@@ -525,6 +527,46 @@ START_TEST(a_checkpoint_has_every_commit_before_its_redo_point)
 }
 END_TEST
 
+/* The other way round: the checkpoint moves the position, as to a new WAL file, and we read it. */
+static void log_at_wal_position(void *state)
+{
+    world *self = state;
+    slru_client *client = self->clients[0];
+    const uint64_t xid = xid_on(0);
+
+    expect_ok(client, self->in_group ? slru_clog_begin_group(client, &xid, 1)
+                                     : slru_clog_begin_commit(client, xid));
+    self->record_position = atomic_load_explicit(&self->wal_position, memory_order_relaxed);
+    commit(client, xid);
+}
+
+static void move_wal_position_and_checkpoint(void *state)
+{
+    atomic_store_explicit(&((world *)state)->wal_position, LSN, memory_order_relaxed);
+    checkpoint(state);
+}
+
+static void expect_commit_stored_or_redone(void *state)
+{
+    const world *self = state;
+
+    if (self->record_position < LSN)
+        expect_equal(stored_status(self, xid_on(0)), SLRU_COMMITTED);
+}
+
+/* Only the fences in slru_begin_commit, slru_begin_group and slru_await_commits make this so. */
+START_TEST(a_commit_that_a_checkpoint_misses_is_logged_after_its_redo_point)
+{
+    world *self = create_commit_log(1);
+
+    self->in_group = _i == 1;
+    run((weak_program){{log_at_wal_position, move_wal_position_and_checkpoint},
+                       expect_commit_stored_or_redone,
+                       self},
+        500);
+}
+END_TEST
+
 /* It may be refused at the beginning, and never later. */
 static void commit_if_begun(void *state)
 {
@@ -777,6 +819,7 @@ void add_tests(Suite *suite)
     add_test(suite, a_lookup_never_believes_a_digest_that_is_being_replaced);
     add_test(suite, a_digest_on_the_move_never_outlives_a_change_of_its_page);
     add_test(suite, a_checkpoint_has_every_commit_before_its_redo_point);
+    add_loop_test(suite, a_commit_that_a_checkpoint_misses_is_logged_after_its_redo_point, 2);
     add_test(suite, no_abort_overtakes_a_begun_commit);
     add_test(suite, no_truncation_overtakes_a_begun_commit);
     add_test(suite, a_tree_never_shows_half_committed);

@@ -91,7 +91,8 @@ static inline int library_transaction(void *client, const uint32_t *ages)
     return result < 0 ? result : count;
 }
 
-static bool library_transactions(struct worker *worker, const uint32_t *ages, uint32_t count)
+static LINE_ALIGNED bool library_transactions(struct worker *worker, const uint32_t *ages,
+                                              uint32_t count)
 {
     return run_transactions(worker, library_transaction, ages, count);
 }

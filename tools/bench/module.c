@@ -122,7 +122,8 @@ static inline int server_transaction(void *context, const uint32_t *ages)
     return seen;
 }
 
-static bool server_transactions(struct worker *worker, const uint32_t *ages, uint32_t count)
+static LINE_ALIGNED bool server_transactions(struct worker *worker, const uint32_t *ages,
+                                             uint32_t count)
 {
     return run_transactions(worker, server_transaction, ages, count);
 }

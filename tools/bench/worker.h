@@ -177,6 +177,9 @@ TIMED_LOOP workload_run(struct worker *worker, const struct operations *operatio
     return run_lookups(worker, operations, entries, count);
 }
 
+/* For callers of the loop below, whose place in a cache line can move the time by a tenth. */
+#define LINE_ALIGNED __attribute__((aligned(64)))
+
 /*
  * `transaction` begins, takes a snapshot, checks the xids that are older than its own by 1 + each
  * of its ages, and commits. It returns how many of those it saw. Nearly all of them have committed,

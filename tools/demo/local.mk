@@ -4,7 +4,7 @@ slru_demo_SOURCES = \
 	tools/demo/checkpoint.c \
 	tools/demo/engine.c tools/demo/engine.h \
 	tools/demo/main.c \
-	tools/demo/server.c tools/demo/server.h \
+	tools/demo/server.c \
 	tools/demo/system.c tools/demo/system.h \
 	tools/demo/table.c \
 	tools/demo/transaction.c \

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "server.h"
+#include "bank.h"
 
 #define XIDS_DEFAULT 2000000
 #define XIDS_MIN 100000

@@ -1,5 +1,5 @@
 /* The server: it runs the bank's processes, flushes the WAL, checkpoints, and replaces the dead. */
-#include "server.h"
+#include "bank.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -37,25 +37,14 @@ typedef struct convert_job {
 
 /* ---- The new directory -------------------------------------------------------------------- */
 
-static void count_name(void *count, const char *name)
-{
-    (void)name;
-    ++*(size_t *)count;
-}
-
 static bool is_absent_or_empty(const char *path)
 {
-    open_directory directory;
-    size_t names = 0;
+    const name_list list = path_names(path, "*");
 
-    if (access(path, F_OK) != 0 && errno == ENOENT)
-        return true;
-    if (!directory_open(&directory, path, false))
-        return false;
-
-    const bool listed = directory_list(&directory, count_name, &names);
-    directory_close(&directory);
-    return listed && (names == 0 || report_failure("%s exists and is not empty", path));
+    name_list_free(&list);
+    if (list.error != 0 && list.error != ENOENT)
+        return report_failure("cannot use the directory %s: %s", path, strerror(list.error));
+    return list.count == 0 || report_failure("%s exists and is not empty", path);
 }
 
 /* Checks that `destination` is absent or empty, and not inside `origin`. Creates nothing. */
@@ -72,14 +61,15 @@ static bool staging_init(staging *stage, const open_directory *origin, const cha
     return is_absent_or_empty(stage->destination);
 }
 
-static void remove_file(void *directory, const char *name)
+static bool clear_out(const staging *stage)
 {
-    file_remove(directory, name);
-}
+    name_list list;
+    bool cleared = directory_list(&stage->directory, &list);
 
-static bool clear_out(staging *stage)
-{
-    return directory_list(&stage->directory, remove_file, &stage->directory);
+    for (size_t i = 0; i < list.count && cleared; i++)
+        cleared = file_remove(&stage->directory, list.names[i]);
+    name_list_free(&list);
+    return cleared;
 }
 
 /* Only root can give files away. Anyone else gets a copy of their own, with the same modes. */

@@ -67,11 +67,11 @@ bool directory_is_at_path(const open_directory *directory)
                           directory->path);
 }
 
-bool directory_list(const open_directory *directory, void (*visit)(void *state, const char *name),
-                    void *state)
+bool directory_list(const open_directory *directory, name_list *list)
 {
-    errno = -path_list(directory->path, visit, state);
-    return errno == 0 || refuse("list", directory, "");
+    *list = path_names(directory->path, "*");
+    errno = list->error;
+    return list->error == 0 || refuse("list", directory, "");
 }
 
 bool directory_sync(const open_directory *directory)
@@ -181,12 +181,6 @@ bool file_load(const open_directory *directory, const char *name, file_image *im
     return true;
 }
 
-typedef struct fellow_search {
-    int directory;
-    struct stat *ownership;
-    bool found;
-} fellow_search;
-
 static bool stat_regular(int directory, const char *name, struct stat *status)
 {
     return fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status->st_mode);
@@ -201,25 +195,22 @@ static bool is_segment_name(slru_format format, const char *name)
     return slru_geometry_parse(&geometry, name, &number);
 }
 
-static void consider_fellow(void *state, const char *name)
-{
-    fellow_search *search = state;
-
-    if (!search->found &&
-        (is_segment_name(SLRU_FORMAT_NATIVE, name) || is_segment_name(SLRU_FORMAT_POSTGRES, name)))
-        search->found = stat_regular(search->directory, name, search->ownership);
-}
-
 bool file_ownership(const open_directory *directory, const char *name, struct stat *ownership)
 {
-    fellow_search search = {.directory = directory->descriptor, .ownership = ownership};
+    name_list list;
+    bool found = stat_regular(directory->descriptor, name, ownership);
 
-    if (stat_regular(directory->descriptor, name, ownership))
+    if (found)
         return true;
-    if (!directory_list(directory, consider_fellow, &search))
-        return false;
-    if (search.found || stat_regular(directory->descriptor, SLRU_CONTROL_NAME, ownership))
-        return true;
+
+    const bool listed = directory_list(directory, &list);
+    for (size_t i = 0; i < list.count && !found; i++)
+        found = (is_segment_name(SLRU_FORMAT_NATIVE, list.names[i]) ||
+                 is_segment_name(SLRU_FORMAT_POSTGRES, list.names[i])) &&
+                stat_regular(directory->descriptor, list.names[i], ownership);
+    name_list_free(&list);
+    if (!listed || found || stat_regular(directory->descriptor, SLRU_CONTROL_NAME, ownership))
+        return listed;
     if (fstat(directory->descriptor, ownership) != 0)
         return report_failure("cannot read %s: %s", directory->path, strerror(errno));
     ownership->st_mode &= READ_WRITE_BITS;

@@ -2,12 +2,7 @@
 #ifndef TOOLS_REPAIR_FILES_H
 #define TOOLS_REPAIR_FILES_H
 
-#include <limits.h>
-#include <sys/stat.h>
-
-#include "format/control.h"
-#include "format/geometry.h"
-#include "source/location.h"
+#include "source/source.h"
 
 #define FILE_BYTES_MAX ((size_t)SLRU_SEGMENT_PAGES * SLRU_IMAGE_BYTES)
 
@@ -44,8 +39,9 @@ void directory_close(open_directory *directory);
 /* Whether the directory is still what its path names, and that is no symbolic link. */
 bool directory_is_at_path(const open_directory *directory);
 
-bool directory_list(const open_directory *directory, void (*visit)(void *state, const char *name),
-                    void *state);
+/* Free the list even if this fails. */
+bool directory_list(const open_directory *directory, name_list *list);
+
 bool directory_sync(const open_directory *directory);
 
 /* Makes the directory's own name durable. */

@@ -121,26 +121,29 @@ typedef struct record_census {
     uint32_t count;   /* likewise */
 } record_census;
 
-static void record_name(uint32_t number, const char *suffix, char name[SLRU_NAME_BYTES])
+static short_text record_name(uint32_t number, const char *suffix)
 {
-    snprintf(name, SLRU_NAME_BYTES, "%06" PRIu32 "%s", number, suffix);
+    return text_format("%06" PRIu32 "%s", number, suffix);
 }
 
-static void count_record(void *state, const char *name)
+static bool take_census(const undo_records *undo, record_census *census)
 {
-    record_census *census = state;
-    const uint32_t number = (uint32_t)strtoul(name, NULL, 10);
-    char live[SLRU_NAME_BYTES];
-    char undone[SLRU_NAME_BYTES];
+    name_list list;
+    const bool listed = directory_list(&undo->directory, &list);
 
-    record_name(number, SUFFIX, live);
-    record_name(number, UNDONE_SUFFIX, undone);
-    if (strcmp(name, live) == 0) {
-        census->newest = (uint32_t)slru_max(census->newest, number);
-        census->count++;
+    for (size_t i = 0; i < list.count; i++) {
+        const uint32_t number = (uint32_t)strtoul(list.names[i], NULL, 10);
+        const bool is_live = strcmp(list.names[i], record_name(number, SUFFIX).text) == 0;
+
+        if (is_live) {
+            census->newest = (uint32_t)slru_max(census->newest, number);
+            census->count++;
+        }
+        if (is_live || strcmp(list.names[i], record_name(number, UNDONE_SUFFIX).text) == 0)
+            census->highest = (uint32_t)slru_max(census->highest, number);
     }
-    if (strcmp(name, live) == 0 || strcmp(name, undone) == 0)
-        census->highest = (uint32_t)slru_max(census->highest, number);
+    name_list_free(&list);
+    return listed;
 }
 
 /* ---- Writing ------------------------------------------------------------------------------ */
@@ -287,30 +290,28 @@ static bool place_entry(undo_records *undo, const file_change *entry, entry_plac
 
 bool undo_publish(undo_records *undo, const char *command)
 {
-    char name[SLRU_NAME_BYTES];
     record_census census = {0};
 
-    if (!directory_list(&undo->directory, count_record, &census))
+    if (!take_census(undo, &census))
         return false;
-    record_name(census.highest + 1, SUFFIX, name);
-    return file_publish(&undo->record, write_head(undo, command), name) &&
+
+    const short_text name = record_name(census.highest + 1, SUFFIX);
+    return file_publish(&undo->record, write_head(undo, command), name.text) &&
            directory_sync(&undo->directory) && directory_sync_name(&undo->directory) &&
-           open_record(undo, name);
+           open_record(undo, name.text);
 }
 
 bool undo_open_newest(undo_records *undo, uint32_t *older)
 {
-    char name[SLRU_NAME_BYTES];
     record_census census = {0};
 
-    if (path_type(undo->path) != 0 && !(directory_open(&undo->directory, undo->path, false) &&
-                                        directory_list(&undo->directory, count_record, &census)))
+    if (path_type(undo->path) != 0 &&
+        !(directory_open(&undo->directory, undo->path, false) && take_census(undo, &census)))
         return false;
     if (census.count == 0)
         return report_failure("nothing to undo: %s has no record of a repair", undo->path);
     *older = census.count - 1;
-    record_name(census.newest, SUFFIX, name);
-    return open_record(undo, name);
+    return open_record(undo, record_name(census.newest, SUFFIX).text);
 }
 
 bool undo_walk(undo_records *undo,
@@ -389,9 +390,9 @@ bool undo_play(undo_records *undo, undo_direction direction)
 
 bool undo_mark_undone(undo_records *undo)
 {
-    char name[SLRU_NAME_BYTES];
+    const uint32_t number = (uint32_t)strtoul(undo->record.name, NULL, 10);
 
-    record_name((uint32_t)strtoul(undo->record.name, NULL, 10), UNDONE_SUFFIX, name);
-    return file_rename(&undo->directory, undo->record.name, name) &&
+    return file_rename(&undo->directory, undo->record.name,
+                       record_name(number, UNDONE_SUFFIX).text) &&
            directory_sync(&undo->directory);
 }

@@ -18,7 +18,7 @@
 
 enum {
     INFO_BYTES_MAX = 1 << 20,
-    DELTAS_MAX = 64,
+    DELTAS_MAX = 256,
     SEARCH_DEPTH_MAX = 4, /* from Barman's home: SERVER/base/ID/data */
     SEARCH_NAMES_MAX = 20000
 };
@@ -28,51 +28,13 @@ static bool has(const char *directory, const char *name)
     return path_type(path_join(directory, name).text) != 0;
 }
 
-/* ---- Names that match a pattern ----------------------------------------------------------- */
-
-typedef struct matches {
-    const char *pattern;
-    char **names;
-    size_t count;
-} matches;
-
-static void add_match(void *state, const char *name)
-{
-    matches *found = state;
-
-    if (fnmatch(found->pattern, name, 0) == 0)
-        ARRAY_APPEND(found->names, found->count, allocated(strdup(name)));
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-static matches list_matches(const char *directory, const char *pattern)
-{
-    matches found = {.pattern = pattern};
-
-    path_list(directory, add_match, &found);
-    if (found.count > 0)
-        qsort(found.names, found.count, sizeof *found.names, compare_names);
-    return found;
-}
-
-static void free_matches(matches *found)
-{
-    for (size_t i = 0; i < found->count; i++)
-        free(found->names[i]);
-    free(found->names);
-}
-
 /* The path of the first match, or "". */
 static long_text first_match(const char *directory, const char *pattern)
 {
-    matches found = list_matches(directory, pattern);
+    name_list found = path_names(directory, pattern);
     const long_text path = found.count > 0 ? path_join(directory, found.names[0]) : (long_text){""};
 
-    free_matches(&found);
+    name_list_free(&found);
     return path;
 }
 
@@ -101,12 +63,12 @@ static tar_result add_tar(file_tree *tree, const char *directory, const char *pa
 static bool add_tars(file_tree *tree, const char *directory, const char *parent,
                      const char *pattern)
 {
-    matches found = list_matches(parent, pattern);
+    name_list found = path_names(parent, pattern);
     bool added = true;
 
     for (size_t i = 0; i < found.count && added; i++)
         added = add_tar(tree, directory, path_join(parent, found.names[i]).text) == TAR_ADDED;
-    free_matches(&found);
+    name_list_free(&found);
     return added;
 }
 
@@ -273,37 +235,50 @@ static bool read_sentinel(const char *backup, long_text *base)
     return read;
 }
 
-/* The parts may have the label of some other backup, so the one that has its own archive is last.
- */
-// NOLINTNEXTLINE(misc-no-recursion): it goes DELTAS_MAX deep
-static bool add_wal_g(file_tree *tree, const char *backup, unsigned depth)
+/* Lists the backup, its base if it is a delta, that one's base, and so on. */
+static bool list_chain(const char *backup, name_list *chain)
+{
+    char *path = realpath(backup, NULL);
+
+    if (path == NULL)
+        return report_failure("cannot read %s: %s", backup, strerror(errno));
+    for (long_text name; chain->count < DELTAS_MAX;) {
+        ARRAY_APPEND(chain->names, chain->count, path);
+        if (!read_sentinel(path, &name))
+            return false;
+        if (name.text[0] == '\0')
+            return true;
+
+        const long_text base = path_join(path_parent(path).text, name.text);
+        if (!has(base.text, WAL_G_PARTS))
+            return report_failure("%s is an incremental backup, and its base, %s, is not beside it",
+                                  path, name.text);
+        path = allocated(strdup(base.text));
+    }
+    free(path);
+    return report_failure("%s builds on more than %d backups", backup, DELTAS_MAX - 1);
+}
+
+/* The parts may have the label of some other backup, so backup_label.tar is read after them. */
+static bool add_parts(file_tree *tree, const char *backup)
 {
     const long_text parts = path_join(backup, WAL_G_PARTS);
-    long_text name;
 
-    if (!read_sentinel(backup, &name))
-        return false;
-    if (name.text[0] != '\0') {
-        const long_text base = path_join(path_parent(backup).text, name.text);
-
-        if (!has(base.text, WAL_G_PARTS) || depth == DELTAS_MAX)
-            return report_failure("%s is an incremental backup, and its base, %s, is not beside it",
-                                  backup, name.text);
-        if (!add_wal_g(tree, base.text, depth + 1) || !keep_skipped(tree, backup))
-            return false;
-    }
     return add_tars(tree, "", parts.text, "[!b]*.tar*") &&
            add_tars(tree, "", parts.text, "backup_label.tar*");
 }
 
 static bool mount_wal_g(const char *backup, const char *path)
 {
-    char resolved[PATH_MAX];
+    name_list chain = {0};
     file_tree tree = {0};
+    bool whole = list_chain(backup, &chain);
 
-    if (realpath(backup, resolved) == NULL)
-        return report_failure("cannot read %s: %s", backup, strerror(errno));
-    return mount_if(add_wal_g(&tree, resolved, 0), path, &tree);
+    for (size_t i = chain.count; whole && i-- > 0;)
+        whole = (i + 1 == chain.count || keep_skipped(&tree, chain.names[i])) &&
+                add_parts(&tree, chain.names[i]);
+    name_list_free(&chain);
+    return mount_if(whole, path, &tree);
 }
 
 /* ---- Barman ------------------------------------------------------------------------------- */
@@ -391,7 +366,7 @@ static bool search(long_text *path, unsigned depth, size_t *names_left)
         return false;
 
     const long_text directory = *path;
-    matches inner = list_matches(directory.text, "*");
+    name_list inner = path_names(directory.text, "*");
     bool found = false;
 
     for (size_t i = inner.count; !found && *names_left > 0 && i-- > 0;) {
@@ -399,7 +374,7 @@ static bool search(long_text *path, unsigned depth, size_t *names_left)
         *path = path_join(directory.text, inner.names[i]);
         found = path_type(path->text) == S_IFDIR && search(path, depth + 1, names_left);
     }
-    free_matches(&inner);
+    name_list_free(&inner);
     return found;
 }
 

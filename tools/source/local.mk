@@ -17,7 +17,6 @@ tools_source_libsource_la_SOURCES = \
 	tools/source/kind.c \
 	tools/source/kind.h \
 	tools/source/location.c \
-	tools/source/location.h \
 	tools/source/manifest.c \
 	tools/source/native.c \
 	tools/source/packed.c \

@@ -1,13 +1,11 @@
 /* From a PATH to the directory of segments, its kind and the data directory around it. */
-#include "source/location.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/report.h"
-#include "format/control.h"
 #include "source/backup.h"
+#include "source/source.h"
 
 #define OLD_XACT_DIRECTORY "pg_clog"
 
@@ -66,32 +64,19 @@ static bool split(location *place, const char *path)
     return true;
 }
 
-typedef struct census {
-    size_t count;
-    char name[PATH_MAX]; /* the last */
-} census;
-
-static void count_name(void *state, const char *name)
-{
-    census *names = state;
-
-    names->count++;
-    snprintf(names->name, sizeof names->name, "%s", name);
-}
-
 /* A tar archive may have its contents under var/lib/postgresql/data, or any path without a fork. */
 static bool skip_lone_directories(location *place)
 {
-    while (path_is_mounted(place->directory)) {
-        census names = {0};
+    bool fits = true;
 
-        path_list(place->directory, count_name, &names);
-        if (names.count != 1 || !has_directory(place->directory, names.name))
-            break;
-        if (!descend(place, names.name))
-            return false;
+    for (bool is_lone = path_is_mounted(place->directory); is_lone && fits;) {
+        const name_list inner = path_names(place->directory, "*");
+
+        is_lone = inner.count == 1 && has_directory(place->directory, inner.names[0]);
+        fits = !is_lone || descend(place, inner.names[0]);
+        name_list_free(&inner);
     }
-    return true;
+    return fits;
 }
 
 static bool is_cluster(const char *directory)

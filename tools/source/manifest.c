@@ -277,32 +277,30 @@ bool manifest_covers(const char *name)
            strcmp(name, "PG_VERSION") == 0;
 }
 
-typedef struct name_set {
-    json_t *names; /* as keys */
-    const char *directory;
-} name_set;
-
-static void add_segment(void *state, const char *name)
+/* Adds the segments that are there to the keys of `names`. */
+static void add_segments(json_t *names, const char *data_directory, const char *log)
 {
-    const name_set *set = state;
-    const int length = (int)packed_stem_length(name);
+    const name_list found = path_names(path_join(data_directory, log).text, "*");
 
-    if (strspn(name, "0123456789ABCDEF") == (size_t)length)
-        json_object_set_new(set->names, text_format("%s/%.*s", set->directory, length, name).text,
-                            json_null());
+    for (size_t i = 0; i < found.count; i++) {
+        const char *name = found.names[i];
+        const int length = (int)packed_stem_length(name);
+
+        if (strspn(name, "0123456789ABCDEF") == (size_t)length)
+            json_object_set_new(names, text_format("%s/%.*s", log, length, name).text, json_null());
+    }
+    name_list_free(&found);
 }
 
 bool manifest_prove(const manifest *list, const char *data_directory)
 {
-    name_set set = {.names = allocated(json_copy(list->files))};
+    json_t *names = allocated(json_copy(list->files));
     bool proved = true;
 
-    for (size_t i = 0; i < sizeof log_directories / sizeof log_directories[0]; i++) {
-        set.directory = log_directories[i];
-        path_list(path_join(data_directory, set.directory).text, add_segment, &set);
-    }
-    for (void *at = json_object_iter(set.names); at != NULL && proved;
-         at = json_object_iter_next(set.names, at)) {
+    for (size_t i = 0; i < sizeof log_directories / sizeof log_directories[0]; i++)
+        add_segments(names, data_directory, log_directories[i]);
+    for (void *at = json_object_iter(names); at != NULL && proved;
+         at = json_object_iter_next(names, at)) {
         const char *name = json_object_iter_key(at);
         const char *difference =
             manifest_covers(name) ? compare_file(list, data_directory, name) : NULL;
@@ -311,7 +309,7 @@ bool manifest_prove(const manifest *list, const char *data_directory)
                  report_failure("the backup in %s does not match its manifest: %s %s",
                                 data_directory, name, difference);
     }
-    json_decref(set.names);
+    json_decref(names);
     return proved;
 }
 

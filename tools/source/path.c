@@ -4,13 +4,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/report.h"
+#include "cli/array.h"
 
 /* The length of every sound segment, in either format, is a multiple of this. */
 #define SEGMENT_UNIT_BYTES 512
@@ -245,4 +246,34 @@ int path_list(const char *directory, void (*visit)(void *state, const char *name
     const int failure = errno;
     closedir(stream);
     return -failure;
+}
+
+static void add_match(void *state, const char *name)
+{
+    name_list *list = state;
+
+    if (fnmatch(list->pattern, name, 0) == 0)
+        ARRAY_APPEND(list->names, list->count, allocated(strdup(name)));
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+name_list path_names(const char *directory, const char *pattern)
+{
+    name_list list = {.pattern = pattern};
+
+    list.error = -path_list(directory, add_match, &list);
+    if (list.count > 0)
+        qsort(list.names, list.count, sizeof *list.names, compare_names);
+    return list;
+}
+
+void name_list_free(const name_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->names[i]);
+    free(list->names);
 }

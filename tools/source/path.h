@@ -60,4 +60,15 @@ int path_load(const char *path, size_t limit, file_bytes *loaded);
 /* Calls `visit` with every name in a directory but "." and "..", in any order. */
 int path_list(const char *directory, void (*visit)(void *state, const char *name), void *state);
 
+typedef struct name_list {
+    const char *pattern;
+    char **names; /* sorted */
+    size_t count;
+    int error; /* an errno, if the directory could not be read to its end */
+} name_list;
+
+/* Those of the same names that match a pattern of the shell's. */
+name_list path_names(const char *directory, const char *pattern);
+void name_list_free(const name_list *list);
+
 #endif

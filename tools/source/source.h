@@ -18,10 +18,34 @@
 #include "cluster/control.h"
 #include "format/control.h"
 #include "format/receipt.h"
-#include "source/location.h"
+#include "source/kind.h"
+#include "source/path.h"
 
 #define SOURCE_PAGE_BYTES_MIN 1024u
 #define SOURCE_PAGE_BYTES_MAX 32768u
+
+/* ---- What a PATH leads to, going by names alone (location.c) ------------------------------- */
+
+typedef struct location {
+    char directory[PATH_MAX];     /* where the segments are */
+    char lone_name[NAME_MAX + 1]; /* the file in it that PATH names, or empty */
+    char cluster[PATH_MAX];       /* where global/pg_control would be, or empty */
+    log_kind kind;                /* as asked, else as the directory is named, else KIND_XACT */
+    bool in_archive;
+} location;
+
+/* `kind_name` is the value of --kind, or NULL. Reports a failure. */
+bool location_find(location *place, const char *path, const char *kind_name);
+
+/* Sets `directory` to the data directory that PATH names whole, or to "". Reports a failure. */
+bool location_find_cluster(char directory[PATH_MAX], const char *path);
+
+static inline bool same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* ---- The source ---------------------------------------------------------------------------- */
 
 /* The values of the options of the same names, as typed; NULL where absent. */
 typedef struct source_options {

@@ -90,11 +90,12 @@ static int server_checkpoint_parents(void *context)
 /* One that stays open is entered as a prepared one is, and so needs no process. */
 static int server_bare_transaction(struct worker *worker, bool stays_open)
 {
-    static size_t opened;
     const TransactionId xid = XidFromFullTransactionId(GetNewTransactionId(false));
 
     (void)worker;
     if (stays_open) {
+        static size_t opened;
+
         PreparedXactProcs[opened].xid = xid;
         ProcArrayAdd(&PreparedXactProcs[opened++]);
     } else {

@@ -228,14 +228,23 @@ bool file_adopt(int descriptor, const struct stat *ownership, const char *path)
                           strerror(errno));
 }
 
+void file_discard(open_file *file)
+{
+    file_close(file);
+    unlinkat(file->directory->descriptor, file->name, 0);
+}
+
 /* Exclusively, or root could be led through a link into giving some other file away. */
 bool file_create(open_file *file, const open_directory *directory, const char *name,
                  const struct stat *ownership)
 {
-    return file_remove(directory, name) &&
-           open_with(file, directory, name, O_RDWR | O_CREAT | O_EXCL) &&
-           (file_adopt(file->descriptor, ownership, directory->path) ||
-            file_publish(file, false, NULL));
+    if (!file_remove(directory, name) ||
+        !open_with(file, directory, name, O_RDWR | O_CREAT | O_EXCL))
+        return false;
+    if (file_adopt(file->descriptor, ownership, directory->path))
+        return true;
+    file_discard(file);
+    return false;
 }
 
 /* Not fdatasync, which may leave the owner and the mode behind. */
@@ -246,9 +255,7 @@ bool file_publish(open_file *file, bool written, const char *name)
         written && (fsync(file->descriptor) == 0 || refuse("sync", directory, file->name)) &&
         file_rename(directory, file->name, name);
 
-    file_close(file);
-    if (!published)
-        unlinkat(directory->descriptor, file->name, 0);
+    (published ? file_close : file_discard)(file);
     return published;
 }
 

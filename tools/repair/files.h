@@ -72,7 +72,10 @@ bool file_adopt(int descriptor, const struct stat *ownership, const char *path);
 bool file_create(open_file *file, const open_directory *directory, const char *name,
                  const struct stat *ownership);
 
-/* Syncs and closes a file and, if all that worked and `written` is set, gives it a new name. */
+/* Closes and removes it. */
+void file_discard(open_file *file);
+
+/* If `written` is set, syncs and closes it and gives it a new name. On failure it is discarded. */
 bool file_publish(open_file *file, bool written, const char *name);
 
 /* Atomically replaces, creates or removes a file. It lasts once the directory is synced. */

@@ -88,7 +88,7 @@ bool undo_init(undo_records *undo, const open_directory *log, const char *cluste
 void undo_close(undo_records *undo)
 {
     if (undo->record.descriptor >= 0 && strcmp(undo->record.name, FILE_DRAFT_NAME) == 0)
-        file_publish(&undo->record, false, NULL);
+        file_discard(&undo->record);
     file_close(&undo->record);
     directory_close(&undo->directory);
     for (size_t kind = 0; kind < KIND_COUNT; kind++)

@@ -242,7 +242,9 @@ static bool list_chain(const char *backup, name_list *chain)
 
     if (path == NULL)
         return report_failure("cannot read %s: %s", backup, strerror(errno));
-    for (long_text name; chain->count < DELTAS_MAX;) {
+    while (chain->count < DELTAS_MAX) {
+        long_text name = {""};
+
         ARRAY_APPEND(chain->names, chain->count, path);
         if (!read_sentinel(path, &name))
             return false;

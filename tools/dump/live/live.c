@@ -182,7 +182,8 @@ static bool snapshot_take(snapshot *taken, const invocation *call, const snapsho
     slru_close(handle);
     if (result < 0) {
         snapshot_free(taken);
-        return report_failure("cannot read the statistics: %s", slru_strerror(result));
+        report_failure("cannot read the statistics: %s", slru_strerror(result));
+        return false;
     }
     taken->taken_unix_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
     measure_recent(taken, previous);

@@ -52,25 +52,15 @@ uint64_t slru_noted_generation(const slru_receipt notes[SLRU_RECEIPT_NOTES], uin
     return note->page / SLRU_RECEIPTS_PER_FILE == file ? note->generation : 0;
 }
 
-uint64_t slru_note_checkpoint(const slru_identity *identity, uint64_t checkpoint,
-                              uint8_t note[SLRU_NUMBER_BYTES])
-{
-    slru_number_encode(identity, CHECKPOINT_PLACE, checkpoint, note);
-    return checkpoint % CHECKPOINT_NOTES * SLRU_SECTOR_BYTES;
-}
-
-uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_end,
-                               uint8_t note[SLRU_NUMBER_BYTES])
-{
-    slru_number_encode(identity, DURABLE_END_PLACE, durable_end, note);
-    return DURABLE_END_NOTE_AT;
-}
-
-uint64_t slru_note_frames(const slru_identity *identity, uint64_t frames,
+uint64_t slru_note_number(const slru_identity *identity, slru_note which, uint64_t number,
                           uint8_t note[SLRU_NUMBER_BYTES])
 {
-    slru_number_encode(identity, FRAMES_PLACE, frames, note);
-    return FRAMES_NOTE_AT;
+    static const uint64_t places[] = {CHECKPOINT_PLACE, DURABLE_END_PLACE, FRAMES_PLACE};
+    const uint64_t offsets[] = {number % CHECKPOINT_NOTES * SLRU_SECTOR_BYTES, DURABLE_END_NOTE_AT,
+                                FRAMES_NOTE_AT};
+
+    slru_number_encode(identity, places[which], number, note);
+    return offsets[which];
 }
 
 uint64_t slru_note_receipt(const slru_identity *identity, slru_receipt receipt,

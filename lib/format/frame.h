@@ -32,12 +32,14 @@ typedef struct slru_notes {
 slru_notes slru_notes_decode(const slru_identity *identity,
                              const uint8_t header[SLRU_JOURNAL_HEADER_BYTES]);
 
+typedef enum slru_note {
+    SLRU_NOTE_CHECKPOINT,
+    SLRU_NOTE_DURABLE_END,
+    SLRU_NOTE_FRAMES
+} slru_note;
+
 /* These encode one note, and return its offset in the file. */
-uint64_t slru_note_checkpoint(const slru_identity *identity, uint64_t checkpoint,
-                              uint8_t note[SLRU_NUMBER_BYTES]);
-uint64_t slru_note_durable_end(const slru_identity *identity, uint64_t durable_end,
-                               uint8_t note[SLRU_NUMBER_BYTES]);
-uint64_t slru_note_frames(const slru_identity *identity, uint64_t frames,
+uint64_t slru_note_number(const slru_identity *identity, slru_note which, uint64_t number,
                           uint8_t note[SLRU_NUMBER_BYTES]);
 uint64_t slru_note_receipt(const slru_identity *identity, slru_receipt receipt,
                            uint8_t note[2 * SLRU_NUMBER_BYTES]);

@@ -11,51 +11,38 @@ enum {
     DIGITS_MAX = 16
 };
 
-typedef struct format_row {
-    const char *noun;
-    uint32_t stored_page_bytes;
-    uint32_t name_digits;
-    const char *name_suffix;
-    bool has_32_bit_xids; /* they wrap, and the first three of each lap are reserved */
-} format_row;
-
-static const format_row format_rows[SLRU_FORMATS] = {
-    [SLRU_FORMAT_NATIVE] = {"the native format", SLRU_IMAGE_BYTES, DIGITS_MAX, ".slru", false},
-    [SLRU_FORMAT_POSTGRES] = {"PostgreSQL's format", SLRU_PAGE_BYTES, 4, "", true},
-};
+#define FORMAT_ROW(name, noun, page_bytes, digits, suffix, has_32_bit_xids)                        \
+    {.format_noun = (noun),                                                                        \
+     .stored_page_bytes = (page_bytes),                                                            \
+     .name_digits = (digits),                                                                      \
+     .name_suffix = (suffix),                                                                      \
+     .reserves_xids = (has_32_bit_xids)},
 
 static const char hex_digits[] = "0123456789ABCDEF";
 
 slru_geometry slru_geometry_of(slru_format format, slru_kind kind)
 {
-    static const slru_geometry kinds[SLRU_KINDS] = {
-        [SLRU_KIND_CLOG] = {.page_entries = SLRU_CLOG_XIDS_PER_PAGE,
-                            .first_entry = 1,
-                            .last_entry = SLRU_XID_MAX,
-                            .entry_noun = "xid",
-                            .kind_noun = "commit log"},
-        [SLRU_KIND_SUBTRANS] = {.page_entries = SLRU_SUBTRANS_XIDS_PER_PAGE,
-                                .first_entry = 1,
-                                .last_entry = SLRU_XID_MAX,
-                                .entry_noun = "xid",
-                                .kind_noun = "subtransaction log"},
-        [SLRU_KIND_PAGES] = {.page_entries = 1,
-                             .first_entry = 0,
-                             .last_entry = SLRU_PAGE_MAX,
-                             .entry_noun = "page",
-                             .kind_noun = "log of plain pages"},
+    static const slru_geometry formats[] = {SLRU_EACH_FORMAT(FORMAT_ROW)};
+    static const struct {
+        const char *noun;
+        uint32_t page_entries;
+        bool has_xids;
+    } kinds[SLRU_KINDS] = {
+        [SLRU_KIND_CLOG] = {"commit log", SLRU_CLOG_XIDS_PER_PAGE, true},
+        [SLRU_KIND_SUBTRANS] = {"subtransaction log", SLRU_SUBTRANS_XIDS_PER_PAGE, true},
+        [SLRU_KIND_PAGES] = {"log of plain pages", 1, false},
     };
-    const format_row *row = &format_rows[format];
-    slru_geometry geometry = kinds[kind];
+    const bool has_xids = kinds[kind].has_xids;
+    slru_geometry geometry = formats[format];
 
     geometry.format = format;
     geometry.kind = kind;
-    geometry.format_noun = row->noun;
-    geometry.stored_page_bytes = row->stored_page_bytes;
-    geometry.name_digits = row->name_digits;
-    geometry.name_suffix = row->name_suffix;
-    geometry.reserves_xids = row->has_32_bit_xids;
-    if (row->has_32_bit_xids) {
+    geometry.kind_noun = kinds[kind].noun;
+    geometry.page_entries = kinds[kind].page_entries;
+    geometry.entry_noun = has_xids ? "xid" : "page";
+    geometry.first_entry = has_xids ? 1 : 0;
+    geometry.last_entry = has_xids ? SLRU_XID_MAX : SLRU_PAGE_MAX;
+    if (geometry.reserves_xids) {
         geometry.first_entry = 3;
         geometry.wrap_segments = (UINT64_C(1) << 32) / geometry.page_entries / SLRU_SEGMENT_PAGES;
     }
@@ -63,7 +50,8 @@ slru_geometry slru_geometry_of(slru_format format, slru_kind kind)
 }
 
 /* By hand, because this runs for every file opened and printf would cost as much as the read. */
-void slru_geometry_name(const slru_geometry *geometry, uint64_t segment, char name[SLRU_NAME_BYTES])
+const char *slru_geometry_name(const slru_geometry *geometry, uint64_t segment,
+                               char name[SLRU_NAME_BYTES])
 {
     uint64_t number = geometry->wrap_segments != 0 ? segment % geometry->wrap_segments : segment;
     size_t digits = geometry->name_digits;
@@ -73,18 +61,17 @@ void slru_geometry_name(const slru_geometry *geometry, uint64_t segment, char na
     memcpy(name + digits, geometry->name_suffix, strlen(geometry->name_suffix) + 1);
     for (; digits > 0; number /= 16)
         name[--digits] = hex_digits[number % 16];
+    return name;
 }
 
 bool slru_geometry_parse(const slru_geometry *geometry, const char *name, uint64_t *number)
 {
     const size_t digits = strspn(name, hex_digits);
-    char canonical[SLRU_NAME_BYTES];
 
     *number = 0;
     for (size_t i = 0; i < digits; i++)
         *number = *number << 4 | (uint64_t)(strchr(hex_digits, name[i]) - hex_digits);
-    slru_geometry_name(geometry, *number, canonical);
-    return strcmp(name, canonical) == 0 &&
+    return strcmp(name, SLRU_SEGMENT_NAME(geometry, *number)) == 0 &&
            *number <= geometry->last_entry / geometry->page_entries / SLRU_SEGMENT_PAGES;
 }
 

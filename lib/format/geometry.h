@@ -7,8 +7,21 @@
 #include "os/base.h"
 
 #define SLRU_SEGMENT_PAGES 32u
-#define SLRU_FORMATS 2u /* how many values slru_format has */
-#define SLRU_KINDS 3u   /* ... and slru_kind */
+#define SLRU_KINDS 3u /* how many values slru_kind has */
+
+/*
+ * The formats, in the order of slru_format. Each has the name of its table in store/, what messages
+ * call it, the bytes of a stored page, the digits and the suffix of a segment's name, and whether
+ * its xids have 32 bits: then they wrap, and the first three of each lap are reserved.
+ */
+/* clang-format off */
+#define SLRU_EACH_FORMAT(row) \
+    row(native, "the native format", SLRU_IMAGE_BYTES, 16, ".slru", false) \
+    row(postgres, "PostgreSQL's format", SLRU_PAGE_BYTES, 4, "", true)
+/* clang-format on */
+
+#define SLRU_ONE_BYTE(...) 0,
+#define SLRU_FORMATS ((uint32_t)sizeof((char[]){SLRU_EACH_FORMAT(SLRU_ONE_BYTE)}))
 
 /*
  * An entry is the unit in which a log is addressed and truncated. The layers above give entries
@@ -41,9 +54,13 @@ typedef struct slru_range {
 /* `format` and `kind` are valid values. */
 slru_geometry slru_geometry_of(slru_format format, slru_kind kind);
 
-/* The name of a segment's file. The only place where numbers wrap. */
-void slru_geometry_name(const slru_geometry *geometry, uint64_t segment,
-                        char name[SLRU_NAME_BYTES]);
+/* Stores the name of a segment's file, and returns it. The only place where numbers wrap. */
+const char *slru_geometry_name(const slru_geometry *geometry, uint64_t segment,
+                               char name[SLRU_NAME_BYTES]);
+
+/* The same, in memory that lasts as long as the caller's block. */
+#define SLRU_SEGMENT_NAME(geometry, segment)                                                       \
+    slru_geometry_name(geometry, segment, (char[SLRU_NAME_BYTES]){0})
 
 /*
  * Reads the number in a file's name, or returns false if slru_geometry_name could not have made

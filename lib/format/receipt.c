@@ -3,40 +3,26 @@
 
 #include "format/bytes.h"
 
-#define RECEIPTS_SUFFIX ".receipts"
-
-enum {
-    RECEIPTS_NAME_DIGITS = 16
-};
-
 _Static_assert(SLRU_RECEIPTS_PER_FILE % SLRU_SEGMENT_PAGES == 0, "a segment's are in one file");
 
-static const char receipts_digits[] = "0123456789ABCDEF";
+/* Their files are named like the segments of a log whose pages have this many entries. */
+static const slru_geometry receipt_files = {.page_entries =
+                                                SLRU_RECEIPTS_PER_FILE / SLRU_SEGMENT_PAGES,
+                                            .last_entry = SLRU_PAGE_MAX,
+                                            .name_digits = 16,
+                                            .name_suffix = ".receipts"};
 
-void slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES])
+const char *slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES])
 {
-    uint64_t number = page / SLRU_RECEIPTS_PER_FILE;
-
-    memcpy(name + RECEIPTS_NAME_DIGITS, RECEIPTS_SUFFIX, sizeof RECEIPTS_SUFFIX);
-    for (size_t digit = RECEIPTS_NAME_DIGITS; digit > 0; number /= 16)
-        name[--digit] = receipts_digits[number % 16];
+    return slru_geometry_name(&receipt_files, page / SLRU_RECEIPTS_PER_FILE, name);
 }
 
 bool slru_receipts_parse(const char *name, uint64_t *first_page)
 {
-    if (strspn(name, receipts_digits) != RECEIPTS_NAME_DIGITS ||
-        strcmp(name + RECEIPTS_NAME_DIGITS, RECEIPTS_SUFFIX) != 0)
-        return false;
+    const bool is_valid = slru_geometry_parse(&receipt_files, name, first_page);
 
-    const uint64_t number = strtoull(name, NULL, 16);
-
-    *first_page = number * SLRU_RECEIPTS_PER_FILE;
-    return number <= SLRU_PAGE_MAX / SLRU_RECEIPTS_PER_FILE;
-}
-
-uint64_t slru_receipt_offset(uint64_t page)
-{
-    return page % SLRU_RECEIPTS_PER_FILE * SLRU_NUMBER_BYTES;
+    *first_page *= SLRU_RECEIPTS_PER_FILE;
+    return is_valid;
 }
 
 static uint64_t generation_in(const uint8_t *image, size_t sector)

@@ -28,11 +28,15 @@ static inline uint64_t slru_receipts_file_end(uint64_t page)
 }
 
 /* The name of the file with that page's receipt, and the first page of the file with that name. */
-void slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES]);
+const char *slru_receipts_name(uint64_t page, char name[SLRU_NAME_BYTES]);
+#define SLRU_RECEIPTS_NAME(page) slru_receipts_name(page, (char[SLRU_NAME_BYTES]){0})
 bool slru_receipts_parse(const char *name, uint64_t *first_page);
 
 /* Where in its file a page's receipt is. It is stored as a number whose place is the page. */
-uint64_t slru_receipt_offset(uint64_t page);
+static inline uint64_t slru_receipt_offset(uint64_t page)
+{
+    return page % SLRU_RECEIPTS_PER_FILE * SLRU_NUMBER_BYTES;
+}
 
 /* What stands in for a lost receipt: the one that the valid sectors of the page speak for. */
 uint64_t slru_receipt_for(const slru_identity *identity, uint64_t page, const uint8_t *image,

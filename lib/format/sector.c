@@ -131,19 +131,15 @@ void slru_image_encode(const slru_identity *identity, uint64_t page, uint64_t ge
 uint32_t slru_image_decode(const slru_identity *identity, uint64_t page, const uint8_t *image,
                            size_t image_bytes, void *data)
 {
-    uint32_t invalid = 0;
+    const uint32_t invalid = slru_image_lacks(identity, page, image, image_bytes, 0);
 
     for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
-        const size_t at = sector * SLRU_SECTOR_BYTES;
         uint8_t *payload = (uint8_t *)data + sector * SLRU_SECTOR_PAYLOAD_BYTES;
 
-        if (at + SLRU_SECTOR_BYTES <= image_bytes &&
-            slru_sector_valid(identity, page, (uint32_t)sector, image + at)) {
-            memcpy(payload, image + at, slru_sector_payload_bytes(sector));
-        } else {
+        if ((invalid >> sector & 1) == 0)
+            memcpy(payload, image + sector * SLRU_SECTOR_BYTES, slru_sector_payload_bytes(sector));
+        else
             memset(payload, 0, slru_sector_payload_bytes(sector));
-            invalid |= UINT32_C(1) << sector;
-        }
     }
     return invalid;
 }

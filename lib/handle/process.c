@@ -105,7 +105,7 @@ bool slru_process_shed_files(void)
 
     slru_process_lock();
     for (slru_log *log = open_logs; log != NULL; log = log->next)
-        shed = slru_open_files_shed(&log->store.open_files) || shed;
+        shed = slru_store_shed_files(&log->store) || shed;
     slru_process_unlock();
     return shed;
 }

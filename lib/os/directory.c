@@ -11,9 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/base.h"
 #include "os/clock.h"
-#include "os/error.h"
 
 /* A call that is interrupted this many times in a row counts as failed, so that it cannot hang. */
 enum {
@@ -390,7 +388,8 @@ int64_t slru_file_salvage(const slru_file *file, void *buffer, size_t bytes, uin
     size_t done = 0;
     size_t lost = 0;
 
-    *unreadable = 0;
+    if (unreadable != NULL)
+        *unreadable = 0;
     if (got >= 0)
         return got;
     for (uint32_t sector = 0; done < bytes && is_bad_sector(&failure); sector++) {
@@ -402,7 +401,8 @@ int64_t slru_file_salvage(const slru_file *file, void *buffer, size_t bytes, uin
             return (int64_t)done + got;
         if (got < 0) {
             memset((char *)buffer + done, 0, piece);
-            *unreadable |= UINT32_C(1) << slru_min(sector, 31);
+            if (unreadable != NULL)
+                *unreadable |= UINT32_C(1) << slru_min(sector, 31);
             lost += piece;
         }
         done += piece;
@@ -443,4 +443,39 @@ int slru_file_resize(const slru_file *file, uint64_t bytes, slru_error *error)
 
     CALL_IO(result, file->directory, resize, file->handle, bytes);
     return result >= 0 ? 0 : fail_at(file, result, "cut", bytes, error);
+}
+
+/* Failing to close a file that was only read loses nothing. */
+int64_t slru_read_at(const slru_directory *directory, const char *name, void *buffer, size_t bytes,
+                     uint64_t offset, slru_error *error)
+{
+    slru_file file;
+    int64_t got = slru_file_open(&file, directory, name, SLRU_IO_READ, error);
+
+    if (got == 0)
+        got = slru_file_read(&file, buffer, bytes, offset, error);
+    (void)slru_file_finish(&file, 0, NULL);
+    return got;
+}
+
+int slru_write_at(const slru_directory *directory, const char *name, slru_io_mode mode,
+                  const void *buffer, size_t bytes, uint64_t offset, slru_error *error)
+{
+    slru_file file;
+    int result = slru_file_open(&file, directory, name, mode, error);
+
+    if (result == 0)
+        result = slru_file_write(&file, buffer, bytes, offset, error);
+    return slru_file_finish(&file, result, error);
+}
+
+int64_t slru_length_of(const slru_directory *directory, const char *name, slru_error *error)
+{
+    slru_file file;
+    int64_t length = slru_file_open(&file, directory, name, SLRU_IO_READ, error);
+
+    if (length == 0)
+        length = slru_file_length(&file, error);
+    (void)slru_file_finish(&file, 0, NULL);
+    return length;
 }

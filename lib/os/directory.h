@@ -9,7 +9,7 @@
 
 #include <slru/slru.h>
 
-#include "os/base.h"
+#include "os/error.h"
 
 typedef enum slru_sync_state {
     SLRU_SYNC_SOUND,
@@ -107,8 +107,9 @@ int64_t slru_file_read(const slru_file *file, void *buffer, size_t bytes, uint64
 
 /*
  * The same, but a sector that the device cannot read is no failure. It reads as zeroes, and has its
- * bit set in *unreadable, where the last bit stands for all from there on. A whole page's worth
- * without one readable sector still fails, since it is more likely that the device is out of reach.
+ * bit set in *unreadable, if that is not NULL, where the last bit stands for all from there on. A
+ * whole page's worth without one readable sector still fails, since it is more likely that the
+ * device is out of reach.
  */
 int64_t slru_file_salvage(const slru_file *file, void *buffer, size_t bytes, uint64_t offset,
                           uint32_t *unreadable, slru_error *error);
@@ -118,5 +119,17 @@ int slru_file_write(const slru_file *file, const void *buffer, size_t bytes, uin
 int64_t slru_file_length(const slru_file *file, slru_error *error);
 int slru_file_resize(const slru_file *file, uint64_t bytes, slru_error *error);
 int slru_file_sync(const slru_file *file, slru_error *error);
+
+/* These open a file, do the one thing, and close it. */
+int64_t slru_read_at(const slru_directory *directory, const char *name, void *buffer, size_t bytes,
+                     uint64_t offset, slru_error *error);
+int slru_write_at(const slru_directory *directory, const char *name, slru_io_mode mode,
+                  const void *buffer, size_t bytes, uint64_t offset, slru_error *error);
+int64_t slru_length_of(const slru_directory *directory, const char *name, slru_error *error);
+
+/* Like slru_fail, for a message whose subject is a file: it begins with the path. */
+#define slru_fail_file(error, code, directory, name, offset, ...)                                  \
+    (slru_error_set(error, code, 0, "%s/%s ", (directory)->label, name),                           \
+     slru_error_append(error, __VA_ARGS__), slru_error_locate(error, name, offset), (int)(code))
 
 #endif

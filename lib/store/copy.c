@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "os/error.h"
 #include "store/storage.h"
 
 static void count_entry(void *count, const char *name);
@@ -121,13 +120,10 @@ static int compare_with_file(const slru_copy *copy, const slru_file *file, uint6
 
         if (got < 0)
             return (int)got;
-        if ((size_t)got != page_bytes || memcmp(stored, copy->segment + at, page_bytes) != 0) {
-            slru_error_set(error, SLRU_ECORRUPT, 0,
-                           "%s/%s does not read back as it was written, at offset %" PRIu64,
-                           copy->directory.label, file->name, offset + at);
-            slru_error_locate(error, file->name, offset + at);
-            return SLRU_ECORRUPT;
-        }
+        if ((size_t)got != page_bytes || memcmp(stored, copy->segment + at, page_bytes) != 0)
+            return slru_fail_file(error, SLRU_ECORRUPT, &copy->directory, file->name, offset + at,
+                                  "does not read back as it was written, at offset %" PRIu64,
+                                  offset + at);
     }
     return 0;
 }

@@ -41,13 +41,9 @@
  * the durable end, and a recent receipt of each of the newest files of receipts. With no WAL, it
  * also notes the file's own length, which exposes a journal that was cut short.
  */
-#include "store/journal.h"
+#include "store/native.h"
 
 #include <string.h>
-
-#include "os/error.h"
-#include "store/receipts.h"
-#include "store/segment.h"
 
 enum {
     FRAMES_MIN = 1,   /* the file always has room for so many, for a full disk */
@@ -69,15 +65,12 @@ typedef struct drain_plan {
     uint32_t busy_count;
     uint32_t busy[SLRU_OVERWRITES_MAX]; /* the frames of overwrites that are under way */
     uint64_t newest;                    /* as slru_journal_drain stores it */
-} drain_plan;
 
-/* What a checkpoint's drain has synced. It still holds while the two counts stay as they are. */
-typedef struct drain_progress {
-    bool synced; /* step 5 is done */
+    /* A checkpoint has taken step 5 ahead. That holds while the two counts stay as they were. */
+    bool synced;
     uint64_t starts;
     uint64_t mishaps;
-    uint64_t newest; /* as slru_journal_drain stores it */
-} drain_progress;
+} drain_plan;
 
 static bool needs_sync(const slru_journal *journal, uint32_t frame);
 static void start_frame(slru_journal *journal, uint32_t frame);
@@ -87,15 +80,13 @@ static int find_saved_image(const slru_store *store, uint64_t page, const void *
 static int save_image(slru_store *store, uint64_t page, const void *data, uint8_t *image,
                       slru_error *error);
 static uint32_t usable_frames(const slru_store *store);
-static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error);
 static int sync_journal(const slru_store *store, slru_sync_manner manner, slru_error *error);
 static void settle_unsynced(slru_journal *journal, slru_frame_safety safety);
-static void accept_journal(const slru_store *store, slru_grant grant);
 static int lock_journal(const slru_store *store, slru_error *error);
 static int unlock_journal(const slru_store *store, int result);
-static int sync_ahead(slru_store *store, drain_progress *progress, slru_error *error);
-static int drain(slru_store *store, slru_drain_aim aim, drain_progress *progress,
-                 slru_error *error);
+static int drain_now(slru_store *store, slru_drain_aim aim, slru_error *error);
+static int sync_ahead(slru_store *store, drain_plan *plan, slru_error *error);
+static int drain(slru_store *store, drain_plan *plan, slru_error *error);
 static int find_overwrites(slru_store *store, drain_plan *plan, slru_error *error);
 static void list_pages(const slru_store *store, drain_plan *plan);
 static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_error *error);
@@ -119,13 +110,8 @@ static int grow(slru_journal *journal, const slru_directory *directory, uint32_t
                 slru_error *error);
 static int write_frame(slru_journal *journal, const slru_directory *directory, uint32_t frame,
                        const uint8_t *image, slru_error *error);
-static int note_checkpoint(const slru_store *store, uint64_t number, slru_error *error);
-static int note_durable_end(const slru_store *store, uint64_t durable_end, slru_error *error);
-static int note_frames(const slru_store *store, uint32_t frames, slru_error *error);
-static int write_journal(const slru_directory *directory, slru_io_mode mode, const void *buffer,
-                         size_t bytes, uint64_t offset, slru_error *error);
-static int open_to_change(slru_file *file, const slru_directory *directory, slru_io_mode mode,
-                          slru_error *error);
+static int write_note(const slru_store *store, slru_note which, uint64_t number, slru_error *error);
+static int must_exist(int result, slru_error *error);
 
 /* ---- Overwriting a page: steps 1 to 3 ----------------------------------------------------- */
 
@@ -211,7 +197,8 @@ bool slru_store_write_would_wait(const slru_store *store, uint64_t page)
 
     if (grant == SLRU_REFUSED)
         return true;
-    accept_journal(store, grant);
+    if (grant == SLRU_INHERITED) /* as in lock_journal */
+        settle_unsynced(&store->ledger->journal, SLRU_FRAME_UNSAFE);
     (void)unlock_journal(store, 0);
     return false;
 }
@@ -266,7 +253,7 @@ int slru_store_save_durably(slru_store *store, uint64_t page, const void *data, 
 
     /* Only now is the length durable. The note can wait for the next sync. */
     if (result == 0 && journal->capacity > journal->noted_frames)
-        (void)note_frames(store, journal->capacity, NULL);
+        (void)write_note(store, SLRU_NOTE_FRAMES, journal->capacity, NULL);
     return unlock_journal(store, result);
 }
 
@@ -292,8 +279,7 @@ static int find_saved_image(const slru_store *store, uint64_t page, const void *
     return (int)frame;
 }
 
-/* Encodes a new image and returns its frame. If the journal or the disk is full, it drains first.
- */
+/* Encodes a new image and returns its frame. A full journal or disk is drained first. */
 static int save_image(slru_store *store, uint64_t page, const void *data, uint8_t *image,
                       slru_error *error)
 {
@@ -301,24 +287,30 @@ static int save_image(slru_store *store, uint64_t page, const void *data, uint8_
     slru_journal *journal = &ledger->journal;
     const uint64_t generation = atomic_fetch_add(&ledger->generation, 1);
     slru_error failure;
-    int result = slru_receipts_reserve(store, page, &failure);
+    int result = slru_receipts_reserve(store, page, error);
 
     slru_image_encode(&ledger->identity, page, generation, data, image);
     if (result == 0 && first_free_frame(journal) >= usable_frames(store))
-        result = drain(store, SLRU_DRAIN_FOR_ROOM, NULL, &failure);
+        result = drain_now(store, SLRU_DRAIN_FOR_ROOM, error);
     if (result == 0 && first_free_frame(journal) >= usable_frames(store))
-        result = drain(store, SLRU_DRAIN_ALL, NULL, &failure);
+        result = drain_now(store, SLRU_DRAIN_ALL, error);
     if (result < 0)
-        return slru_pass_on(result, &failure, error);
-    result = write_free_frame(store, image, &failure);
+        return result;
+
+    const uint32_t capacity = journal->capacity;
+
+    result = write_frame(journal, &store->directory, first_free_frame(journal), image, &failure);
     if (slru_is_disk_full(result, &failure) && atomic_load(&journal->used) > 0 &&
-        (result = drain(store, SLRU_DRAIN_ALL, NULL, &failure)) == 0)
-        result = write_free_frame(store, image, &failure);
+        (result = drain_now(store, SLRU_DRAIN_ALL, &failure)) == 0)
+        result =
+            write_frame(journal, &store->directory, first_free_frame(journal), image, &failure);
     if (result < 0)
         return slru_pass_on(result, &failure, error);
 
     const uint32_t frame = first_free_frame(journal);
 
+    if (journal->capacity > capacity)
+        (void)grow(journal, &store->directory, frame + GROWTH_FRAMES, NULL);
     journal->unnumbered = true;
     enter_frame(journal, frame, page, generation, SLRU_FRAME_SAVED, SLRU_FRAME_UNSYNCED);
     SLRU_PAUSE("journal.appended");
@@ -331,27 +323,15 @@ static uint32_t usable_frames(const slru_store *store)
     return SLRU_JOURNAL_FRAMES - (store->ledger->txn_mode == SLRU_TXN_WITHOUT_WAL ? 1 : 0);
 }
 
-static int write_free_frame(slru_store *store, const uint8_t *image, slru_error *error)
-{
-    slru_journal *journal = &store->ledger->journal;
-    const uint32_t frame = first_free_frame(journal);
-    const bool grows = frame >= journal->capacity;
-    const int result = write_frame(journal, &store->directory, frame, image, error);
-
-    if (result == 0 && grows)
-        (void)grow(journal, &store->directory, frame + GROWTH_FRAMES, NULL);
-    return result;
-}
-
 /* Makes durable the images that were added since the last sync. */
 static int sync_journal(const slru_store *store, slru_sync_manner manner, slru_error *error)
 {
     slru_file file;
-    int result = open_to_change(&file, &store->directory, SLRU_IO_WRITE, error);
+    int result = slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, error);
 
     SLRU_ASSERT(slru_lock_is_mine(&store->ledger->journal.lock));
     if (result < 0)
-        return result;
+        return must_exist(result, error);
     result = slru_sync_file(store, &file, manner, error);
     settle_unsynced(&store->ledger->journal, result == 0 ? SLRU_FRAME_DURABLE : SLRU_FRAME_UNSAFE);
     return result;
@@ -369,19 +349,13 @@ static void settle_unsynced(slru_journal *journal, slru_frame_safety safety)
  * A holder that died may have been in a sync, and the only one to be told that the unsynced images
  * were lost. They would stay readable, and a later sync would succeed without writing them.
  */
-static void accept_journal(const slru_store *store, slru_grant grant)
-{
-    if (grant == SLRU_INHERITED)
-        settle_unsynced(&store->ledger->journal, SLRU_FRAME_UNSAFE);
-}
-
 static int lock_journal(const slru_store *store, slru_error *error)
 {
-    slru_grant grant;
-    const int result = slru_store_lock(store, &store->ledger->journal.lock, &grant, error);
+    const int grant = slru_store_lock(store, &store->ledger->journal.lock, error);
 
-    accept_journal(store, grant);
-    return result;
+    if (grant == SLRU_INHERITED)
+        settle_unsynced(&store->ledger->journal, SLRU_FRAME_UNSAFE);
+    return grant < 0 ? grant : 0;
 }
 
 static int unlock_journal(const slru_store *store, int result)
@@ -394,43 +368,47 @@ static int unlock_journal(const slru_store *store, int result)
 
 int slru_journal_drain(slru_store *store, slru_drain_aim aim, uint64_t *newest, slru_error *error)
 {
-    drain_progress progress = {.newest = UINT64_MAX};
-    int result = aim == SLRU_DRAIN_FOR_CHECKPOINT ? sync_ahead(store, &progress, error) : 0;
+    drain_plan plan = {.aim = aim, .newest = UINT64_MAX};
+    int result = aim == SLRU_DRAIN_FOR_CHECKPOINT ? sync_ahead(store, &plan, error) : 0;
 
     if (result == 0)
         result = lock_journal(store, error);
     if (result == 0)
-        result = unlock_journal(store, drain(store, aim, &progress, error));
+        result = unlock_journal(store, drain(store, &plan, error));
     if (newest != NULL)
-        *newest = progress.newest;
+        *newest = plan.newest;
     return result;
+}
+
+/* The same under the lock. It is kept out of line, since a plan takes much of the stack. */
+SLRU_SLOW_PATH int drain_now(slru_store *store, slru_drain_aim aim, slru_error *error)
+{
+    return drain(store, &(drain_plan){.aim = aim}, error);
 }
 
 /*
  * Step 5 is the slowest, and others would wait for it if they wrote an old page meanwhile. So a
  * checkpoint takes it without the lock, and again under the lock only if someone did write one.
  */
-SLRU_SLOW_PATH int sync_ahead(slru_store *store, drain_progress *progress, slru_error *error)
+static int sync_ahead(slru_store *store, drain_plan *plan, slru_error *error)
 {
     const slru_journal *journal = &store->ledger->journal;
-    drain_plan plan = {.aim = SLRU_DRAIN_FOR_CHECKPOINT, .newest = UINT64_MAX};
 
     if (lock_journal(store, error) < 0)
         return SLRU_EBUSY;
 
-    int result = find_overwrites(store, &plan, error);
+    int result = find_overwrites(store, plan, error);
     bool applied = true;
 
-    progress->starts = journal->starts;
-    progress->mishaps = slru_sync_mishaps(store);
-    list_pages(store, &plan);
-    for (uint32_t i = 0; i < plan.count; i++)
-        applied &= atomic_load(&journal->states[plan.pages[i].frame]) == SLRU_FRAME_APPLIED;
+    plan->starts = journal->starts;
+    plan->mishaps = slru_sync_mishaps(store);
+    list_pages(store, plan);
+    for (uint32_t i = 0; i < plan->count; i++)
+        applied &= atomic_load(&journal->states[plan->pages[i].frame]) == SLRU_FRAME_APPLIED;
     if (unlock_journal(store, result) < 0 || !applied)
         return result;
-    result = sync_segments(store, &plan, error);
-    progress->synced = result == 0;
-    progress->newest = plan.newest;
+    result = sync_segments(store, plan, error);
+    plan->synced = result == 0;
     return result;
 }
 
@@ -438,35 +416,31 @@ SLRU_SLOW_PATH int sync_ahead(slru_store *store, drain_progress *progress, slru_
  * A sync of another process may fail, or lose that process, between our writes and our own sync of
  * the same file. Ours then proves nothing, so we start over.
  */
-static int drain(slru_store *store, slru_drain_aim aim, drain_progress *progress, slru_error *error)
+static int drain(slru_store *store, drain_plan *plan, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
-    drain_plan plan = {.aim = aim, .newest = progress != NULL ? progress->newest : UINT64_MAX};
-    int result = find_overwrites(store, &plan, error);
+    int result = find_overwrites(store, plan, error);
 
     SLRU_ASSERT(slru_lock_is_mine(&ledger->journal.lock));
     for (bool done = false; result == 0 && !done;) {
         const uint64_t mishaps = slru_sync_mishaps(store);
         const bool sound = atomic_load(&ledger->sync.state) == SLRU_SYNC_SOUND;
-        const bool synced = progress != NULL && progress->synced && sound &&
-                            progress->starts == ledger->journal.starts &&
-                            progress->mishaps == mishaps;
+        const bool synced = plan->synced && sound && plan->starts == ledger->journal.starts &&
+                            plan->mishaps == mishaps;
 
-        list_pages(store, &plan);
-        result = complete_writes(store, &plan, !sound, error);
+        list_pages(store, plan);
+        result = complete_writes(store, plan, !sound, error);
         if (result == 0 && !synced)
-            result = sync_segments(store, &plan, error);
+            result = sync_segments(store, plan, error);
         SLRU_PAUSE("drain.synced");
         if (result == 0 && slru_sync_mishaps(store) == mishaps)
-            result = issue_receipts(store, &plan, error);
+            result = issue_receipts(store, plan, error);
         done = slru_sync_mishaps(store) == mishaps;
     }
     if (result < 0)
         return result;
     SLRU_PAUSE("drain.receipted");
-    free_frames(&ledger->journal, &plan);
-    if (progress != NULL)
-        progress->newest = plan.newest;
+    free_frames(&ledger->journal, plan);
     return 0;
 }
 
@@ -475,15 +449,13 @@ static int find_overwrites(slru_store *store, drain_plan *plan, slru_error *erro
 {
     for (size_t i = 0; i < SLRU_OVERWRITES_MAX; i++) {
         slru_overwrite *overwrite = &store->ledger->journal.overwrites[i];
-        slru_grant grant = slru_lock_try(&overwrite->lock);
 
-        if (grant == SLRU_REFUSED && plan->aim == SLRU_DRAIN_FOR_ROOM) {
-            plan->busy[plan->busy_count++] = overwrite->frame;
-            continue;
-        }
-        if (grant == SLRU_REFUSED && slru_store_lock(store, &overwrite->lock, &grant, error) < 0)
+        if (plan->aim != SLRU_DRAIN_FOR_ROOM && slru_store_lock(store, &overwrite->lock, error) < 0)
             return SLRU_EBUSY;
-        slru_lock_release(&overwrite->lock);
+        if (plan->aim == SLRU_DRAIN_FOR_ROOM && slru_lock_try(&overwrite->lock) == SLRU_REFUSED)
+            plan->busy[plan->busy_count++] = overwrite->frame;
+        else
+            slru_lock_release(&overwrite->lock);
     }
     return 0;
 }
@@ -516,11 +488,6 @@ static void list_pages(const slru_store *store, drain_plan *plan)
     qsort(plan->pages, plan->count, sizeof *plan->pages, slru_compare);
 }
 
-static bool is_missing_segment(int result, const slru_error *failure)
-{
-    return result == SLRU_ECORRUPT && failure->system_errno == ENOENT;
-}
-
 /*
  * After a sync has failed or lost its process, the kernel may show bytes that it will never write,
  * so then `all` pages are written again. That is why commits go on while checkpoints fail.
@@ -541,7 +508,10 @@ static int complete_writes(slru_store *store, drain_plan *plan, bool all, slru_e
 
         item->unwritable = slru_is_disk_full(result, &failure) &&
                            item->page >= atomic_load(&store->ledger->durable_end);
-        if (result < 0 && !item->unwritable && !is_missing_segment(result, &failure))
+
+        const bool is_gone = result == SLRU_ECORRUPT && failure.system_errno == ENOENT;
+
+        if (result < 0 && !item->unwritable && !is_gone)
             return slru_pass_on(result, &failure, error);
     }
     return 0;
@@ -551,7 +521,6 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
     slru_stored_page stored = {.page = item->page};
-    slru_file file;
     int result = read_stored_page(store, &stored, error);
 
     if (result < 0)
@@ -582,13 +551,9 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
     result =
         slru_journal_mend(&ledger->journal, &store->directory, &ledger->identity, &stored, error);
     if (result == 0 && slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes,
-                                        item->receipt) != 0) {
-        result = slru_fail(error, SLRU_ECORRUPT,
-                           "%s/%s has lost a page that was being written; close the log "
-                           "everywhere, open it with SLRU_RECOVER and replay WAL",
-                           store->directory.label, SLRU_JOURNAL_NAME);
-        slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
-    }
+                                        item->receipt) != 0)
+        return slru_fail_file(error, SLRU_ECORRUPT, &store->directory, SLRU_JOURNAL_NAME, 0,
+                              "has lost a page that was being written; " SLRU_ADVICE_TO_RECOVER);
     if (result == 0 && is_untouched && ledger->txn_mode == SLRU_TXN_WITHOUT_WAL &&
         ledger->first_new_page != UINT64_MAX)
         return write_beside_copy(store, &stored, error);
@@ -600,9 +565,7 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
         if (result == 0)
             result = sync_journal(store, SLRU_OUT_OF_TURN, error);
     }
-    if (result == 0)
-        result = slru_segment_open_to_write(store, &file, item->page, error);
-    return result < 0 ? result : slru_segment_put(store, &file, item->page, stored.image, error);
+    return result < 0 ? result : slru_segment_put(store, NULL, item->page, stored.image, error);
 }
 
 /*
@@ -617,7 +580,6 @@ static int write_beside_copy(slru_store *store, const slru_stored_page *stored, 
     const uint32_t frame = atomic_load(&journal->used);
     const uint64_t segment = stored->page / SLRU_SEGMENT_PAGES;
     slru_error failure;
-    slru_file file;
     int result = frame < SLRU_JOURNAL_FRAMES
                      ? write_frame(journal, &store->directory, frame, stored->image, &failure)
                      : 0;
@@ -625,13 +587,9 @@ static int write_beside_copy(slru_store *store, const slru_stored_page *stored, 
     if (result == 0 || slru_is_disk_full(result, &failure))
         result = sync_journal(store, SLRU_OUT_OF_TURN, &failure);
     if (result == 0)
-        result = slru_segment_open_to_write(store, &file, stored->page, &failure);
+        result = slru_segment_put(store, NULL, stored->page, stored->image, &failure);
     if (result == 0)
-        result = slru_segment_put(store, &file, stored->page, stored->image, &failure);
-    if (result == 0)
-        result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
-    if (result == 0)
-        result = slru_segment_sync(store, &file, segment, SLRU_REGARDLESS, &failure);
+        result = slru_segment_sync(store, segment, SLRU_REGARDLESS, false, &failure);
     return slru_pass_on(result, &failure, error);
 }
 
@@ -649,75 +607,54 @@ static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_er
     return got < 0 ? (int)got : slru_receipt_of(store, stored->page, &stored->receipt, error);
 }
 
-static bool starts_group(const drain_plan *plan, uint32_t index, uint64_t group_pages)
-{
-    return index == 0 ||
-           plan->pages[index].page / group_pages != plan->pages[index - 1].page / group_pages;
-}
-
 static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error)
 {
-    for (uint32_t i = 0; i < plan->count; i++) {
+    int result = 0;
+
+    for (uint32_t i = 0; result == 0 && i < plan->count; i++) {
         const uint64_t segment = plan->pages[i].page / SLRU_SEGMENT_PAGES;
-        slru_error failure;
-        slru_file file;
 
-        if (!starts_group(plan, i, SLRU_SEGMENT_PAGES))
+        if (i > 0 && plan->pages[i - 1].page / SLRU_SEGMENT_PAGES == segment)
             continue;
-
-        int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
-
-        if (is_missing_segment(result, &failure) && (plan->aim != SLRU_DRAIN_FOR_CHECKPOINT ||
-                                                     segment < store->ledger->first_whole_segment))
-            continue;
-        if (result == 0)
-            result = slru_segment_sync(store, &file, segment, SLRU_REGARDLESS, &failure);
-        if (result < 0)
-            return slru_pass_on(result, &failure, error);
+        result = slru_segment_sync(store, segment, SLRU_REGARDLESS,
+                                   plan->aim != SLRU_DRAIN_FOR_CHECKPOINT, error);
         plan->newest = plan->pages[i].page;
     }
-    return 0;
+    return result;
 }
 
 static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error)
 {
     slru_journal *journal = &store->ledger->journal;
     const drained_page *pages = plan->pages;
-    int result = 0;
+    slru_receipt receipts[SLRU_JOURNAL_FRAMES];
+    slru_receipt latest = {0};
+    uint32_t count = 0;
 
     /* An image stops counting when a receipt passes it, even if we then fail to free its frame. */
     for (uint32_t frame = 0; frame < atomic_load(&journal->used); frame++) {
         if (busy_frame(journal, plan, atomic_load(&journal->pages[frame])) == SLRU_NO_FRAME)
             journal->safety[frame] = SLRU_FRAME_UNSAFE;
     }
-
-    journal->receipts_unsynced |= plan->count > 0;
-
-    /* Neighbouring pages of one segment share a write. */
-    for (uint32_t i = 0, run; result == 0 && i < plan->count; i += (uint32_t)slru_max(run, 1)) {
-        uint64_t receipts[SLRU_SEGMENT_PAGES];
-
-        for (run = 0; i + run < plan->count && !pages[i + run].unwritable &&
-                      pages[i + run].page == pages[i].page + run &&
-                      (run == 0 || !starts_group(plan, i + run, SLRU_SEGMENT_PAGES));
-             run++)
-            receipts[run] = pages[i + run].receipt;
-        if (run > 0)
-            result = slru_receipts_write(&store->directory, &store->ledger->identity, pages[i].page,
-                                         run, receipts, error);
+    for (uint32_t i = 0; i < plan->count; i++) {
+        if (!pages[i].unwritable)
+            receipts[count++] =
+                (slru_receipt){.page = pages[i].page, .generation = pages[i].receipt};
     }
+    journal->receipts_unsynced |= count > 0;
 
-    slru_receipt latest = {0};
+    int result =
+        slru_receipts_write(&store->directory, &store->ledger->identity, receipts, count, error);
 
     for (uint32_t i = 0; result == 0 && i < plan->count; i++) {
-        if (!pages[i].unwritable && pages[i].receipt > latest.generation)
-            latest = (slru_receipt){.page = pages[i].page, .generation = pages[i].receipt};
-        if (i + 1 < plan->count && !starts_group(plan, i + 1, SLRU_RECEIPTS_PER_FILE))
-            continue;
-        result = slru_receipts_sync(store, pages[i].page, SLRU_REGARDLESS, error);
-        if (result == 0)
-            slru_receipts_note(store, latest);
-        latest = (slru_receipt){0};
+        const uint64_t generation = pages[i].unwritable ? 0 : pages[i].receipt;
+
+        if (generation >= latest.generation)
+            latest = (slru_receipt){.page = pages[i].page, .generation = generation};
+        if (i + 1 == plan->count || pages[i + 1].page >= slru_receipts_file_end(pages[i].page)) {
+            result = slru_receipts_sync(store, latest, SLRU_REGARDLESS, error);
+            latest = (slru_receipt){0};
+        }
     }
     journal->receipts_unsynced &= result < 0 || plan->busy_count > 0;
     return result;
@@ -790,7 +727,7 @@ int slru_store_end_saves(slru_store *store, uint64_t end_page, bool is_last_roun
 
     if (numbers) {
         journal->checkpoint = slru_journal_draw_number(store);
-        result = note_checkpoint(store, journal->checkpoint, error);
+        result = write_note(store, SLRU_NOTE_CHECKPOINT, journal->checkpoint, error);
     }
     if (result == 0 && (numbers || memchr(journal->safety, SLRU_FRAME_UNSYNCED,
                                           atomic_load(&journal->used)) != NULL))
@@ -821,8 +758,8 @@ uint64_t slru_journal_draw_number(slru_store *store)
  */
 void slru_journal_note_control(slru_store *store)
 {
-    (void)note_durable_end(store, atomic_load(&store->ledger->durable_end), NULL);
-    (void)note_checkpoint(store, atomic_load(&store->ledger->checkpoint), NULL);
+    (void)write_note(store, SLRU_NOTE_DURABLE_END, atomic_load(&store->ledger->durable_end), NULL);
+    (void)write_note(store, SLRU_NOTE_CHECKPOINT, atomic_load(&store->ledger->checkpoint), NULL);
 }
 
 /*
@@ -853,12 +790,12 @@ int slru_journal_forget_from(slru_store *store, uint64_t end_page, slru_error *e
     if (lock_journal(store, error) < 0)
         return SLRU_EBUSY;
 
-    int result = drain(store, SLRU_DRAIN_ALL, NULL, error);
+    int result = drain_now(store, SLRU_DRAIN_ALL, error);
 
     ledger->journal.unnumbered = true;
     if (result == 0)
-        result =
-            note_durable_end(store, slru_min(atomic_load(&ledger->durable_end), end_page), error);
+        result = write_note(store, SLRU_NOTE_DURABLE_END,
+                            slru_min(atomic_load(&ledger->durable_end), end_page), error);
     if (result == 0)
         result = sync_journal(store, SLRU_IF_ALL_IS_WELL, error);
     if (result == 0)
@@ -872,7 +809,7 @@ static int note_fewest_frames(const slru_store *store, slru_error *error)
     if (lock_journal(store, error) < 0)
         return SLRU_EBUSY;
 
-    int result = note_frames(store, FRAMES_MIN, error);
+    int result = write_note(store, SLRU_NOTE_FRAMES, FRAMES_MIN, error);
 
     if (result == 0)
         result = sync_journal(store, SLRU_IF_ALL_IS_WELL, error);
@@ -901,7 +838,7 @@ int slru_journal_close(slru_store *store, slru_error *error)
 
     if (result == 0 && journal->capacity > FRAMES_MIN &&
         (journal->noted_frames <= FRAMES_MIN || note_fewest_frames(store, NULL) == 0) &&
-        open_to_change(&file, &store->directory, SLRU_IO_WRITE, NULL) == 0) {
+        slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, NULL) == 0) {
         journal->capacity = FRAMES_MIN;
         (void)slru_file_finish(&file, slru_file_resize(&file, slru_frame_offset(FRAMES_MIN), NULL),
                                NULL);
@@ -1036,27 +973,17 @@ static void enter_frame(slru_journal *journal, uint32_t frame, uint64_t page, ui
     atomic_store(&journal->states[frame], (uint8_t)state);
 }
 
-int slru_journal_init_locks(slru_journal *journal)
-{
-    int failure = slru_lock_init(&journal->lock);
-
-    for (size_t i = 0; failure == 0 && i < SLRU_OVERWRITES_MAX; i++)
-        failure = slru_lock_init(&journal->overwrites[i].lock);
-    return failure;
-}
-
 /* ---- The file ----------------------------------------------------------------------------- */
 
 int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
                          const slru_identity *identity, slru_error *error)
 {
     uint8_t header[SLRU_JOURNAL_HEADER_BYTES] = {0};
-    uint32_t unreadable;
     slru_file file;
     int64_t length = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
 
     if (length == 0)
-        length = slru_file_salvage(&file, header, sizeof header, 0, &unreadable, error);
+        length = slru_file_salvage(&file, header, sizeof header, 0, NULL, error);
     if (length >= 0)
         length = slru_file_length(&file, error);
     (void)slru_file_finish(&file, 0, NULL);
@@ -1080,12 +1007,11 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
     *highest = 0;
     for (uint32_t frame = 0; result == 0 && frame < journal->capacity; frame++) {
         uint8_t image[SLRU_IMAGE_BYTES] = {0};
-        uint32_t unreadable;
         uint64_t generation;
         uint64_t newest;
         uint64_t page;
-        const int64_t got = slru_file_salvage(&file, image, sizeof image, slru_frame_offset(frame),
-                                              &unreadable, error);
+        const int64_t got =
+            slru_file_salvage(&file, image, sizeof image, slru_frame_offset(frame), NULL, error);
 
         result = got < 0 ? (int)got : 0;
         if (got < 0 || !slru_frame_decode(identity, image, &page, &generation))
@@ -1108,12 +1034,9 @@ static int read_image(const slru_directory *directory, const slru_identity *iden
     uint64_t found_page;
     uint64_t found_generation;
     slru_error failure;
-    slru_file file;
-    int64_t got = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, &failure);
+    const int64_t got = slru_read_at(directory, SLRU_JOURNAL_NAME, image, SLRU_IMAGE_BYTES,
+                                     slru_frame_offset(frame), &failure);
 
-    if (got == 0)
-        got = slru_file_read(&file, image, SLRU_IMAGE_BYTES, slru_frame_offset(frame), &failure);
-    (void)slru_file_finish(&file, 0, NULL);
     if (got == SLRU_EIO)
         return slru_pass_on(SLRU_EIO, &failure, error);
     return got == SLRU_IMAGE_BYTES &&
@@ -1125,10 +1048,11 @@ int slru_journal_provide(slru_journal *journal, const slru_directory *directory,
 {
     static const uint8_t blank[SLRU_JOURNAL_HEADER_BYTES];
     const int result = journal->capacity == 0 && journal->checkpoint == 0
-                           ? write_journal(directory, SLRU_IO_CREATE, blank, sizeof blank, 0, error)
+                           ? slru_write_at(directory, SLRU_JOURNAL_NAME, SLRU_IO_CREATE, blank,
+                                           sizeof blank, 0, error)
                            : 0;
 
-    return result < 0 ? result : grow(journal, directory, FRAMES_MIN, error);
+    return result < 0 ? must_exist(result, error) : grow(journal, directory, FRAMES_MIN, error);
 }
 
 /* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */
@@ -1146,57 +1070,30 @@ static int grow(slru_journal *journal, const slru_directory *directory, uint32_t
 static int write_frame(slru_journal *journal, const slru_directory *directory, uint32_t frame,
                        const uint8_t *image, slru_error *error)
 {
-    const int result = write_journal(directory, SLRU_IO_WRITE, image, SLRU_IMAGE_BYTES,
-                                     slru_frame_offset(frame), error);
+    const int result = slru_write_at(directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, image,
+                                     SLRU_IMAGE_BYTES, slru_frame_offset(frame), error);
 
     if (result == 0 && frame >= journal->capacity)
         journal->capacity = frame + 1;
-    return result;
+    return must_exist(result, error);
 }
 
-static int note_checkpoint(const slru_store *store, uint64_t number, slru_error *error)
+static int write_note(const slru_store *store, slru_note which, uint64_t number, slru_error *error)
 {
     uint8_t note[SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_checkpoint(&store->ledger->identity, number, note);
-
-    return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
-}
-
-static int note_durable_end(const slru_store *store, uint64_t durable_end, slru_error *error)
-{
-    uint8_t note[SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_durable_end(&store->ledger->identity, durable_end, note);
-
-    return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
-}
-
-static int note_frames(const slru_store *store, uint32_t frames, slru_error *error)
-{
-    uint8_t note[SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_frames(&store->ledger->identity, frames, note);
+    const uint64_t offset = slru_note_number(&store->ledger->identity, which, number, note);
     slru_journal *journal = &store->ledger->journal;
 
-    journal->noted_frames = slru_max(journal->noted_frames, frames);
-    return write_journal(&store->directory, SLRU_IO_WRITE, note, sizeof note, offset, error);
-}
-
-static int write_journal(const slru_directory *directory, slru_io_mode mode, const void *buffer,
-                         size_t bytes, uint64_t offset, slru_error *error)
-{
-    slru_file file;
-    int result = open_to_change(&file, directory, mode, error);
-
-    if (result == 0)
-        result = slru_file_write(&file, buffer, bytes, offset, error);
-    return slru_file_finish(&file, result, error);
+    if (which == SLRU_NOTE_FRAMES)
+        journal->noted_frames = slru_max(journal->noted_frames, number);
+    return must_exist(slru_write_at(&store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, note,
+                                    sizeof note, offset, error),
+                      error);
 }
 
 /* A journal that was removed under an open log is an I/O error, and not a log that is absent. */
-static int open_to_change(slru_file *file, const slru_directory *directory, slru_io_mode mode,
-                          slru_error *error)
+static int must_exist(int result, slru_error *error)
 {
-    const int result = slru_file_open(file, directory, SLRU_JOURNAL_NAME, mode, error);
-
     if (result == SLRU_ENOTFOUND && error != NULL)
         error->code = SLRU_EIO;
     return result == SLRU_ENOTFOUND ? SLRU_EIO : result;

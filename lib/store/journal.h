@@ -128,9 +128,6 @@ int slru_store_end_saves(slru_store *store, uint64_t end_page, bool is_last_roun
 
 /* ---- For the rest of the store ------------------------------------------------------------ */
 
-/* Returns 0 or an errno. */
-int slru_journal_init_locks(slru_journal *journal);
-
 /* Creates or lengthens the file so that it has room for one frame, even once the disk is full. */
 int slru_journal_provide(slru_journal *journal, const slru_directory *directory, slru_error *error);
 

@@ -1,14 +1,12 @@
-/* What a directory holds, going by the names in it. */
+/* What a directory holds, going by the names in it, and the range that they stand for. */
 #include "store/listing.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "format/control.h"
 #include "format/frame.h"
 #include "format/receipt.h"
-#include "os/error.h"
 
 typedef struct collector {
     slru_listing *listing;
@@ -16,6 +14,58 @@ typedef struct collector {
     size_t capacity;
     bool out_of_memory;
 } collector;
+
+static void note_name(void *context, const char *name);
+static void add_segment(collector *state, uint64_t number);
+static void add_receipts(slru_listing *listing, uint64_t first_page);
+static uint64_t segment_after_widest_gap(const slru_listing *listing,
+                                         const slru_geometry *geometry);
+static void place_listing(slru_listing *listing, const slru_geometry *geometry,
+                          const slru_range *range);
+static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
+                           uint64_t segment, uint64_t *first_page, slru_error *error);
+
+int slru_listing_take(slru_listing *listing, const slru_directory *directory,
+                      const slru_geometry *geometry, slru_error *error)
+{
+    collector state = {.listing = listing, .geometry = geometry};
+
+    *listing = (slru_listing){0};
+
+    int result = slru_directory_list(directory, note_name, &state, error);
+
+    if (result == 0 && state.out_of_memory)
+        result = slru_fail(error, SLRU_ENOMEM, "no memory to list %s", directory->label);
+    if (result < 0) {
+        slru_listing_free(listing);
+        return result;
+    }
+    if (listing->has_control || listing->has_temporary)
+        listing->control_name =
+            listing->has_control ? SLRU_CONTROL_NAME : SLRU_CONTROL_TEMPORARY_NAME;
+    slru_sort(listing->segments, listing->count);
+    if (geometry->wrap_segments != 0 && listing->count > 0)
+        slru_listing_rebase(listing, geometry, segment_after_widest_gap(listing, geometry));
+    return 0;
+}
+
+static void note_name(void *context, const char *name)
+{
+    collector *state = context;
+    slru_listing *listing = state->listing;
+    uint64_t number;
+
+    if (slru_geometry_parse(state->geometry, name, &number))
+        add_segment(state, number);
+    else if (slru_receipts_parse(name, &number))
+        add_receipts(listing, number);
+    else if (strcmp(name, SLRU_CONTROL_NAME) == 0)
+        listing->has_control = true;
+    else if (strcmp(name, SLRU_CONTROL_TEMPORARY_NAME) == 0)
+        listing->has_temporary = true;
+    else if (!slru_is_side_file(name) && strcmp(name, "lost+found") != 0)
+        (void)snprintf(listing->stray, sizeof listing->stray, "%s", name);
+}
 
 static void add_segment(collector *state, uint64_t number)
 {
@@ -50,30 +100,14 @@ bool slru_is_side_file(const char *name)
            slru_receipts_parse(name, &first_page);
 }
 
-static void note_name(void *context, const char *name)
+void slru_listing_free(slru_listing *listing)
 {
-    collector *state = context;
-    slru_listing *listing = state->listing;
-    uint64_t number;
-
-    if (slru_geometry_parse(state->geometry, name, &number))
-        add_segment(state, number);
-    else if (slru_receipts_parse(name, &number))
-        add_receipts(listing, number);
-    else if (strcmp(name, SLRU_CONTROL_NAME) == 0)
-        listing->has_control = true;
-    else if (strcmp(name, SLRU_CONTROL_TEMPORARY_NAME) == 0)
-        listing->has_temporary = true;
-    else if (!slru_is_side_file(name) && strcmp(name, "lost+found") != 0)
-        (void)snprintf(listing->stray, sizeof listing->stray, "%s", name);
+    free(listing->segments);
+    listing->segments = NULL;
+    listing->count = 0;
 }
 
-void slru_listing_rebase(slru_listing *listing, const slru_geometry *geometry, uint64_t base)
-{
-    for (size_t i = 0; i < listing->count; i++)
-        listing->segments[i] = slru_geometry_unwrap(geometry, listing->segments[i], base);
-    slru_sort(listing->segments, listing->count);
-}
+/* ---- Where names wrap ----------------------------------------------------------------------- */
 
 /*
  * PostgreSQL's file names wrap around with the xids, so the lowest name need not be the oldest
@@ -95,37 +129,87 @@ static uint64_t segment_after_widest_gap(const slru_listing *listing, const slru
     return found;
 }
 
-int slru_listing_take(slru_listing *listing, const slru_directory *directory,
-                      const slru_geometry *geometry, slru_error *error)
+void slru_listing_rebase(slru_listing *listing, const slru_geometry *geometry, uint64_t base)
 {
-    collector state = {.listing = listing, .geometry = geometry};
-
-    *listing = (slru_listing){0};
-
-    int result = slru_directory_list(directory, note_name, &state, error);
-
-    if (result == 0 && state.out_of_memory)
-        result = slru_fail(error, SLRU_ENOMEM, "no memory to list %s", directory->label);
-    if (result < 0) {
-        slru_listing_free(listing);
-        return result;
-    }
+    for (size_t i = 0; i < listing->count; i++)
+        listing->segments[i] = slru_geometry_unwrap(geometry, listing->segments[i], base);
     slru_sort(listing->segments, listing->count);
-    if (geometry->wrap_segments != 0 && listing->count > 0)
-        slru_listing_rebase(listing, geometry, segment_after_widest_gap(listing, geometry));
-    return 0;
 }
 
-const char *slru_listing_control_name(const slru_listing *listing)
+int slru_listing_infer_range(const slru_directory *directory, const slru_geometry *geometry,
+                             slru_listing *listing, slru_range *range, slru_error *error)
 {
-    if (listing->has_control)
-        return SLRU_CONTROL_NAME;
-    return listing->has_temporary ? SLRU_CONTROL_TEMPORARY_NAME : NULL;
+    uint64_t page = 0;
+    int result = 0;
+
+    place_listing(listing, geometry, range);
+    if (range->next == 0) {
+        const uint64_t last = listing->segments[listing->count - 1];
+        const int64_t length = slru_length_of(directory, SLRU_SEGMENT_NAME(geometry, last), error);
+
+        if (length < 0)
+            return (int)length;
+        page = last * SLRU_SEGMENT_PAGES +
+               slru_min(slru_divide_up((uint64_t)length, geometry->stored_page_bytes),
+                        SLRU_SEGMENT_PAGES);
+        range->next = slru_max(page * geometry->page_entries, range->oldest);
+        range->next = slru_max(range->next, geometry->first_entry);
+    }
+    if (range->oldest == 0) {
+        result = find_first_page(directory, geometry, listing->segments[0], &page, error);
+        range->oldest = slru_max(page * geometry->page_entries, geometry->first_entry);
+        range->oldest = slru_min(range->oldest, range->next);
+    }
+    return result;
 }
 
-void slru_listing_free(slru_listing *listing)
+/*
+ * A file's name gives its segment only modulo a lap of 2^32 xids, so this uses a known end of the
+ * range to tell which lap each file is in. PostgreSQL keeps its live xids within half a lap. So a
+ * file that seems further than that before `next` really lies after it. If only `oldest` is known,
+ * a file up to a quarter of a lap before it is taken to be awaiting removal, and all others to be
+ * newer.
+ */
+static void place_listing(slru_listing *listing, const slru_geometry *geometry,
+                          const slru_range *range)
 {
-    free(listing->segments);
-    listing->segments = NULL;
-    listing->count = 0;
+    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
+    const uint64_t lap = geometry->wrap_segments;
+    const uint64_t known = (range->next != 0 ? range->next : range->oldest) / segment_entries;
+    const uint64_t behind = range->next != 0 ? lap / 2 + 1 : lap / 4;
+    uint64_t base = known - slru_min(known, behind);
+
+    if (range->oldest != 0)
+        base = slru_min(base, range->oldest / segment_entries);
+    if (range->oldest != 0 || range->next != 0)
+        slru_listing_rebase(listing, geometry, base);
+}
+
+/*
+ * Finds the segment's first page that is not all zeroes, or failing that its last. A log that began
+ * in the middle of a segment has a hole before its first page. In segment 0, where a new cluster
+ * begins, the first page is always taken.
+ */
+static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
+                           uint64_t segment, uint64_t *first_page, slru_error *error)
+{
+    static const uint8_t zeroes[1024]; /* the smallest page that PostgreSQL can be built with */
+    const uint64_t segment_bytes = (uint64_t)SLRU_SEGMENT_PAGES * geometry->stored_page_bytes;
+    slru_file file;
+    int result =
+        slru_file_open(&file, directory, SLRU_SEGMENT_NAME(geometry, segment), SLRU_IO_READ, error);
+
+    *first_page = segment * SLRU_SEGMENT_PAGES;
+    for (uint64_t at = 0; result == 0 && segment != 0 && at < segment_bytes; at += sizeof zeroes) {
+        uint8_t chunk[sizeof zeroes];
+        uint32_t unreadable;
+        const int64_t bytes = slru_file_salvage(&file, chunk, sizeof chunk, at, &unreadable, error);
+
+        if (bytes <= 0)
+            return slru_file_finish(&file, (int)bytes, error);
+        *first_page = segment * SLRU_SEGMENT_PAGES + at / geometry->stored_page_bytes;
+        if (unreadable != 0 || memcmp(chunk, zeroes, (size_t)bytes) != 0)
+            break;
+    }
+    return slru_file_finish(&file, result, error);
 }

@@ -2,14 +2,9 @@
  * The native storage: segments of checksummed sectors, with a control file, a journal and receipts.
  * docs/formats.md has the bytes, and startup.c how such a log is opened.
  */
-#include <string.h>
+#include "store/native.h"
 
-#include "os/error.h"
-#include "store/control.h"
-#include "store/receipts.h"
-#include "store/segment.h"
-#include "store/startup.h"
-#include "store/storage.h"
+#include <string.h>
 
 static int read_sectors(slru_store *store, const slru_file *file, const slru_wanted *wanted,
                         slru_error *error);
@@ -23,8 +18,6 @@ static int read_mended(slru_store *store, const slru_file *file, slru_stored_pag
 static int fail_sectors(const slru_store *store, const slru_stored_page *stored,
                         slru_bad_sectors faults, uint32_t needed, slru_error *error);
 static int add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page, slru_error *error);
-static int sync_new_receipts(slru_store *store, uint64_t end_page, uint64_t synced_page,
-                             slru_error *error);
 static int sync_copied_file(const slru_directory *directory, const char *name, slru_error *error);
 
 /* ---- Reading ------------------------------------------------------------------------------ */
@@ -222,12 +215,12 @@ static int write_native(slru_store *store, uint64_t page, const void *data, slru
     if (slru_store_is_protected(store, page))
         return slru_journal_write(store, page, data, error);
 
-    const uint64_t generation = atomic_fetch_add(&store->ledger->generation, 1);
-    const int result = slru_segment_write(store, page, generation, data, error);
+    const slru_receipt receipt = {page, atomic_fetch_add(&store->ledger->generation, 1)};
+    const int result = slru_segment_write(store, page, receipt.generation, data, error);
 
     return result < 0 ? result
-                      : slru_receipts_write(&store->directory, &store->ledger->identity, page, 1,
-                                            &generation, error);
+                      : slru_receipts_write(&store->directory, &store->ledger->identity, &receipt,
+                                            1, error);
 }
 
 /* ---- Checkpoints -------------------------------------------------------------------------- */
@@ -255,7 +248,7 @@ static int checkpoint_native(slru_store *store, uint64_t end_page, slru_error *e
 static int add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page, slru_error *error)
 {
     slru_control state = slru_storage_state(store);
-    int result = sync_new_receipts(store, end_page, synced_page, error);
+    int result = slru_receipts_sync_new(store, end_page, synced_page, error);
 
     if (result == 0)
         result = slru_sync_directory(store, error);
@@ -271,29 +264,6 @@ static int add_pages(slru_store *store, uint64_t end_page, uint64_t synced_page,
     atomic_store(&store->ledger->checkpoint, state.checkpoint);
     slru_journal_note_control(store);
     return 0;
-}
-
-/* The drain has synced the file with the receipt of `synced_page`, and noted one of its receipts.
- */
-static int sync_new_receipts(slru_store *store, uint64_t end_page, uint64_t synced_page,
-                             slru_error *error)
-{
-    int result = 0;
-
-    for (uint64_t page =
-             slru_max(atomic_load(&store->ledger->durable_end), slru_store_horizon_page(store));
-         result == 0 && page < end_page; page = slru_receipts_file_end(page)) {
-        if (page / SLRU_RECEIPTS_PER_FILE == synced_page / SLRU_RECEIPTS_PER_FILE)
-            continue;
-
-        /* This comes first, since a receipt that is written after our sync may not be durable. */
-        const slru_receipt latest = slru_receipts_latest(store, page, end_page);
-
-        result = slru_receipts_sync(store, page, SLRU_IF_ALL_IS_WELL, error);
-        if (result == 0)
-            slru_receipts_note(store, latest);
-    }
-    return result;
 }
 
 static int save_control(const slru_store *store, const slru_control *control, slru_error *error)
@@ -324,21 +294,22 @@ static int finish_native_copy(const slru_directory *directory, const slru_contro
 {
     const uint64_t entries =
         slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind).page_entries;
-    uint64_t receipts[SLRU_SEGMENT_PAGES];
-    char name[SLRU_NAME_BYTES];
+    slru_receipt receipts[SLRU_SEGMENT_PAGES];
+    uint32_t count = 0;
     slru_journal journal = {.capacity = 0};
     int result = 0;
 
-    for (size_t i = 0; i < SLRU_SEGMENT_PAGES; i++)
-        receipts[i] = control->first_generation;
-    for (uint64_t page = control->horizon / entries, end;
-         result == 0 && page < control->durable_end; page = end) {
-        end = slru_min(page - page % SLRU_SEGMENT_PAGES + SLRU_SEGMENT_PAGES, control->durable_end);
-        result = slru_receipts_write(directory, &control->identity, page, (uint32_t)(end - page),
-                                     receipts, error);
-        slru_receipts_name(page, name);
-        if (result == 0 && (end % SLRU_RECEIPTS_PER_FILE == 0 || end == control->durable_end))
-            result = sync_copied_file(directory, name, error);
+    for (uint64_t page = control->horizon / entries; result == 0 && page < control->durable_end;
+         page++) {
+        const bool is_last = page + 1 == control->durable_end;
+
+        receipts[count++] = (slru_receipt){.page = page, .generation = control->first_generation};
+        if (!is_last && (page + 1) % SLRU_SEGMENT_PAGES != 0)
+            continue;
+        result = slru_receipts_write(directory, &control->identity, receipts, count, error);
+        count = 0;
+        if (result == 0 && (is_last || page + 1 == slru_receipts_file_end(page)))
+            result = sync_copied_file(directory, SLRU_RECEIPTS_NAME(page), error);
     }
     if (result == 0)
         result = slru_journal_provide(&journal, directory, error);

@@ -2,14 +2,11 @@
  * PostgreSQL's storage: raw pages in segments, and no other file. So the live range comes from the
  * engine or from the names of the files, and almost the only damage that shows is a short file.
  */
-#include "store/postgres.h"
+#include "store/storage.h"
 
 #include <string.h>
 
-#include "os/error.h"
-#include "store/segment.h"
 #include "store/server.h"
-#include "store/storage.h"
 
 static int take_bounds(slru_store *store, slru_listing *listing, slru_range given,
                        slru_error *error);
@@ -21,14 +18,6 @@ static int settle_range(const slru_store *store, slru_listing *listing, slru_ran
                         uint32_t flags, slru_range *range, slru_error *error);
 static void skip_removed_segments(const slru_geometry *geometry, const slru_listing *listing,
                                   slru_range *range);
-static void place_listing(slru_listing *listing, const slru_geometry *geometry,
-                          const slru_range *range);
-static int find_end_page(const slru_directory *directory, const slru_geometry *geometry,
-                         uint64_t segment, uint64_t *end_page, slru_error *error);
-static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
-                           uint64_t segment, uint64_t *first_page, slru_error *error);
-static int open_segment(slru_file *file, const slru_directory *directory,
-                        const slru_geometry *geometry, uint64_t segment, slru_error *error);
 static int retire_fingerprints(slru_store *store, uint64_t segment, slru_error *error);
 static int read_raw(const slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
                     slru_error *error);
@@ -44,23 +33,20 @@ static int check_no_server(const slru_store *store, uint32_t flags, slru_error *
 static int examine_postgres(slru_store *store, const slru_config *config, slru_origin *origin,
                             slru_error *error)
 {
-    const slru_range given = slru_configured_range(config);
+    const slru_range given = {.oldest = config->oldest_xid, .next = config->next_xid};
     slru_listing listing;
     int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
     if (result < 0)
         return result;
-    if (slru_listing_control_name(&listing) != NULL) {
-        result = slru_storage_fail_foreign(store, slru_listing_control_name(&listing), error);
-    } else if (listing.count == 0 && listing.stray[0] != '\0') {
+    if (listing.control_name != NULL)
+        result = slru_storage_fail_foreign(store, listing.control_name, error);
+    else if (listing.count == 0 && listing.stray[0] != '\0')
         result = slru_storage_fail_foreign(store, listing.stray, error);
-    } else if (atomic_load(&store->ledger->awaits_range)) {
-        const slru_bounds none = slru_bounds_empty(&store->geometry, given);
-
-        slru_bounds_publish(store->ledger, &none);
-    } else if ((result = take_bounds(store, &listing, given, error)) > 0) {
+    else if (atomic_load(&store->ledger->awaits_range))
+        slru_bounds_publish(store->ledger, slru_bounds_empty(&store->geometry, given));
+    else if ((result = take_bounds(store, &listing, given, error)) > 0)
         result = slru_storage_plan_new(store, config, origin, error);
-    }
     slru_listing_free(&listing);
     return result;
 }
@@ -82,16 +68,10 @@ static int take_postgres_range(slru_store *store, slru_range range, slru_error *
     slru_listing listing;
     int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
-    if (result < 0)
-        return result;
-    result = take_bounds(store, &listing, range, error);
+    if (result == 0)
+        result = take_bounds(store, &listing, range, error);
     slru_listing_free(&listing);
-    if (result > 0) {
-        const slru_bounds none = slru_bounds_empty(&store->geometry, range);
-
-        slru_bounds_publish(store->ledger, &none);
-    }
-    return result < 0 ? result : 0;
+    return result;
 }
 
 /*
@@ -120,7 +100,7 @@ static int take_bounds(slru_store *store, slru_listing *listing, slru_range give
     const int result = find_bounds(store, listing, given, flags, &bounds, error);
 
     if (result == 0)
-        slru_bounds_publish(store->ledger, &bounds);
+        slru_bounds_publish(store->ledger, bounds);
     return result;
 }
 
@@ -174,7 +154,7 @@ static int settle_range(const slru_store *store, slru_listing *listing, slru_ran
 
     *range = given;
     if (listing->count > 0)
-        result = slru_postgres_infer_range(&store->directory, geometry, listing, range, error);
+        result = slru_listing_infer_range(&store->directory, geometry, listing, range, error);
 
     /*
      * A leading page of zeroes is either a hole or 32,768 xids in progress. Taken for a hole, it
@@ -206,104 +186,6 @@ static void skip_removed_segments(const slru_geometry *geometry, const slru_list
 
     range->oldest = slru_max(range->oldest, first * segment_entries);
     range->next = slru_max(range->next, range->oldest);
-}
-
-/* ---- Inferring the range ------------------------------------------------------------------ */
-
-int slru_postgres_infer_range(const slru_directory *directory, const slru_geometry *geometry,
-                              slru_listing *listing, slru_range *range, slru_error *error)
-{
-    uint64_t page = 0;
-    int result = 0;
-
-    place_listing(listing, geometry, range);
-    if (range->next == 0) {
-        result =
-            find_end_page(directory, geometry, listing->segments[listing->count - 1], &page, error);
-        range->next = slru_max(page * geometry->page_entries, range->oldest);
-        range->next = slru_max(range->next, geometry->first_entry);
-    }
-    if (result == 0 && range->oldest == 0) {
-        result = find_first_page(directory, geometry, listing->segments[0], &page, error);
-        range->oldest = slru_max(page * geometry->page_entries, geometry->first_entry);
-        range->oldest = slru_min(range->oldest, range->next);
-    }
-    return result;
-}
-
-/*
- * A file's name gives its segment only modulo a lap of 2^32 xids, so this uses a known end of the
- * range to tell which lap each file is in. PostgreSQL keeps its live xids within half a lap. So a
- * file that seems further than that before `next` really lies after it. If only `oldest` is known,
- * a file up to a quarter of a lap before it is taken to be awaiting removal, and all others to be
- * newer.
- */
-static void place_listing(slru_listing *listing, const slru_geometry *geometry,
-                          const slru_range *range)
-{
-    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
-    const uint64_t lap = geometry->wrap_segments;
-    const uint64_t known = (range->next != 0 ? range->next : range->oldest) / segment_entries;
-    const uint64_t behind = range->next != 0 ? lap / 2 + 1 : lap / 4;
-    uint64_t base = known - slru_min(known, behind);
-
-    if (range->oldest != 0)
-        base = slru_min(base, range->oldest / segment_entries);
-    if (range->oldest != 0 || range->next != 0)
-        slru_listing_rebase(listing, geometry, base);
-}
-
-static int find_end_page(const slru_directory *directory, const slru_geometry *geometry,
-                         uint64_t segment, uint64_t *end_page, slru_error *error)
-{
-    slru_file file;
-    const int result = open_segment(&file, directory, geometry, segment, error);
-    const int64_t length = result < 0 ? result : slru_file_length(&file, error);
-
-    if (length < 0)
-        return slru_file_finish(&file, (int)length, error);
-
-    const uint64_t pages = slru_divide_up((uint64_t)length, geometry->stored_page_bytes);
-
-    *end_page = segment * SLRU_SEGMENT_PAGES + slru_min(pages, SLRU_SEGMENT_PAGES);
-    return slru_file_finish(&file, 0, error);
-}
-
-/*
- * Finds the segment's first page that is not all zeroes, or failing that its last. A log that began
- * in the middle of a segment has a hole before its first page. In segment 0, where a new cluster
- * begins, the first page is always taken.
- */
-static int find_first_page(const slru_directory *directory, const slru_geometry *geometry,
-                           uint64_t segment, uint64_t *first_page, slru_error *error)
-{
-    static const uint8_t zeroes[1024]; /* the smallest page that PostgreSQL can be built with */
-    const uint64_t segment_bytes = (uint64_t)SLRU_SEGMENT_PAGES * geometry->stored_page_bytes;
-    slru_file file;
-    int result = open_segment(&file, directory, geometry, segment, error);
-
-    *first_page = segment * SLRU_SEGMENT_PAGES;
-    for (uint64_t at = 0; result == 0 && segment != 0 && at < segment_bytes; at += sizeof zeroes) {
-        uint8_t chunk[sizeof zeroes];
-        uint32_t unreadable;
-        const int64_t bytes = slru_file_salvage(&file, chunk, sizeof chunk, at, &unreadable, error);
-
-        if (bytes <= 0)
-            return slru_file_finish(&file, (int)bytes, error);
-        *first_page = segment * SLRU_SEGMENT_PAGES + at / geometry->stored_page_bytes;
-        if (unreadable != 0 || memcmp(chunk, zeroes, (size_t)bytes) != 0)
-            break;
-    }
-    return slru_file_finish(&file, result, error);
-}
-
-static int open_segment(slru_file *file, const slru_directory *directory,
-                        const slru_geometry *geometry, uint64_t segment, slru_error *error)
-{
-    char name[SLRU_NAME_BYTES];
-
-    slru_geometry_name(geometry, segment, name);
-    return slru_file_open(file, directory, name, SLRU_IO_READ, error);
 }
 
 /* ---- Reading and writing ------------------------------------------------------------------ */
@@ -352,7 +234,6 @@ static int retire_fingerprints(slru_store *store, uint64_t segment, slru_error *
     _Atomic uint64_t *places = &store->ledger->fingerprints[first % SLRU_FINGERPRINTS];
     uint64_t covered[SLRU_SEGMENT_PAGES];
     slru_error failure;
-    slru_file file;
 
     for (size_t i = 0; i < SLRU_SEGMENT_PAGES; i++)
         covered[i] = atomic_load(&places[i]);
@@ -361,12 +242,9 @@ static int retire_fingerprints(slru_store *store, uint64_t segment, slru_error *
     slru_segments_add(store->ledger->owed, segment);
     (void)slru_store_check_syncs(store, NULL);
 
-    int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
+    const int result = slru_segment_sync(store, segment, SLRU_REGARDLESS, true, &failure);
 
-    if (result == 0)
-        result = slru_segment_sync(store, &file, segment, SLRU_REGARDLESS, &failure);
-    if (result < 0 && result != SLRU_ECORRUPT &&
-        !slru_segments_have(store->ledger->failed, segment))
+    if (result < 0 && !slru_segments_have(store->ledger->failed, segment))
         return slru_pass_on(result, &failure, error);
     for (size_t i = 0; i < SLRU_SEGMENT_PAGES; i++) {
         if (is_fingerprint_of(first + i, covered[i]))

@@ -13,45 +13,31 @@
  * may have been written up to generation 90 without the file knowing. So 90 becomes the "floor" of
  * all its receipts: an older sector is believed only where no later write could have changed it.
  */
-#include "store/receipts.h"
+#include "store/native.h"
 
-#include "os/error.h"
-#include "store/segment.h"
+enum {
+    RECEIPTS_PER_READ = 512
+};
 
-static int64_t read_stored(slru_file *file, const slru_directory *directory, uint64_t page,
-                           uint32_t count, uint8_t *stored, slru_error *error);
-static int open_receipts(slru_file *file, const slru_directory *directory, uint64_t page,
-                         slru_io_mode mode, slru_error *error);
 static bool ends_before(const slru_directory *directory, uint64_t page);
 static uint64_t receipt_from_page(const slru_directory *directory, const slru_identity *identity,
                                   uint64_t page);
-static uint64_t receipt_from_segment(const slru_file *file, const slru_identity *identity,
-                                     uint64_t page);
 static int lacks_any(slru_store *store, slru_error *error);
-static int withdraw_notes(slru_store *store, slru_error *error);
-static int write_note(slru_store *store, slru_receipt receipt, bool durably, slru_error *error);
-static int raise_noted_receipts(slru_store *store, slru_error *error);
-static void renew_notes(slru_store *store);
-static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_receipt *latest,
-                  slru_error *error);
-static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru_error *error);
+static int write_noted(slru_store *store, bool are_durable, slru_error *error);
+static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *has_written,
+                           slru_error *error);
 
-/* ---- Reading and writing ------------------------------------------------------------------ */
+/* ---- Reading ------------------------------------------------------------------------------ */
 
 int slru_receipt_of(slru_store *store, uint64_t page, uint64_t *receipt, slru_error *error)
 {
-    slru_file own = {.handle = -1};
-    slru_open_file *kept =
-        slru_open_files_borrow_receipts(&store->open_files, page / SLRU_RECEIPTS_PER_FILE);
-    const int result =
-        slru_receipts_read_through(kept != NULL ? &kept->file : &own, &store->directory,
-                                   &store->ledger->identity, page, 1, receipt, error);
+    slru_open_file own;
+    slru_open_file *place = slru_store_borrow(store, ~(page / SLRU_RECEIPTS_PER_FILE), 0, &own);
+    const int result = slru_receipts_read_through(
+        &place->file, &store->directory, &store->ledger->identity, page, 1, receipt, error);
 
-    if (kept != NULL)
-        slru_open_files_return(kept);
-    (void)slru_file_finish(&own, 0, NULL);
-    if (result == 0)
-        *receipt = slru_receipt_raised(&store->ledger->journal, page, *receipt);
+    slru_store_give_back(place, place != &own);
+    *receipt = slru_receipt_raised(&store->ledger->journal, page, *receipt);
     return result;
 }
 
@@ -62,44 +48,25 @@ uint64_t slru_receipt_raised(const slru_journal *journal, uint64_t page, uint64_
     return floor > slru_receipt_generation(stored) ? floor : stored;
 }
 
-/* The one at `index`, of the `got` that were read. */
-static uint64_t decode(const slru_identity *identity, uint64_t page, const uint8_t *stored,
-                       uint32_t index, int64_t got)
-{
-    return index < got ? slru_number_decode(identity, page, stored + index * SLRU_NUMBER_BYTES)
-                       : SLRU_NO_RECEIPT;
-}
-
 int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
                                const slru_identity *identity, uint64_t page, uint32_t count,
                                uint64_t *receipts, slru_error *error)
 {
-    uint8_t stored[SLRU_SEGMENT_PAGES * SLRU_NUMBER_BYTES];
-
-    SLRU_ASSERT(page % SLRU_SEGMENT_PAGES + count <= SLRU_SEGMENT_PAGES);
-
-    const int64_t got = read_stored(file, directory, page, count, stored, error);
-
-    for (uint32_t i = 0; i < count; i++)
-        receipts[i] = decode(identity, page + i, stored, i, got);
-    return got < 0 ? (int)got : 0;
-}
-
-/* Returns how many of the receipts the file has room for. */
-static int64_t read_stored(slru_file *file, const slru_directory *directory, uint64_t page,
-                           uint32_t count, uint8_t *stored, slru_error *error)
-{
-    uint32_t unreadable;
+    uint8_t stored[RECEIPTS_PER_READ][SLRU_NUMBER_BYTES];
     slru_error failure;
-    int64_t got =
-        file->handle < 0 ? open_receipts(file, directory, page, SLRU_IO_READ, &failure) : 0;
+    int64_t got = 0;
 
+    SLRU_ASSERT(count <= RECEIPTS_PER_READ && page + count <= slru_receipts_file_end(page));
+    if (file->handle < 0)
+        got = slru_file_open(file, directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_READ, &failure);
     if (got == 0)
-        got = slru_file_salvage(file, stored, (size_t)count * SLRU_NUMBER_BYTES,
-                                slru_receipt_offset(page), &unreadable, &failure);
-    if (got == SLRU_ENOTFOUND)
-        return 0;
-    return got < 0 ? slru_pass_on((int)got, &failure, error) : got / SLRU_NUMBER_BYTES;
+        got = slru_file_salvage(file, stored, count * sizeof *stored, slru_receipt_offset(page),
+                                NULL, &failure);
+    for (uint32_t i = 0; i < count; i++)
+        receipts[i] = i < got / SLRU_NUMBER_BYTES
+                          ? slru_number_decode(identity, page + i, stored[i])
+                          : SLRU_NO_RECEIPT;
+    return got >= 0 || got == SLRU_ENOTFOUND ? 0 : slru_pass_on((int)got, &failure, error);
 }
 
 static int read_receipts(const slru_directory *directory, const slru_identity *identity,
@@ -113,69 +80,113 @@ static int read_receipts(const slru_directory *directory, const slru_identity *i
     return result;
 }
 
-int slru_receipts_write(const slru_directory *directory, const slru_identity *identity,
-                        uint64_t page, uint32_t count, const uint64_t *receipts, slru_error *error)
+/*
+ * Reads the receipts from `first` up to `end` or the end of their file, and stores the newest.
+ * Returns 1 if any is absent.
+ */
+static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_receipt *latest,
+                  slru_error *error)
 {
-    uint8_t stored[SLRU_SEGMENT_PAGES * SLRU_NUMBER_BYTES];
-    slru_file file;
+    uint64_t receipts[RECEIPTS_PER_READ];
+    slru_file file = {.handle = -1};
+    bool lacks_some = false;
+    int result = 0;
 
-    SLRU_ASSERT(page % SLRU_SEGMENT_PAGES + count <= SLRU_SEGMENT_PAGES);
-    for (uint32_t i = 0; i < count; i++)
-        slru_number_encode(identity, page + i, receipts[i], stored + i * SLRU_NUMBER_BYTES);
+    *latest = (slru_receipt){.page = first};
+    end = slru_min(end, slru_receipts_file_end(first));
+    for (uint64_t page = first; result == 0 && page < end;) {
+        const uint32_t count = (uint32_t)slru_min(end - page, RECEIPTS_PER_READ);
 
-    int result = open_receipts(&file, directory, page, SLRU_IO_CREATE, error);
-
-    if (result == 0)
-        result = slru_file_write(&file, stored, (size_t)count * SLRU_NUMBER_BYTES,
-                                 slru_receipt_offset(page), error);
-    return slru_file_finish(&file, result, error);
+        result = slru_receipts_read_through(&file, &store->directory, &store->ledger->identity,
+                                            page, count, receipts, error);
+        for (uint32_t i = 0; i < count; i++, page++) {
+            lacks_some |= receipts[i] == SLRU_NO_RECEIPT;
+            if (slru_receipt_generation(receipts[i]) > latest->generation)
+                *latest = (slru_receipt){.page = page, .generation = receipts[i]};
+        }
+    }
+    (void)slru_file_finish(&file, 0, NULL);
+    return result < 0 ? result : lacks_some;
 }
 
-static int open_receipts(slru_file *file, const slru_directory *directory, uint64_t page,
-                         slru_io_mode mode, slru_error *error)
-{
-    char name[SLRU_NAME_BYTES];
+/* ---- Writing ------------------------------------------------------------------------------ */
 
-    slru_receipts_name(page, name);
-    return slru_file_open(file, directory, name, mode, error);
+/* Only neighbours in one segment share a write, since a power cut may spoil all that it covers. */
+int slru_receipts_write(const slru_directory *directory, const slru_identity *identity,
+                        const slru_receipt *receipts, uint32_t count, slru_error *error)
+{
+    uint8_t stored[SLRU_SEGMENT_PAGES][SLRU_NUMBER_BYTES];
+    int result = 0;
+
+    for (uint32_t i = 0, run = 0; result == 0 && i < count; i++) {
+        const uint64_t page = receipts[i].page;
+
+        slru_number_encode(identity, page, receipts[i].generation, stored[run++]);
+        if (i + 1 < count && receipts[i + 1].page == page + 1 &&
+            (page + 1) % SLRU_SEGMENT_PAGES != 0)
+            continue;
+        result = slru_write_at(directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_CREATE, stored,
+                               run * sizeof *stored, slru_receipt_offset(page + 1 - run), error);
+        run = 0;
+    }
+    return result;
 }
 
 /* Only a page whose very first write goes through the journal has none yet. */
 int slru_receipts_reserve(slru_store *store, uint64_t page, slru_error *error)
 {
     const slru_identity *identity = &store->ledger->identity;
-    uint64_t receipt = SLRU_NO_RECEIPT;
+    slru_receipt blank = {.page = page};
 
     if (page < atomic_load(&store->ledger->durable_end))
         return 0;
 
-    const int result = read_receipts(&store->directory, identity, page, 1, &receipt, error);
+    const int result =
+        read_receipts(&store->directory, identity, page, 1, &blank.generation, error);
 
-    if (result < 0 || receipt != SLRU_NO_RECEIPT)
+    if (result < 0 || blank.generation != SLRU_NO_RECEIPT)
         return result;
-    return slru_receipts_write(&store->directory, identity, page, 1, &receipt, error);
+    return slru_receipts_write(&store->directory, identity, &blank, 1, error);
 }
 
-/* ---- Checkpoints and truncation ----------------------------------------------------------- */
-
-slru_receipt slru_receipts_latest(const slru_store *store, uint64_t first, uint64_t end)
-{
-    slru_receipt latest;
-
-    (void)survey(store, first, end, &latest, NULL);
-    return latest;
-}
-
-int slru_receipts_sync(const slru_store *store, uint64_t page, slru_sync_manner manner,
+/* The note only serves to expose an old file, so it can wait for the journal's next sync. */
+int slru_receipts_sync(const slru_store *store, slru_receipt latest, slru_sync_manner manner,
                        slru_error *error)
 {
+    uint8_t note[2 * SLRU_NUMBER_BYTES];
+    const uint64_t offset = slru_note_receipt(&store->ledger->identity, latest, note);
     slru_error failure;
     slru_file file;
-    const int result = open_receipts(&file, &store->directory, page, SLRU_IO_WRITE, &failure);
+    int result = slru_file_open(&file, &store->directory, SLRU_RECEIPTS_NAME(latest.page),
+                                SLRU_IO_WRITE, &failure);
 
     if (result < 0)
         return result == SLRU_ENOTFOUND ? 0 : slru_pass_on(result, &failure, error);
-    return slru_sync_file(store, &file, manner, error);
+    result = slru_sync_file(store, &file, manner, error);
+    if (result == 0 && latest.generation != 0)
+        (void)slru_write_at(&store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, note, sizeof note,
+                            offset, NULL);
+    return result;
+}
+
+int slru_receipts_sync_new(const slru_store *store, uint64_t end_page, uint64_t synced_page,
+                           slru_error *error)
+{
+    int result = 0;
+
+    for (uint64_t page =
+             slru_max(atomic_load(&store->ledger->durable_end), slru_store_horizon_page(store));
+         result == 0 && page < end_page; page = slru_receipts_file_end(page)) {
+        slru_receipt latest;
+
+        if (page / SLRU_RECEIPTS_PER_FILE == synced_page / SLRU_RECEIPTS_PER_FILE)
+            continue;
+
+        /* This comes first, since a receipt that is written after our sync may not be durable. */
+        (void)survey(store, page, end_page, &latest, NULL);
+        result = slru_receipts_sync(store, latest, SLRU_IF_ALL_IS_WELL, error);
+    }
+    return result;
 }
 
 int slru_receipts_remove_dead(const slru_store *store, const slru_listing *listing,
@@ -186,12 +197,8 @@ int slru_receipts_remove_dead(const slru_store *store, const slru_listing *listi
 
     for (uint64_t i = 0; result == 0 && i < listing->receipt_files &&
                          slru_receipts_file_end(page) <= slru_store_horizon_page(store);
-         i++, page = slru_receipts_file_end(page)) {
-        char name[SLRU_NAME_BYTES];
-
-        slru_receipts_name(page, name);
-        result = slru_directory_remove(&store->directory, name, error);
-    }
+         i++, page = slru_receipts_file_end(page))
+        result = slru_directory_remove(&store->directory, SLRU_RECEIPTS_NAME(page), error);
     return result;
 }
 
@@ -226,12 +233,8 @@ int slru_receipts_examine(slru_journal *journal, const slru_directory *directory
 /* Whether the page's file has some whole receipts, and not yet one for it. */
 static bool ends_before(const slru_directory *directory, uint64_t page)
 {
-    slru_file file;
-    const int64_t length = open_receipts(&file, directory, page, SLRU_IO_READ, NULL) == 0
-                               ? slru_file_length(&file, NULL)
-                               : 0;
+    const int64_t length = slru_length_of(directory, SLRU_RECEIPTS_NAME(page), NULL);
 
-    (void)slru_file_finish(&file, 0, NULL);
     return length > 0 && length % SLRU_NUMBER_BYTES == 0 &&
            (uint64_t)length <= slru_receipt_offset(page);
 }
@@ -241,27 +244,16 @@ static uint64_t receipt_from_page(const slru_directory *directory, const slru_id
                                   uint64_t page)
 {
     const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, identity->kind);
-    char name[SLRU_NAME_BYTES];
-    slru_file file;
-
-    slru_geometry_name(&geometry, page / SLRU_SEGMENT_PAGES, name);
-    if (slru_file_open(&file, directory, name, SLRU_IO_READ, NULL) < 0)
-        return SLRU_NO_RECEIPT;
-
-    const uint64_t receipt = receipt_from_segment(&file, identity, page);
-
-    (void)slru_file_finish(&file, 0, NULL);
-    return receipt;
-}
-
-static uint64_t receipt_from_segment(const slru_file *file, const slru_identity *identity,
-                                     uint64_t page)
-{
     uint8_t image[SLRU_IMAGE_BYTES];
-    uint32_t unreadable;
-    const int64_t got = slru_file_salvage(
-        file, image, sizeof image, page % SLRU_SEGMENT_PAGES * sizeof image, &unreadable, NULL);
+    slru_file file;
+    int64_t got =
+        slru_file_open(&file, directory, SLRU_SEGMENT_NAME(&geometry, page / SLRU_SEGMENT_PAGES),
+                       SLRU_IO_READ, NULL);
 
+    if (got == 0)
+        got = slru_file_salvage(&file, image, sizeof image, slru_geometry_offset(&geometry, page),
+                                NULL, NULL);
+    (void)slru_file_finish(&file, 0, NULL);
     return got < 0 ? SLRU_NO_RECEIPT : slru_receipt_for(identity, page, image, (size_t)got);
 }
 
@@ -269,115 +261,32 @@ static uint64_t receipt_from_segment(const slru_file *file, const slru_identity 
 int slru_receipts_restore(slru_store *store, bool syncs_segments, slru_error *error)
 {
     const uint64_t durable_end = atomic_load(&store->ledger->durable_end);
-    uint64_t unsynced_page = UINT64_MAX; /* of the file of receipts that is being filled */
-    slru_listing listing;
+    slru_listing listing = {0};
+    bool has_written = false; /* to the file of receipts that is being filled */
     int result = syncs_segments || !store->ledger->has_journal ? 1 : lacks_any(store, error);
 
     if (result <= 0 || slru_store_horizon_page(store) >= durable_end)
         return result < 0 ? result : 0;
-    result = withdraw_notes(store, error);
-    if (result < 0)
-        return result;
-    result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
-    for (size_t i = 0; result >= 0 && i < listing.count; i++) {
+    result = write_noted(store, false, error);
+    if (result == 0)
+        result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
+    for (size_t i = 0; result == 0 && i < listing.count; i++) {
         const uint64_t page = listing.segments[i] * SLRU_SEGMENT_PAGES;
 
-        if (slru_store_is_dead(store, page) || page >= durable_end)
-            continue;
-        if (unsynced_page != UINT64_MAX && page >= slru_receipts_file_end(unsynced_page)) {
-            result = slru_receipts_sync(store, unsynced_page, SLRU_IF_ALL_IS_WELL, error);
-            unsynced_page = UINT64_MAX;
+        if (!slru_store_is_dead(store, page) && page < durable_end)
+            result = restore_segment(store, page, syncs_segments, &has_written, error);
+        if (result == 0 && has_written &&
+            (i + 1 == listing.count ||
+             listing.segments[i + 1] * SLRU_SEGMENT_PAGES >= slru_receipts_file_end(page))) {
+            result =
+                slru_receipts_sync(store, (slru_receipt){.page = page}, SLRU_IF_ALL_IS_WELL, error);
+            has_written = false;
         }
-        if (result >= 0)
-            result = restore_segment(store, listing.segments[i], syncs_segments, error);
-        if (result > 0)
-            unsynced_page = page;
     }
     slru_listing_free(&listing);
-    if (result >= 0 && unsynced_page != UINT64_MAX)
-        result = slru_receipts_sync(store, unsynced_page, SLRU_IF_ALL_IS_WELL, error);
-    if (result >= 0)
+    if (result == 0)
         result = slru_sync_directory(store, error);
-    if (result == 0)
-        result = raise_noted_receipts(store, error);
-    if (result == 0)
-        renew_notes(store);
-    return result;
-}
-
-/* Whether the note is on a live page, and has not shown its file to be old. */
-static bool is_satisfied(const slru_store *store, const slru_receipt *note)
-{
-    const slru_ledger *ledger = store->ledger;
-
-    return ledger->has_journal && note->generation != 0 &&
-           note->page >= slru_store_horizon_page(store) &&
-           note->page < atomic_load(&ledger->durable_end) &&
-           slru_receipt_raised(&ledger->journal, note->page, SLRU_NO_RECEIPT) == SLRU_NO_RECEIPT;
-}
-
-/*
- * A lost file that is half rebuilt ends before its noted receipt, just as an old one does. If we
- * got no further, the next opening would give it a floor, and sound pages would read as outdated.
- * So such a file has no note until it is whole again.
- */
-static int withdraw_notes(slru_store *store, slru_error *error)
-{
-    int result = 0;
-
-    for (size_t i = 0; result == 0 && i < SLRU_RECEIPT_NOTES; i++) {
-        const slru_receipt *note = &store->ledger->journal.found.receipts[i];
-        uint64_t receipt;
-
-        if (!is_satisfied(store, note))
-            continue;
-        result = read_receipts(&store->directory, &store->ledger->identity, note->page, 1, &receipt,
-                               error);
-        if (result == 0 && receipt == SLRU_NO_RECEIPT)
-            result = write_note(store, (slru_receipt){.page = note->page}, true, error);
-    }
-    return result;
-}
-
-/*
- * Only the noted receipt shows that a file is old. So restore_segment leaves it just below the
- * floor, and it is raised once all the others are durable.
- */
-static int raise_noted_receipts(slru_store *store, slru_error *error)
-{
-    const slru_identity *identity = &store->ledger->identity;
-    int result = 0;
-
-    for (size_t i = 0; result == 0 && i < SLRU_RECEIPT_NOTES; i++) {
-        const slru_receipt *floor = &store->ledger->journal.floors[i];
-        uint64_t receipt;
-
-        if (floor->generation == 0)
-            continue;
-        result = read_receipts(&store->directory, identity, floor->page, 1, &receipt, error);
-        if (result < 0 || receipt != floor->generation - 1)
-            continue;
-        result = slru_receipts_write(&store->directory, identity, floor->page, 1,
-                                     &floor->generation, error);
-        if (result == 0)
-            result = slru_receipts_sync(store, floor->page, SLRU_IF_ALL_IS_WELL, error);
-    }
-    return result;
-}
-
-/* A receipt that is still absent is left to the drain, which notes its own. */
-static void renew_notes(slru_store *store)
-{
-    for (size_t i = 0; i < SLRU_RECEIPT_NOTES; i++) {
-        const slru_receipt *note = &store->ledger->journal.found.receipts[i];
-        uint64_t receipt;
-
-        if (is_satisfied(store, note) &&
-            read_receipts(&store->directory, &store->ledger->identity, note->page, 1, &receipt,
-                          NULL) == 0 &&
-            slru_receipt_generation(receipt) >= note->generation)
-            slru_receipts_note(store, *note);
-    }
+    return result < 0 ? result : write_noted(store, true, error);
 }
 
 /*
@@ -405,99 +314,74 @@ static int lacks_any(slru_store *store, slru_error *error)
 }
 
 /*
- * Reads the receipts from `first` up to `end` or the end of their file, and stores the newest.
- * Returns 1 if any is absent.
+ * If we are cut short, the next opening must judge each file as this one did, and it goes by the
+ * noted receipt. So that one is written first if it is absent, or a file that is half rebuilt would
+ * end before it, just as an old one does. In an old file it stays below the floor until the rest
+ * `are_durable`.
  */
-static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_receipt *latest,
-                  slru_error *error)
+static int write_noted(slru_store *store, bool are_durable, slru_error *error)
 {
-    uint8_t stored[SLRU_PAGE_BYTES];
-    slru_file file = {.handle = -1};
+    const slru_ledger *ledger = store->ledger;
     int result = 0;
 
-    *latest = (slru_receipt){0};
-    end = slru_min(end, slru_receipts_file_end(first));
-    for (uint64_t page = first; result >= 0 && page < end;) {
-        const uint32_t count = (uint32_t)slru_min(end - page, sizeof stored / SLRU_NUMBER_BYTES);
-        const int64_t got = read_stored(&file, &store->directory, page, count, stored, error);
+    for (size_t i = 0; result == 0 && ledger->has_journal && i < SLRU_RECEIPT_NOTES; i++) {
+        const uint64_t floor = ledger->journal.floors[i].generation;
+        const slru_receipt note = ledger->journal.found.receipts[i];
+        const slru_receipt wanted = {note.page, floor == 0 || are_durable ? floor : floor - 1};
+        uint64_t stored = SLRU_NO_RECEIPT;
 
-        for (uint32_t i = 0; i < count; i++, page++) {
-            const uint64_t receipt = decode(&store->ledger->identity, page, stored, i, got);
-
-            if (receipt == SLRU_NO_RECEIPT)
-                result = got < 0 ? (int)got : 1;
-            if (slru_receipt_generation(receipt) > latest->generation)
-                *latest = (slru_receipt){.page = page, .generation = receipt};
-        }
+        if (note.generation == 0 || note.page < slru_store_horizon_page(store) ||
+            note.page >= atomic_load(&ledger->durable_end) || (are_durable && floor == 0))
+            continue;
+        if (!are_durable)
+            result =
+                read_receipts(&store->directory, &ledger->identity, note.page, 1, &stored, error);
+        if (result < 0 || stored != SLRU_NO_RECEIPT)
+            continue;
+        result = slru_receipts_write(&store->directory, &ledger->identity, &wanted, 1, error);
+        if (result == 0)
+            result = slru_receipts_sync(store, (slru_receipt){.page = note.page},
+                                        SLRU_IF_ALL_IS_WELL, error);
     }
-    (void)slru_file_finish(&file, 0, NULL);
     return result;
 }
 
 /*
- * Returns 1 if it has written any. Receipts beside a control file of format 1 are from an upgrade
- * that was cut short, after which an older library may have changed the pages.
+ * Receipts beside a control file of format 1 are from an upgrade that was cut short, after which an
+ * older library may have changed the pages.
  */
-static int restore_segment(slru_store *store, uint64_t segment, bool syncs, slru_error *error)
+static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *has_written,
+                           slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
-    const uint64_t first = segment * SLRU_SEGMENT_PAGES;
+    const slru_directory *directory = &store->directory;
     const uint32_t count =
         (uint32_t)slru_min(atomic_load(&ledger->durable_end) - first, SLRU_SEGMENT_PAGES);
     const slru_receipt *floor =
         &ledger->journal.floors[first / SLRU_RECEIPTS_PER_FILE % SLRU_RECEIPT_NOTES];
-    uint64_t receipts[SLRU_SEGMENT_PAGES] = {SLRU_NO_RECEIPT};
-    slru_file file = {.handle = -1};
-    int result = ledger->has_journal ? read_receipts(&store->directory, &ledger->identity, first,
-                                                     count, receipts, error)
-                                     : 0;
-    uint32_t changed = ledger->has_journal ? 0 : UINT32_MAX;
+    uint64_t stored[SLRU_SEGMENT_PAGES] = {SLRU_NO_RECEIPT};
+    slru_receipt changed[SLRU_SEGMENT_PAGES];
+    uint32_t changes = 0;
+    int result = ledger->has_journal
+                     ? read_receipts(directory, &ledger->identity, first, count, stored, error)
+                     : 0;
 
-    if (result == 0)
-        result =
-            slru_segment_open(store, &file, segment, syncs ? SLRU_IO_WRITE : SLRU_IO_READ, error);
     for (uint32_t i = 0; result == 0 && i < count; i++) {
-        uint64_t receipt = receipts[i];
+        const uint64_t page = first + i;
+        const uint64_t receipt = slru_receipt_raised(
+            &ledger->journal, page,
+            stored[i] != SLRU_NO_RECEIPT ? stored[i]
+                                         : receipt_from_page(directory, &ledger->identity, page));
+        const bool shows_age = floor->generation != 0 && floor->page == page; /* see write_noted */
 
-        if (receipt == SLRU_NO_RECEIPT)
-            receipt = receipt_from_segment(&file, &ledger->identity, first + i);
-        receipt = slru_receipt_raised(&ledger->journal, first + i, receipt);
         slru_raise(&ledger->generation, slru_receipt_generation(receipt) + 1);
-        if (floor->generation != 0 && floor->page == first + i)
-            receipt = floor->generation - 1; /* see raise_noted_receipts */
-        changed |= (uint32_t)(receipt != receipts[i]) << i;
-        receipts[i] = receipt;
+        if (!shows_age && (receipt != stored[i] || !ledger->has_journal))
+            changed[changes++] = (slru_receipt){.page = page, .generation = receipt};
     }
-    result = result == 0 && syncs ? slru_sync_file(store, &file, SLRU_IF_ALL_IS_WELL, error)
-                                  : slru_file_finish(&file, result, error);
-
-    /* In runs, since a power cut in a write may spoil all that it covers. */
-    for (uint32_t i = 0, run; result == 0 && i < count; i += run + 1) {
-        for (run = 0; i + run < count && (changed >> (i + run) & 1) != 0;)
-            run++;
-        if (run > 0)
-            result = slru_receipts_write(&store->directory, &ledger->identity, first + i, run,
-                                         receipts + i, error);
-    }
-    return result < 0 ? result : changed != 0;
-}
-
-void slru_receipts_note(slru_store *store, slru_receipt receipt)
-{
-    if (receipt.generation != 0)
-        (void)write_note(store, receipt, false, NULL);
-}
-
-/* The caller has the journal's lock, or is alone in the log. A generation of 0 is no note. */
-static int write_note(slru_store *store, slru_receipt receipt, bool durably, slru_error *error)
-{
-    uint8_t note[2 * SLRU_NUMBER_BYTES];
-    const uint64_t offset = slru_note_receipt(&store->ledger->identity, receipt, note);
-    slru_file file;
-    int result = slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, error);
-
-    if (result == 0)
-        result = slru_file_write(&file, note, sizeof note, offset, error);
-    return result == 0 && durably ? slru_sync_file(store, &file, SLRU_IF_ALL_IS_WELL, error)
-                                  : slru_file_finish(&file, result, error);
+    if (result == 0 && syncs)
+        result =
+            slru_segment_sync(store, first / SLRU_SEGMENT_PAGES, SLRU_IF_ALL_IS_WELL, false, error);
+    *has_written |= changes > 0;
+    return result < 0 ? result
+                      : slru_receipts_write(directory, &ledger->identity, changed, changes, error);
 }

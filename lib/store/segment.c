@@ -1,29 +1,22 @@
 /* A log's segment files, in any format, and reporting their damage as a range of entries. */
-#include "store/segment.h"
+#include "store/storage.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#include "os/error.h"
 
 /* Recovery of a log with a journal checks and syncs this many of its newest segments. */
 enum {
     RECENT_SEGMENTS = 4
 };
 
-static int sync_segment(slru_store *store, uint64_t segment, uint64_t end_page, slru_error *error);
-
 /* ---- Opening ------------------------------------------------------------------------------ */
 
 int slru_segment_open(slru_store *store, slru_file *file, uint64_t segment, slru_io_mode mode,
                       slru_error *error)
 {
-    char name[SLRU_NAME_BYTES];
-
-    slru_geometry_name(&store->geometry, segment, name);
-
     slru_error failure;
-    int result = slru_file_open(file, &store->directory, name, mode, &failure);
+    int result = slru_file_open(file, &store->directory,
+                                SLRU_SEGMENT_NAME(&store->geometry, segment), mode, &failure);
 
     if (result == SLRU_ENOTFOUND) {
         result = slru_segment_fail(store, SLRU_FAULT_MISSING, segment * SLRU_SEGMENT_PAGES, 0,
@@ -38,10 +31,37 @@ static uint64_t first_stored_page(const slru_store *store)
     return slru_max(slru_store_horizon_page(store), atomic_load(&store->ledger->blank_end));
 }
 
-bool slru_segment_is_due(const slru_store *store, uint64_t segment, uint64_t end_page)
+/* Whether the segment must already exist, because it has a live page before `end_page`. */
+static bool is_due(const slru_store *store, uint64_t segment, uint64_t end_page)
 {
     return segment >= atomic_load(&store->ledger->blank_end) / SLRU_SEGMENT_PAGES &&
            slru_max(segment * SLRU_SEGMENT_PAGES, first_stored_page(store)) < end_page;
+}
+
+/*
+ * The oldest live segment that can have writes which are neither synced nor in the journal. With a
+ * journal, then, no checkpoint or recovery takes longer the more history there is.
+ */
+static uint64_t first_suspect(const slru_store *store)
+{
+    const slru_ledger *ledger = store->ledger;
+    const uint64_t end = slru_divide_up(atomic_load(&ledger->durable_end), SLRU_SEGMENT_PAGES);
+
+    return slru_max(first_stored_page(store) / SLRU_SEGMENT_PAGES,
+                    ledger->has_journal ? end - slru_min(end, RECENT_SEGMENTS) : 0);
+}
+
+int slru_store_check_segments(slru_store *store, uint64_t end_page, uint64_t *checked,
+                              slru_error *error)
+{
+    const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end), end_page);
+    int result = 0;
+
+    *checked = 0;
+    for (uint64_t segment = slru_max(first_suspect(store), store->ledger->first_whole_segment);
+         result == 0 && is_due(store, segment, due_end); segment++, ++*checked)
+        result = slru_segment_check_length(store, segment, due_end, error);
+    return result;
 }
 
 int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
@@ -67,35 +87,84 @@ int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_
 
 /* ---- Reading ------------------------------------------------------------------------------ */
 
-int slru_segment_read(slru_store *store, const slru_wanted *wanted, bool kept_open,
-                      slru_error *error)
+int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,
+                    bool kept_open, slru_error *error)
 {
-    const uint64_t page = wanted->page;
-    slru_open_file own = {.file.handle = -1};
-    slru_open_file *kept =
-        kept_open ? slru_open_files_borrow(&store->open_files, page / SLRU_SEGMENT_PAGES,
-                                           atomic_load(&store->ledger->erasures))
-                  : NULL;
-    slru_open_file *place = kept != NULL ? kept : &own;
-    int result = 0;
+    const slru_ledger *ledger = store->ledger;
 
     SLRU_ASSERT(slru_thread_may_wait());
-    if (place->file.handle < 0)
-        result =
-            slru_segment_open(store, &place->file, page / SLRU_SEGMENT_PAGES, SLRU_IO_READ, error);
-    if (result == SLRU_ECORRUPT && page >= store->ledger->first_new_page) {
-        memset(wanted->buffer, 0, wanted->bytes);
-        result = 0;
-    } else if (result == 0) {
-        result = store->format->read(store, place, wanted, error);
+    if (page < atomic_load(&ledger->blank_end)) {
+        memset(buffer, 0, bytes);
+        return 0;
     }
 
-    /* Failing to close a file that was only read loses nothing. */
-    if (result < 0 || kept == NULL)
-        (void)slru_file_finish(&place->file, 0, NULL);
-    if (kept != NULL)
-        slru_open_files_return(kept);
+    const slru_wanted wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
+    const uint64_t segment = page / SLRU_SEGMENT_PAGES;
+    slru_open_file own = {.file.handle = -1};
+    slru_open_file *place =
+        kept_open ? slru_store_borrow(store, segment, atomic_load(&ledger->erasures), &own) : &own;
+    int result = place->file.handle < 0
+                     ? slru_segment_open(store, &place->file, segment, SLRU_IO_READ, error)
+                     : 0;
+
+    if (result == SLRU_ECORRUPT && page >= ledger->first_new_page) {
+        memset(buffer, 0, bytes);
+        result = 0;
+    } else if (result == 0) {
+        result = store->format->read(store, place, &wanted, error);
+    }
+    slru_store_give_back(place, result == 0 && place != &own);
     return result;
+}
+
+/*
+ * Some files are kept open, since opening one costs more than reading a sector: cold lookups that
+ * opened the segment each time had 0.4 of the throughput. A file has one place among them, which a
+ * thread borrows while it reads. Nobody waits: a thread that finds it taken opens the file for
+ * itself. The acquire pairs with the release in slru_store_give_back.
+ */
+static bool try_borrow(slru_open_file *place)
+{
+    return !atomic_exchange_explicit(&place->borrowed, true, memory_order_acquire);
+}
+
+slru_open_file *slru_store_borrow(slru_store *store, uint64_t number, uint64_t epoch,
+                                  slru_open_file *own)
+{
+    slru_open_file *place = &store->open_files[number % store->open_file_count];
+
+    if (!try_borrow(place)) {
+        *own = (slru_open_file){.file.handle = -1};
+        return own;
+    }
+    if (place->number != number || place->epoch != epoch)
+        (void)slru_file_finish(&place->file, 0, NULL);
+    if (place->file.handle < 0)
+        place->length = 0;
+    place->number = number;
+    place->epoch = epoch;
+    return place;
+}
+
+/* Failing to close a file that was only read loses nothing. */
+void slru_store_give_back(slru_open_file *place, bool stays_open)
+{
+    if (!stays_open)
+        (void)slru_file_finish(&place->file, 0, NULL);
+    atomic_store_explicit(&place->borrowed, false, memory_order_release);
+}
+
+bool slru_store_shed_files(slru_store *store)
+{
+    bool shed = false;
+
+    for (uint32_t i = 0; i < store->open_file_count; i++) {
+        if (try_borrow(&store->open_files[i])) {
+            shed = shed || store->open_files[i].file.handle >= 0;
+            slru_store_give_back(&store->open_files[i], false);
+        }
+    }
+    return shed;
 }
 
 /* ---- Writing ------------------------------------------------------------------------------ */
@@ -104,12 +173,11 @@ int slru_segment_write(slru_store *store, uint64_t page, uint64_t generation, co
                        slru_error *error)
 {
     uint8_t stored[SLRU_IMAGE_BYTES];
-    slru_file file;
-    int result = slru_segment_open_to_write(store, &file, page, error);
 
     store->format->encode(&store->ledger->identity, page, generation, data, stored);
-    if (result == 0)
-        result = slru_segment_put(store, &file, page, stored, error);
+
+    const int result = slru_segment_put(store, NULL, page, stored, error);
+
     if (result == 0)
         slru_segments_add(store->ledger->written, page / SLRU_SEGMENT_PAGES);
     return result;
@@ -123,7 +191,7 @@ int slru_segment_open_to_write(slru_store *store, slru_file *file, uint64_t page
      * A segment with durable pages is never created here. If its file has been lost, a new one
      * would hide the loss, since in PostgreSQL's format its holes would read as xids in progress.
      */
-    const bool due = slru_segment_is_due(store, segment, atomic_load(&store->ledger->durable_end));
+    const bool due = is_due(store, segment, atomic_load(&store->ledger->durable_end));
 
     slru_raise(&store->ledger->files_end, segment + 1);
     return slru_segment_open(store, file, segment, due ? SLRU_IO_WRITE : SLRU_IO_CREATE, error);
@@ -132,12 +200,15 @@ int slru_segment_open_to_write(slru_store *store, slru_file *file, uint64_t page
 int slru_segment_put(slru_store *store, slru_file *file, uint64_t page, const void *stored,
                      slru_error *error)
 {
+    slru_file own;
+    int result = file == NULL ? slru_segment_open_to_write(store, file = &own, page, error) : 0;
+
     SLRU_ASSERT(slru_thread_may_wait());
+    if (result < 0)
+        return result;
     SLRU_PAUSE("write.opened");
-
-    int result = slru_file_write(file, stored, store->geometry.stored_page_bytes,
-                                 slru_geometry_offset(&store->geometry, page), error);
-
+    result = slru_file_write(file, stored, store->geometry.stored_page_bytes,
+                             slru_geometry_offset(&store->geometry, page), error);
     result = slru_file_finish(file, result, error);
     SLRU_PAUSE("write.written");
     return result;
@@ -163,14 +234,18 @@ int slru_segments_sync(slru_store *store, uint64_t end_page, uint64_t synced, sl
 
     const uint64_t end = slru_divide_up(atomic_load(&ledger->end_page), SLRU_SEGMENT_PAGES);
 
-    for (uint64_t segment = slru_segments_first_suspect(store); result == 0 && segment < end;
-         segment++) {
+    for (uint64_t segment = first_suspect(store); result == 0 && segment < end; segment++) {
         if (!slru_segments_have(ledger->owed, segment))
             continue;
-        if (segment == synced) /* a later page of it may have been written since */
+        if (segment == synced) { /* a later page of it may have been written since */
             slru_segments_add(ledger->written, segment);
-        else
-            result = sync_segment(store, segment, end_page, error);
+            continue;
+        }
+        SLRU_PAUSE("checkpoint.owed");
+
+        /* If it is not due, all its pages may be newer than this checkpoint, and only cached. */
+        result = slru_segment_sync(store, segment, SLRU_IF_ALL_IS_WELL,
+                                   !is_due(store, segment, end_page), error);
     }
 
     if (result == 0)
@@ -180,42 +255,21 @@ int slru_segments_sync(slru_store *store, uint64_t end_page, uint64_t synced, sl
     return result;
 }
 
-static int sync_segment(slru_store *store, uint64_t segment, uint64_t end_page, slru_error *error)
+int slru_segment_sync(slru_store *store, uint64_t segment, slru_sync_manner manner,
+                      bool may_be_absent, slru_error *error)
 {
     slru_error failure;
     slru_file file;
+    int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
 
-    SLRU_PAUSE("checkpoint.owed");
-
-    const int result = slru_segment_open(store, &file, segment, SLRU_IO_WRITE, &failure);
-
-    if (result == 0)
-        return slru_segment_sync(store, &file, segment, SLRU_IF_ALL_IS_WELL, error);
-    if (result == SLRU_ECORRUPT && !slru_segment_is_due(store, segment, end_page))
-        return 0; /* all its pages are newer than this checkpoint, and still only cached */
-    if (result == SLRU_ECORRUPT && segment < store->ledger->first_whole_segment)
-        return 0; /* a gap, which the engine allowed */
-    return slru_pass_on(result, &failure, error);
-}
-
-int slru_segment_sync(slru_store *store, slru_file *file, uint64_t segment, slru_sync_manner manner,
-                      slru_error *error)
-{
-    const int result = slru_sync_file(store, file, manner, error);
-
+    if (result == SLRU_ECORRUPT && (may_be_absent || segment < store->ledger->first_whole_segment))
+        return 0;
+    if (result < 0)
+        return slru_pass_on(result, &failure, error);
+    result = slru_sync_file(store, &file, manner, error);
     if (result == SLRU_EIO && atomic_load(&store->ledger->sync.state) == SLRU_SYNC_FAILED)
         slru_segments_add(store->ledger->failed, segment);
     return result;
-}
-
-/* With a journal, then, no checkpoint or recovery takes longer the more history there is. */
-uint64_t slru_segments_first_suspect(const slru_store *store)
-{
-    const slru_ledger *ledger = store->ledger;
-    const uint64_t end = slru_divide_up(atomic_load(&ledger->durable_end), SLRU_SEGMENT_PAGES);
-
-    return slru_max(first_stored_page(store) / SLRU_SEGMENT_PAGES,
-                    ledger->has_journal ? end - slru_min(end, RECENT_SEGMENTS) : 0);
 }
 
 /* ---- Removing ----------------------------------------------------------------------------- */
@@ -229,15 +283,13 @@ int slru_segments_remove(slru_store *store, uint64_t first, uint64_t end, slru_e
         return result;
     slru_listing_rebase(&listing, &store->geometry, atomic_load(&store->ledger->kept_segment));
     for (size_t i = 0; result == 0 && i < listing.count; i++) {
-        char name[SLRU_NAME_BYTES];
-
         if (listing.segments[i] < first || listing.segments[i] >= end)
             continue;
-        slru_geometry_name(&store->geometry, listing.segments[i], name);
         SLRU_PAUSE("truncate.removing");
-        result = slru_directory_remove(&store->directory, name, error);
+        result = slru_directory_remove(
+            &store->directory, SLRU_SEGMENT_NAME(&store->geometry, listing.segments[i]), error);
     }
-    (void)slru_open_files_shed(&store->open_files);
+    (void)slru_store_shed_files(store);
     if (result == 0 && store->format->tidy != NULL)
         result = store->format->tidy(store, &listing, error);
     slru_listing_free(&listing);
@@ -248,12 +300,9 @@ int slru_segment_shorten(slru_store *store, uint64_t end_page, slru_error *error
 {
     const uint64_t segment = end_page / SLRU_SEGMENT_PAGES;
     const uint64_t bytes = slru_geometry_offset(&store->geometry, end_page);
-    char name[SLRU_NAME_BYTES];
     slru_file file;
-
-    slru_geometry_name(&store->geometry, segment, name);
-
-    int result = slru_file_open(&file, &store->directory, name, SLRU_IO_WRITE, error);
+    int result = slru_file_open(&file, &store->directory,
+                                SLRU_SEGMENT_NAME(&store->geometry, segment), SLRU_IO_WRITE, error);
 
     if (result < 0)
         return result == SLRU_ENOTFOUND ? 0 : result;
@@ -313,9 +362,8 @@ int slru_segment_fail(const slru_store *store, slru_fault fault, uint64_t page, 
                    " cannot be read; %s",
                    store->directory.label, name, predicates[fault], file_offset,
                    store->geometry.entry_noun, first, end - 1,
-                   fault == SLRU_FAULT_DROPPED
-                       ? "close the log everywhere, open it with SLRU_RECOVER and replay WAL"
-                       : "restore the file, or see slru-dump verify");
+                   fault == SLRU_FAULT_DROPPED ? SLRU_ADVICE_TO_RECOVER
+                                               : "restore the file, or see slru-dump verify");
     slru_error_locate(error, name, file_offset);
     error->system_errno = is_io ? EIO : 0;
     error->first = first;

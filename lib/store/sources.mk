@@ -1,6 +1,5 @@
 slru_sources += \
 	lib/store/control.c \
-	lib/store/control.h \
 	lib/store/copy.c \
 	lib/store/copy.h \
 	lib/store/journal.c \
@@ -9,22 +8,15 @@ slru_sources += \
 	lib/store/listing.c \
 	lib/store/listing.h \
 	lib/store/native.c \
-	lib/store/open_files.c \
-	lib/store/open_files.h \
+	lib/store/native.h \
 	lib/store/postgres.c \
-	lib/store/postgres.h \
 	lib/store/receipts.c \
-	lib/store/receipts.h \
 	lib/store/segment.c \
-	lib/store/segment.h \
 	lib/store/server.c \
 	lib/store/server.h \
 	lib/store/startup.c \
-	lib/store/startup.h \
-	lib/store/storage.c \
 	lib/store/storage.h \
 	lib/store/store.c \
 	lib/store/store.h \
 	lib/store/sync.c \
-	lib/store/sync.h \
 	lib/store/temporary.c

@@ -24,14 +24,7 @@
  * If the power fails again before step 7, the next opening finds the same, or more of it done.
  * After step 7 the files look checkpointed up to page 12, and redo adds what they lack.
  */
-#include "store/startup.h"
-
-#include "os/clock.h"
-#include "os/error.h"
-#include "store/control.h"
-#include "store/receipts.h"
-#include "store/segment.h"
-#include "store/storage.h"
+#include "store/native.h"
 
 static int examine_without_control(slru_store *store, const slru_config *config,
                                    slru_origin *origin, slru_error *error);
@@ -41,8 +34,6 @@ static int adopt_txn_fields(slru_store *store, const slru_config *config,
                             const slru_control *control, slru_error *error);
 static int examine_extent(slru_store *store, const slru_control *control, slru_origin *origin,
                           slru_error *error);
-static int fail_missing_journal(const slru_directory *directory, slru_error *error);
-static int fail_outdated_control(const slru_directory *directory, slru_error *error);
 static int find_end(const slru_directory *directory, const slru_control *control,
                     slru_extent *extent, slru_error *error);
 static uint32_t widest_gap_for(uint32_t buffers);
@@ -94,12 +85,9 @@ static int examine_without_control(slru_store *store, const slru_config *config,
     const bool has_segments = listing.count > 0;
 
     slru_listing_free(&listing);
-    if (has_segments) {
-        slru_error_set(error, SLRU_ECORRUPT, 0, "%s/%s is missing; slru-repair can rebuild it",
-                       store->directory.label, SLRU_CONTROL_NAME);
-        slru_error_locate(error, SLRU_CONTROL_NAME, 0);
-        return SLRU_ECORRUPT;
-    }
+    if (has_segments)
+        return slru_fail_file(error, SLRU_ECORRUPT, &store->directory, SLRU_CONTROL_NAME, 0,
+                              "is missing; slru-repair can rebuild it");
     if (listing.stray[0] != '\0')
         return slru_storage_fail_foreign(store, listing.stray, error);
     return (config->flags & SLRU_CREATE) != 0 ? slru_storage_plan_new(store, config, origin, error)
@@ -127,7 +115,7 @@ static int adopt_control(slru_store *store, const slru_config *config, const slr
 
     if ((config->flags & SLRU_ALLOW_GAPS) != 0 && control->durable_end > 0)
         bounds.first_whole_segment = (control->durable_end - 1) / SLRU_SEGMENT_PAGES;
-    slru_bounds_publish(ledger, &bounds);
+    slru_bounds_publish(ledger, bounds);
     ledger->identity = control->identity;
     ledger->temporary = control->temporary;
     for (size_t i = 0; i < SLRU_CUTS_MAX; i++) {
@@ -175,7 +163,10 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
     if (result < 0)
         return result;
     if (extent.lacks_commits)
-        return fail_missing_journal(&store->directory, error);
+        return slru_fail_file(
+            error, SLRU_ECORRUPT, &store->directory, SLRU_JOURNAL_NAME, 0,
+            "is missing or cut short, and with no WAL it has the latest commits; put it back, or "
+            "lengthen it to 3 MiB with zeroes to have the lost ones aborted");
     origin->found_journal = extent.found_journal;
     origin->was_clean = control->clean;
     ledger->has_journal = control->version > 1;
@@ -190,16 +181,6 @@ static int examine_extent(slru_store *store, const slru_control *control, slru_o
         ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
     }
     return 0;
-}
-
-static int fail_missing_journal(const slru_directory *directory, slru_error *error)
-{
-    slru_error_set(error, SLRU_ECORRUPT, 0,
-                   "%s/%s is missing or cut short, and with no WAL it has the latest commits; put "
-                   "it back, or lengthen it to 3 MiB with zeroes to have the lost ones aborted",
-                   directory->label, SLRU_JOURNAL_NAME);
-    slru_error_locate(error, SLRU_JOURNAL_NAME, 0);
-    return SLRU_ECORRUPT;
 }
 
 int slru_extent_find(const slru_directory *directory, const slru_control *control, bool is_live,
@@ -235,18 +216,10 @@ int slru_extent_find(const slru_directory *directory, const slru_control *contro
         return slru_pass_on(result, &failure, error);
     if (control->clean && !is_live &&
         (extent->end_page > control->durable_end || extent->checkpoint > control->checkpoint))
-        return fail_outdated_control(directory, error);
+        return slru_fail_file(error, SLRU_ECORRUPT, directory, SLRU_CONTROL_NAME, 0,
+                              "is outdated: other files were written after it; put the current one "
+                              "back, or slru-repair can rebuild it");
     return 0;
-}
-
-static int fail_outdated_control(const slru_directory *directory, slru_error *error)
-{
-    slru_error_set(error, SLRU_ECORRUPT, 0,
-                   "%s/%s is outdated: other files were written after it; put the current one "
-                   "back, or slru-repair can rebuild it",
-                   directory->label, SLRU_CONTROL_NAME);
-    slru_error_locate(error, SLRU_CONTROL_NAME, 0);
-    return SLRU_ECORRUPT;
 }
 
 /*
@@ -303,13 +276,10 @@ static int extend_over_segment(const slru_directory *directory, const slru_contr
 {
     const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind);
     const uint64_t first_page = segment * SLRU_SEGMENT_PAGES;
-    char name[SLRU_NAME_BYTES];
     slru_error failure;
     slru_file file;
-
-    slru_geometry_name(&geometry, segment, name);
-
-    int64_t got = slru_file_open(&file, directory, name, SLRU_IO_READ, &failure);
+    int64_t got = slru_file_open(&file, directory, SLRU_SEGMENT_NAME(&geometry, segment),
+                                 SLRU_IO_READ, &failure);
 
     if (got == SLRU_ENOTFOUND)
         return 0;
@@ -321,10 +291,9 @@ static int extend_over_segment(const slru_directory *directory, const slru_contr
     for (uint64_t end = first_page + slru_min(pages, SLRU_SEGMENT_PAGES);
          got >= 0 && end > slru_max(first_page, extent->end_page); end--) {
         uint8_t image[SLRU_IMAGE_BYTES];
-        uint32_t unreadable;
 
         got = slru_file_salvage(&file, image, sizeof image,
-                                slru_geometry_offset(&geometry, end - 1), &unreadable, &failure);
+                                slru_geometry_offset(&geometry, end - 1), NULL, &failure);
         if (got >= 0 && slru_image_lacks(&control->identity, end - 1, image, (size_t)got,
                                          control->first_generation) != SLRU_ALL_SECTORS)
             extent->end_page = end;

@@ -1,11 +1,8 @@
 /*
  * A storage is one way to keep a log in files: a table of operations, which slru_store_open chooses
- * once. To add a format:
- *
- *  1. Give it the next number in slru_format, raise SLRU_FORMATS, and add a row in
- *     format/geometry.c.
- *  2. Write its table in a file beside postgres.c, which is the example to follow.
- *  3. Declare the table below, and name it in `formats` in store.c.
+ * once, and which is built from the functions below. To add a format, write its table in a file
+ * like postgres.c, and add a line to SLRU_EACH_FORMAT in format/geometry.h. Programs need a name
+ * for it in slru_format.
  *
  * Its pages hold what native ones do. It has no transactions, since slru_txn_open needs the native
  * control file and journal, and the tools read it only once tools/source has been taught to.
@@ -37,7 +34,7 @@ struct slru_storage {
                    slru_error *error);
     int (*start)(slru_store *store, const slru_origin *origin, slru_error *error);
 
-    /* NULL if the files say what their range is. */
+    /* Returns 1 if the log is to be empty. NULL if the files say what their range is. */
     int (*take_range)(slru_store *store, slru_range range, slru_error *error);
 
     int (*read)(slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
@@ -68,11 +65,11 @@ struct slru_storage {
     bool copies_gaps; /* a segment that SLRU_ALLOW_GAPS excuses is left out of a backup */
 };
 
-extern const slru_storage slru_native_storage;
-extern const slru_storage slru_postgres_storage;
+#define SLRU_DECLARE_STORAGE(name, ...) extern const slru_storage slru_##name##_storage;
+SLRU_EACH_FORMAT(SLRU_DECLARE_STORAGE)
 extern const slru_storage slru_temporary_storage;
 
-/* ---- What the storages share -------------------------------------------------------------- */
+/* ---- store.c: a new log, and a log's state -------------------------------------------------- */
 
 /* Values for the ledger's fields of the same names. */
 typedef struct slru_bounds {
@@ -87,12 +84,7 @@ typedef struct slru_bounds {
 slru_bounds slru_bounds_empty(const slru_geometry *geometry, slru_range given);
 
 /* Stores the bounds in the ledger of a log that has no pages. */
-void slru_bounds_publish(slru_ledger *ledger, const slru_bounds *bounds);
-
-static inline slru_range slru_configured_range(const slru_config *config)
-{
-    return (slru_range){.oldest = config->oldest_xid, .next = config->next_xid};
-}
+void slru_bounds_publish(slru_ledger *ledger, slru_bounds bounds);
 
 /* Fills in the origin of a new log, whose pages slru_storage_write_new_pages is to write. */
 int slru_storage_plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
@@ -109,5 +101,110 @@ int slru_storage_record(const slru_store *store, slru_control state, slru_error 
 int slru_storage_fail_absent(const slru_store *store, slru_error *error);
 int slru_storage_fail_foreign(const slru_store *store, const char *name, slru_error *error);
 int slru_storage_check_kind(const slru_store *store, slru_kind found, slru_error *error);
+
+#define SLRU_ADVICE_TO_RECOVER "close the log everywhere, open it with SLRU_RECOVER and replay WAL"
+
+/* ---- sync.c --------------------------------------------------------------------------------- */
+
+/* Takes one of the ledger's locks and returns the slru_grant, or fails with SLRU_EBUSY. */
+int slru_store_lock(const slru_store *store, slru_lock *lock, slru_error *error);
+
+/*
+ * Around steps that sync for a checkpoint or a truncation. The first fails like the above, or like
+ * slru_store_check_syncs. The second returns `result`.
+ */
+int slru_sync_begin(const slru_store *store, slru_error *error);
+int slru_sync_end(const slru_store *store, int result);
+
+int slru_sync_directory(const slru_store *store, slru_error *error);
+
+typedef enum slru_sync_manner {
+    SLRU_IF_ALL_IS_WELL, /* between slru_sync_begin and slru_sync_end */
+
+    /* Even after a mishap, for a caller that has written again all that the sync must cover. */
+    SLRU_REGARDLESS,
+
+    /*
+     * Also without a turn, so that a commit never waits for a checkpoint's sync, and with no notice
+     * of a death. Only for the journal, whose own lock serves both ends.
+     */
+    SLRU_OUT_OF_TURN
+} slru_sync_manner;
+
+/* Syncs an open file and closes it. */
+int slru_sync_file(const slru_store *store, slru_file *file, slru_sync_manner manner,
+                   slru_error *error);
+
+/* Counts the syncs that have failed or lost their process. Never waits. */
+uint64_t slru_sync_mishaps(const slru_store *store);
+
+void slru_sync_drop_witness(slru_store *store);
+
+/* ---- segment.c ------------------------------------------------------------------------------ */
+
+#define SLRU_NO_SEGMENT UINT64_MAX
+
+/* Opens a segment's file. A missing one is SLRU_ECORRUPT, with ENOENT and its range of entries. */
+int slru_segment_open(slru_store *store, slru_file *file, uint64_t segment, slru_io_mode mode,
+                      slru_error *error);
+
+/* Fails with SLRU_ECORRUPT unless the file is long enough for its pages before `end_page`. */
+int slru_segment_check_length(slru_store *store, uint64_t segment, uint64_t end_page,
+                              slru_error *error);
+
+/*
+ * Returns the place among the files kept open of a segment, or of ~`number` of receipts. Its file
+ * is closed unless it was opened for that number in that epoch. If the place is taken, returns
+ * `own`.
+ */
+slru_open_file *slru_store_borrow(slru_store *store, uint64_t number, uint64_t epoch,
+                                  slru_open_file *own);
+void slru_store_give_back(slru_open_file *place, bool stays_open);
+
+/* Opens the segment of `page`, which is not dead, for writing. Creates it unless it is due. */
+int slru_segment_open_to_write(slru_store *store, slru_file *file, uint64_t page,
+                               slru_error *error);
+
+/* Writes a page as it is stored, and closes `file`, which may be NULL. The caller sees to its sync.
+ */
+int slru_segment_put(slru_store *store, slru_file *file, uint64_t page, const void *stored,
+                     slru_error *error);
+
+/* Encodes a page and writes it, and leaves its sync to the next checkpoint. */
+int slru_segment_write(slru_store *store, uint64_t page, uint64_t generation, const void *data,
+                       slru_error *error);
+
+/*
+ * For a checkpoint up to `end_page`: syncs the segments that slru_segment_write has written, but
+ * for `synced`, which the caller has synced since it wrote the checkpoint's pages.
+ */
+int slru_segments_sync(slru_store *store, uint64_t end_page, uint64_t synced, slru_error *error);
+
+/* A missing segment is no failure if it `may_be_absent`, or is in a gap that the engine allowed. */
+int slru_segment_sync(slru_store *store, uint64_t segment, slru_sync_manner manner,
+                      bool may_be_absent, slru_error *error);
+
+/* Shortens the segment of `end_page` to the pages before it. */
+int slru_segment_shorten(slru_store *store, uint64_t end_page, slru_error *error);
+
+/* Removes the files of segments [first, end), the oldest first, and syncs the directory. */
+int slru_segments_remove(slru_store *store, uint64_t first, uint64_t end, slru_error *error);
+
+/* How many bytes at the start of a page hold only entries below the horizon. */
+uint32_t slru_segment_truncated_bytes(const slru_store *store, uint64_t page);
+
+typedef enum slru_fault {
+    SLRU_FAULT_CHECKSUM,
+    SLRU_FAULT_OUTDATED,
+    SLRU_FAULT_UNREADABLE, /* SLRU_EIO, like the next; the others are SLRU_ECORRUPT */
+    SLRU_FAULT_DROPPED,
+    SLRU_FAULT_MISSING, /* from here on, all is lost up to the end of the segment or of the log */
+    SLRU_FAULT_CUT_SHORT,
+    SLRU_FAULT_CUT_IN_PAGE
+} slru_fault;
+
+/* Fails, since the bytes [from, to) of a page, which begin at `file_offset`, cannot be read. */
+int slru_segment_fail(const slru_store *store, slru_fault fault, uint64_t page, uint32_t from,
+                      uint32_t to, uint64_t file_offset, slru_error *error);
 
 #endif

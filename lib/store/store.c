@@ -1,20 +1,15 @@
 /* The store's entry points: choosing a storage, and the steps that are the same for every one. */
-#include "store/store.h"
-
-#include <inttypes.h>
-#include <string.h>
-
-#include "os/error.h"
-#include "store/segment.h"
 #include "store/storage.h"
 
-static const slru_storage *const formats[SLRU_FORMATS] = {
-    [SLRU_FORMAT_NATIVE] = &slru_native_storage,
-    [SLRU_FORMAT_POSTGRES] = &slru_postgres_storage,
-};
+#include <inttypes.h>
+
+#include "os/host.h"
+
+#define STORAGE_OF(name, ...) &slru_##name##_storage,
+
+static const slru_storage *const formats[] = {SLRU_EACH_FORMAT(STORAGE_OF)};
 
 static int fail_lost(const slru_store *store, const slru_config *config, slru_error *error);
-static int init_ledger_locks(slru_ledger *ledger, slru_error *error);
 static slru_control note_cut(const slru_store *store, uint64_t end_page);
 
 /* ---- Opening and closing ------------------------------------------------------------------ */
@@ -42,8 +37,11 @@ int slru_store_open(slru_store *store, const slru_config *config, bool may_creat
 
     if (result < 0)
         return result == SLRU_ENOTFOUND && must_exist ? fail_lost(store, config, error) : result;
-    if (!slru_open_files_init(&store->open_files, config->cached_files))
+    store->open_files = calloc(config->cached_files, sizeof *store->open_files);
+    if (store->open_files == NULL)
         return slru_fail(error, SLRU_ENOMEM, "no memory to open %s", store->directory.label);
+    while (store->open_file_count < config->cached_files)
+        store->open_files[store->open_file_count++].file.handle = -1;
     return writes && store->format->check_writable != NULL
                ? store->format->check_writable(store, config->flags, error)
                : 0;
@@ -52,14 +50,24 @@ int slru_store_open(slru_store *store, const slru_config *config, bool may_creat
 void slru_store_close(slru_store *store)
 {
     slru_sync_drop_witness(store);
-    slru_open_files_free(&store->open_files);
+    (void)slru_store_shed_files(store);
+    store->open_file_count = 0;
+    free(store->open_files);
+    store->open_files = NULL;
     slru_directory_close(&store->directory);
 }
 
+/*
+ * A thread of the parent may have been in the middle of opening or closing the file that it had
+ * borrowed. Its handle may then be another file's by now, so it is forgotten rather than closed.
+ */
 void slru_store_after_fork(slru_store *store)
 {
     slru_sync_drop_witness(store);
-    slru_open_files_after_fork(&store->open_files);
+    for (uint32_t i = 0; i < store->open_file_count; i++) {
+        if (atomic_exchange(&store->open_files[i].borrowed, false))
+            store->open_files[i].file.handle = -1;
+    }
 }
 
 int slru_store_examine(slru_store *store, const slru_config *config, slru_origin *origin,
@@ -119,27 +127,22 @@ void slru_store_adopt(slru_store *store, slru_ledger *ledger, bool no_sync)
 
 int slru_store_start(slru_store *store, const slru_origin *origin, slru_error *error)
 {
-    int result = init_ledger_locks(store->ledger, error);
+    slru_ledger *ledger = store->ledger;
+    slru_lock *const locks[] = {&ledger->sync_lock, &ledger->range_lock, &ledger->blank_lock,
+                                &ledger->journal.lock};
+    int failure = 0;
+
+    for (size_t i = 0; failure == 0 && i < sizeof locks / sizeof *locks; i++)
+        failure = slru_lock_init(locks[i]);
+    for (size_t i = 0; failure == 0 && i < SLRU_OVERWRITES_MAX; i++)
+        failure = slru_lock_init(&ledger->journal.overwrites[i].lock);
+    if (failure != 0)
+        return slru_fail_errno(error, SLRU_EREGION, failure, "cannot make a robust shared mutex");
 
     /* Whoever made the directory, it may not be on the disk yet. */
-    if (result == 0 && origin->is_new)
-        result = slru_directory_sync_name(&store->directory, error);
+    const int result = origin->is_new ? slru_directory_sync_name(&store->directory, error) : 0;
+
     return result < 0 ? result : store->storage->start(store, origin, error);
-}
-
-static int init_ledger_locks(slru_ledger *ledger, slru_error *error)
-{
-    int failure = slru_lock_init(&ledger->sync_lock);
-
-    if (failure == 0)
-        failure = slru_lock_init(&ledger->range_lock);
-    if (failure == 0)
-        failure = slru_lock_init(&ledger->blank_lock);
-    if (failure == 0)
-        failure = slru_journal_init_locks(&ledger->journal);
-    return failure == 0
-               ? 0
-               : slru_fail_errno(error, SLRU_EREGION, failure, "cannot make a robust shared mutex");
 }
 
 /* Raising first_generation makes a later recovery ignore all that is left in the files. */
@@ -154,31 +157,146 @@ int slru_store_mark_clean(slru_store *store, slru_error *error)
     return result < 0 ? result : slru_storage_record(store, state, error);
 }
 
-/* ---- Reading and writing pages ------------------------------------------------------------ */
+/* ---- Steps of opening that the storages share ----------------------------------------------- */
 
-int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buffer, uint32_t bytes,
-                    bool kept_open, slru_error *error)
+slru_bounds slru_bounds_empty(const slru_geometry *geometry, slru_range given)
 {
-    if (page < atomic_load(&store->ledger->blank_end)) {
-        memset(buffer, 0, bytes);
-        return 0;
-    }
+    const bool from_next = given.oldest == 0 && geometry->first_entry != 0;
+    const uint64_t oldest = slru_max(from_next ? given.next : given.oldest, geometry->first_entry);
+    const uint64_t page = oldest / geometry->page_entries;
 
-    const slru_wanted wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
-
-    return slru_segment_read(store, &wanted, kept_open, error);
+    return (slru_bounds){.horizon = oldest,
+                         .durable_end = page,
+                         .end_page = page,
+                         .kept_segment = page / SLRU_SEGMENT_PAGES};
 }
+
+/* The end comes last, so that a lookup finds no page in range until the rest is in place. */
+void slru_bounds_publish(slru_ledger *ledger, slru_bounds bounds)
+{
+    ledger->first_whole_segment = bounds.first_whole_segment;
+    atomic_store(&ledger->kept_segment, bounds.kept_segment);
+    atomic_store(&ledger->horizon, bounds.horizon);
+    atomic_store(&ledger->durable_end, bounds.durable_end);
+    atomic_store(&ledger->end_page, bounds.end_page);
+}
+
+/* A log whose range is empty gets no page, even if it begins in the middle of one. */
+int slru_storage_plan_new(slru_store *store, const slru_config *config, slru_origin *origin,
+                          slru_error *error)
+{
+    slru_bounds bounds =
+        slru_bounds_empty(&store->geometry, (slru_range){config->oldest_xid, config->next_xid});
+
+    if (config->next_xid > bounds.horizon)
+        bounds.end_page = slru_divide_up(config->next_xid, store->geometry.page_entries);
+    if (bounds.end_page - bounds.durable_end > SLRU_EXTEND_PAGES_MAX)
+        return slru_fail(error, SLRU_ELIMIT,
+                         "oldest_xid and next_xid are %" PRIu64
+                         " pages apart; a new log starts with at most %u",
+                         bounds.end_page - bounds.durable_end, SLRU_EXTEND_PAGES_MAX);
+    origin->is_new = true;
+    slru_bounds_publish(store->ledger, bounds);
+    return slru_host_random(store->ledger->identity.uuid, SLRU_UUID_BYTES, error);
+}
+
+/*
+ * After a crash, valid pages are written too, since after a failed sync they may exist in the
+ * kernel's cache only. If there is no room for one, the log ends there, so that it can still be
+ * opened and truncated. These pages were never checkpointed, and redo adds them again.
+ */
+int slru_storage_write_new_pages(slru_store *store, bool is_new, slru_error *error)
+{
+    slru_ledger *ledger = store->ledger;
+    uint8_t data[SLRU_PAGE_BYTES] = {0};
+    slru_error failure;
+    int result = 0;
+
+    for (uint64_t page = atomic_load(&ledger->durable_end);
+         result == 0 && page < atomic_load(&ledger->end_page); page++) {
+        if (!is_new)
+            result = slru_store_read(store, page, 0, data, sizeof data, false, &failure);
+        if (result == 0)
+            result = store->storage->write(store, page, data, &failure);
+        if (!is_new && slru_is_disk_full(result, &failure)) {
+            atomic_store(&ledger->end_page, page);
+            result = 0;
+        }
+    }
+    ledger->first_new_page = UINT64_MAX;
+    return slru_pass_on(result, &failure, error);
+}
+
+int slru_storage_fail_absent(const slru_store *store, slru_error *error)
+{
+    return slru_fail(error, SLRU_ENOTFOUND,
+                     "there is no %s in %s; restore it, or set SLRU_CREATE for a new one",
+                     store->geometry.kind_noun, store->directory.label);
+}
+
+int slru_storage_fail_foreign(const slru_store *store, const char *name, slru_error *error)
+{
+    slru_error_set(error, SLRU_EFORMAT, 0, "%s holds \"%s\", and is not a %s in %s",
+                   store->directory.label, name, store->geometry.kind_noun,
+                   store->geometry.format_noun);
+    slru_error_locate(error, name, 0);
+    return SLRU_EFORMAT;
+}
+
+int slru_storage_check_kind(const slru_store *store, slru_kind found, slru_error *error)
+{
+    if (found == store->geometry.kind)
+        return 0;
+    return slru_fail(error, SLRU_EFORMAT, "%s holds a %s, not a %s", store->directory.label,
+                     slru_geometry_of(store->geometry.format, found).kind_noun,
+                     store->geometry.kind_noun);
+}
+
+/* ---- Writes and checkpoints ----------------------------------------------------------------- */
 
 int slru_store_write(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
     return store->storage->write(store, page, data, error);
 }
 
-/* ---- Checkpoints -------------------------------------------------------------------------- */
-
 int slru_store_checkpoint(slru_store *store, uint64_t end_page, slru_error *error)
 {
     return store->storage->checkpoint(store, end_page, error);
+}
+
+/*
+ * The numbers are read before the durable end, since a backup does not keep checkpoints away. One
+ * in between would otherwise give the copy its numbers, without the pages that it added.
+ */
+slru_control slru_storage_state(const slru_store *store)
+{
+    const slru_ledger *ledger = store->ledger;
+    slru_control state = {.identity = ledger->identity,
+                          .version = SLRU_FORMAT_VERSION,
+                          .horizon = atomic_load(&ledger->horizon),
+                          .temporary = ledger->temporary,
+                          .checkpoint = atomic_load(&ledger->checkpoint),
+                          .first_generation = ledger->first_generation,
+                          .next_generation = atomic_load(&ledger->generation),
+                          .widest_gap = ledger->widest_gap,
+                          .txn_mode = ledger->txn_mode,
+                          .lease = atomic_load(&ledger->lease),
+                          .oldest_running = atomic_load(&ledger->oldest_running)};
+
+    state.horizon =
+        slru_max(state.horizon, atomic_load(&ledger->blank_end) * store->geometry.page_entries);
+    state.durable_end = atomic_load(&ledger->durable_end);
+    for (size_t i = 0; i < SLRU_CUTS_MAX; i++)
+        state.cuts[i] = (slru_cut){.page = atomic_load(&ledger->cuts[i].page),
+                                   .generation = atomic_load(&ledger->cuts[i].generation)};
+    return state;
+}
+
+int slru_storage_record(const slru_store *store, slru_control state, slru_error *error)
+{
+    /* Truncation may pass pages that no checkpoint has reached. */
+    state.durable_end = slru_max(state.durable_end, state.horizon / store->geometry.page_entries);
+    return store->format->record != NULL ? store->format->record(store, &state, error) : 0;
 }
 
 /* Which segments the crashed processes wrote is not known, so all count as written. */
@@ -196,6 +314,8 @@ int slru_store_take_range(slru_store *store, slru_range range, slru_error *error
 
     if (result < 0)
         return result;
+    if (result > 0)
+        slru_bounds_publish(store->ledger, slru_bounds_empty(&store->geometry, range));
 
     /* A checkpoint since the opening has forgotten the crash, with no range in which to sync. */
     if ((store->ledger->opening_flags & SLRU_RECOVER) != 0)
@@ -260,20 +380,6 @@ int slru_store_remove_dead(slru_store *store, slru_error *error)
     /* Where names wrap, extension may reuse those of these segments from now on. */
     if (result == 0)
         atomic_store(&store->ledger->kept_segment, oldest);
-    return result;
-}
-
-int slru_store_check_segments(slru_store *store, uint64_t end_page, uint64_t *checked,
-                              slru_error *error)
-{
-    const uint64_t due_end = slru_min(atomic_load(&store->ledger->durable_end), end_page);
-    int result = 0;
-
-    *checked = 0;
-    for (uint64_t segment =
-             slru_max(slru_segments_first_suspect(store), store->ledger->first_whole_segment);
-         result == 0 && slru_segment_is_due(store, segment, due_end); segment++, ++*checked)
-        result = slru_segment_check_length(store, segment, due_end, error);
     return result;
 }
 

@@ -1,8 +1,9 @@
 /*
  * The store: one process's access to a log's files. The layers above see this, and the functions
- * named slru_store_ in journal.h and sync.h. None of it depends on the format.
+ * named slru_store_ in journal.h. None of it depends on the format.
  *
  *   storage.h    what a format supplies: native.c (with startup.c), postgres.c and temporary.c
+ *   segment.c    the files of pages, in any format
  *   journal.c    how a checkpointed page is overwritten, and mended if that write is torn
  *   receipts.c   how an old copy of a page is told from the current one
  *   sync.c       what a failed sync means, and one whose process died
@@ -11,10 +12,17 @@
 #define SLRU_STORE_STORE_H
 
 #include "store/ledger.h"
-#include "store/open_files.h"
-#include "store/sync.h"
 
 typedef struct slru_storage slru_storage;
+
+/* A file that is kept open for reading: see segment.c. */
+typedef struct slru_open_file {
+    atomic_bool borrowed; /* guards the rest */
+    uint64_t number;
+    uint64_t epoch;
+    uint64_t length; /* the file is known to be at least this long */
+    slru_file file;
+} slru_open_file;
 
 /* Private to a process, and safe for its threads. */
 struct slru_store {
@@ -22,7 +30,8 @@ struct slru_store {
     const slru_storage *format;  /* the same, unless the log is temporary */
     slru_directory directory;
     slru_geometry geometry;
-    slru_open_files open_files;
+    slru_open_file *open_files;
+    uint32_t open_file_count;
     slru_ledger *ledger;
     slru_txn_mode txn_mode; /* what this handle starts the log as, if it is the first in */
     bool is_starting;       /* the checkpoint under way is part of slru_store_start */
@@ -77,6 +86,9 @@ int slru_store_mark_clean(slru_store *store, slru_error *error);
 /* In a child that was just forked. */
 void slru_store_after_fork(slru_store *store);
 
+/* Closes the files that are open only for speed, and not in use. Returns whether there were any. */
+bool slru_store_shed_files(slru_store *store);
+
 /* ---- Reading and writing pages ------------------------------------------------------------ */
 
 static inline uint64_t slru_store_horizon_page(const slru_store *store)
@@ -128,6 +140,23 @@ int slru_store_checkpoint(slru_store *store, uint64_t end_page, slru_error *erro
 
 /* Has the next checkpoint sync all that a crashed process may have left unsynced. Needs no lock. */
 void slru_store_note_crash(slru_store *store);
+
+/* ---- Syncs that fail, or lose their process ------------------------------------------------- */
+
+/*
+ * Fails with SLRU_EIO if any sync has failed. If one has lost its process, this first finds out
+ * whether that hid a failure, which takes as long as syncing the whole file system.
+ */
+int slru_store_check_syncs(const slru_store *store, slru_error *error);
+
+/* After a read: fails with SLRU_EIO if a failed sync may have lost a write of the page. */
+int slru_store_check_not_lost(const slru_store *store, uint64_t page, slru_error *error);
+
+/* Whenever a writable handle joins, a forked one too: readies it to outlive a death in a sync. */
+int slru_store_join(slru_store *store, slru_error *error);
+
+/* In the parent, if the ledger is surely mapped. */
+void slru_store_before_fork(const slru_store *store);
 
 /* ---- Changing the range ------------------------------------------------------------------- */
 

@@ -17,14 +17,11 @@
  * proof, only a witness from before it counts. Until such a process checkpoints or forks, the
  * checkpoints of the others fail.
  */
-#include "store/sync.h"
+#include "store/storage.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
-
-#include "os/error.h"
-#include "store/store.h"
 
 static int take_turn(const slru_store *store, slru_error *error);
 static int sync_out_of_turn(const slru_store *store, const slru_file *file, slru_error *error);
@@ -32,11 +29,12 @@ static void notice_death(slru_sync_record *record);
 static int report_mishap(const slru_store *store, slru_error *error);
 static void seek_proof(const slru_store *store);
 
-int slru_store_lock(const slru_store *store, slru_lock *lock, slru_grant *grant, slru_error *error)
+int slru_store_lock(const slru_store *store, slru_lock *lock, slru_error *error)
 {
-    *grant = slru_lock_take(lock, store->timeout_ms);
-    if (*grant != SLRU_REFUSED)
-        return 0;
+    const slru_grant grant = slru_lock_take(lock, store->timeout_ms);
+
+    if (grant != SLRU_REFUSED)
+        return (int)grant;
     return slru_fail(error, SLRU_EBUSY,
                      "waited %" PRIu32 " ms for another write or sync in %s; a process may be "
                      "stopped; try again",
@@ -86,9 +84,7 @@ int slru_sync_end(const slru_store *store, int result)
 
 static int take_turn(const slru_store *store, slru_error *error)
 {
-    slru_grant grant;
-
-    if (slru_store_lock(store, &store->ledger->sync_lock, &grant, error) < 0)
+    if (slru_store_lock(store, &store->ledger->sync_lock, error) < 0)
         return SLRU_EBUSY;
     notice_death(&store->ledger->sync);
     return 0;
@@ -188,8 +184,7 @@ static int report_mishap(const slru_store *store, slru_error *error)
                                              : "a process died while syncing %s/%s, and this one "
                                                "cannot show that nothing was lost",
                    store->directory.label, mishap->name);
-    slru_error_append(error,
-                      "; close the log everywhere, open it with SLRU_RECOVER and replay WAL");
+    slru_error_append(error, "; " SLRU_ADVICE_TO_RECOVER);
     slru_error_locate(error, mishap->name, 0);
     return SLRU_EIO;
 }

@@ -7,15 +7,10 @@
  * Should one be changed after all, it and the later ones get theirs. A page that has been written
  * is therefore never blank, and its loss is noticed like any other.
  */
+#include "store/native.h"
+
 #include <string.h>
 #include <sys/stat.h>
-
-#include "os/clock.h"
-#include "os/error.h"
-#include "store/control.h"
-#include "store/segment.h"
-#include "store/storage.h"
-#include "store/sync.h"
 
 static int check_unlabelled(slru_store *store, const slru_listing *listing, slru_error *error);
 static bool directory_is(const slru_directory *directory, const char *path);
@@ -34,8 +29,8 @@ static int examine_temporary(slru_store *store, const slru_config *config, slru_
 
     if (result < 0)
         return result;
-    if (slru_listing_control_name(&listing) != NULL && store->format->record == NULL)
-        result = slru_storage_fail_foreign(store, slru_listing_control_name(&listing), error);
+    if (listing.control_name != NULL && store->format->record == NULL)
+        result = slru_storage_fail_foreign(store, listing.control_name, error);
     else if (listing.has_control)
         result = slru_fail(error, SLRU_EINVAL,
                            "flags has SLRU_TEMPORARY, which would empty the durable log in %s",
@@ -94,18 +89,15 @@ static int check_segment(slru_store *store, uint64_t segment, slru_error *error)
         const uint64_t page = segment * SLRU_SEGMENT_PAGES + i;
         const uint64_t offset = slru_geometry_offset(geometry, page);
         uint8_t stored[SLRU_IMAGE_BYTES];
-        uint32_t unreadable;
-        const int64_t got = slru_file_salvage(&file, stored, geometry->stored_page_bytes, offset,
-                                              &unreadable, error);
+        const int64_t got =
+            slru_file_salvage(&file, stored, geometry->stored_page_bytes, offset, NULL, error);
 
         if (got <= 0)
             return slru_file_finish(&file, (int)got, error);
-        if (store->format->is_foreign(geometry, page, stored, (size_t)got)) {
-            result = slru_fail(error, SLRU_EFORMAT,
-                               "%s/%s is not part of a %s, and SLRU_TEMPORARY would remove it",
-                               store->directory.label, file.name, geometry->kind_noun);
-            slru_error_locate(error, file.name, offset);
-        }
+        if (store->format->is_foreign(geometry, page, stored, (size_t)got))
+            result = slru_fail_file(error, SLRU_EFORMAT, &store->directory, file.name, offset,
+                                    "is not part of a %s, and SLRU_TEMPORARY would remove it",
+                                    geometry->kind_noun);
     }
     return slru_file_finish(&file, result, error);
 }
@@ -129,11 +121,10 @@ static int start_temporary(slru_store *store, const slru_origin *origin, slru_er
 
 static int take_temporary_range(slru_store *store, slru_range range, slru_error *error)
 {
-    const slru_bounds none = slru_bounds_empty(&store->geometry, range);
-
+    (void)store;
+    (void)range;
     (void)error;
-    slru_bounds_publish(store->ledger, &none);
-    return 0;
+    return 1;
 }
 
 static int write_temporary(slru_store *store, uint64_t page, const void *data, slru_error *error)
@@ -149,11 +140,10 @@ static int end_blanks_from(slru_store *store, uint64_t page, slru_error *error)
 {
     static const uint8_t zeroes[SLRU_PAGE_BYTES];
     slru_ledger *ledger = store->ledger;
-    slru_grant grant;
-    int result = slru_store_lock(store, &ledger->blank_lock, &grant, error);
+    int result = 0;
 
-    if (result < 0)
-        return result;
+    if (slru_store_lock(store, &ledger->blank_lock, error) < 0)
+        return SLRU_EBUSY;
     for (uint64_t end = atomic_load(&ledger->blank_end); result == 0 && end > page; end--) {
         result = write_page(store, end - 1, zeroes, error);
         if (result == 0)

@@ -4,8 +4,7 @@
 #include "disk/arena.h"
 #include "disk/story.h"
 #include "format/status.h"
-#include "store/control.h"
-#include "store/journal.h"
+#include "store/native.h"
 #include "support/fixture.h"
 #include "support/suite.h"
 

@@ -1,7 +1,7 @@
 /* Faults of the disk that have cost other commit logs data, each in both formats. */
 #include "disk/disk.h"
 #include "format/bytes.h"
-#include "store/receipts.h"
+#include "store/native.h"
 #include "support/all.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "disk/arena.h"
 #include "disk/harm.h"
 #include "disk/story.h"
-#include "store/control.h"
+#include "store/native.h"
 #include "support/all.h"
 
 #include <string.h>

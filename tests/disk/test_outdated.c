@@ -2,8 +2,7 @@
 #include "disk/arena.h"
 #include "disk/disk.h"
 #include "disk/story.h"
-#include "store/control.h"
-#include "store/journal.h"
+#include "store/native.h"
 #include "support/all.h"
 
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "disk/arena.h"
 #include "disk/disk.h"
 #include "disk/story.h"
-#include "store/control.h"
+#include "store/native.h"
 #include "support/all.h"
 
 #include <errno.h>

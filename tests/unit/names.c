@@ -1,7 +1,7 @@
 /* The names of segments, and what can be told from a directory of them. */
 #include "unit/tests.h"
 
-#include "store/postgres.h"
+#include "store/listing.h"
 
 #include <stdio.h>
 #include <sys/shm.h>
@@ -96,7 +96,7 @@ START_TEST(the_ends_of_a_range_that_are_not_given_are_inferred)
     expect_equal(slru_listing_take(&listing, &directory, &geometry, NULL), SLRU_OK);
     expect_equal(listing.count, 2);
     ck_assert_str_eq(listing.stray, "notes");
-    expect_equal(slru_postgres_infer_range(&directory, &geometry, &listing, &range, NULL), SLRU_OK);
+    expect_equal(slru_listing_infer_range(&directory, &geometry, &listing, &range, NULL), SLRU_OK);
     expect_equal(range.oldest, inferences[_i].wanted.oldest);
     expect_equal(range.next, inferences[_i].wanted.next);
     expect_equal(listing.segments[1], range.next / SEGMENT_XIDS);

@@ -2,7 +2,7 @@
 #include "unit/tests.h"
 
 #include "format/bytes.h"
-#include "store/control.h"
+#include "store/native.h"
 
 enum {
     CHECKSUM_AT = 504

@@ -8,7 +8,6 @@
 #include "cli/report.h"
 #include "source/internal.h"
 #include "store/listing.h"
-#include "store/postgres.h"
 
 typedef struct source_files {
     slru_directory directory;
@@ -144,8 +143,8 @@ bool directory_infer_range(source *log, slru_range *range)
 {
     slru_error error;
 
-    return slru_postgres_infer_range(source_directory(log), &log->geometry, &log->files->listing,
-                                     range, &error) == 0 ||
+    return slru_listing_infer_range(source_directory(log), &log->geometry, &log->files->listing,
+                                    range, &error) == 0 ||
            report_failure("%s", error.message);
 }
 

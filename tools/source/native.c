@@ -5,10 +5,7 @@
 
 #include "cli/report.h"
 #include "source/internal.h"
-#include "store/control.h"
-#include "store/journal.h"
-#include "store/receipts.h"
-#include "store/startup.h"
+#include "store/native.h"
 
 typedef struct source_native {
     slru_journal journal; /* empty for a live log, whose segments are current */

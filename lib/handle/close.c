@@ -88,7 +88,7 @@ static int detach(slru_log *log)
 
     if (slru_log_is_stale(log)) {
         if (log->mapping.inode != 0 && !has_other_readers(log))
-            slru_shared_remove_aside(directory, log->region_id);
+            slru_shared_remove(directory, log->region_id);
         return 0;
     }
 

@@ -394,7 +394,7 @@ static int build_region(slru_log *log, const slru_layout *layout, slru_error *er
     if (result == 0 && !slru_log_is_read_only(log))
         result = start_writing(log, &origin, error);
     if (result < 0 && log->mapping.inode != 0)
-        slru_shared_remove(&log->store.directory);
+        slru_shared_remove(&log->store.directory, 0);
     return result;
 }
 

@@ -63,7 +63,7 @@ void slru_invalidate_named(const slru_presence *presence, const slru_mapping *ma
     if (readers != 0)
         slru_shared_set_aside(presence->directory, region_id);
     else
-        slru_shared_remove(presence->directory);
+        slru_shared_remove(presence->directory, 0);
 }
 
 int slru_check_none_trusted(const slru_presence *presence, uint64_t own_id, slru_error *error)

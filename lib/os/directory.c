@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -69,15 +68,6 @@ static slru_io complete_table(const slru_io *given)
     return io;
 }
 
-static void set_label(slru_directory *directory, const char *path)
-{
-    const size_t length = strlen(path);
-    const size_t kept = (size_t)slru_min(length, sizeof directory->label - sizeof "...");
-
-    (void)snprintf(directory->label, sizeof directory->label, "%s%s", kept < length ? "..." : "",
-                   path + (length - kept));
-}
-
 /* Makes the directory's own name durable. Returns 0 or an errno. */
 static int sync_parent(int descriptor)
 {
@@ -126,12 +116,19 @@ static int make_path(char *path, bool no_sync)
     }
 }
 
-/* The caller has filled in the I/O table and `no_sync`. */
-static int open_path(slru_directory *directory, const char *path, bool create, slru_error *error)
+int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io,
+                        uint32_t flags, slru_error *error)
 {
-    directory->descriptor = -1;
-    set_label(directory, path);
-    directory->path = strdup(path);
+    const bool create = (flags & SLRU_CREATE) != 0;
+    const size_t length = strlen(path);
+    const size_t kept = (size_t)slru_min(length, sizeof directory->label - sizeof "...");
+
+    *directory = (slru_directory){.io = complete_table(io),
+                                  .descriptor = -1,
+                                  .path = strdup(path),
+                                  .no_sync = (flags & SLRU_NO_SYNC) != 0};
+    (void)snprintf(directory->label, sizeof directory->label, "%s%s", kept < length ? "..." : "",
+                   path + (length - kept));
     if (directory->path == NULL)
         return slru_fail(error, SLRU_ENOMEM, "no memory to open %s", directory->label);
 
@@ -150,20 +147,6 @@ static int open_path(slru_directory *directory, const char *path, bool create, s
 
     return slru_fail_errno(error, code, -result, "cannot %s the directory %s",
                            create ? "open or create" : "open", directory->label);
-}
-
-int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
-                        slru_error *error)
-{
-    *directory = (slru_directory){.io = complete_table(io)};
-    return open_path(directory, path, create, error);
-}
-
-int slru_directory_create(slru_directory *directory, const char *path, const slru_io *io,
-                          bool no_sync, slru_error *error)
-{
-    *directory = (slru_directory){.io = complete_table(io), .no_sync = no_sync};
-    return open_path(directory, path, true, error);
 }
 
 void slru_directory_close(slru_directory *directory)

@@ -63,15 +63,12 @@ typedef struct slru_file {
 } slru_file;
 
 /*
- * Opens `path`, first making it if it is absent and `create` is set. `io` may be NULL.
- * A missing directory is SLRU_ENOTFOUND. On failure it is left closed.
+ * Opens `path`. With SLRU_CREATE in `flags`, it is first made if it is absent. With SLRU_NO_SYNC,
+ * nothing is synced, not even the parents that it makes. `io` may be NULL. A missing directory is
+ * SLRU_ENOTFOUND. On failure it is left closed.
  */
-int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io, bool create,
-                        slru_error *error);
-
-/* The same with `create` set. With `no_sync`, nothing is synced, not even the parents it makes. */
-int slru_directory_create(slru_directory *directory, const char *path, const slru_io *io,
-                          bool no_sync, slru_error *error);
+int slru_directory_open(slru_directory *directory, const char *path, const slru_io *io,
+                        uint32_t flags, slru_error *error);
 void slru_directory_close(slru_directory *directory);
 
 int slru_directory_list(const slru_directory *directory,

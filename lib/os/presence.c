@@ -6,9 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "os/base.h"
 #include "os/clock.h"
-#include "os/error.h"
 #include "os/host.h"
 
 #define NUMBERS_PER_ROLE (UINT64_C(1) << SLRU_REGION_ID_BITS)

@@ -11,9 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "os/base.h"
 #include "os/clock.h"
-#include "os/error.h"
 #include "os/presence.h"
 
 enum {
@@ -134,41 +132,24 @@ static int map_object(slru_mapping *mapping, const object *self, int descriptor,
     return 0;
 }
 
-/* Hands the object to the directory's owner and group, as far as this process is allowed to. */
-static int set_access(const object *self, int descriptor)
+/*
+ * Hands a new object to the directory's owner and group, as far as this process is allowed to, and
+ * reserves its memory: on a full tmpfs, the first touch of a page would otherwise raise SIGBUS.
+ * Returns 0 or an errno.
+ */
+static int prepare_object(const object *self, int descriptor, uint64_t bytes)
 {
     const uid_t owner = geteuid() == 0 ? self->home.st_uid : (uid_t)-1;
     const bool to_group =
         fchown(descriptor, owner, self->home.st_gid) == 0 && group_may_write(self);
-
-    return fchmod(descriptor, to_group ? 0660 : 0600) == 0 ? 0 : errno;
-}
-
-/* On a full tmpfs, the first touch of a page that was never reserved raises SIGBUS. */
-static int reserve_object(int descriptor, uint64_t bytes)
-{
     int failure;
 
+    if (fchmod(descriptor, to_group ? 0660 : 0600) != 0)
+        return errno;
     do
         failure = posix_fallocate(descriptor, 0, (off_t)bytes);
     while (failure == EINTR);
     return failure;
-}
-
-static int fill_object(slru_mapping *mapping, const object *self, int descriptor, uint64_t bytes,
-                       slru_error *error)
-{
-    int failure = set_access(self, descriptor);
-
-    if (failure == 0)
-        failure = reserve_object(descriptor, bytes);
-    if (failure == 0)
-        return map_object(mapping, self, descriptor, error);
-
-    const int result = fail_on_object(self, failure, "reserve", error);
-
-    slru_error_append(error, "; it needs %" PRIu64 " bytes", bytes);
-    return result;
 }
 
 int slru_shared_create(slru_mapping *mapping, const slru_directory *directory, uint64_t bytes,
@@ -187,7 +168,13 @@ int slru_shared_create(slru_mapping *mapping, const slru_directory *directory, u
         result = fail_on_object(&self, errno, "create", error);
     } else {
         SLRU_PAUSE("open.region-created");
-        result = fill_object(mapping, &self, descriptor, bytes, error);
+
+        const int failure = prepare_object(&self, descriptor, bytes);
+
+        result = failure == 0 ? map_object(mapping, &self, descriptor, error)
+                              : fail_on_object(&self, failure, "reserve", error);
+        if (failure != 0)
+            slru_error_append(error, "; it needs %" PRIu64 " bytes", bytes);
         (void)close(descriptor);
         if (result < 0)
             (void)unlink(self.path);
@@ -274,11 +261,11 @@ uint64_t slru_shared_address(const slru_directory *directory)
     return XXH3_64bits(place, sizeof place) >> (64 - SLRU_REGION_ID_BITS) | 1;
 }
 
-void slru_shared_remove(const slru_directory *directory)
+void slru_shared_remove(const slru_directory *directory, uint64_t aside_id)
 {
     object self;
 
-    if (describe_object(&self, directory, 0, NULL) == 0)
+    if (describe_object(&self, directory, aside_id, NULL) == 0)
         (void)unlink(self.path);
 }
 
@@ -299,12 +286,4 @@ bool slru_shared_is_set_aside(const slru_directory *directory, uint64_t region_i
 
     return describe_object(&aside, directory, region_id, NULL) == 0 &&
            lstat(aside.path, &status) == 0 && check_trust(&aside, &status, NULL) == 0;
-}
-
-void slru_shared_remove_aside(const slru_directory *directory, uint64_t region_id)
-{
-    object aside;
-
-    if (describe_object(&aside, directory, region_id, NULL) == 0)
-        (void)unlink(aside.path);
 }

@@ -54,11 +54,11 @@ bool slru_shared_is_named(const slru_mapping *mapping, const slru_directory *dir
  */
 uint64_t slru_shared_address(const slru_directory *directory);
 
-void slru_shared_remove(const slru_directory *directory);
+/* Removes the object or, unless `aside_id` is 0, the one that was set aside under that id. */
+void slru_shared_remove(const slru_directory *directory, uint64_t aside_id);
 
 /* Frees the object's name for another, and keeps it under a name that includes `region_id`. */
 void slru_shared_set_aside(const slru_directory *directory, uint64_t region_id);
 bool slru_shared_is_set_aside(const slru_directory *directory, uint64_t region_id);
-void slru_shared_remove_aside(const slru_directory *directory, uint64_t region_id);
 
 #endif

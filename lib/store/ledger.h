@@ -81,24 +81,14 @@ typedef struct slru_ledger {
     slru_journal journal;
 } slru_ledger;
 
-static inline uint64_t slru_segment_word(uint64_t segment)
-{
-    return segment % SLRU_SEGMENT_SET_BITS / 64;
-}
-
-static inline uint64_t slru_segment_bit(uint64_t segment)
-{
-    return UINT64_C(1) << segment % 64;
-}
-
 static inline void slru_segments_add(_Atomic uint64_t *set, uint64_t segment)
 {
-    atomic_fetch_or(&set[slru_segment_word(segment)], slru_segment_bit(segment));
+    atomic_fetch_or(&set[segment / 64 % SLRU_SEGMENT_SET_WORDS], UINT64_C(1) << segment % 64);
 }
 
 static inline bool slru_segments_have(const _Atomic uint64_t *set, uint64_t segment)
 {
-    return (atomic_load(&set[slru_segment_word(segment)]) & slru_segment_bit(segment)) != 0;
+    return (atomic_load(&set[segment / 64 % SLRU_SEGMENT_SET_WORDS]) >> segment % 64 & 1) != 0;
 }
 
 #endif

@@ -339,5 +339,5 @@ const slru_storage slru_native_storage = {
     .record = save_control,
     .tidy = tidy_native,
     .finish_copy = finish_native_copy,
-    .numbers_checkpoints = true,
+    .is_self_contained = true,
 };

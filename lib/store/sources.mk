@@ -1,7 +1,5 @@
 slru_sources += \
 	lib/store/control.c \
-	lib/store/copy.c \
-	lib/store/copy.h \
 	lib/store/journal.c \
 	lib/store/journal.h \
 	lib/store/ledger.h \
@@ -15,6 +13,7 @@ slru_sources += \
 	lib/store/server.c \
 	lib/store/server.h \
 	lib/store/startup.c \
+	lib/store/storage.c \
 	lib/store/storage.h \
 	lib/store/store.c \
 	lib/store/store.h \

@@ -23,7 +23,7 @@ typedef struct slru_wanted {
 
 /*
  * A member that shares its name with a function of store.h does that function's work. The table of
- * temporary storage has only five members, and its format's supplies the rest.
+ * temporary storage has only four members, and its format's supplies the rest.
  */
 struct slru_storage {
     /* Fails if some other program owns the files. `flags` are slru_config's. May be NULL. */
@@ -34,7 +34,7 @@ struct slru_storage {
                    slru_error *error);
     int (*start)(slru_store *store, const slru_origin *origin, slru_error *error);
 
-    /* Returns 1 if the log is to be empty. NULL if the files say what their range is. */
+    /* Returns 1 if the log is to be empty. NULL if it always is, or is self-contained. */
     int (*take_range)(slru_store *store, slru_range range, slru_error *error);
 
     int (*read)(slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
@@ -61,15 +61,15 @@ struct slru_storage {
     int (*finish_copy)(const slru_directory *directory, const slru_control *control,
                        slru_error *error);
 
-    bool numbers_checkpoints;
-    bool copies_gaps; /* a segment that SLRU_ALLOW_GAPS excuses is left out of a backup */
+    bool is_self_contained; /* its files say what their range is, and number the checkpoints */
+    bool copies_gaps;       /* a segment that SLRU_ALLOW_GAPS excuses is left out of a backup */
 };
 
 #define SLRU_DECLARE_STORAGE(name, ...) extern const slru_storage slru_##name##_storage;
 SLRU_EACH_FORMAT(SLRU_DECLARE_STORAGE)
 extern const slru_storage slru_temporary_storage;
 
-/* ---- store.c: a new log, and a log's state -------------------------------------------------- */
+/* ---- storage.c: a new log, and a log's state ------------------------------------------------ */
 
 /* Values for the ledger's fields of the same names. */
 typedef struct slru_bounds {

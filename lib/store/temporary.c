@@ -119,14 +119,6 @@ static int start_temporary(slru_store *store, const slru_origin *origin, slru_er
                       : checkpoint_temporary(store, atomic_load(&store->ledger->end_page), error);
 }
 
-static int take_temporary_range(slru_store *store, slru_range range, slru_error *error)
-{
-    (void)store;
-    (void)range;
-    (void)error;
-    return 1;
-}
-
 static int write_temporary(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
     const int result =
@@ -178,7 +170,6 @@ static int checkpoint_temporary(slru_store *store, uint64_t end_page, slru_error
 const slru_storage slru_temporary_storage = {
     .examine = examine_temporary,
     .start = start_temporary,
-    .take_range = take_temporary_range,
     .write = write_temporary,
     .checkpoint = checkpoint_temporary,
 };

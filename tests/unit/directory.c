@@ -12,7 +12,7 @@ static slru_error error;
 
 static void open_directory(slru_directory *directory, const slru_io *io)
 {
-    expect_done(slru_directory_open(directory, scratch_path("log"), io, true, &error));
+    expect_done(slru_directory_open(directory, scratch_path("log"), io, SLRU_CREATE, &error));
 }
 
 /* Every other call is interrupted, and the rest move at most three bytes. */

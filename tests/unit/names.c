@@ -87,7 +87,8 @@ START_TEST(the_ends_of_a_range_that_are_not_given_are_inferred)
     slru_directory directory;
     slru_listing listing;
     slru_range range = inferences[_i].given;
-    expect_equal(slru_directory_open(&directory, scratch_path("log"), NULL, true, NULL), SLRU_OK);
+    expect_equal(slru_directory_open(&directory, scratch_path("log"), NULL, SLRU_CREATE, NULL),
+                 SLRU_OK);
     file_fill(scratch_path("log/%s", inferences[_i].older), 0x55, 30 * SLRU_PAGE_BYTES,
               2 * SLRU_PAGE_BYTES);
     file_fill(scratch_path("log/%s", inferences[_i].newer), 0x55, 3 * SLRU_PAGE_BYTES, 0);

@@ -95,7 +95,7 @@ bool directory_attach(source *log)
     io.open = open_for_reading;
     io.list = list_files;
     if (!log->place.in_archive)
-        return slru_directory_open(directory, path, &io, false, &error) == 0 ||
+        return slru_directory_open(directory, path, &io, 0, &error) == 0 ||
                report_failure("%s", error.message);
     *directory = (slru_directory){.io = io, .descriptor = -1, .path = allocated(strdup(path))};
     snprintf(directory->label, sizeof directory->label, "%.*s", (int)sizeof directory->label - 1,

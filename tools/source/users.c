@@ -17,7 +17,7 @@ bool engine_is_writing(const char *directory)
     log_lock probe;
     uint64_t region_id = 0;
 
-    if (slru_directory_open(&probe.directory, directory, NULL, false, NULL) == 0 &&
+    if (slru_directory_open(&probe.directory, directory, NULL, 0, NULL) == 0 &&
         slru_presence_open(&probe.presence, &probe.directory, NULL) == 0) {
         if (slru_presence_find(&probe.presence, SLRU_ROLE_WRITABLE, 0, &region_id, NULL) < 0)
             region_id = 0;
@@ -51,7 +51,7 @@ log_lock *lock_take(const char *directory)
     log_lock *lock = allocated(malloc(sizeof *lock));
     slru_error error;
 
-    if (slru_directory_open(&lock->directory, directory, NULL, false, &error) == 0 &&
+    if (slru_directory_open(&lock->directory, directory, NULL, 0, &error) == 0 &&
         slru_exclude(&lock->presence, &lock->directory, &error) == 0)
         return lock;
     report_failure("%s", error.message);

@@ -27,15 +27,16 @@ enum {
         int tries_ = 0;                                                                            \
         do                                                                                         \
             (result) = (directory)->io.member((directory)->io.context, __VA_ARGS__);               \
-        while ((result) == -EINTR && ++tries_ < INTERRUPTIONS_MAX);                                \
+        while (may_repeat(directory, result) && ++tries_ < INTERRUPTIONS_MAX);                     \
         slru_cancel_restore(cancel_state_);                                                        \
     } while (0)
 
-/* Whether a call that gave `result` lacked a descriptor, and some have now been freed for it. */
-static bool freed_descriptors(const slru_directory *directory, int result)
+/* Whether a call was interrupted, or lacked a descriptor and some have now been freed for it. */
+static bool may_repeat(const slru_directory *directory, int64_t result)
 {
-    return (result == -EMFILE || result == -ENFILE) && directory->spare_descriptors != NULL &&
-           directory->spare_descriptors();
+    return result == -EINTR ||
+           ((result == -EMFILE || result == -ENFILE) && directory->spare_descriptors != NULL &&
+            directory->spare_descriptors());
 }
 
 static slru_io complete_table(const slru_io *given)
@@ -185,8 +186,6 @@ int slru_directory_list(const slru_directory *directory,
     int result;
 
     CALL_IO(result, directory, list, directory->descriptor, visit, state);
-    if (freed_descriptors(directory, result))
-        CALL_IO(result, directory, list, directory->descriptor, visit, state);
     return check(directory, result, "list", "", error);
 }
 
@@ -307,8 +306,6 @@ int slru_file_open(slru_file *file, const slru_directory *directory, const char 
     *file = (slru_file){.directory = directory, .handle = -1};
     memcpy(file->name, name, strnlen(name, sizeof file->name - 1));
     CALL_IO(result, directory, open, directory->descriptor, name, mode);
-    if (freed_descriptors(directory, result))
-        CALL_IO(result, directory, open, directory->descriptor, name, mode);
     if (result == -ENOENT) {
         slru_error_set(error, SLRU_ENOTFOUND, ENOENT, "cannot open %s/%s", directory->label, name);
         slru_error_locate(error, name, 0);

@@ -8,7 +8,8 @@
  *
  *   1. Save.       The new image, with a new generation, goes into a free frame of the journal.
  *   2. Sync.       The journal is synced, unless it has a durable image of the page already. An
- *                  older one will do, since it too has everything that was checkpointed.
+ *                  older one will do, since it too has everything that was checkpointed. (Not
+ *                  after a drain that stopped in step 6: see needs_sync.)
  *   3. Overwrite.  The frame is marked as started, and the image goes into the segment.
  *
  * A checkpoint saves many pages ahead, so that they share step 2. At its end, and whenever the

@@ -10,14 +10,8 @@
 
 static int take_bounds(slru_store *store, slru_listing *listing, slru_range given,
                        slru_error *error);
-static bool may_have_been_truncated(const slru_geometry *geometry, slru_range given,
-                                    uint32_t flags);
-static int find_bounds(slru_store *store, slru_listing *listing, slru_range given, uint32_t flags,
-                       slru_bounds *bounds, slru_error *error);
-static int settle_range(const slru_store *store, slru_listing *listing, slru_range given,
-                        uint32_t flags, slru_range *range, slru_error *error);
-static void skip_removed_segments(const slru_geometry *geometry, const slru_listing *listing,
-                                  slru_range *range);
+static int publish_range(slru_store *store, slru_range range, uint64_t oldest_file,
+                         slru_error *error);
 static int retire_fingerprints(slru_store *store, uint64_t segment, slru_error *error);
 static int read_raw(const slru_store *store, slru_open_file *segment, const slru_wanted *wanted,
                     slru_error *error);
@@ -82,110 +76,86 @@ static int take_bounds(slru_store *store, slru_listing *listing, slru_range give
                        slru_error *error)
 {
     const slru_geometry *geometry = &store->geometry;
+    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
     const uint32_t flags = store->ledger->opening_flags;
-    slru_bounds bounds;
+    const bool may_be_truncated = (flags & SLRU_ALLOW_GAPS) != 0 &&
+                                  given.next > slru_max(given.oldest, geometry->first_entry);
+    const bool is_empty =
+        given.next != 0 && (given.oldest == given.next || given.next <= geometry->first_entry);
+    const uint64_t files = listing->count;
+    slru_range range = given;
 
     /*
      * No file need be there if no xid is live, or if a truncation left only pages that were still
      * in the cache. In those cases an empty directory is no sign that files were lost.
      */
-    if (listing->count == 0 && (flags & SLRU_CREATE) != 0)
+    if (files == 0 && (flags & SLRU_CREATE) != 0)
         return 1;
-    if (listing->count == 0 && !may_have_been_truncated(geometry, given, flags))
-        return given.next != 0 &&
-                       (given.oldest == given.next || given.next <= geometry->first_entry)
-                   ? 1
-                   : slru_storage_fail_absent(store, error);
+    if (files == 0 && !may_be_truncated)
+        return is_empty ? 1 : slru_storage_fail_absent(store, error);
 
-    const int result = find_bounds(store, listing, given, flags, &bounds, error);
-
-    if (result == 0)
-        slru_bounds_publish(store->ledger, bounds);
-    return result;
-}
-
-/* Whether the caller allows gaps, and says that there were xids which a truncation could remove. */
-static bool may_have_been_truncated(const slru_geometry *geometry, slru_range given, uint32_t flags)
-{
-    return (flags & SLRU_ALLOW_GAPS) != 0 &&
-           given.next > slru_max(given.oldest, geometry->first_entry);
-}
-
-/* Fails with SLRU_ECORRUPT if the newest page is absent. */
-static int find_bounds(slru_store *store, slru_listing *listing, slru_range given, uint32_t flags,
-                       slru_bounds *bounds, slru_error *error)
-{
-    const slru_geometry *geometry = &store->geometry;
-    slru_range range;
-    int result = settle_range(store, listing, given, flags, &range, error);
-
-    if (result < 0)
-        return result;
-
-    const uint64_t first_page = range.oldest / geometry->page_entries;
-    const uint64_t end_page = slru_divide_up(range.next, geometry->page_entries);
-    const uint64_t last_segment = (end_page - 1) / SLRU_SEGMENT_PAGES;
-
-    *bounds = slru_bounds_empty(geometry, (slru_range){.oldest = range.oldest});
-    bounds->horizon = slru_max(range.oldest, 1);
-    if (listing->count > 0)
-        bounds->kept_segment = slru_min(bounds->kept_segment, listing->segments[0]);
-    if ((flags & SLRU_ALLOW_GAPS) != 0)
-        bounds->first_whole_segment = range.next / geometry->page_entries / SLRU_SEGMENT_PAGES;
-    if (end_page == first_page)
-        return 0;
-    if (last_segment - bounds->kept_segment >= geometry->wrap_segments)
-        return slru_fail(error, SLRU_EINVAL,
-                         "oldest_xid and next_xid span more than PostgreSQL's file names can");
-    if (last_segment >= bounds->first_whole_segment)
-        result = slru_segment_check_length(store, last_segment, end_page, error);
-    if (result == SLRU_ECORRUPT && range.oldest == range.next)
-        return 0; /* nothing on that page is live */
-    bounds->durable_end = bounds->end_page = end_page;
-    return result;
-}
-
-static int settle_range(const slru_store *store, slru_listing *listing, slru_range given,
-                        uint32_t flags, slru_range *range, slru_error *error)
-{
-    const slru_geometry *geometry = &store->geometry;
-    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
-    int result = 0;
-
-    *range = given;
-    if (listing->count > 0)
-        result = slru_listing_infer_range(&store->directory, geometry, listing, range, error);
+    const int result =
+        files > 0 ? slru_listing_infer_range(&store->directory, geometry, listing, &range, error)
+                  : 0;
+    const uint64_t oldest_file = files > 0 ? listing->segments[0] : UINT64_MAX;
 
     /*
      * A leading page of zeroes is either a hole or 32,768 xids in progress. Taken for a hole, it
      * makes its xids count as truncated. Outside recovery that is an error for the caller to see,
      * but a commit that redo repeats there would be dropped in silence.
      */
-    if (result == 0 && listing->count > 0 && given.oldest == 0 && (flags & SLRU_RECOVER) != 0)
-        range->oldest = slru_min(
-            range->oldest, slru_max(listing->segments[0] * segment_entries, geometry->first_entry));
-    if (result == 0 && may_have_been_truncated(geometry, given, flags))
-        skip_removed_segments(geometry, listing, range);
-    return result;
+    if (files > 0 && given.oldest == 0 && (flags & SLRU_RECOVER) != 0)
+        range.oldest =
+            slru_min(range.oldest, slru_max(oldest_file * segment_entries, geometry->first_entry));
+
+    /*
+     * The engine's range is that of its last checkpoint, and a truncation since then may have
+     * removed the start of the range, or all of it. Redo would fail on the first xid in those
+     * segments, so the range begins at the oldest file instead, and redo has nothing to do below
+     * that.
+     *
+     * It never begins later than the segment after the checkpoint's. Segments from there on may be
+     * absent just because they were never written, and redo has to build them again.
+     */
+    if (may_be_truncated) {
+        const uint64_t first = slru_min(oldest_file, slru_divide_up(range.next, segment_entries));
+
+        range.oldest = slru_max(range.oldest, first * segment_entries);
+        range.next = slru_max(range.next, range.oldest);
+    }
+    return result < 0 ? result : publish_range(store, range, oldest_file, error);
 }
 
-/*
- * The engine's range is that of its last checkpoint, and a truncation since then may have removed
- * the start of the range, or all of it. Redo would fail on the first xid in those segments, so the
- * range begins at the oldest file instead, and redo has nothing to do below that.
- *
- * It never begins later than the segment after the checkpoint's. Segments from there on may be
- * absent just because they were never written, and redo has to build them again.
- */
-static void skip_removed_segments(const slru_geometry *geometry, const slru_listing *listing,
-                                  slru_range *range)
+/* Fails with SLRU_ECORRUPT if the newest page is absent. */
+static int publish_range(slru_store *store, slru_range range, uint64_t oldest_file,
+                         slru_error *error)
 {
-    const uint64_t segment_entries = (uint64_t)geometry->page_entries * SLRU_SEGMENT_PAGES;
-    const uint64_t oldest_file = listing->count > 0 ? listing->segments[0] : UINT64_MAX;
-    const uint64_t first = slru_min(oldest_file, slru_divide_up(range->next, segment_entries));
+    const slru_geometry *geometry = &store->geometry;
+    const uint64_t end_page = slru_divide_up(range.next, geometry->page_entries);
+    const uint64_t last_segment = (end_page - 1) / SLRU_SEGMENT_PAGES;
+    slru_bounds bounds = slru_bounds_empty(geometry, (slru_range){.oldest = range.oldest});
 
-    range->oldest = slru_max(range->oldest, first * segment_entries);
-    range->next = slru_max(range->next, range->oldest);
+    bounds.horizon = slru_max(range.oldest, 1);
+    bounds.kept_segment = slru_min(bounds.kept_segment, oldest_file);
+    if ((store->ledger->opening_flags & SLRU_ALLOW_GAPS) != 0)
+        bounds.first_whole_segment = range.next / geometry->page_entries / SLRU_SEGMENT_PAGES;
+    if (end_page != range.oldest / geometry->page_entries) {
+        if (last_segment - bounds.kept_segment >= geometry->wrap_segments)
+            return slru_fail(error, SLRU_EINVAL,
+                             "oldest_xid and next_xid span more than PostgreSQL's file names can");
+
+        const int result = last_segment >= bounds.first_whole_segment
+                               ? slru_segment_check_length(store, last_segment, end_page, error)
+                               : 0;
+
+        if (result == 0)
+            bounds.durable_end = bounds.end_page = end_page;
+        else if (result != SLRU_ECORRUPT ||
+                 range.oldest != range.next) /* else nothing on it is live */
+            return result;
+    }
+    slru_bounds_publish(store->ledger, bounds);
+    return 0;
 }
 
 /* ---- Reading and writing ------------------------------------------------------------------ */

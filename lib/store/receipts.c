@@ -7,11 +7,12 @@
  * A receipt is written after its page: at once for a new page, and when the journal is drained for
  * a protected one.
  *
- * Receipts can themselves be lost, or put back. Start-up rebuilds lost ones from the pages. An old
- * file is exposed by the journal's header, which notes one recent receipt for each of the newest
- * files. Say that the note is generation 90 for page 7, and the file has 60. Then any of its pages
- * may have been written up to generation 90 without the file knowing. So 90 becomes the "floor" of
- * all its receipts: an older sector is believed only where no later write could have changed it.
+ * Receipts can themselves be lost, or put back. Start-up rebuilds lost ones from the pages, which
+ * is all that can be done: nothing else says which writes there were. An old file is exposed by the
+ * journal's header, which notes one recent receipt for each of the newest files. Say that the note
+ * is generation 90 for page 7, and the file has 60. Then any of its pages may have been written up
+ * to generation 90 without the file knowing. So 90 becomes the "floor" of all its receipts: an
+ * older sector is believed only where no later write could have changed it.
  */
 #include "store/native.h"
 

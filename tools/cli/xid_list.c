@@ -13,14 +13,28 @@
 /* It is told by its shape, since psql translates its words. Bytes beyond ASCII count as letters. */
 #define LETTER "[^[:cntrl:][:digit:][:punct:] ]"
 
-/* (2 rows), (2 Zeilen), (2개 행) and （2 行）, but not a spreadsheet's (123) or a ctid. */
-#define FOOTER "^(\\(|\uFF08)[0-9]+ ?" LETTER "[^0-9]*$"
-#define NUMBER_IN_BRACKETS "^[^0-9]*[0-9]+\uFF09"
+typedef enum shape {
+    SHAPE_FOOTER,
+    SHAPE_BRACKETED_NUMBER,
+    SHAPE_FILLER,
+    SHAPE_MISSING_VALUE,
+    SHAPE_XID_NAME,
+    SHAPE_COUNT
+} shape;
 
-#define PROMPT "^[^= -]+[=-][*!]*[#>]([^#>]|$)"
-#define TIMING "^[^0-9]+: [0-9]+[.,][0-9]* " LETTER /* Time: 0.512 ms, Temps : 0,512 ms */
-#define MISSING_VALUE                                                                              \
-    "^(NaN|NULL|\\(null\\)|\\[NULL]|<NA>|None|nil|NA|#?N/A|\\\\N|inf|Infinity|undefined)$"
+/* Extended regular expressions, in which case does not count. */
+static const char *const patterns[SHAPE_COUNT] = {
+    /* (2 rows), (2 Zeilen), (2개 행) and （2 行）, but not a spreadsheet's (123) or a ctid. */
+    [SHAPE_FOOTER] = "^(\\(|\uFF08)[0-9]+ ?" LETTER "[^0-9]*$",
+    [SHAPE_BRACKETED_NUMBER] = "^[^0-9]*[0-9]+\uFF09",
+
+    /* A prompt; Time: 0.512 ms or Temps : 0,512 ms; a spreadsheet's separator; Markdown's fence. */
+    [SHAPE_FILLER] =
+        "^([^= -]+[=-][*!]*[#>]([^#>]|$)|[^0-9]+: [0-9]+[.,][0-9]* " LETTER "|sep=|```)",
+    [SHAPE_MISSING_VALUE] =
+        "^(NaN|NULL|\\(null\\)|\\[NULL]|<NA>|None|nil|NA|#?N/A|\\\\N|inf|Infinity|undefined)$",
+    [SHAPE_XID_NAME] = "xid|xmin|xmax|xact|transaction|\\?column\\?",
+};
 
 /* Part of a line, which goes on to a zero byte. */
 typedef struct slice {
@@ -92,17 +106,18 @@ static size_t rule_length(slice part)
     return length;
 }
 
-/* An extended regular expression, in either case. Only lines that are no xid come this far. */
-static bool matches(const char *text, const char *pattern)
+static bool matches(const char *text, shape wanted)
 {
-    regex_t compiled;
+    static regex_t compiled[SHAPE_COUNT];
+    static bool is_compiled[SHAPE_COUNT];
+    regex_t *pattern = &compiled[wanted];
 
-    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
-        allocated(NULL);
-
-    const bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return found;
+    if (!is_compiled[wanted])
+        allocated(regcomp(pattern, patterns[wanted], REG_EXTENDED | REG_ICASE | REG_NOSUB) == 0
+                      ? pattern
+                      : NULL);
+    is_compiled[wanted] = true;
+    return regexec(pattern, text, 0, NULL, 0) == 0;
 }
 
 /* What an unwrapped line is. */
@@ -117,11 +132,11 @@ static decoration decoration_of(slice part)
         return DECORATION_RULE;
     if (begins_with(text + ruled, "[ RECORD ") || begins_with(text + ruled, "* Record "))
         return DECORATION_RECORD;
-    if (matches(text, FOOTER) && !matches(text, NUMBER_IN_BRACKETS))
+    if (matches(text, SHAPE_FOOTER) && !matches(text, SHAPE_BRACKETED_NUMBER))
         return DECORATION_FOOTER;
     if (text[0] == '#') /* not #123, nor a spreadsheet's #N/A */
         return part.length == 1 || text[1] == ' ' ? DECORATION_FILLER : DECORATION_NONE;
-    return matches(text, PROMPT "|" TIMING "|^sep=|^```") ? DECORATION_FILLER : DECORATION_NONE;
+    return matches(text, SHAPE_FILLER) ? DECORATION_FILLER : DECORATION_NONE;
 }
 
 /* Whether a line begins with the side or the corner of a box. */
@@ -156,14 +171,13 @@ static bool could_be_header(slice part)
     }
     return !isdigit((unsigned char)part.text[0]) && part.text[0] != '-' && digits <= 1 &&
            hex_digits < part.length &&
-           !matches(text_format("%.*s", (int)part.length, part.text).text, MISSING_VALUE);
+           !matches(text_format("%.*s", (int)part.length, part.text).text, SHAPE_MISSING_VALUE);
 }
 
 /* Whether it is beyond doubt the name of a column of xids, such as "xmin" or "transaction id". */
 static bool names_xids(slice part)
 {
-    return matches(part.text, "xid|xmin|xmax|xact|transaction|\\?column\\?") &&
-           could_be_header(part);
+    return matches(part.text, SHAPE_XID_NAME) && could_be_header(part);
 }
 
 /* ---- The list ------------------------------------------------------------------------------ */

@@ -47,7 +47,7 @@ finds suspect implausible:0000
 cluster_restore
 yes 'text past the end' | head -c 8192 | tee -a "$postgres_data/pg_xact/0001" \
     >>"$postgres_data/pg_multixact/offsets/0001"
-finds suspect 'implausible:0001 implausible:pg_multixact/offsets/0001'
+finds suspect implausible:0001 # the server clears the offsets, and the live ones are whole
 
 cluster_restore
 rm "$postgres_data/pg_xact/0000"

@@ -226,6 +226,8 @@ for level in replica minimal; do
     crash_amid 'INSERT INTO far VALUES (0)' "DO \$\$ BEGIN FOR i IN 1..5000 LOOP
             BEGIN INSERT INTO far VALUES (i); EXCEPTION WHEN others THEN END; END LOOP; END \$\$" \
         'SELECT pg_switch_wal()' CHECKPOINT 'SELECT pg_switch_wal()' CHECKPOINT
+    touch "$log"
+
     # Only a list in the WAL shows that it was still running at the checkpoint.
     verdict "a crash amid 5,000 savepoints, with wal_level $level" \
         "$([ $level = replica ] && echo yes || echo 'cannot tell')"
@@ -249,6 +251,10 @@ for times in off on; do
     postgres_start
     recycle
     postgres_stop
+    postgres_start
+    postgres_stop
+    verdict 'a crash, a start and a stop' yes
+    touch "$log" # nothing shows any more that the server wrote it
     save "cut-off-$times"
 done
 verdict 'a crash that commit times bear out' yes
@@ -256,7 +262,7 @@ postgres_start
 commits 1
 recycle
 postgres_stop
-cp cut-off-on/data/pg_xact/0000 "$log"
+cp -p cut-off-on/data/pg_xact/0000 "$log"
 verdict 'an old file that lacks one commit' 'cannot tell' 'an old copy of the file lacks'
 run 1 slru-repair restore "$postgres_data" --apply
 

@@ -128,7 +128,7 @@ sql -c 'VACUUM ledger'
 postgres_stop
 run 1 restore --wal archive --apply
 check "rows that it has removed are counted" \
-    grep -q 'postgres.public.ledger .* to 2,048 rows that it lacks' <<<"$stderr"
+    grep -q 'postgres.public.ledger .* lacks the changes to 2,048 rows' <<<"$stderr"
 check "and the log is left to show the loss" cmp -n 1024 "$data/pg_xact/0000" zeroed/pg_xact/0000
 run 1 restore --wal archive --force --apply
 check "unless that is forced" cmp -n 1024 "$data/pg_xact/0000" sound/pg_xact/0000

@@ -194,10 +194,19 @@ typedef struct status_test {
     uint32_t open;
 } status_test;
 
+static inline uint32_t index_of(heap_statuses statuses, uint32_t xid)
+{
+    return (uint32_t)slru_min(xid - statuses.oldest, statuses.count) + statuses.index;
+}
+
+static inline unsigned pattern_of(const uint8_t *row)
+{
+    return half_word_at(row, ROW_MASK_AT) / XMAX_KEY_SHARE_LOCK % HINT_PATTERNS;
+}
+
 static inline status_test order_status(heap_statuses statuses, uint32_t xid, uint32_t open)
 {
-    const uint32_t index =
-        (uint32_t)slru_min(xid - statuses.oldest, statuses.count) + statuses.index;
+    const uint32_t index = index_of(statuses, xid);
 
     __builtin_prefetch(statuses.packed + index / 4);
     return (status_test){index, open};
@@ -223,8 +232,7 @@ static heap_verdict check_rows(const uint8_t *page, const page_header *header,
             return HEAP_BAD_ROW;
 
         const uint8_t *row = page + pointer.offset;
-        const unsigned pattern =
-            half_word_at(row, ROW_MASK_AT) / XMAX_KEY_SHARE_LOCK % HINT_PATTERNS;
+        const unsigned pattern = pattern_of(row);
         const uint32_t xmax = word_at(row, ROW_XMAX_AT);
 
         *test++ = order_status(statuses, word_at(row, ROW_XMIN_AT), open_by_hints[pattern].xmin);
@@ -254,6 +262,29 @@ heap_verdict heap_page_check(const uint8_t page[HEAP_PAGE_BYTES], const heap_sta
         header.pointers_end > POINTERS_AT + HEAP_ROWS_MAX * sizeof(line_pointer))
         return HEAP_BAD_HEADER;
     return check_rows(page, &header, *statuses);
+}
+
+static inline bool is_open(heap_statuses statuses, uint32_t xid, unsigned open)
+{
+    return (open >> slru_status_in_page(statuses.packed, index_of(statuses, xid)) & 1) != 0;
+}
+
+uint32_t heap_next_open(const uint8_t page[HEAP_PAGE_BYTES], const heap_statuses *statuses,
+                        uint32_t item)
+{
+    while (heap_has_item(page, HEAP_PAGE_BYTES, ++item)) {
+        const line_pointer pointer = pointer_at(page, POINTERS_AT + (item - 1) * sizeof pointer);
+
+        if (pointer.state != POINTER_TO_ROW)
+            continue;
+
+        const uint8_t *row = page + pointer.offset;
+        const uint32_t xmax = word_at(row, ROW_XMAX_AT);
+        if (is_open(*statuses, word_at(row, ROW_XMIN_AT), open_by_hints[pattern_of(row)].xmin) ||
+            (xmax != 0 && is_open(*statuses, xmax, open_by_hints[pattern_of(row)].xmax)))
+            return item;
+    }
+    return 0;
 }
 
 /* ---- Data checksums ----------------------------------------------------------------------- */

@@ -57,6 +57,10 @@ uint64_t heap_page_lsn(const uint8_t *page);
 
 heap_verdict heap_page_check(const uint8_t page[HEAP_PAGE_BYTES], const heap_statuses *statuses);
 
+/* On a page of HEAP_ROWS: the first item after `item` whose row may not be settled, or 0. */
+uint32_t heap_next_open(const uint8_t page[HEAP_PAGE_BYTES], const heap_statuses *statuses,
+                        uint32_t item);
+
 /* For a cluster with data checksums. `block` counts from the start of the relation. */
 bool heap_page_checksum_holds(const uint8_t page[HEAP_PAGE_BYTES], uint32_t block);
 

@@ -13,6 +13,25 @@ bool cluster_log_open(source *log, const char *cluster, log_kind kind)
            source_open(log, cluster, &(source_options){.kind = kind_facts_of(kind)->name});
 }
 
+bool multixact_files_open(multixact_files *files, const char *cluster)
+{
+    if (!files->is_tried && cluster_log_open(&files->offsets, cluster, KIND_MULTIXACT)) {
+        files->is_open = cluster_log_open(&files->members, cluster, KIND_MEMBERS);
+        if (!files->is_open)
+            source_close(&files->offsets);
+    }
+    files->is_tried = true;
+    return files->is_open;
+}
+
+void multixact_files_close(multixact_files *files)
+{
+    if (files->is_open) {
+        source_close(&files->offsets);
+        source_close(&files->members);
+    }
+}
+
 uint32_t multixact_start(source *offsets, uint64_t id)
 {
     const source_piece piece = source_read(offsets, id, id + 1);

@@ -27,6 +27,17 @@ typedef struct stored_member {
 /* Opens one of a data directory's logs. Returns false, quietly, if it has no such directory. */
 bool cluster_log_open(source *log, const char *cluster, log_kind kind);
 
+/* A cluster's two logs, which are opened when first needed. It starts as zeroes. */
+typedef struct multixact_files {
+    bool is_tried;
+    bool is_open;
+    source offsets;
+    source members;
+} multixact_files;
+
+bool multixact_files_open(multixact_files *files, const char *cluster);
+void multixact_files_close(multixact_files *files);
+
 /* Whether one multixact can have the members between two offsets, of which 0 is unknown. */
 static inline bool multixact_may_span(uint32_t start, uint32_t end)
 {

@@ -103,48 +103,40 @@ static void read_logged(past_multixacts *logged)
     logged->count = kept;
 }
 
-typedef struct multixact_check {
-    const cluster_past *past;
-    source offsets;
-    source members;
-    bool differs;
-} multixact_check;
-
-static void check_record(void *state, const wal_record *record, uint64_t since)
+void past_multixacts_hear(past_multixacts *logged, const wal_record *record)
 {
-    multixact_check *check = state;
+    source *offsets = &logged->files.offsets;
 
-    (void)since;
-    if (check->differs || !is_live_multixact(check->past, record))
+    logged->has_heard = true;
+    if (logged->differs || !is_live_multixact(logged->past, record) ||
+        !multixact_files_open(&logged->files, logged->past->log->place.cluster))
         return;
 
     const typed_xid id = {.value = word_at(record->data, RECORD_ID_AT)};
     const uint32_t offset = word_at(record->data, RECORD_OFFSET_AT);
-    check->differs =
-        multixact_start(&check->offsets, source_resolve(&check->offsets, id)) != offset;
+    logged->differs = multixact_start(offsets, source_resolve(offsets, id)) != offset;
     for (uint32_t i = 0; i < word_at(record->data, RECORD_COUNT_AT); i++) {
         stored_member stored;
 
-        check->differs |= !multixact_member_at(&check->members, offset + i, &stored) ||
-                          stored.xid != member_of(record, i).xid ||
-                          stored.mode != member_of(record, i).mode;
+        logged->differs |= !multixact_member_at(&logged->files.members, offset + i, &stored) ||
+                           stored.xid != member_of(record, i).xid ||
+                           stored.mode != member_of(record, i).mode;
     }
+}
+
+static void check_record(void *state, const wal_record *record, uint64_t since)
+{
+    (void)since;
+    past_multixacts_hear(state, record);
 }
 
 void past_multixacts_check(past_multixacts *logged)
 {
-    const source *log = logged->past->log;
-    multixact_check check = {.past = logged->past};
+    const cluster_control *cluster = &logged->past->log->cluster;
 
-    if (log->cluster.oldest_multixact == log->cluster.next_multixact ||
-        !cluster_log_open(&check.offsets, log->place.cluster, KIND_MULTIXACT))
-        return;
-    if (cluster_log_open(&check.members, log->place.cluster, KIND_MEMBERS)) {
-        past_read(logged->past, check_record, &check);
-        source_close(&check.members);
-    }
-    source_close(&check.offsets);
-    if (check.differs)
+    if (!logged->has_heard && cluster->oldest_multixact != cluster->next_multixact)
+        past_read(logged->past, check_record, logged);
+    if (logged->differs)
         read_logged(logged);
 }
 
@@ -210,6 +202,7 @@ bool past_multixact_updater(past_multixacts *logged, uint32_t id, uint32_t *xid)
 
 void past_multixacts_free(past_multixacts *logged)
 {
+    multixact_files_close(&logged->files);
     free(logged->items);
     free(logged->members);
 }

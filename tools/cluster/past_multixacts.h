@@ -18,6 +18,11 @@ typedef struct logged_multixact {
 typedef struct past_multixacts {
     cluster_past *past; /* the caller sets this; NULL for no WAL */
 
+    /* Of holding the files against the records. */
+    bool has_heard;
+    multixact_files files;
+    bool differs;
+
     bool is_read;
     logged_multixact *items; /* oldest first */
     size_t count;
@@ -26,6 +31,10 @@ typedef struct past_multixacts {
     bool has_complete_from;
     cluster_control complete_from; /* the WAL has every multixact made after this checkpoint */
 } past_multixacts;
+
+/* Whoever reads the whole WAL anyway may pass every record on, and so spare the next its reading.
+ */
+void past_multixacts_hear(past_multixacts *logged, const wal_record *record);
 
 /* Holds the files against the WAL, and reads the multixacts in if any differs. */
 void past_multixacts_check(past_multixacts *logged);

@@ -1,12 +1,28 @@
-/* Loading a commit log, and testing a row's claims against it. */
+/* Loading a commit log into memory. */
 #include "cluster/status_map.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "cli/report.h"
 
 #define XIDS_PER_BYTE 4u
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
+/* Rows ask for statuses from all over the map, and on small pages each would miss the TLB too. */
+static uint8_t *allocate_map(size_t bytes)
+{
+    const size_t unit = bytes > HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : sizeof(uint64_t);
+    const size_t whole = (size_t)slru_divide_up(bytes, unit) * unit;
+    uint8_t *statuses = allocated(aligned_alloc(unit, whole));
+
+#ifdef MADV_HUGEPAGE
+    if (unit == HUGE_PAGE_BYTES)
+        (void)madvise(statuses, whole, MADV_HUGEPAGE);
+#endif
+    return memset(statuses, 0, whole);
+}
 
 static void store(status_map *map, uint64_t xid, slru_status status)
 {
@@ -40,7 +56,7 @@ bool status_map_load(status_map *map, source *log)
 
     *map = (status_map){.range = log->range, .first = source_first_entry(log, first_page)};
     map->count = source_first_entry(log, end_page) - map->first;
-    map->statuses = allocated(calloc((size_t)(end_page - first_page + 1), log->page_bytes));
+    map->statuses = allocate_map((size_t)(end_page - first_page + 1) * log->page_bytes);
     for (uint64_t number = first_page; number < end_page; number++)
         load_page(map, source_read_page(log, number, end_page));
     store(map, map->range.next, SLRU_IN_PROGRESS); /* see heap_statuses */
@@ -60,17 +76,4 @@ void status_map_set(status_map *map, uint64_t xid, slru_status status)
 {
     if (xid >= map->range.oldest && xid < map->range.next)
         store(map, xid, status);
-}
-
-bool status_map_settles(const status_map *map, heap_claim claim)
-{
-    const slru_status status = status_map_get(map, status_map_widen(map, claim.id));
-
-    if (claim.kind == CLAIM_NEEDED_MULTIXACT)
-        return false;
-    if (claim.kind == CLAIM_NONE || slru_xid_is_reserved(claim.id))
-        return true;
-    if (claim.kind == CLAIM_NEEDED)
-        return status != SLRU_IN_PROGRESS;
-    return status == (claim.kind == CLAIM_COMMITTED ? SLRU_COMMITTED : SLRU_ABORTED);
 }

@@ -35,7 +35,18 @@ static inline slru_status status_map_get(const status_map *map, uint64_t xid)
 void status_map_set(status_map *map, uint64_t xid, slru_status status);
 
 /* Whether the map has a final status for a row's claim, and no hint of the row says otherwise. */
-bool status_map_settles(const status_map *map, heap_claim claim);
+static inline bool status_map_settles(const status_map *map, heap_claim claim)
+{
+    if (claim.kind == CLAIM_NEEDED_MULTIXACT)
+        return false;
+    if (claim.kind == CLAIM_NONE || slru_xid_is_reserved(claim.id))
+        return true;
+
+    const slru_status status = status_map_get(map, status_map_widen(map, claim.id));
+    if (claim.kind == CLAIM_NEEDED)
+        return status != SLRU_IN_PROGRESS;
+    return status == (claim.kind == CLAIM_COMMITTED ? SLRU_COMMITTED : SLRU_ABORTED);
+}
 
 static inline heap_statuses status_map_view(const status_map *map)
 {

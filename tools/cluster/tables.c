@@ -17,6 +17,7 @@
 
 /* Small enough that a page is still in the processor's cache when its turn comes. */
 #define CHUNK_PAGES 16u
+#define CHUNK_BYTES ((size_t)CHUNK_PAGES * HEAP_PAGE_BYTES)
 
 typedef struct table_file {
     char *place;      /* where it is */
@@ -31,7 +32,6 @@ typedef struct table_reader {
     bool going;
     table_file *files;
     size_t file_count;
-    uint64_t total_bytes;
     uint64_t done_bytes;
     updaters multixacts;
     uint8_t *chunk;
@@ -114,7 +114,7 @@ static void step_in_database(void *state, const char *name)
         ARRAY_APPEND(reader->files, reader->file_count,
                      (table_file){allocated(strdup(place.text)), allocated(strdup(path.text)),
                                   (uint32_t)strtoul(segment, NULL, 10), (uint64_t)status.st_size});
-        reader->total_bytes += (uint64_t)status.st_size;
+        reader->scan->total_bytes += (uint64_t)status.st_size;
     }
 }
 
@@ -214,6 +214,13 @@ static void find_files(table_reader *reader)
 
 /* ---- Reading them ------------------------------------------------------------------------- */
 
+static uint32_t segment_blocks(const source *log)
+{
+    return log->has_cluster && log->cluster.relation_segment_pages != 0
+               ? log->cluster.relation_segment_pages
+               : SEGMENT_BLOCKS_DEFAULT;
+}
+
 static void skip_page(const table_reader *reader, gap_cause cause)
 {
     add_gap(reader->scan, cause, reader->file->path, reader->block);
@@ -232,22 +239,38 @@ static heap_claim updater_of(table_reader *reader, uint32_t multixact)
     return (heap_claim){xid, xid != 0 ? CLAIM_NEEDED : CLAIM_NONE};
 }
 
-static void visit_rows(table_reader *reader, const uint8_t *page)
+static bool is_settled(const table_scan *scan, const heap_row *row)
+{
+    return status_map_settles(scan->statuses, row->inserter) &&
+           status_map_settles(scan->statuses, row->deleter);
+}
+
+/* Which chunk of all the files, laid end to end, has a byte of the one in hand. */
+static size_t chunk_at(const table_reader *reader, uint64_t offset)
+{
+    return (size_t)((reader->done_bytes + slru_min(offset, reader->file->bytes)) / CHUNK_BYTES);
+}
+
+static void visit_rows(table_reader *reader, const uint8_t *page, const heap_statuses *statuses)
 {
     const table_scan *scan = reader->scan;
+    bool stays_open = false;
 
-    for (uint32_t item = 1; heap_has_item(page, HEAP_PAGE_BYTES, item); item++) {
+    for (uint32_t item = 0; (item = heap_next_open(page, statuses, item)) != 0;) {
         heap_row row;
 
         if (!heap_row_at(page, HEAP_PAGE_BYTES, item, &row))
             continue;
         if (row.deleter.kind == CLAIM_NEEDED_MULTIXACT)
             row.deleter = updater_of(reader, row.deleter.id);
-        if (!status_map_settles(scan->statuses, row.inserter) ||
-            !status_map_settles(scan->statuses, row.deleter))
-            scan->visit(scan->state, &(table_row){reader->file->path, reader->block, item,
-                                                  row.inserter, row.deleter, &row});
+        if (is_settled(scan, &row))
+            continue;
+        scan->visit(scan->state, &(table_row){reader->file->path, reader->block, item, row.inserter,
+                                              row.deleter, &row});
+        stays_open = stays_open || !is_settled(scan, &row);
     }
+    scan->open_chunks[chunk_at(reader, (uint64_t)(reader->block % segment_blocks(reader->log)) *
+                                           HEAP_PAGE_BYTES)] |= stays_open;
 }
 
 /* A page that was written while it was copied or cut off is in the WAL whole, and replaced. */
@@ -282,7 +305,7 @@ static heap_verdict read_page(table_reader *reader, const uint8_t *page)
         if (!may_be_torn(reader->log, page))
             skip_page(reader, verdict == HEAP_BAD_ROW ? GAP_BAD_ROW : GAP_CHECKSUM);
     } else if (verdict == HEAP_ROWS) {
-        visit_rows(reader, page);
+        visit_rows(reader, page, &statuses);
     }
     return verdict;
 }
@@ -290,7 +313,7 @@ static heap_verdict read_page(table_reader *reader, const uint8_t *page)
 /* Reads from `offset` on, and returns how many pages that dealt with. */
 static size_t read_chunk(table_reader *reader, int file, uint64_t offset, size_t *foreign)
 {
-    ssize_t bytes = pread(file, reader->chunk, CHUNK_PAGES * HEAP_PAGE_BYTES, (off_t)offset);
+    ssize_t bytes = pread(file, reader->chunk, CHUNK_BYTES, (off_t)offset);
 
     if (bytes < 0) /* a bad block must not condemn its neighbours */
         bytes = pread(file, reader->chunk, HEAP_PAGE_BYTES, (off_t)offset);
@@ -298,7 +321,6 @@ static size_t read_chunk(table_reader *reader, int file, uint64_t offset, size_t
         /* A server that has not shut down may have been extending or truncating the file. */
         if (bytes < 0 || reader->log->cluster.shut_down)
             skip_page(reader, bytes < 0 ? GAP_UNREADABLE : GAP_SHORT);
-        reader->block++;
         return 1;
     }
 
@@ -308,11 +330,13 @@ static size_t read_chunk(table_reader *reader, int file, uint64_t offset, size_t
     return pages;
 }
 
-static uint32_t segment_blocks(const source *log)
+static bool is_wanted(const table_reader *reader, uint64_t offset)
 {
-    return log->has_cluster && log->cluster.relation_segment_pages != 0
-               ? log->cluster.relation_segment_pages
-               : SEGMENT_BLOCKS_DEFAULT;
+    const table_scan *earlier = reader->scan->earlier;
+
+    return earlier == NULL || earlier->total_bytes != reader->scan->total_bytes ||
+           earlier->open_chunks[chunk_at(reader, offset)] ||
+           earlier->open_chunks[chunk_at(reader, offset + CHUNK_BYTES - 1)];
 }
 
 static void read_file(table_reader *reader, const table_file *file)
@@ -325,13 +349,16 @@ static void read_file(table_reader *reader, const table_file *file)
     }
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
     reader->file = file;
-    reader->block = file->segment * segment_blocks(reader->log);
 
     /* A whole chunk of an index's pages is no accident, so the rest of that file is passed over. */
     size_t foreign = 0;
     for (uint64_t offset = 0; offset < file->bytes && foreign < CHUNK_PAGES;) {
         foreign = 0;
-        offset += read_chunk(reader, descriptor, offset, &foreign) * HEAP_PAGE_BYTES;
+        reader->block =
+            file->segment * segment_blocks(reader->log) + (uint32_t)(offset / HEAP_PAGE_BYTES);
+        offset += is_wanted(reader, offset)
+                      ? read_chunk(reader, descriptor, offset, &foreign) * HEAP_PAGE_BYTES
+                      : CHUNK_BYTES;
         progress_update(reader->done_bytes + offset);
     }
     reader->done_bytes += file->bytes;
@@ -370,11 +397,13 @@ bool tables_scan(table_scan *scan)
     reader->scan = scan;
     reader->log = scan->log;
     reader->going = true;
-    reader->chunk = allocated(aligned_alloc(HEAP_PAGE_BYTES, CHUNK_PAGES * HEAP_PAGE_BYTES));
+    reader->chunk = allocated(aligned_alloc(HEAP_PAGE_BYTES, CHUNK_BYTES));
     updaters_init(&reader->multixacts, scan->log);
     catalog_load(&scan->names, scan->log, scan->statuses);
     find_files(reader);
-    progress_begin("reading tables", reader->total_bytes);
+    scan->open_chunks =
+        allocated(calloc((size_t)(scan->total_bytes / CHUNK_BYTES + 1), sizeof(bool)));
+    progress_begin("reading tables", scan->total_bytes);
     for (size_t i = 0; i < reader->file_count; i++) {
         if (reader->going && !output_failed())
             read_file(reader, &reader->files[i]);
@@ -396,6 +425,7 @@ void tables_free(table_scan *scan)
     for (size_t i = 0; i < scan->listed_gaps; i++)
         free(scan->gaps[i].path);
     free(scan->gaps);
+    free(scan->open_chunks);
     catalog_free(&scan->names);
 }
 

@@ -52,9 +52,14 @@ typedef struct table_scan {
     /* May be NULL. Hears the LSN of every page of rows. */
     void (*note_lsn)(void *state, uint64_t lsn);
 
+    /* If this is set, only those parts are read in which that scan left a row unsettled. */
+    const struct table_scan *earlier;
+
     /* The rest is the result. */
     catalog names; /* `visit` may use it already */
     uint64_t pages;
+    uint64_t total_bytes;
+    bool *open_chunks;
     table_gap *gaps;
     size_t listed_gaps;
     uint64_t gap_count;  /* listed or not */

@@ -1,8 +1,6 @@
 /* Reading multixacts for the rows that name them. */
 #include "cluster/updaters.h"
 
-#include "cluster/multixact.h"
-
 void updaters_init(updaters *finder, const source *log)
 {
     *finder = (updaters){.log = log};
@@ -10,37 +8,21 @@ void updaters_init(updaters *finder, const source *log)
 
 void updaters_close(updaters *finder)
 {
-    if (finder->opened) {
-        source_close(&finder->offsets);
-        source_close(&finder->members);
-    }
-}
-
-static bool open_logs(updaters *finder)
-{
-    const char *cluster = finder->log->place.cluster;
-
-    if (!finder->tried && cluster_log_open(&finder->offsets, cluster, KIND_MULTIXACT)) {
-        finder->opened = cluster_log_open(&finder->members, cluster, KIND_MEMBERS);
-        if (!finder->opened)
-            source_close(&finder->offsets);
-    }
-    finder->tried = true;
-    return finder->opened;
+    multixact_files_close(&finder->files);
 }
 
 static bool read_updater(updaters *finder, uint32_t multixact, uint32_t *xid)
 {
-    const uint64_t id = source_resolve(&finder->offsets, (typed_xid){.value = multixact});
-    const uint32_t start = multixact_start(&finder->offsets, id);
-    const uint32_t end = multixact_end(&finder->offsets, id);
+    const uint64_t id = source_resolve(&finder->files.offsets, (typed_xid){.value = multixact});
+    const uint32_t start = multixact_start(&finder->files.offsets, id);
+    const uint32_t end = multixact_end(&finder->files.offsets, id);
 
     if (start == 0 || end == 0 || !multixact_may_span(start, end))
         return false;
     for (uint32_t offset = start; offset != end; offset++) {
         stored_member member;
 
-        if (!multixact_member_at(&finder->members, offset, &member) ||
+        if (!multixact_member_at(&finder->files.members, offset, &member) ||
             member.mode >= MEMBER_MODES || (member.xid == 0 && offset != 0))
             return false;
         if (member.mode >= MEMBER_NO_KEY_UPDATE)
@@ -61,7 +43,8 @@ bool updaters_find(updaters *finder, uint32_t multixact, uint32_t *xid)
     }
 
     /* After a crash, a multixact that is newer than the checkpoint may be in the WAL only. */
-    if (!open_logs(finder) || !read_updater(finder, multixact, xid))
+    if (!multixact_files_open(&finder->files, finder->log->place.cluster) ||
+        !read_updater(finder, multixact, xid))
         return finder->log->has_cluster && !cluster->shut_down &&
                (int32_t)(multixact - cluster->next_multixact) >= 0;
     finder->cache[slot].multixact = multixact;

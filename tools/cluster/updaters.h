@@ -2,16 +2,13 @@
 #ifndef TOOLS_CLUSTER_UPDATERS_H
 #define TOOLS_CLUSTER_UPDATERS_H
 
-#include "source/source.h"
+#include "cluster/multixact.h"
 
 #define UPDATERS_CACHED 4096u
 
 typedef struct updaters {
     const source *log;
-    bool tried; /* the two logs are opened when first needed */
-    bool opened;
-    source offsets;
-    source members;
+    multixact_files files;
     struct {
         uint32_t multixact;
         uint32_t xid;

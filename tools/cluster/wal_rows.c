@@ -15,10 +15,13 @@ enum {
     TYPE_UPDATE_ON_PAGE = 0x0A40,
     TYPE_BEGINS_PAGE = 0x80,
 
+    BLOCK_ID_MAX = 32,
+    BLOCK_FORK = 0x0F, /* 0 for rows; newer servers refer to the visibility map too */
     BLOCK_HAS_IMAGE = 0x10,
     BLOCK_IN_SAME_FILE = 0x80,
     IMAGE_HAS_HOLE = 1,
     REFERENCE_BYTES_MAX = 27,
+    REFERENCES_MAX = 6,
 
     OLD_ITEM_AT = 4,
     NEW_ITEM_AT = 12,
@@ -29,6 +32,7 @@ enum {
 typedef struct record_parts {
     wal_block blocks[2]; /* an update's new page, and then its old one */
     size_t block_count;
+    wal_block latest; /* of any fork */
     const uint8_t *main;
     size_t main_bytes;
 } record_parts;
@@ -37,29 +41,30 @@ static size_t take_reference(record_parts *parts, const uint8_t *stored, uint32_
 {
     const uint8_t flags = stored[1];
     const uint8_t compressed = major >= 1500 ? 0x1C : 0x02;
-    wal_block *place = &parts->blocks[parts->block_count++];
+    wal_block *place = &parts->latest;
     size_t at = 4;
 
     if ((flags & BLOCK_HAS_IMAGE) != 0)
         at += (stored[8] & IMAGE_HAS_HOLE) != 0 && (stored[8] & compressed) != 0 ? 7 : 5;
-    *place = parts->blocks[0];
     if ((flags & BLOCK_IN_SAME_FILE) == 0) {
         *place =
             (wal_block){word_at(stored, at), word_at(stored, at + 4), word_at(stored, at + 8), 0};
         at += 12;
     }
     place->block = word_at(stored, at);
+    if ((flags & BLOCK_FORK) == 0 && parts->block_count < 2)
+        parts->blocks[parts->block_count++] = *place;
     return at + 4;
 }
 
 static record_parts find_parts(const wal_record *record, uint32_t major)
 {
-    uint8_t head[2 * REFERENCE_BYTES_MAX + 16] = {0};
+    uint8_t head[REFERENCES_MAX * REFERENCE_BYTES_MAX + 16] = {0};
     record_parts parts = {0};
     size_t at = 0;
 
     memcpy(head, record->data, slru_min(record->bytes, sizeof head));
-    while (parts.block_count < 2 && head[at] == parts.block_count)
+    for (size_t i = 0; i < REFERENCES_MAX && at < record->bytes && head[at] <= BLOCK_ID_MAX; i++)
         at += take_reference(&parts, head + at, major);
     at += head[at] == WAL_MARK_ORIGIN ? 3 : 0;
     at += head[at] == WAL_MARK_TOP_XID ? 5 : 0;

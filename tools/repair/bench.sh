@@ -30,7 +30,28 @@ race() {
         done
 }
 
-# measure NAME FILLER ROWS ROWS_PER_XID: makes a table and reads it once, which sets its hint bits.
+# scatter: gives each row of the largest table one of 50 million xids, at random.
+scatter() {
+    postgres_tool pg_checksums --disable --no-sync -D "$postgres_data" >/dev/null 2>&1
+    python3 - "$postgres_data" <<'PYTHON' || die "cannot scatter the xids"
+import array, pathlib, random, sys
+data = pathlib.Path(sys.argv[1])
+table = max(data.glob("base/*/*"), key=lambda path: path.stat().st_size)
+words = array.array("I", table.read_bytes())
+for page in range(0, len(words), 2048):
+    for pointer in words[page + 6:page + (words[page + 3] & 0xFFFF) // 4]:
+        words[page + (pointer & 0x7FFF) // 4] = random.randrange(1 << 20, 48 << 20)
+table.write_bytes(words.tobytes())
+for segment in range(48):
+    with open(data / f"pg_xact/{segment:04X}", "ab") as file:
+        file.write(b"\x55" * (262144 - file.tell()))
+PYTHON
+    postgres_adopt
+    postgres_tool pg_resetwal -x $((48 << 20)) "$postgres_data" >/dev/null
+    postgres_tool pg_checksums --enable --no-sync -D "$postgres_data" >/dev/null 2>&1
+}
+
+# measure NAME FILLER ROWS ROWS_PER_XID [scatter]: makes a table, and sets its hints by reading it.
 measure() {
     postgres_create
     postgres_tool pg_checksums --enable --no-sync -D "$postgres_data" >/dev/null 2>&1
@@ -46,6 +67,7 @@ SELECT pg_switch_wal();
 CHECKPOINT;
 SQL
     postgres_stop
+    "${5:-true}"
     race "$1" slru-dump verify
     rm "$postgres_data"/pg_xact/0* "$postgres_data"/pg_wal/0*
     race "$1" slru-repair restore
@@ -55,3 +77,4 @@ measure '61 rows a page, 1,000 rows an xid' 96 4000000 1000
 measure '61 rows a page, 10 rows an xid' 96 4000000 10
 measure '226 rows a page, 10 rows an xid' 0 8000000 10
 measure '226 rows a page, an xid each' 0 4000000 1
+measure '226 rows a page, scattered xids' 0 8000000 1000 scatter

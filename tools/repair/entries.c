@@ -120,19 +120,12 @@ static void find_gaps(entry_merge *merge, source *offsets, source *members)
 
 static bool is_left_by_crash(entry_merge *merge, uint64_t entry)
 {
-    const char *cluster = merge->log->place.cluster;
-    source offsets;
-    source members;
+    multixact_files *files = &merge->repair->logged.files;
 
     if (!merge->we_have_page)
         return false;
-    if (!merge->knows_gaps && cluster_log_open(&offsets, cluster, KIND_MULTIXACT)) {
-        if (cluster_log_open(&members, cluster, KIND_MEMBERS)) {
-            find_gaps(merge, &offsets, &members);
-            source_close(&members);
-        }
-        source_close(&offsets);
-    }
+    if (!merge->knows_gaps && multixact_files_open(files, merge->log->place.cluster))
+        find_gaps(merge, &files->offsets, &files->members);
     merge->knows_gaps = true;
     for (size_t i = 0; i < merge->gap_count; i++) {
         if (entry >= merge->gaps[i].oldest && entry < merge->gaps[i].next)

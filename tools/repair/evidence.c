@@ -59,14 +59,13 @@ static void check_log(evidence *facts, uint64_t xid, slru_status status, bool is
  */
 slru_status testimony_verdict(testimony said)
 {
-    const unsigned most_reliable_first[] = {said.wal, said.copy, said.hints & SLRU_COMMITTED,
-                                            said.log, said.hints};
+    const unsigned word = said.wal != 0                        ? said.wal
+                          : said.copy != 0                     ? said.copy
+                          : (said.hints & SLRU_COMMITTED) != 0 ? SLRU_COMMITTED
+                          : said.log != 0                      ? said.log
+                                                               : said.hints;
 
-    for (size_t i = 0; i < sizeof most_reliable_first / sizeof *most_reliable_first; i++) {
-        if (most_reliable_first[i] != 0)
-            return (most_reliable_first[i] & SLRU_COMMITTED) != 0 ? SLRU_COMMITTED : SLRU_ABORTED;
-    }
-    return SLRU_IN_PROGRESS;
+    return (word & SLRU_COMMITTED) != 0 ? SLRU_COMMITTED : (slru_status)word;
 }
 
 /* ---- The WAL ------------------------------------------------------------------------------ */
@@ -175,6 +174,7 @@ static void hear_record(void *state, const wal_record *record, uint64_t since)
         listener->nearby_xid = 0;
         unfinished_break_off(&listener->facts->crashes);
     }
+    past_multixacts_hear(&listener->facts->multixacts->logged, record);
     if (record->lsn >= listener->own_start)
         unfinished_hear(&listener->facts->crashes, record);
     if (record->kind == WAL_CHECKPOINT && record->lsn <= listener->facts->past->last_lsn)
@@ -256,6 +256,15 @@ static void note_stray(evidence *facts, const table_row *row, heap_claim claim)
             (stray_row){distance, claim.id, text_format("%s", row->path), row->block, row->item};
 }
 
+/* Such a hint decides, so the transaction's other rows need no look. */
+static void hear_hinted_commit(evidence *facts, uint64_t xid)
+{
+    check_log(facts, xid, SLRU_COMMITTED, xid < facts->running_from);
+    if (status_map_get(&facts->known, xid) == SLRU_IN_PROGRESS &&
+        !guesses_have(&facts->guesses, xid))
+        status_map_set(&facts->known, xid, SLRU_COMMITTED);
+}
+
 static void hear_claim(evidence *facts, const table_row *row, heap_claim claim, bool wrote_last)
 {
     const uint64_t xid = status_map_widen(&facts->known, claim.id);
@@ -267,7 +276,7 @@ static void hear_claim(evidence *facts, const table_row *row, heap_claim claim, 
         return;
     }
     if (claim.kind == CLAIM_COMMITTED)
-        check_log(facts, xid, SLRU_COMMITTED, xid < facts->running_from);
+        hear_hinted_commit(facts, xid);
     if (wrote_last && row->stored->from_first_command)
         evidence_mark(facts, xid, MARK_FIRST_COMMAND);
     evidence_mark(facts, xid,
@@ -307,7 +316,7 @@ static void note_lsn(void *state, uint64_t lsn)
     lineage_note_page(&((const row_visitor *)state)->facts->loose, lsn);
 }
 
-bool evidence_scan(evidence *facts, table_scan *scan,
+bool evidence_scan(evidence *facts, table_scan *scan, const table_scan *earlier,
                    void (*visit)(void *state, const table_row *row), void *state)
 {
     row_visitor visitor = {facts, visit, state};
@@ -317,7 +326,8 @@ bool evidence_scan(evidence *facts, table_scan *scan,
                          .visit = visit_row,
                          .state = &visitor,
                          .find_updater = find_updater,
-                         .note_lsn = note_lsn};
+                         .note_lsn = note_lsn,
+                         .earlier = earlier};
 
     const bool read = tables_scan(scan);
     scan->state = NULL;
@@ -480,20 +490,23 @@ static bool hear_copy_and_tables(evidence *facts)
     }
     tables_free(&facts->tables);
     facts->tables = (table_scan){0};
-    return !facts->has_tables || evidence_scan(facts, &facts->tables, hear_row, facts);
+    return !facts->has_tables || evidence_scan(facts, &facts->tables, NULL, hear_row, facts);
 }
 
-bool evidence_gather(evidence *facts)
+bool evidence_hear_wal(evidence *facts)
 {
     facts->complete_from = facts->running_from = UINT64_MAX;
     facts->has_tables = tables_exist(facts->log);
     facts->in_cluster = facts->has_tables || facts->past != NULL;
     if (!guesses_load(&facts->guesses, facts->log))
         return false;
+    return !facts->in_cluster || (load_log(facts) && hear_prepared_and_wal(facts));
+}
+
+bool evidence_hear_rest(evidence *facts)
+{
     if (!facts->in_cluster)
         return true;
-    if (!load_log(facts) || !hear_prepared_and_wal(facts))
-        return false;
     if (facts->copy != NULL && facts->has_tables &&
         !lineage_check_copy(facts->copy, facts->log, &facts->known))
         return false;

@@ -61,7 +61,7 @@ typedef struct evidence {
     uint64_t running_from;   /* the xids from this one on may yet end in WAL that was not read */
 
     bool in_cluster;  /* the rest is empty without this */
-    status_map known; /* the log less its guesses, and with what the WAL and the copy add */
+    status_map known; /* the log less its guesses, and with what the sources add */
     uint16_t *marks;  /* for each of the map's xids */
     uint8_t *page_marks;
     crash_judge crashes;
@@ -72,12 +72,16 @@ typedef struct evidence {
     stray_row too_new;
 } evidence;
 
-/* Reports a failure. It is to be freed either way. */
-bool evidence_gather(evidence *facts);
+/*
+ * The multixacts are planned between these two, since the rows need them. Each reports a failure.
+ * It is to be freed either way.
+ */
+bool evidence_hear_wal(evidence *facts);
+bool evidence_hear_rest(evidence *facts);
 void evidence_free(evidence *facts);
 
 /* Shows `visit` the rows that `known` does not settle. Reports a failure. */
-bool evidence_scan(evidence *facts, table_scan *scan,
+bool evidence_scan(evidence *facts, table_scan *scan, const table_scan *earlier,
                    void (*visit)(void *state, const table_row *row), void *state);
 
 /* Whether rows that nobody has seen may need any xid. */

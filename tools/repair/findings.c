@@ -98,18 +98,6 @@ bool findings_show_wal(const cluster_past *past, repair_plan *plan)
                   cluster_wal_directory(cluster), LSN_HALVES(cluster->start_checkpoint_lsn));
         plan->incomplete = true;
     }
-    if (past->was_reset && !cluster_was_stopped_in_order(past->log->place.cluster)) {
-        plan_warn(plan, "pg_resetwal has discarded WAL that recovery may have needed, so rows may "
-                        "be lost that no status brings back");
-        plan->incomplete = true;
-    }
-    if (wal_files_unfollowed_timeline(&past->files) != 0) {
-        plan_warn(plan,
-                  "pg_control is older than a promotion that %s shows, so the server would "
-                  "lose all work since",
-                  cluster_wal_directory(cluster));
-        plan->incomplete = true;
-    }
     return past->diverges_at == 0 ||
            report_failure("the WAL before " LSN_FORMAT " is sound, but does not lead on to this "
                           "cluster's: a server that was started from a copy has written it. Leave "
@@ -168,6 +156,24 @@ static void warn_of_stray(const evidence *facts, const stray_row *row, const cha
               row->xid, where, remedy);
 }
 
+/* Returns whether the server would start without an error, and without its latest work. */
+static bool warn_of_dropped_wal(const cluster_past *past, repair_plan *plan)
+{
+    const bool was_reset =
+        past->was_reset && !cluster_was_stopped_in_order(past->log->place.cluster);
+    const bool is_unfollowed = wal_files_unfollowed_timeline(&past->files) != 0;
+
+    if (was_reset)
+        plan_warn(plan, "pg_resetwal has discarded WAL that recovery may have needed, so rows may "
+                        "be lost that no status brings back");
+    if (is_unfollowed)
+        plan_warn(plan,
+                  "pg_control is older than a promotion that %s shows, so the server would "
+                  "lose all work since",
+                  cluster_wal_directory(&past->log->cluster));
+    return was_reset || is_unfollowed;
+}
+
 bool findings_warn_of_rows(const evidence *facts, repair_plan *plan)
 {
     const slru_range range = facts->log->range;
@@ -175,6 +181,7 @@ bool findings_warn_of_rows(const evidence *facts, repair_plan *plan)
     const stray_row *new = &facts->too_new;
 
     const bool lacks_rows = facts->has_tables && warn_of_gaps(&facts->tables, plan);
+    const bool lacks_wal = facts->past != NULL && warn_of_dropped_wal(facts->past, plan);
 
     if (old->distance >= range.oldest && facts->log->epoch_known)
         warn_of_stray(facts, old, "which this cluster has never used", "That row is damaged", plan);
@@ -190,7 +197,7 @@ bool findings_warn_of_rows(const evidence *facts, repair_plan *plan)
                                   new->xid + 1)
                           .text,
                       plan);
-    return lacks_rows || old->distance > 0 || new->distance > 0;
+    return lacks_rows || lacks_wal || old->distance > 0 || new->distance > 0;
 }
 
 /* ---- The rows at stake -------------------------------------------------------------------- */
@@ -320,7 +327,11 @@ static void show_conflicts(const findings *found, const evidence *facts, repair_
 bool findings_show_rows(findings *found, evidence *facts, repair_plan *plan)
 {
     row_count count = {found, facts, .undecided = allocated(json_array())};
-    const bool read = found->shown == 0 || evidence_scan(facts, &count.scan, count_row, &count);
+
+    /* A conflict may have overturned a status that settled rows in the first reading. */
+    const table_scan *earlier = found->conflict_count == 0 ? &facts->tables : NULL;
+    const bool read =
+        found->shown == 0 || evidence_scan(facts, &count.scan, earlier, count_row, &count);
 
     show_conflicts(found, facts, plan);
     plan_member(plan, "undecided", count.undecided);

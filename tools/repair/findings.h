@@ -36,8 +36,10 @@ void findings_show_sources(const findings *found, const evidence *facts, repair_
  */
 bool findings_show_rows(findings *found, evidence *facts, repair_plan *plan);
 
-/* Warns of rows that could not be read, or have xids outside the log. Returns whether a server that
- * starts might then be silently wrong. */
+/*
+ * Warns of rows that could not be read, have xids outside the log, or were in WAL that the server
+ * will not replay. Returns whether a server that starts might then be silently wrong.
+ */
 bool findings_warn_of_rows(const evidence *facts, repair_plan *plan);
 
 #endif

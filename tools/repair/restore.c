@@ -432,7 +432,6 @@ static plan_outcome conclude(restore_job *job)
 
 /* ---- The commands ------------------------------------------------------------------------- */
 
-/* The multixacts come first, since the rows need them. */
 static plan_outcome restore_logs(restore_job *job)
 {
     const page_editor editor = {&job->facts.guesses, job, wants_page, restore_page};
@@ -442,7 +441,8 @@ static plan_outcome restore_logs(restore_job *job)
 
     if (facts->copy != NULL)
         plan_detail(plan, "copy", job->target->call->values[OPTION_FROM]);
-    if (!entries_plan(&job->entries) || (has_statuses && !evidence_gather(facts)))
+    if ((has_statuses && !evidence_hear_wal(facts)) || !entries_plan(&job->entries) ||
+        (has_statuses && !evidence_hear_rest(facts)))
         return OUTCOME_FAILED;
     if (facts->past != NULL && (has_statuses || job->entries.logged.is_read) &&
         !findings_show_wal(facts->past, plan))

@@ -10,41 +10,24 @@
 
 #define TABLESPACE_DEFAULT 1663u
 #define TABLESPACE_SHARED 1664u
-#define CLOCK_SLACK_S 2
 
 /* ---- Which xids need a look --------------------------------------------------------------- */
 
-static struct timespec written_at(const char *directory, const char *name)
-{
-    struct stat status;
-
-    return stat(path_join(directory, name).text, &status) == 0 ? status.st_mtim
-                                                               : (struct timespec){0};
-}
-
-static bool is_later(struct timespec one, struct timespec other)
-{
-    return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
-}
-
-/* pg_control has the time of its own writing, which shows whether a copy has kept the times. */
 static bool was_damaged_at_rest(const evidence *facts, uint64_t xid)
 {
     const source *log = facts->log;
-    const cluster_control *cluster = &log->cluster;
-    const struct timespec control = written_at(log->place.cluster, "global/pg_control");
-    const struct timespec damage =
-        written_at(log->place.directory, source_stored_name(log, xid / XACT_FILE_XIDS).text);
-    const bool wrote_wal_last = !cluster->shut_down && !cluster->is_backup;
+    const int64_t control = cluster_control_time(log->place.cluster, &log->cluster);
+    const int64_t damage =
+        cluster_file_time(log->place.directory, source_stored_name(log, xid / XACT_FILE_XIDS).text);
+    const bool wrote_wal_last = !log->cluster.shut_down && !log->cluster.is_backup;
 
-    if (facts->past == NULL || !is_later(damage, control) ||
-        (!cluster->is_backup && control.tv_sec - CLOCK_SLACK_S > cluster->written_at_s))
+    if (facts->past == NULL || control == 0 || damage <= control)
         return false;
     for (size_t i = 0; wrote_wal_last && i < facts->past->files.count; i++) {
         const wal_file *file = &facts->past->files.items[i];
 
         if (!file->archived &&
-            !is_later(damage, written_at(path_parent(file->path).text, path_last_name(file->path))))
+            damage <= cluster_file_time(path_parent(file->path).text, path_last_name(file->path)))
             return false;
     }
     return true;
@@ -105,11 +88,16 @@ typedef struct row_follower {
     uint64_t heard_end;
 } row_follower;
 
+static int compare_files(const wal_block *one, const wal_block *other)
+{
+    return memcmp(one, other, offsetof(wal_block, block));
+}
+
 static int compare_places(const void *left, const void *right)
 {
     const wal_block *one = left;
     const wal_block *other = right;
-    const int order = memcmp(one, other, offsetof(wal_block, block));
+    const int order = compare_files(one, other);
 
     return order != 0 ? order : (one->block > other->block) - (one->block < other->block);
 }
@@ -134,8 +122,11 @@ static void hear_change(void *state, const wal_record *record, row_change change
     row_follower *follower = state;
     const evidence *facts = follower->facts;
     const uint64_t xid = status_map_widen(&facts->known, record->xid);
-    const bool is_misread =
-        (evidence_marks(facts, xid) & MARK_MISREAD) != 0 && can_follow(facts, xid);
+
+    /* What recovery will replay need not be in the tables yet. */
+    const bool is_misread = record->lsn < facts->log->cluster.start_lsn &&
+                            (evidence_marks(facts, xid) & MARK_MISREAD) != 0 &&
+                            can_follow(facts, xid);
     followed_page *page = page_at(follower, place, is_misread && change != ROWS_CLEANED);
 
     if (page == NULL || item > HEAP_ROWS_MAX)
@@ -187,34 +178,38 @@ static bool is_intact(followed_row followed, const uint8_t *page, uint32_t item,
 
     if (!heap_has_item(page, HEAP_PAGE_BYTES, item) ||
         !heap_row_at(page, HEAP_PAGE_BYTES, item, &row))
-        return followed.is_deleted && !is_behind;
+        return followed.is_deleted;
 
     const heap_claim claim = followed.is_deleted ? row.deleter : row.inserter;
     return (claim.id == followed.xid || claim.kind == CLAIM_NEEDED_MULTIXACT) &&
            (!is_behind || claim.kind == CLAIM_COMMITTED);
 }
 
-/* A page that is not at the WAL's end proves nothing, which matters only if a server has run. */
-static uint32_t count_undone(const row_follower *follower, const followed_page *followed,
-                             bool all_at_rest)
+typedef struct row_losses {
+    uint64_t sure;
+    uint64_t possible; /* on pages that are older or newer than the WAL's end */
+} row_losses;
+
+static void count_losses(const row_follower *follower, const followed_page *followed,
+                         row_losses *losses)
 {
     const evidence *facts = follower->facts;
     const short_text path = path_of(&facts->log->cluster, followed->place);
-    uint32_t undone = followed->undone;
     uint8_t page[HEAP_PAGE_BYTES];
 
     if (followed->cleaned_lsn == 0 || catalog_name(&facts->tables.names, path.text) == NULL)
-        return 0;
+        return;
     tables_read_page(facts->log, path.text, followed->place.block, page);
 
     const bool is_behind = heap_page_lsn(page) < followed->cleaned_lsn &&
                            followed->cleaned_lsn > facts->log->cluster.start_lsn;
-    if (all_at_rest && (is_behind || heap_page_lsn(page) > follower->heard_end))
-        return undone;
+    uint64_t *count =
+        is_behind || heap_page_lsn(page) > follower->heard_end ? &losses->possible : &losses->sure;
+
+    losses->sure += followed->undone;
     for (uint32_t item = 1; item <= HEAP_ROWS_MAX; item++)
-        undone += followed->rows[item].xid != 0 &&
+        *count += followed->rows[item].xid != 0 &&
                   !is_intact(followed->rows[item], page, item, is_behind);
-    return undone;
 }
 
 static int compare_pages(const void *left, const void *right)
@@ -222,28 +217,41 @@ static int compare_pages(const void *left, const void *right)
     return compare_places(*(followed_page *const *)left, *(followed_page *const *)right);
 }
 
+static void warn_of_table(const evidence *facts, wal_block first, row_losses losses,
+                          repair_plan *plan)
+{
+    const bool is_sure = losses.sure > 0;
+
+    plan_warn(plan,
+              "%s %s been vacuumed by wrong statuses: %s the changes to %s that the WAL has, from "
+              "block %" PRIu32 " on",
+              table_label(&facts->tables.names, path_of(&facts->log->cluster, first).text).text,
+              is_sure ? "has" : "may have", is_sure ? "it lacks" : "recovery may undo",
+              text_amount(is_sure ? losses.sure : losses.possible, "row").text, first.block);
+}
+
+/* The pages are in order. */
 static bool warn_by_table(const row_follower *follower, bool all_at_rest, repair_plan *plan)
 {
-    const evidence *facts = follower->facts;
-    uint64_t rows = 0;
-    uint32_t first_block = 0;
+    row_losses losses = {0};
+    wal_block first = {0};
     bool any = false;
 
     for (size_t i = 0; i < follower->page_count; i++) {
-        const wal_block place = follower->pages[i]->place;
+        const wal_block *place = &follower->pages[i]->place;
+        const bool ends_table = i + 1 == follower->page_count ||
+                                compare_files(place, &follower->pages[i + 1]->place) != 0;
 
-        first_block = rows == 0 ? place.block : first_block;
-        rows += count_undone(follower, follower->pages[i], all_at_rest);
-        if (rows == 0 || (i + 1 < follower->page_count &&
-                          memcmp(&place, follower->pages[i + 1], offsetof(wal_block, block)) == 0))
-            continue;
-        plan_warn(plan,
-                  "%s has been vacuumed by wrong statuses: the WAL has committed changes to %s "
-                  "that it lacks, from block %" PRIu32 " on",
-                  table_label(&facts->tables.names, path_of(&facts->log->cluster, place).text).text,
-                  text_amount(rows, "row").text, first_block);
-        any = true;
-        rows = 0;
+        if (losses.sure + losses.possible == 0)
+            first = *place;
+        count_losses(follower, follower->pages[i], &losses);
+        if (all_at_rest)
+            losses.possible = 0;
+        if (ends_table && losses.sure + losses.possible > 0) {
+            warn_of_table(follower->facts, first, losses, plan);
+            losses = (row_losses){0};
+            any = true;
+        }
     }
     return any;
 }

@@ -19,19 +19,17 @@ import gzip
 import os
 import random
 import re
-import resource
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from server import PATIENCE_S, Cluster, adopt, make_directory
+from server import PATIENCE_S, Cluster, adopt, limit_processor_time, make_directory
 from world import LOGS, World, make_world
 
 SECTOR_BYTES = 512
 PAGE_BYTES = 8192
-COMMAND_CPU_S = 10  # a hundred times what one needs
 
 GOOD_COPIES = ("sound/data", "stale/data", "stale.tar.gz")
 OTHER_COPIES = ("ahead/data", "diverged/data", "foreign/data", "nameless/data", "corrupt/data",
@@ -140,10 +138,6 @@ class Damage:
     def outdate_control(self) -> str:
         (self.data / "global/pg_control").write_bytes((self.old / "global/pg_control").read_bytes())
         return ""
-
-
-def limit_processor_time() -> None:
-    resource.setrlimit(resource.RLIMIT_CPU, (COMMAND_CPU_S, COMMAND_CPU_S))
 
 
 class Round:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
@@ -18,6 +19,7 @@ if OWNER is not None:
     AS_OWNER.update(user=OWNER, group=OWNER, extra_groups=[])
 
 PATIENCE_S = 300
+COMMAND_CPU_S = 10  # a hundred times what one needs; a server can loop on false statuses
 
 # Ends what is prepared, since a repair must leave that choice open too. Freezing and the closing
 # checkpoint then use the statuses and directories that a mere query would not miss.
@@ -36,6 +38,10 @@ VACUUM FREEZE ledger, accounts, queue, shared, transfers;
 INSERT INTO ledger VALUES (0);
 
 """
+
+
+def limit_processor_time() -> None:
+    resource.setrlimit(resource.RLIMIT_CPU, (COMMAND_CPU_S, COMMAND_CPU_S))
 
 
 def adopt(path: Path) -> Path:
@@ -166,7 +172,7 @@ class Cluster:
         return subprocess.run(
             [self.programs / "postgres", "--single", "-j", "-c", "exit_on_error=on", "-D", self.data,
              "postgres"], input=sql, text=True, errors="replace", capture_output=True,
-            timeout=PATIENCE_S, **AS_OWNER)
+            timeout=PATIENCE_S, preexec_fn=limit_processor_time, **AS_OWNER)
 
     def rows(self, prepared: list[str]) -> str:
         """A digest of every table, or "fails" and the server's reason. This changes the cluster."""

@@ -223,6 +223,10 @@ static void check_past_end(findings *report, reader *input)
 
     const slru_range past = {next, end};
     const bool is_junk = verify_ends_implausibly(input, past);
+
+    /* The server clears those, and the live offsets show for themselves whether they are hit. */
+    if (is_junk && log->kind == KIND_MULTIXACT)
+        return;
     findings_add(report, (finding){.cause = is_junk ? PROBLEM_IMPLAUSIBLE : PROBLEM_PAST_END,
                                    .log = log,
                                    .range = past});

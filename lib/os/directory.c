@@ -10,8 +10,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/clock.h"
-
 /* A call that is interrupted this many times in a row counts as failed, so that it cannot hang. */
 enum {
     INTERRUPTIONS_MAX = 1000
@@ -220,54 +218,6 @@ int slru_directory_remove(const slru_directory *directory, const char *name, slr
     return result == -ENOENT ? 0 : check(directory, result, "remove", name, error);
 }
 
-/*
- * Syncs `file`, or the directory if it is NULL. The sync is recorded as running before it starts,
- * so that if this process dies inside it, the others know that an error may have gone unseen (I10).
- */
-static int sync_on_record(const slru_directory *directory, const slru_file *file, slru_error *error)
-{
-    slru_sync_record unshared = {.state = SLRU_SYNC_SOUND};
-    slru_sync_record *record = directory->sync_record != NULL ? directory->sync_record : &unshared;
-    const uint64_t start_ns = slru_monotonic_ns();
-    int result;
-
-    if (directory->no_sync)
-        return 0;
-    (void)snprintf(record->name, sizeof record->name, "%s", file != NULL ? file->name : "");
-    atomic_store(&record->running, true);
-    if (directory->sync_record != NULL)
-        SLRU_PAUSE("sync.running");
-    if (file != NULL)
-        CALL_IO(result, directory, sync, file->handle);
-    else
-        CALL_IO(result, directory, sync_directory, directory->descriptor);
-    if (directory->sync_record != NULL)
-        SLRU_PAUSE("sync.returned");
-    if (result < 0)
-        slru_sync_record_mishap(record, SLRU_SYNC_FAILED, record->name, -result);
-    atomic_store(&record->running, false);
-
-    const uint64_t took_ns = slru_monotonic_ns() - start_ns;
-
-    slru_count(&record->count, 1);
-    slru_count(&record->total_ns, took_ns);
-    slru_raise(&record->longest_ns, took_ns);
-    return check(directory, result, "sync", record->name, error);
-}
-
-void slru_sync_record_mishap(slru_sync_record *record, slru_sync_state state, const char *name,
-                             int system_errno)
-{
-    if (atomic_load(&record->state) < state) {
-        slru_sync_mishap *mishap = state == SLRU_SYNC_FAILED ? &record->failure : &record->death;
-
-        memcpy(mishap->name, name, sizeof mishap->name);
-        mishap->system_errno = system_errno;
-        atomic_store(&record->state, state);
-    }
-    atomic_fetch_add(&record->mishaps, 1);
-}
-
 int slru_directory_reopen(const slru_directory *directory)
 {
     return openat(directory->descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -283,7 +233,11 @@ int slru_directory_sync_file_system(const slru_directory *directory, int descrip
 
 int slru_directory_sync(const slru_directory *directory, slru_error *error)
 {
-    return sync_on_record(directory, NULL, error);
+    int result = 0;
+
+    if (!directory->no_sync)
+        CALL_IO(result, directory, sync_directory, directory->descriptor);
+    return check(directory, result, "sync", "", error);
 }
 
 int slru_directory_sync_name(const slru_directory *directory, slru_error *error)
@@ -291,11 +245,6 @@ int slru_directory_sync_name(const slru_directory *directory, slru_error *error)
     const int failure = directory->no_sync ? 0 : sync_parent(directory->descriptor);
 
     return check(directory, -failure, "sync", "..", error);
-}
-
-int slru_file_sync(const slru_file *file, slru_error *error)
-{
-    return sync_on_record(file->directory, file, error);
 }
 
 int slru_file_open(slru_file *file, const slru_directory *directory, const char *name,
@@ -423,6 +372,15 @@ int slru_file_resize(const slru_file *file, uint64_t bytes, slru_error *error)
 
     CALL_IO(result, file->directory, resize, file->handle, bytes);
     return result >= 0 ? 0 : fail_at(file, result, "cut", bytes, error);
+}
+
+int slru_file_sync(const slru_file *file, slru_error *error)
+{
+    int result = 0;
+
+    if (!file->directory->no_sync)
+        CALL_IO(result, file->directory, sync, file->handle);
+    return check(file->directory, result, "sync", file->name, error);
 }
 
 /* Failing to close a file that was only read loses nothing. */

@@ -11,46 +11,12 @@
 
 #include "os/error.h"
 
-typedef enum slru_sync_state {
-    SLRU_SYNC_SOUND,
-    SLRU_SYNC_ABANDONED, /* a sync lost its process, perhaps with the only report of an error */
-    SLRU_SYNC_FAILED     /* for good */
-} slru_sync_state;
-
-typedef struct slru_sync_mishap {
-    int32_t system_errno;
-    char name[SLRU_NAME_BYTES]; /* what was being synced */
-} slru_sync_mishap;
-
-/*
- * What became of a directory's syncs, for all processes to see: store/sync.c says why.
- * Guard: only one thread syncs at a time.
- */
-typedef struct slru_sync_record {
-    _Atomic uint32_t state; /* an slru_sync_state */
-    _Atomic bool running;
-    char name[SLRU_NAME_BYTES]; /* of the one that is running */
-    _Atomic uint64_t mishaps;
-    slru_sync_mishap death;                  /* the one that made the state SLRU_SYNC_ABANDONED */
-    slru_sync_mishap failure;                /* the one that made it SLRU_SYNC_FAILED */
-    _Atomic uint64_t proofs;                 /* how many have begun */
-    _Atomic uint64_t first_unanswered_proof; /* or 0 */
-    _Atomic uint64_t count;
-    _Atomic uint64_t total_ns;
-    _Atomic uint64_t longest_ns;
-} slru_sync_record;
-
-/* Counts a mishap, and takes the record to `state` unless it is that bad already. */
-void slru_sync_record_mishap(slru_sync_record *record, slru_sync_state state, const char *name,
-                             int system_errno);
-
 typedef struct slru_directory {
-    slru_io io;                    /* with every member set, except perhaps sync_file_system */
-    int descriptor;                /* -1 when closed */
-    char *path;                    /* as it was given */
-    char label[160];               /* the same, cut at the front to leave room in a message */
-    bool no_sync;                  /* syncs do nothing */
-    slru_sync_record *sync_record; /* or NULL */
+    slru_io io;      /* with every member set, except perhaps sync_file_system */
+    int descriptor;  /* -1 when closed */
+    char *path;      /* as it was given */
+    char label[160]; /* the same, cut at the front to leave room in a message */
+    bool no_sync;    /* syncs do nothing */
 
     /* Closes files that are open only for speed, and returns whether there were any. Or NULL. */
     bool (*spare_descriptors)(void);

@@ -16,14 +16,14 @@ static const uint8_t blank_control[SLRU_CONTROL_BYTES];
 
 static int load_named(const slru_directory *directory, const char *name, slru_control *control,
                       slru_error *error);
-static int write_named(slru_file *file, const slru_directory *directory, const char *name,
+static int write_named(slru_file *file, const slru_store *store, const char *name,
                        slru_io_mode mode, const uint8_t *stored, slru_error *error);
-static int swap_with_spare(const slru_directory *directory, const char *name, const uint8_t *stored,
+static int swap_with_spare(const slru_store *store, const char *name, const uint8_t *stored,
                            slru_error *error);
-static bool relieve_spare(const slru_directory *directory);
-static bool is_superseded(const slru_directory *directory, const char *name);
-static bool turn_draft_into_spare(const slru_directory *directory);
-static bool write_blank(const slru_directory *directory, const char *name, slru_io_mode mode);
+static bool relieve_spare(const slru_store *store);
+static bool is_superseded(const slru_store *store, const char *name);
+static bool turn_draft_into_spare(const slru_store *store);
+static bool write_blank(const slru_store *store, const char *name, slru_io_mode mode);
 
 /* ---- Reading ------------------------------------------------------------------------------ */
 
@@ -66,8 +66,7 @@ static const char *control_name(const slru_control *control)
 
 /* ---- Replacing ---------------------------------------------------------------------------- */
 
-int slru_control_save(const slru_directory *directory, const slru_control *control,
-                      slru_error *error)
+int slru_control_save(const slru_store *store, const slru_control *control, slru_error *error)
 {
     const char *name = control_name(control);
     uint8_t stored[SLRU_CONTROL_BYTES];
@@ -76,20 +75,20 @@ int slru_control_save(const slru_directory *directory, const slru_control *contr
 
     slru_control_encode(control, stored);
 
-    int result = write_named(&draft, directory, DRAFT, SLRU_IO_CREATE, stored, &failure);
+    int result = write_named(&draft, store, DRAFT, SLRU_IO_CREATE, stored, &failure);
     const bool has_no_room = slru_is_disk_full(result, &failure);
 
-    result =
-        slru_file_finish(&draft, result < 0 ? result : slru_file_sync(&draft, &failure), &failure);
-    if (has_no_room && slru_control_keep_spare(directory) &&
-        load_named(directory, name, &(slru_control){0}, NULL) == 0)
-        return swap_with_spare(directory, name, stored, error);
+    result = slru_file_finish(
+        &draft, result < 0 ? result : slru_sync_in_turn(store, &draft, &failure), &failure);
+    if (has_no_room && slru_control_keep_spare(store) &&
+        load_named(&store->directory, name, &(slru_control){0}, NULL) == 0)
+        return swap_with_spare(store, name, stored, error);
     SLRU_PAUSE("control.drafted");
     if (result == 0)
-        result = slru_directory_rename(directory, DRAFT, name, &failure);
+        result = slru_directory_rename(&store->directory, DRAFT, name, &failure);
     SLRU_PAUSE("control.renamed");
     if (result == 0)
-        result = slru_directory_sync(directory, &failure);
+        result = slru_sync_in_turn(store, NULL, &failure);
     return slru_pass_on(result, &failure, error);
 }
 
@@ -97,14 +96,14 @@ int slru_control_save(const slru_directory *directory, const slru_control *contr
  * Leaves the file open. One that is to be made anew is removed first. It may be too long, or a
  * power cut in the middle of a rename may have left it as a second name of the control file itself.
  */
-static int write_named(slru_file *file, const slru_directory *directory, const char *name,
+static int write_named(slru_file *file, const slru_store *store, const char *name,
                        slru_io_mode mode, const uint8_t *stored, slru_error *error)
 {
-    int result = mode == SLRU_IO_CREATE ? slru_directory_remove(directory, name, error) : 0;
+    int result = mode == SLRU_IO_CREATE ? slru_directory_remove(&store->directory, name, error) : 0;
 
     file->handle = -1;
     if (result == 0)
-        result = slru_file_open(file, directory, name, mode, error);
+        result = slru_file_open(file, &store->directory, name, mode, error);
     return result < 0 ? result : slru_file_write(file, stored, SLRU_CONTROL_BYTES, 0, error);
 }
 
@@ -114,23 +113,24 @@ static int write_named(slru_file *file, const slru_directory *directory, const c
  * file the next spare. In between there is a moment without a control file, in which the spare is
  * complete and durable, and readers take it instead.
  */
-static int swap_with_spare(const slru_directory *directory, const char *name, const uint8_t *stored,
+static int swap_with_spare(const slru_store *store, const char *name, const uint8_t *stored,
                            slru_error *error)
 {
     slru_file file;
-    int result = write_named(&file, directory, SPARE, SLRU_IO_WRITE, stored, error);
+    int result = write_named(&file, store, SPARE, SLRU_IO_WRITE, stored, error);
 
-    result = slru_file_finish(&file, result < 0 ? result : slru_file_sync(&file, error), error);
+    result = slru_file_finish(&file, result < 0 ? result : slru_sync_in_turn(store, &file, error),
+                              error);
     if (result == 0)
-        result = slru_directory_sync(directory, error);
+        result = slru_sync_in_turn(store, NULL, error);
     if (result == 0)
-        result = slru_directory_rename(directory, name, DRAFT, error);
+        result = slru_directory_rename(&store->directory, name, DRAFT, error);
     if (result == 0)
-        result = slru_directory_rename(directory, SPARE, name, error);
+        result = slru_directory_rename(&store->directory, SPARE, name, error);
     if (result == 0)
-        result = slru_directory_sync(directory, error);
+        result = slru_sync_in_turn(store, NULL, error);
     if (result == 0)
-        (void)turn_draft_into_spare(directory);
+        (void)turn_draft_into_spare(store);
     return result;
 }
 
@@ -141,21 +141,22 @@ static int swap_with_spare(const slru_directory *directory, const char *name, co
  * the draft. That file is blanked and used again, since a full disk may have no other block to
  * give.
  */
-bool slru_control_keep_spare(const slru_directory *directory)
+bool slru_control_keep_spare(const slru_store *store)
 {
     uint8_t stored[SLRU_CONTROL_BYTES + 1];
 
-    if (slru_read_at(directory, SPARE, stored, sizeof stored, 0, NULL) == sizeof blank_control &&
+    if (slru_read_at(&store->directory, SPARE, stored, sizeof stored, 0, NULL) ==
+            sizeof blank_control &&
         memcmp(stored, blank_control, sizeof blank_control) == 0)
         return true;
-    if (!relieve_spare(directory))
+    if (!relieve_spare(store))
         return false;
-    if (is_superseded(directory, SPARE))
-        return write_blank(directory, SPARE, SLRU_IO_WRITE);
-    if (is_superseded(directory, DRAFT) && slru_directory_sync(directory, NULL) == 0)
-        return turn_draft_into_spare(directory);
-    return slru_directory_remove(directory, DRAFT, NULL) == 0 &&
-           write_blank(directory, SPARE, SLRU_IO_CREATE);
+    if (is_superseded(store, SPARE))
+        return write_blank(store, SPARE, SLRU_IO_WRITE);
+    if (is_superseded(store, DRAFT) && slru_sync_in_turn(store, NULL, NULL) == 0)
+        return turn_draft_into_spare(store);
+    return slru_directory_remove(&store->directory, DRAFT, NULL) == 0 &&
+           write_blank(store, SPARE, SLRU_IO_CREATE);
 }
 
 /*
@@ -163,18 +164,18 @@ bool slru_control_keep_spare(const slru_directory *directory)
  * Overwriting it would then lose the log's state, so it is first renamed to the control file's
  * name. Returns whether the spare's name may now be reused.
  */
-static bool relieve_spare(const slru_directory *directory)
+static bool relieve_spare(const slru_store *store)
 {
     slru_control spare;
     slru_control current;
-    int result = load_named(directory, SPARE, &spare, NULL);
+    int result = load_named(&store->directory, SPARE, &spare, NULL);
 
     if (result < 0)
         return result != SLRU_EIO;
-    result = load_named(directory, control_name(&spare), &current, NULL);
+    result = load_named(&store->directory, control_name(&spare), &current, NULL);
     if (result == SLRU_ENOTFOUND)
-        result = slru_directory_rename(directory, SPARE, control_name(&spare), NULL);
-    return result == 0 && slru_directory_sync(directory, NULL) == 0;
+        result = slru_directory_rename(&store->directory, SPARE, control_name(&spare), NULL);
+    return result == 0 && slru_sync_in_turn(store, NULL, NULL) == 0;
 }
 
 /*
@@ -182,31 +183,31 @@ static bool relieve_spare(const slru_directory *directory)
  * rename can leave the current one with two names, and blanking it through the other name would
  * destroy it.
  */
-static bool is_superseded(const slru_directory *directory, const char *name)
+static bool is_superseded(const slru_store *store, const char *name)
 {
     uint8_t own[SLRU_CONTROL_BYTES];
     uint8_t current[SLRU_CONTROL_BYTES];
     slru_control control;
 
-    if (load_named(directory, name, &control, NULL) < 0)
+    if (load_named(&store->directory, name, &control, NULL) < 0)
         return false;
     slru_control_encode(&control, own);
-    if (load_named(directory, control_name(&control), &control, NULL) < 0)
+    if (load_named(&store->directory, control_name(&control), &control, NULL) < 0)
         return false;
     slru_control_encode(&control, current);
     return memcmp(own, current, sizeof own) != 0;
 }
 
-static bool turn_draft_into_spare(const slru_directory *directory)
+static bool turn_draft_into_spare(const slru_store *store)
 {
-    return write_blank(directory, DRAFT, SLRU_IO_WRITE) &&
-           slru_directory_rename(directory, DRAFT, SPARE, NULL) == 0;
+    return write_blank(store, DRAFT, SLRU_IO_WRITE) &&
+           slru_directory_rename(&store->directory, DRAFT, SPARE, NULL) == 0;
 }
 
-static bool write_blank(const slru_directory *directory, const char *name, slru_io_mode mode)
+static bool write_blank(const slru_store *store, const char *name, slru_io_mode mode)
 {
     slru_file file;
 
-    return slru_file_finish(&file, write_named(&file, directory, name, mode, blank_control, NULL),
+    return slru_file_finish(&file, write_named(&file, store, name, mode, blank_control, NULL),
                             NULL) == 0;
 }

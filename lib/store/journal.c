@@ -97,20 +97,18 @@ static int read_stored_page(slru_store *store, slru_stored_page *stored, slru_er
 static int sync_segments(slru_store *store, drain_plan *plan, slru_error *error);
 static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error *error);
 static void free_frames(slru_journal *journal, const drain_plan *plan);
-static void stand_in_for_receipt(const slru_journal *journal, const slru_identity *identity,
-                                 slru_stored_page *stored);
+static void stand_in_for_receipt(const slru_store *store, slru_stored_page *stored);
 static uint32_t newest_frame(const slru_journal *journal, uint64_t page, slru_frame_state at_least,
                              uint64_t *generation);
 static uint64_t newest_durable_generation(const slru_journal *journal, uint64_t page);
 static uint32_t first_free_frame(const slru_journal *journal);
 static void enter_frame(slru_journal *journal, uint32_t frame, uint64_t page, uint64_t generation,
                         slru_frame_state state, slru_frame_safety safety);
-static int read_image(const slru_directory *directory, const slru_identity *identity,
-                      uint32_t frame, uint64_t generation, uint8_t *image, slru_error *error);
-static int grow(slru_journal *journal, const slru_directory *directory, uint32_t frames,
-                slru_error *error);
-static int write_frame(slru_journal *journal, const slru_directory *directory, uint32_t frame,
-                       const uint8_t *image, slru_error *error);
+static int read_image(const slru_store *store, uint32_t frame, uint64_t generation, uint8_t *image,
+                      slru_error *error);
+static int grow(const slru_store *store, uint32_t frames, slru_error *error);
+static int write_frame(const slru_store *store, uint32_t frame, const uint8_t *image,
+                       slru_error *error);
 static int write_note(const slru_store *store, slru_note which, uint64_t number, slru_error *error);
 static int must_exist(int result, slru_error *error);
 
@@ -268,8 +266,7 @@ static int find_saved_image(const slru_store *store, uint64_t page, const void *
 
     if (frame == SLRU_NO_FRAME || atomic_load(&journal->states[frame]) != SLRU_FRAME_SAVED ||
         journal->safety[frame] == SLRU_FRAME_UNSAFE ||
-        read_image(&store->directory, &store->ledger->identity, frame, generation, image, NULL) !=
-            1)
+        read_image(store, frame, generation, image, NULL) != 1)
         return -1;
     for (size_t sector = 0; sector < SLRU_PAGE_SECTORS; sector++) {
         if (memcmp(image + sector * SLRU_SECTOR_BYTES,
@@ -300,18 +297,17 @@ static int save_image(slru_store *store, uint64_t page, const void *data, uint8_
 
     const uint32_t capacity = journal->capacity;
 
-    result = write_frame(journal, &store->directory, first_free_frame(journal), image, &failure);
+    result = write_frame(store, first_free_frame(journal), image, &failure);
     if (slru_is_disk_full(result, &failure) && atomic_load(&journal->used) > 0 &&
         (result = drain_now(store, SLRU_DRAIN_ALL, &failure)) == 0)
-        result =
-            write_frame(journal, &store->directory, first_free_frame(journal), image, &failure);
+        result = write_frame(store, first_free_frame(journal), image, &failure);
     if (result < 0)
         return slru_pass_on(result, &failure, error);
 
     const uint32_t frame = first_free_frame(journal);
 
     if (journal->capacity > capacity)
-        (void)grow(journal, &store->directory, frame + GROWTH_FRAMES, NULL);
+        (void)grow(store, frame + GROWTH_FRAMES, NULL);
     journal->unnumbered = true;
     enter_frame(journal, frame, page, generation, SLRU_FRAME_SAVED, SLRU_FRAME_UNSYNCED);
     SLRU_PAUSE("journal.appended");
@@ -529,7 +525,7 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
 
     const bool has_receipt = stored.receipt != SLRU_NO_RECEIPT;
 
-    stand_in_for_receipt(&ledger->journal, &ledger->identity, &stored);
+    stand_in_for_receipt(store, &stored);
 
     const uint64_t receipt = slru_receipt_generation(stored.receipt);
     const uint32_t lacking =
@@ -549,8 +545,7 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
         lacking == SLRU_ALL_SECTORS &&
         slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes, 0) == 0;
 
-    result =
-        slru_journal_mend(&ledger->journal, &store->directory, &ledger->identity, &stored, error);
+    result = slru_journal_mend(store, &stored, error);
     if (result == 0 && slru_image_lacks(&ledger->identity, item->page, stored.image, stored.bytes,
                                         item->receipt) != 0)
         return slru_fail_file(error, SLRU_ECORRUPT, &store->directory, SLRU_JOURNAL_NAME, 0,
@@ -559,10 +554,9 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
         ledger->first_new_page != UINT64_MAX)
         return write_beside_copy(store, &stored, error);
     if (result == 0 && ledger->journal.safety[item->frame] != SLRU_FRAME_DURABLE &&
-        (is_untouched || receipt == item->receipt)) {
+        (is_untouched || receipt == item->receipt || ledger->journal.receipts_unsynced)) {
         if (is_untouched)
-            result =
-                write_frame(&ledger->journal, &store->directory, item->frame, stored.image, error);
+            result = write_frame(store, item->frame, stored.image, error);
         if (result == 0)
             result = sync_journal(store, SLRU_OUT_OF_TURN, error);
     }
@@ -577,13 +571,11 @@ static int write_again(slru_store *store, drained_page *item, slru_error *error)
  */
 static int write_beside_copy(slru_store *store, const slru_stored_page *stored, slru_error *error)
 {
-    slru_journal *journal = &store->ledger->journal;
-    const uint32_t frame = atomic_load(&journal->used);
+    const uint32_t frame = atomic_load(&store->ledger->journal.used);
     const uint64_t segment = stored->page / SLRU_SEGMENT_PAGES;
     slru_error failure;
-    int result = frame < SLRU_JOURNAL_FRAMES
-                     ? write_frame(journal, &store->directory, frame, stored->image, &failure)
-                     : 0;
+    int result =
+        frame < SLRU_JOURNAL_FRAMES ? write_frame(store, frame, stored->image, &failure) : 0;
 
     if (result == 0 || slru_is_disk_full(result, &failure))
         result = sync_journal(store, SLRU_OUT_OF_TURN, &failure);
@@ -644,8 +636,7 @@ static int issue_receipts(slru_store *store, const drain_plan *plan, slru_error 
     }
     journal->receipts_unsynced |= count > 0;
 
-    int result =
-        slru_receipts_write(&store->directory, &store->ledger->identity, receipts, count, error);
+    int result = slru_receipts_write(store, receipts, count, error);
 
     for (uint32_t i = 0; result == 0 && i < plan->count; i++) {
         const uint64_t generation = pages[i].unwritable ? 0 : pages[i].receipt;
@@ -821,7 +812,7 @@ static int note_fewest_frames(const slru_store *store, slru_error *error)
 
 int slru_journal_secure(slru_store *store, slru_error *error)
 {
-    const int result = slru_journal_provide(&store->ledger->journal, &store->directory, error);
+    const int result = slru_journal_provide(store, error);
 
     return result < 0 ? result : note_fewest_frames(store, error);
 }
@@ -855,24 +846,22 @@ int slru_journal_close(slru_store *store, slru_error *error)
  *
  * An entry of a plain page may cross sectors, so there a mixture of writes is replaced whole.
  */
-int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
-                      const slru_identity *identity, slru_stored_page *stored, slru_error *error)
+int slru_journal_mend(const slru_store *store, slru_stored_page *stored, slru_error *error)
 {
     uint8_t saved[SLRU_IMAGE_BYTES];
     uint64_t generation;
-    const uint32_t frame = slru_journal_find(journal, stored->page, &generation);
+    const uint32_t frame = slru_journal_find(&store->ledger->journal, stored->page, &generation);
 
     if (frame == SLRU_NO_FRAME)
         return 0;
-    stand_in_for_receipt(journal, identity, stored);
+    stand_in_for_receipt(store, stored);
     if (generation < slru_receipt_generation(stored->receipt))
         return 0;
     stored->receipt = generation;
 
-    const uint32_t unusable =
-        slru_image_unusable(identity, stored->page, stored->image, stored->bytes, generation);
-    const int found =
-        unusable == 0 ? 0 : read_image(directory, identity, frame, generation, saved, error);
+    const uint32_t unusable = slru_image_unusable(&store->ledger->identity, stored->page,
+                                                  stored->image, stored->bytes, generation);
+    const int found = unusable == 0 ? 0 : read_image(store, frame, generation, saved, error);
 
     if (found <= 0)
         return found;
@@ -890,13 +879,14 @@ int slru_journal_mend(const slru_journal *journal, const slru_directory *directo
  * If the receipt is lost, the page's other sectors show whether an image has been passed. If they
  * are lost too, only an image from the last drain of that file of receipts, or since, is trusted.
  */
-static void stand_in_for_receipt(const slru_journal *journal, const slru_identity *identity,
-                                 slru_stored_page *stored)
+static void stand_in_for_receipt(const slru_store *store, slru_stored_page *stored)
 {
     if (stored->receipt == SLRU_NO_RECEIPT)
-        stored->receipt = slru_receipt_for(identity, stored->page, stored->image, stored->bytes);
+        stored->receipt =
+            slru_receipt_for(&store->ledger->identity, stored->page, stored->image, stored->bytes);
     if (stored->receipt == SLRU_NO_RECEIPT)
-        stored->receipt = slru_noted_generation(journal->found.receipts, stored->page);
+        stored->receipt =
+            slru_noted_generation(store->ledger->journal.found.receipts, stored->page);
 }
 
 /* ---- The index ---------------------------------------------------------------------------- */
@@ -976,12 +966,13 @@ static void enter_frame(slru_journal *journal, uint32_t frame, uint64_t page, ui
 
 /* ---- The file ----------------------------------------------------------------------------- */
 
-int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
-                         const slru_identity *identity, slru_error *error)
+int slru_journal_examine(const slru_store *store, slru_error *error)
 {
+    slru_journal *journal = &store->ledger->journal;
     uint8_t header[SLRU_JOURNAL_HEADER_BYTES] = {0};
     slru_file file;
-    int64_t length = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
+    int64_t length =
+        slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
 
     if (length == 0)
         length = slru_file_salvage(&file, header, sizeof header, 0, NULL, error);
@@ -990,22 +981,22 @@ int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
     (void)slru_file_finish(&file, 0, NULL);
     if (length < 0)
         return (int)length;
+    journal->existed = true;
     journal->capacity = slru_frames_in((uint64_t)length);
-    journal->found = slru_notes_decode(identity, header);
+    journal->found = slru_notes_decode(&store->ledger->identity, header);
     journal->checkpoint = journal->found.checkpoint;
     journal->noted_frames = journal->found.frames;
     return 0;
 }
 
 /* After a sync that failed, these images may be only in the kernel's cache, so none is safe. */
-int slru_journal_load(slru_journal *journal, const slru_directory *directory,
-                      const slru_identity *identity, uint64_t first_generation,
-                      uint64_t durable_end, uint64_t *highest, slru_error *error)
+int slru_journal_load(const slru_store *store, uint64_t first_generation, uint64_t durable_end,
+                      slru_error *error)
 {
+    slru_journal *journal = &store->ledger->journal;
     slru_file file;
-    int result = slru_file_open(&file, directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
+    int result = slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_READ, error);
 
-    *highest = 0;
     for (uint32_t frame = 0; result == 0 && frame < journal->capacity; frame++) {
         uint8_t image[SLRU_IMAGE_BYTES] = {0};
         uint64_t generation;
@@ -1015,9 +1006,9 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
             slru_file_salvage(&file, image, sizeof image, slru_frame_offset(frame), NULL, error);
 
         result = got < 0 ? (int)got : 0;
-        if (got < 0 || !slru_frame_decode(identity, image, &page, &generation))
+        if (got < 0 || !slru_frame_decode(&store->ledger->identity, image, &page, &generation))
             continue;
-        *highest = slru_max(*highest, generation);
+        slru_raise(&store->ledger->generation, generation);
 
         /* A second frame of one generation is a copy, from a recovery that was cut short. */
         (void)slru_journal_find(journal, page, &newest);
@@ -1029,49 +1020,51 @@ int slru_journal_load(slru_journal *journal, const slru_directory *directory,
 }
 
 /* Returns 1 if the frame holds the image of that generation, whole, and otherwise 0 or SLRU_EIO. */
-static int read_image(const slru_directory *directory, const slru_identity *identity,
-                      uint32_t frame, uint64_t generation, uint8_t *image, slru_error *error)
+static int read_image(const slru_store *store, uint32_t frame, uint64_t generation, uint8_t *image,
+                      slru_error *error)
 {
     uint64_t found_page;
     uint64_t found_generation;
     slru_error failure;
-    const int64_t got = slru_read_at(directory, SLRU_JOURNAL_NAME, image, SLRU_IMAGE_BYTES,
+    const int64_t got = slru_read_at(&store->directory, SLRU_JOURNAL_NAME, image, SLRU_IMAGE_BYTES,
                                      slru_frame_offset(frame), &failure);
 
     if (got == SLRU_EIO)
         return slru_pass_on(SLRU_EIO, &failure, error);
     return got == SLRU_IMAGE_BYTES &&
-           slru_frame_decode(identity, image, &found_page, &found_generation) &&
+           slru_frame_decode(&store->ledger->identity, image, &found_page, &found_generation) &&
            found_generation == generation;
 }
 
-int slru_journal_provide(slru_journal *journal, const slru_directory *directory, slru_error *error)
+int slru_journal_provide(const slru_store *store, slru_error *error)
 {
+    const slru_journal *journal = &store->ledger->journal;
     static const uint8_t blank[SLRU_JOURNAL_HEADER_BYTES];
     const int result = journal->capacity == 0 && journal->checkpoint == 0
-                           ? slru_write_at(directory, SLRU_JOURNAL_NAME, SLRU_IO_CREATE, blank,
-                                           sizeof blank, 0, error)
+                           ? slru_write_at(&store->directory, SLRU_JOURNAL_NAME, SLRU_IO_CREATE,
+                                           blank, sizeof blank, 0, error)
                            : 0;
 
-    return result < 0 ? must_exist(result, error) : grow(journal, directory, FRAMES_MIN, error);
+    return result < 0 ? must_exist(result, error) : grow(store, FRAMES_MIN, error);
 }
 
 /* By writing zeroes, since the I/O table's way to lengthen a file may allocate nothing. */
-static int grow(slru_journal *journal, const slru_directory *directory, uint32_t frames,
-                slru_error *error)
+static int grow(const slru_store *store, uint32_t frames, slru_error *error)
 {
+    const slru_journal *journal = &store->ledger->journal;
     static const uint8_t blank[SLRU_IMAGE_BYTES];
     int result = 0;
 
     while (result == 0 && journal->capacity < slru_min(frames, SLRU_JOURNAL_FRAMES))
-        result = write_frame(journal, directory, journal->capacity, blank, error);
+        result = write_frame(store, journal->capacity, blank, error);
     return result;
 }
 
-static int write_frame(slru_journal *journal, const slru_directory *directory, uint32_t frame,
-                       const uint8_t *image, slru_error *error)
+static int write_frame(const slru_store *store, uint32_t frame, const uint8_t *image,
+                       slru_error *error)
 {
-    const int result = slru_write_at(directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, image,
+    slru_journal *journal = &store->ledger->journal;
+    const int result = slru_write_at(&store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, image,
                                      SLRU_IMAGE_BYTES, slru_frame_offset(frame), error);
 
     if (result == 0 && frame >= journal->capacity)

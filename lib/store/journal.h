@@ -46,6 +46,8 @@ typedef struct slru_journal {
     bool receipts_unsynced; /* a drain has written some, and not finished */
     uint64_t starts;        /* how often a frame has been marked as started */
     uint64_t checkpoint;    /* the number that was noted last */
+    bool existed;           /* when it was examined */
+    bool lacks_commits;     /* it was gone or cut short, after a crash with no WAL */
     slru_notes found;       /* what the file said when it was examined */
     slru_receipt floors[SLRU_RECEIPT_NOTES]; /* the notes that the files fell short of then */
     _Atomic uint64_t pages[SLRU_JOURNAL_FRAMES];
@@ -55,19 +57,17 @@ typedef struct slru_journal {
     slru_overwrite overwrites[SLRU_OVERWRITES_MAX];
 } slru_journal;
 
-/* ---- Reading, which the tools do too, without a store ------------------------------------- */
+/* ---- Reading, which the tools do too ------------------------------------------------------ */
 
 /* Reads the length and the notes. Fails with SLRU_ENOTFOUND or SLRU_EIO, like the next. */
-int slru_journal_examine(slru_journal *journal, const slru_directory *directory,
-                         const slru_identity *identity, slru_error *error);
+int slru_journal_examine(const slru_store *store, slru_error *error);
 
 /*
  * Indexes what a crash has left: every whole image from `first_generation` on, of a page before
- * `durable_end`. Each counts as started. Stores the highest generation that it saw in *highest.
+ * `durable_end`. Each counts as started. The ledger's generation rises to the highest.
  */
-int slru_journal_load(slru_journal *journal, const slru_directory *directory,
-                      const slru_identity *identity, uint64_t first_generation,
-                      uint64_t durable_end, uint64_t *highest, slru_error *error);
+int slru_journal_load(const slru_store *store, uint64_t first_generation, uint64_t durable_end,
+                      slru_error *error);
 
 /* The frame with the page's newest image that is at least started, or SLRU_NO_FRAME. */
 uint32_t slru_journal_find(const slru_journal *journal, uint64_t page, uint64_t *generation);
@@ -86,8 +86,7 @@ typedef struct slru_stored_page {
  * that is no older than the receipt, its generation becomes the receipt, and its sectors replace
  * those that are absent, invalid or older. Fails with SLRU_EIO.
  */
-int slru_journal_mend(const slru_journal *journal, const slru_directory *directory,
-                      const slru_identity *identity, slru_stored_page *stored, slru_error *error);
+int slru_journal_mend(const slru_store *store, slru_stored_page *stored, slru_error *error);
 
 /* ---- For the cache ------------------------------------------------------------------------ */
 
@@ -129,7 +128,7 @@ int slru_store_end_saves(slru_store *store, uint64_t end_page, bool is_last_roun
 /* ---- For the rest of the store ------------------------------------------------------------ */
 
 /* Creates or lengthens the file so that it has room for one frame, even once the disk is full. */
-int slru_journal_provide(slru_journal *journal, const slru_directory *directory, slru_error *error);
+int slru_journal_provide(const slru_store *store, slru_error *error);
 
 /* With no WAL, before the log is marked not clean: makes that room durable, and notes it. */
 int slru_journal_secure(slru_store *store, slru_error *error);

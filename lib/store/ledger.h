@@ -14,6 +14,32 @@
 
 #define SLRU_FINGERPRINTS 256u
 
+typedef enum slru_sync_state {
+    SLRU_SYNC_SOUND,
+    SLRU_SYNC_ABANDONED, /* a sync lost its process, perhaps with the only report of an error */
+    SLRU_SYNC_FAILED     /* for good */
+} slru_sync_state;
+
+typedef struct slru_sync_mishap {
+    int32_t system_errno;
+    char name[SLRU_NAME_BYTES]; /* what was being synced */
+} slru_sync_mishap;
+
+/* What became of the log's syncs: see sync.c. */
+typedef struct slru_sync_record {
+    _Atomic uint32_t state; /* an slru_sync_state */
+    _Atomic bool running;
+    char name[SLRU_NAME_BYTES]; /* of the one that is running */
+    _Atomic uint64_t mishaps;
+    slru_sync_mishap death;                  /* the one that made the state SLRU_SYNC_ABANDONED */
+    slru_sync_mishap failure;                /* the one that made it SLRU_SYNC_FAILED */
+    _Atomic uint64_t proofs;                 /* how many have begun */
+    _Atomic uint64_t first_unanswered_proof; /* or 0 */
+    _Atomic uint64_t count;
+    _Atomic uint64_t total_ns;
+    _Atomic uint64_t longest_ns;
+} slru_sync_record;
+
 /* Where the guard is "maintenance", that is the cache's lock. */
 typedef struct slru_ledger {
     _Atomic uint64_t horizon;       /* the oldest live entry. Guard: maintenance */

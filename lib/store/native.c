@@ -167,8 +167,7 @@ static int read_mended(slru_store *store, const slru_file *file, slru_stored_pag
             return (int)got;
         stored->bytes = (size_t)got;
         stored->receipt = earlier = receipt;
-        if (ledger->has_journal && (slru_journal_mend(&ledger->journal, &store->directory,
-                                                      &ledger->identity, stored, error) < 0 ||
+        if (ledger->has_journal && (slru_journal_mend(store, stored, error) < 0 ||
                                     slru_receipt_of(store, stored->page, &receipt, error) < 0))
             return SLRU_EIO;
     } while (receipt != earlier);
@@ -218,9 +217,7 @@ static int write_native(slru_store *store, uint64_t page, const void *data, slru
     const slru_receipt receipt = {page, atomic_fetch_add(&store->ledger->generation, 1)};
     const int result = slru_segment_write(store, page, receipt.generation, data, error);
 
-    return result < 0 ? result
-                      : slru_receipts_write(&store->directory, &store->ledger->identity, &receipt,
-                                            1, error);
+    return result < 0 ? result : slru_receipts_write(store, &receipt, 1, error);
 }
 
 /* ---- Checkpoints -------------------------------------------------------------------------- */
@@ -270,8 +267,7 @@ static int save_control(const slru_store *store, const slru_control *control, sl
 {
     const int result = slru_sync_begin(store, error);
 
-    return result < 0 ? result
-                      : slru_sync_end(store, slru_control_save(&store->directory, control, error));
+    return result < 0 ? result : slru_sync_end(store, slru_control_save(store, control, error));
 }
 
 /* ---- Truncation and backups --------------------------------------------------------------- */
@@ -282,7 +278,7 @@ static int tidy_native(slru_store *store, const slru_listing *listing, slru_erro
 
     /* A log that was opened on a full disk may have had no room for a spare until now. */
     if (result == 0 && slru_sync_begin(store, NULL) == 0) {
-        (void)slru_control_keep_spare(&store->directory);
+        (void)slru_control_keep_spare(store);
         (void)slru_sync_end(store, 0);
     }
     return result;
@@ -292,32 +288,31 @@ static int tidy_native(slru_store *store, const slru_listing *listing, slru_erro
 static int finish_native_copy(const slru_directory *directory, const slru_control *control,
                               slru_error *error)
 {
-    const uint64_t entries =
-        slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind).page_entries;
     slru_receipt receipts[SLRU_SEGMENT_PAGES];
     uint32_t count = 0;
-    slru_journal journal = {.capacity = 0};
+    slru_view copy;
     int result = 0;
 
-    for (uint64_t page = control->horizon / entries; result == 0 && page < control->durable_end;
-         page++) {
+    slru_view_init(&copy, directory, &control->identity);
+    for (uint64_t page = control->horizon / copy.store.geometry.page_entries;
+         result == 0 && page < control->durable_end; page++) {
         const bool is_last = page + 1 == control->durable_end;
 
         receipts[count++] = (slru_receipt){.page = page, .generation = control->first_generation};
         if (!is_last && (page + 1) % SLRU_SEGMENT_PAGES != 0)
             continue;
-        result = slru_receipts_write(directory, &control->identity, receipts, count, error);
+        result = slru_receipts_write(&copy.store, receipts, count, error);
         count = 0;
         if (result == 0 && (is_last || page + 1 == slru_receipts_file_end(page)))
             result = sync_copied_file(directory, SLRU_RECEIPTS_NAME(page), error);
     }
     if (result == 0)
-        result = slru_journal_provide(&journal, directory, error);
+        result = slru_journal_provide(&copy.store, error);
     if (result == 0 && slru_control_needs_journal(control))
         result = sync_copied_file(directory, SLRU_JOURNAL_NAME, error);
     if (result == 0)
         result = slru_directory_sync(directory, error);
-    return result < 0 ? result : slru_control_save(directory, control, error);
+    return result < 0 ? result : slru_control_save(&copy.store, control, error);
 }
 
 static int sync_copied_file(const slru_directory *directory, const char *name, slru_error *error)

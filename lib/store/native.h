@@ -4,6 +4,16 @@
 
 #include "store/storage.h"
 
+/* A store with a ledger of its own, for files that no cache has open. It needs no closing. */
+typedef struct slru_view {
+    slru_store store;
+    slru_ledger ledger;
+} slru_view;
+
+/* The directory stays the caller's, and must outlast the view. */
+void slru_view_init(slru_view *view, const slru_directory *directory,
+                    const slru_identity *identity);
+
 /* ---- startup.c ------------------------------------------------------------------------------ */
 
 /* The native storage's `examine` and `start`. */
@@ -11,42 +21,31 @@ int slru_native_examine(slru_store *store, const slru_config *config, slru_origi
                         slru_error *error);
 int slru_native_start(slru_store *store, const slru_origin *origin, slru_error *error);
 
-/* How far a log's files go, which after a crash is further than its control file says. */
-typedef struct slru_extent {
-    uint64_t durable_end; /* the control file's, or the journal's if that is later */
-    uint64_t end_page;    /* past the last page with a valid sector, and at least the above */
-    uint64_t files_end;   /* no later segment has a file */
-    uint64_t checkpoint;  /* the highest number in the control file and the journal */
-    uint64_t generation;  /* the highest in the same two */
-    bool found_journal;
-    bool lacks_commits; /* it crashed with no WAL, and the journal is gone or cut short */
-} slru_extent;
-
 /*
- * Changes nothing, and takes a time that does not depend on the length of the log's history. Fills
- * in a zeroed `journal` as well, with the images that a crash left unless `is_live` is set.
+ * Finds how far a log's files go, which after a crash is further than its control file says, and
+ * stores that in the ledger: durable_end, end_page, files_end, checkpoint, generation and journal.
+ * That gets the images that a crash left, unless `is_live` is set. It changes no file, and takes a
+ * time that does not depend on the length of the log's history.
  *
  * Fails with SLRU_EIO or SLRU_ENOMEM, or with SLRU_ECORRUPT if the control file says that the log
  * was closed and other files have been written since, so that it must be an old copy.
  */
-int slru_extent_find(const slru_directory *directory, const slru_control *control, bool is_live,
-                     slru_extent *extent, slru_journal *journal, slru_error *error);
+int slru_native_survey(slru_store *store, const slru_control *control, bool is_live,
+                       slru_error *error);
 
 /* ---- control.c ------------------------------------------------------------------------------ */
 
 /* Reads it under either name. Fails as decoding does, or with SLRU_ENOTFOUND or SLRU_EIO. */
 int slru_control_load(const slru_directory *directory, slru_control *control, slru_error *error);
 
-/* Replaces the file atomically and durably. On a full disk, it uses the spare. */
-int slru_control_save(const slru_directory *directory, const slru_control *control,
-                      slru_error *error);
+/* Replaces the file atomically and durably. Like the next, it needs the turn to sync. */
+int slru_control_save(const slru_store *store, const slru_control *control, slru_error *error);
 
 /*
  * Makes sure of a spare: a blank file whose disk block lets the control file be replaced on a full
- * disk, as a truncation must do before it can free any room. Returns whether there is one. It may
- * sync.
+ * disk, as a truncation must do before it can free any room. Returns whether there is one.
  */
-bool slru_control_keep_spare(const slru_directory *directory);
+bool slru_control_keep_spare(const slru_store *store);
 
 /* ---- receipts.c ----------------------------------------------------------------------------- */
 
@@ -55,9 +54,8 @@ bool slru_control_keep_spare(const slru_directory *directory);
  * if it is closed and leaves open. One that is lost, damaged or unreadable is SLRU_NO_RECEIPT.
  * Fails with SLRU_EIO.
  */
-int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
-                               const slru_identity *identity, uint64_t page, uint32_t count,
-                               uint64_t *receipts, slru_error *error);
+int slru_receipts_read_through(const slru_store *store, slru_file *file, uint64_t page,
+                               uint32_t count, uint64_t *receipts, slru_error *error);
 
 /* What to judge a page by: its receipt as it is stored, unless its file was found to be old. */
 uint64_t slru_receipt_raised(const slru_journal *journal, uint64_t page, uint64_t stored);
@@ -66,8 +64,8 @@ uint64_t slru_receipt_raised(const slru_journal *journal, uint64_t page, uint64_
 int slru_receipt_of(slru_store *store, uint64_t page, uint64_t *receipt, slru_error *error);
 
 /* They are in the order of their pages. Creates files if need be, and syncs nothing. */
-int slru_receipts_write(const slru_directory *directory, const slru_identity *identity,
-                        const slru_receipt *receipts, uint32_t count, slru_error *error);
+int slru_receipts_write(const slru_store *store, const slru_receipt *receipts, uint32_t count,
+                        slru_error *error);
 
 /* Takes the room for a page's receipt, so that a drain can write it on a full disk. */
 int slru_receipts_reserve(slru_store *store, uint64_t page, slru_error *error);
@@ -85,9 +83,7 @@ int slru_receipts_remove_dead(const slru_store *store, const slru_listing *listi
                               slru_error *error);
 
 /* Sets journal->floors, from the notes in an examined journal of the live pages [first, end). */
-int slru_receipts_examine(slru_journal *journal, const slru_directory *directory,
-                          const slru_identity *identity, uint64_t first, uint64_t end,
-                          slru_error *error);
+int slru_receipts_examine(const slru_store *store, uint64_t first, uint64_t end, slru_error *error);
 
 /*
  * Inside the gate: gives every checkpointed page that lacks a receipt the one that its sectors

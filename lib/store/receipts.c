@@ -20,9 +20,8 @@ enum {
     RECEIPTS_PER_READ = 512
 };
 
-static bool ends_before(const slru_directory *directory, uint64_t page);
-static uint64_t receipt_from_page(const slru_directory *directory, const slru_identity *identity,
-                                  uint64_t page);
+static bool ends_before(const slru_store *store, uint64_t page);
+static uint64_t receipt_from_page(const slru_store *store, uint64_t page);
 static int lacks_any(slru_store *store, slru_error *error);
 static int write_noted(slru_store *store, bool are_durable, slru_error *error);
 static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *has_written,
@@ -34,8 +33,7 @@ int slru_receipt_of(slru_store *store, uint64_t page, uint64_t *receipt, slru_er
 {
     slru_open_file own;
     slru_open_file *place = slru_store_borrow(store, ~(page / SLRU_RECEIPTS_PER_FILE), 0, &own);
-    const int result = slru_receipts_read_through(
-        &place->file, &store->directory, &store->ledger->identity, page, 1, receipt, error);
+    const int result = slru_receipts_read_through(store, &place->file, page, 1, receipt, error);
 
     slru_store_give_back(place, place != &own);
     *receipt = slru_receipt_raised(&store->ledger->journal, page, *receipt);
@@ -49,9 +47,8 @@ uint64_t slru_receipt_raised(const slru_journal *journal, uint64_t page, uint64_
     return floor > slru_receipt_generation(stored) ? floor : stored;
 }
 
-int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
-                               const slru_identity *identity, uint64_t page, uint32_t count,
-                               uint64_t *receipts, slru_error *error)
+int slru_receipts_read_through(const slru_store *store, slru_file *file, uint64_t page,
+                               uint32_t count, uint64_t *receipts, slru_error *error)
 {
     uint8_t stored[RECEIPTS_PER_READ][SLRU_NUMBER_BYTES];
     slru_error failure;
@@ -59,23 +56,23 @@ int slru_receipts_read_through(slru_file *file, const slru_directory *directory,
 
     SLRU_ASSERT(count <= RECEIPTS_PER_READ && page + count <= slru_receipts_file_end(page));
     if (file->handle < 0)
-        got = slru_file_open(file, directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_READ, &failure);
+        got = slru_file_open(file, &store->directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_READ,
+                             &failure);
     if (got == 0)
         got = slru_file_salvage(file, stored, count * sizeof *stored, slru_receipt_offset(page),
                                 NULL, &failure);
     for (uint32_t i = 0; i < count; i++)
         receipts[i] = i < got / SLRU_NUMBER_BYTES
-                          ? slru_number_decode(identity, page + i, stored[i])
+                          ? slru_number_decode(&store->ledger->identity, page + i, stored[i])
                           : SLRU_NO_RECEIPT;
     return got >= 0 || got == SLRU_ENOTFOUND ? 0 : slru_pass_on((int)got, &failure, error);
 }
 
-static int read_receipts(const slru_directory *directory, const slru_identity *identity,
-                         uint64_t page, uint32_t count, uint64_t *receipts, slru_error *error)
+static int read_receipts(const slru_store *store, uint64_t page, uint32_t count, uint64_t *receipts,
+                         slru_error *error)
 {
     slru_file file = {.handle = -1};
-    const int result =
-        slru_receipts_read_through(&file, directory, identity, page, count, receipts, error);
+    const int result = slru_receipts_read_through(store, &file, page, count, receipts, error);
 
     (void)slru_file_finish(&file, 0, NULL);
     return result;
@@ -98,8 +95,7 @@ static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_re
     for (uint64_t page = first; result == 0 && page < end;) {
         const uint32_t count = (uint32_t)slru_min(end - page, RECEIPTS_PER_READ);
 
-        result = slru_receipts_read_through(&file, &store->directory, &store->ledger->identity,
-                                            page, count, receipts, error);
+        result = slru_receipts_read_through(store, &file, page, count, receipts, error);
         for (uint32_t i = 0; i < count; i++, page++) {
             lacks_some |= receipts[i] == SLRU_NO_RECEIPT;
             if (slru_receipt_generation(receipts[i]) > latest->generation)
@@ -113,8 +109,8 @@ static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_re
 /* ---- Writing ------------------------------------------------------------------------------ */
 
 /* Only neighbours in one segment share a write, since a power cut may spoil all that it covers. */
-int slru_receipts_write(const slru_directory *directory, const slru_identity *identity,
-                        const slru_receipt *receipts, uint32_t count, slru_error *error)
+int slru_receipts_write(const slru_store *store, const slru_receipt *receipts, uint32_t count,
+                        slru_error *error)
 {
     uint8_t stored[SLRU_SEGMENT_PAGES][SLRU_NUMBER_BYTES];
     int result = 0;
@@ -122,11 +118,11 @@ int slru_receipts_write(const slru_directory *directory, const slru_identity *id
     for (uint32_t i = 0, run = 0; result == 0 && i < count; i++) {
         const uint64_t page = receipts[i].page;
 
-        slru_number_encode(identity, page, receipts[i].generation, stored[run++]);
+        slru_number_encode(&store->ledger->identity, page, receipts[i].generation, stored[run++]);
         if (i + 1 < count && receipts[i + 1].page == page + 1 &&
             (page + 1) % SLRU_SEGMENT_PAGES != 0)
             continue;
-        result = slru_write_at(directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_CREATE, stored,
+        result = slru_write_at(&store->directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_CREATE, stored,
                                run * sizeof *stored, slru_receipt_offset(page + 1 - run), error);
         run = 0;
     }
@@ -136,18 +132,16 @@ int slru_receipts_write(const slru_directory *directory, const slru_identity *id
 /* Only a page whose very first write goes through the journal has none yet. */
 int slru_receipts_reserve(slru_store *store, uint64_t page, slru_error *error)
 {
-    const slru_identity *identity = &store->ledger->identity;
     slru_receipt blank = {.page = page};
 
     if (page < atomic_load(&store->ledger->durable_end))
         return 0;
 
-    const int result =
-        read_receipts(&store->directory, identity, page, 1, &blank.generation, error);
+    const int result = read_receipts(store, page, 1, &blank.generation, error);
 
     if (result < 0 || blank.generation != SLRU_NO_RECEIPT)
         return result;
-    return slru_receipts_write(&store->directory, identity, &blank, 1, error);
+    return slru_receipts_write(store, &blank, 1, error);
 }
 
 /* The note only serves to expose an old file, so it can wait for the journal's next sync. */
@@ -209,22 +203,22 @@ int slru_receipts_remove_dead(const slru_store *store, const slru_listing *listi
  * A file that ends before the noted receipt is from before that page was added. If the receipt is
  * damaged, or the whole file lost, the page speaks for itself.
  */
-int slru_receipts_examine(slru_journal *journal, const slru_directory *directory,
-                          const slru_identity *identity, uint64_t first, uint64_t end,
-                          slru_error *error)
+int slru_receipts_examine(const slru_store *store, uint64_t first, uint64_t end, slru_error *error)
 {
+    slru_journal *journal = &store->ledger->journal;
+
     for (size_t i = 0; i < SLRU_RECEIPT_NOTES; i++) {
         const slru_receipt *note = &journal->found.receipts[i];
         uint64_t receipt;
 
         if (note->generation == 0 || note->page < first || note->page >= end)
             continue;
-        if (read_receipts(directory, identity, note->page, 1, &receipt, error) < 0)
+        if (read_receipts(store, note->page, 1, &receipt, error) < 0)
             return SLRU_EIO;
-        if (receipt == SLRU_NO_RECEIPT && ends_before(directory, note->page))
+        if (receipt == SLRU_NO_RECEIPT && ends_before(store, note->page))
             journal->floors[i] = *note;
         else if (receipt == SLRU_NO_RECEIPT)
-            receipt = receipt_from_page(directory, identity, note->page);
+            receipt = receipt_from_page(store, note->page);
         if (receipt != SLRU_NO_RECEIPT && slru_receipt_generation(receipt) < note->generation)
             journal->floors[i] = *note;
     }
@@ -232,30 +226,29 @@ int slru_receipts_examine(slru_journal *journal, const slru_directory *directory
 }
 
 /* Whether the page's file has some whole receipts, and not yet one for it. */
-static bool ends_before(const slru_directory *directory, uint64_t page)
+static bool ends_before(const slru_store *store, uint64_t page)
 {
-    const int64_t length = slru_length_of(directory, SLRU_RECEIPTS_NAME(page), NULL);
+    const int64_t length = slru_length_of(&store->directory, SLRU_RECEIPTS_NAME(page), NULL);
 
     return length > 0 && length % SLRU_NUMBER_BYTES == 0 &&
            (uint64_t)length <= slru_receipt_offset(page);
 }
 
 /* A page that cannot be read gets none, until an opening at which it can. */
-static uint64_t receipt_from_page(const slru_directory *directory, const slru_identity *identity,
-                                  uint64_t page)
+static uint64_t receipt_from_page(const slru_store *store, uint64_t page)
 {
-    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, identity->kind);
     uint8_t image[SLRU_IMAGE_BYTES];
     slru_file file;
-    int64_t got =
-        slru_file_open(&file, directory, SLRU_SEGMENT_NAME(&geometry, page / SLRU_SEGMENT_PAGES),
-                       SLRU_IO_READ, NULL);
+    int64_t got = slru_file_open(&file, &store->directory,
+                                 SLRU_SEGMENT_NAME(&store->geometry, page / SLRU_SEGMENT_PAGES),
+                                 SLRU_IO_READ, NULL);
 
     if (got == 0)
-        got = slru_file_salvage(&file, image, sizeof image, slru_geometry_offset(&geometry, page),
-                                NULL, NULL);
+        got = slru_file_salvage(&file, image, sizeof image,
+                                slru_geometry_offset(&store->geometry, page), NULL, NULL);
     (void)slru_file_finish(&file, 0, NULL);
-    return got < 0 ? SLRU_NO_RECEIPT : slru_receipt_for(identity, page, image, (size_t)got);
+    return got < 0 ? SLRU_NO_RECEIPT
+                   : slru_receipt_for(&store->ledger->identity, page, image, (size_t)got);
 }
 
 /* It goes by a listing, so that the time does not depend on the width of any gap. */
@@ -335,11 +328,10 @@ static int write_noted(slru_store *store, bool are_durable, slru_error *error)
             note.page >= atomic_load(&ledger->durable_end) || (are_durable && floor == 0))
             continue;
         if (!are_durable)
-            result =
-                read_receipts(&store->directory, &ledger->identity, note.page, 1, &stored, error);
+            result = read_receipts(store, note.page, 1, &stored, error);
         if (result < 0 || stored != SLRU_NO_RECEIPT)
             continue;
-        result = slru_receipts_write(&store->directory, &ledger->identity, &wanted, 1, error);
+        result = slru_receipts_write(store, &wanted, 1, error);
         if (result == 0)
             result = slru_receipts_sync(store, (slru_receipt){.page = note.page},
                                         SLRU_IF_ALL_IS_WELL, error);
@@ -355,7 +347,6 @@ static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *
                            slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
-    const slru_directory *directory = &store->directory;
     const uint32_t count =
         (uint32_t)slru_min(atomic_load(&ledger->durable_end) - first, SLRU_SEGMENT_PAGES);
     const slru_receipt *floor =
@@ -363,16 +354,13 @@ static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *
     uint64_t stored[SLRU_SEGMENT_PAGES] = {SLRU_NO_RECEIPT};
     slru_receipt changed[SLRU_SEGMENT_PAGES];
     uint32_t changes = 0;
-    int result = ledger->has_journal
-                     ? read_receipts(directory, &ledger->identity, first, count, stored, error)
-                     : 0;
+    int result = ledger->has_journal ? read_receipts(store, first, count, stored, error) : 0;
 
     for (uint32_t i = 0; result == 0 && i < count; i++) {
         const uint64_t page = first + i;
         const uint64_t receipt = slru_receipt_raised(
             &ledger->journal, page,
-            stored[i] != SLRU_NO_RECEIPT ? stored[i]
-                                         : receipt_from_page(directory, &ledger->identity, page));
+            stored[i] != SLRU_NO_RECEIPT ? stored[i] : receipt_from_page(store, page));
         const bool shows_age = floor->generation != 0 && floor->page == page; /* see write_noted */
 
         slru_raise(&ledger->generation, slru_receipt_generation(receipt) + 1);
@@ -383,6 +371,5 @@ static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *
         result =
             slru_segment_sync(store, first / SLRU_SEGMENT_PAGES, SLRU_IF_ALL_IS_WELL, false, error);
     *has_written |= changes > 0;
-    return result < 0 ? result
-                      : slru_receipts_write(directory, &ledger->identity, changed, changes, error);
+    return result < 0 ? result : slru_receipts_write(store, changed, changes, error);
 }

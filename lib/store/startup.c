@@ -32,15 +32,11 @@ static int adopt_control(slru_store *store, const slru_config *config, const slr
                          slru_error *error);
 static int adopt_txn_fields(slru_store *store, const slru_config *config,
                             const slru_control *control, slru_error *error);
-static int examine_extent(slru_store *store, const slru_control *control, slru_origin *origin,
-                          slru_error *error);
-static int find_end(const slru_directory *directory, const slru_control *control,
-                    slru_extent *extent, slru_error *error);
+static int find_end(slru_store *store, const slru_control *control, slru_error *error);
 static uint32_t widest_gap_for(uint32_t buffers);
-static int find_by_listing(const slru_directory *directory, const slru_control *control,
-                           slru_extent *extent, slru_error *error);
-static int extend_over_segment(const slru_directory *directory, const slru_control *control,
-                               uint64_t segment, slru_extent *extent, slru_error *error);
+static int find_by_listing(slru_store *store, const slru_control *control, slru_error *error);
+static int extend_over_segment(slru_store *store, const slru_control *control, uint64_t segment,
+                               slru_error *error);
 static int provide_side_files(slru_store *store, const slru_origin *origin, slru_error *error);
 static void start_generations(slru_ledger *ledger);
 static void start_checkpoint_numbers(slru_ledger *ledger, bool has_crashed);
@@ -54,11 +50,12 @@ static void start_checkpoint_numbers(slru_ledger *ledger, bool has_crashed);
 int slru_native_examine(slru_store *store, const slru_config *config, slru_origin *origin,
                         slru_error *error)
 {
+    slru_ledger *ledger = store->ledger;
     slru_control control;
     slru_error failure;
     int result = slru_control_load(&store->directory, &control, &failure);
 
-    store->ledger->widest_gap = widest_gap_for(config->buffers);
+    ledger->widest_gap = widest_gap_for(config->buffers);
     if (result == SLRU_ENOTFOUND)
         return examine_without_control(store, config, origin, error);
     if (result < 0)
@@ -70,7 +67,20 @@ int slru_native_examine(slru_store *store, const slru_config *config, slru_origi
         return slru_fail(error, SLRU_ENEEDRECOVERY,
                          "%s was not closed cleanly; open it with SLRU_RECOVER and replay WAL",
                          store->directory.label);
-    return examine_extent(store, &control, origin, error);
+    result = slru_native_survey(store, &control, false, error);
+    if (result == 0 && ledger->journal.lacks_commits)
+        return slru_fail_file(
+            error, SLRU_ECORRUPT, &store->directory, SLRU_JOURNAL_NAME, 0,
+            "is missing or cut short, and with no WAL it has the latest commits; put it back, or "
+            "lengthen it to 3 MiB with zeroes to have the lost ones aborted");
+    origin->was_clean = control.clean;
+    ledger->has_journal = control.version > 1;
+    ledger->first_generation = control.first_generation;
+    if (!control.clean) {
+        ledger->first_new_page = atomic_load(&ledger->durable_end);
+        ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control.widest_gap);
+    }
+    return result;
 }
 
 static int examine_without_control(slru_store *store, const slru_config *config,
@@ -152,74 +162,39 @@ static int adopt_txn_fields(slru_store *store, const slru_config *config,
     return 0;
 }
 
-static int examine_extent(slru_store *store, const slru_control *control, slru_origin *origin,
-                          slru_error *error)
+int slru_native_survey(slru_store *store, const slru_control *control, bool is_live,
+                       slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
-    slru_extent extent;
-    const int result =
-        slru_extent_find(&store->directory, control, false, &extent, &ledger->journal, error);
-
-    if (result < 0)
-        return result;
-    if (extent.lacks_commits)
-        return slru_fail_file(
-            error, SLRU_ECORRUPT, &store->directory, SLRU_JOURNAL_NAME, 0,
-            "is missing or cut short, and with no WAL it has the latest commits; put it back, or "
-            "lengthen it to 3 MiB with zeroes to have the lost ones aborted");
-    origin->found_journal = extent.found_journal;
-    origin->was_clean = control->clean;
-    ledger->has_journal = control->version > 1;
-    ledger->first_generation = control->first_generation;
-    atomic_store(&ledger->durable_end, extent.durable_end);
-    atomic_store(&ledger->end_page, extent.end_page);
-    atomic_store(&ledger->files_end, extent.files_end);
-    atomic_store(&ledger->checkpoint, extent.checkpoint);
-    atomic_store(&ledger->generation, extent.generation);
-    if (!control->clean) {
-        ledger->first_new_page = extent.durable_end;
-        ledger->widest_gap = (uint32_t)slru_max(ledger->widest_gap, control->widest_gap);
-    }
-    return 0;
-}
-
-int slru_extent_find(const slru_directory *directory, const slru_control *control, bool is_live,
-                     slru_extent *extent, slru_journal *journal, slru_error *error)
-{
-    const slru_identity *identity = &control->identity;
-    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, identity->kind);
+    slru_journal *journal = &ledger->journal;
     slru_error failure;
-    int result = slru_journal_examine(journal, directory, identity, &failure);
+    int result = slru_journal_examine(store, &failure);
     const uint64_t durable_end = slru_max(control->durable_end, journal->found.durable_end);
     const bool uses_journal = result == 0 && control->version > 1;
 
-    *extent = (slru_extent){.durable_end = durable_end,
-                            .end_page = durable_end,
-                            .checkpoint = slru_max(control->checkpoint, journal->checkpoint),
-                            .found_journal = result == 0};
-    extent->lacks_commits = slru_control_needs_journal(control) &&
-                            journal->capacity < slru_max(is_live ? 0 : journal->found.frames, 1);
+    atomic_store(&ledger->durable_end, durable_end);
+    atomic_store(&ledger->end_page, durable_end);
+    atomic_store(&ledger->checkpoint, slru_max(control->checkpoint, journal->checkpoint));
+    atomic_store(&ledger->generation,
+                 slru_max(control->first_generation, control->next_generation));
+    journal->lacks_commits = slru_control_needs_journal(control) &&
+                             journal->capacity < slru_max(is_live ? 0 : journal->found.frames, 1);
     if (result == SLRU_ENOTFOUND)
         result = 0;
     if (uses_journal)
-        result =
-            slru_receipts_examine(journal, directory, identity,
-                                  control->horizon / geometry.page_entries, durable_end, &failure);
+        result = slru_receipts_examine(store, control->horizon / store->geometry.page_entries,
+                                       durable_end, &failure);
     if (result == 0 && uses_journal && !control->clean && !is_live)
-        result = slru_journal_load(journal, directory, identity, control->first_generation,
-                                   durable_end, &extent->generation, &failure);
-    extent->generation =
-        slru_max(extent->generation, slru_max(control->first_generation, control->next_generation));
+        result = slru_journal_load(store, control->first_generation, durable_end, &failure);
     if (result == 0)
-        result = find_end(directory, control, extent, &failure);
-    if (result < 0)
-        return slru_pass_on(result, &failure, error);
-    if (control->clean && !is_live &&
-        (extent->end_page > control->durable_end || extent->checkpoint > control->checkpoint))
-        return slru_fail_file(error, SLRU_ECORRUPT, directory, SLRU_CONTROL_NAME, 0,
+        result = find_end(store, control, &failure);
+    if (result == 0 && control->clean && !is_live &&
+        (atomic_load(&ledger->end_page) > control->durable_end ||
+         journal->checkpoint > control->checkpoint))
+        return slru_fail_file(error, SLRU_ECORRUPT, &store->directory, SLRU_CONTROL_NAME, 0,
                               "is outdated: other files were written after it; put the current one "
                               "back, or slru-repair can rebuild it");
-    return 0;
+    return slru_pass_on(result, &failure, error);
 }
 
 /*
@@ -228,19 +203,19 @@ int slru_extent_find(const slru_directory *directory, const slru_control *contro
  * log may have moved on by any distance, so the directory is listed after all. The same goes for a
  * crashed log of format 1, which did not record how wide a gap it could leave.
  */
-static int find_end(const slru_directory *directory, const slru_control *control,
-                    slru_extent *extent, slru_error *error)
+static int find_end(slru_store *store, const slru_control *control, slru_error *error)
 {
     const uint32_t widest_gap = (uint32_t)slru_max(control->widest_gap, widest_gap_for(0));
-    uint64_t segment = (extent->durable_end - 1) / SLRU_SEGMENT_PAGES;
-    int found = extent->durable_end > 0 && (control->version > 1 || control->clean)
-                    ? extend_over_segment(directory, control, segment, extent, error)
+    const uint64_t durable_end = atomic_load(&store->ledger->durable_end);
+    uint64_t segment = (durable_end - 1) / SLRU_SEGMENT_PAGES;
+    int found = durable_end > 0 && (control->version > 1 || control->clean)
+                    ? extend_over_segment(store, control, segment, error)
                     : 0;
 
     if (found == 0)
-        return find_by_listing(directory, control, extent, error);
+        return find_by_listing(store, control, error);
     for (uint32_t gap = 0; found >= 0 && gap <= widest_gap; gap = found > 0 ? 0 : gap + 1)
-        found = extend_over_segment(directory, control, ++segment, extent, error);
+        found = extend_over_segment(store, control, ++segment, error);
     return found < 0 ? found : 0;
 }
 
@@ -255,52 +230,60 @@ static uint32_t widest_gap_for(uint32_t buffers)
     return buffers / SLRU_SEGMENT_PAGES + 4;
 }
 
-static int find_by_listing(const slru_directory *directory, const slru_control *control,
-                           slru_extent *extent, slru_error *error)
+static int find_by_listing(slru_store *store, const slru_control *control, slru_error *error)
 {
-    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind);
     slru_listing listing;
-    int result = slru_listing_take(&listing, directory, &geometry, error);
+    int result = slru_listing_take(&listing, &store->directory, &store->geometry, error);
 
     for (size_t i = listing.count;
-         result >= 0 && i > 0 && listing.segments[i - 1] >= extent->end_page / SLRU_SEGMENT_PAGES;
+         result >= 0 && i > 0 &&
+         listing.segments[i - 1] >= atomic_load(&store->ledger->end_page) / SLRU_SEGMENT_PAGES;
          i--)
-        result = extend_over_segment(directory, control, listing.segments[i - 1], extent, error);
+        result = extend_over_segment(store, control, listing.segments[i - 1], error);
     slru_listing_free(&listing);
     return result < 0 ? result : 0;
 }
 
-/* Raises the extent over a segment's written pages. Returns 1 if the file exists, 0 or SLRU_EIO. */
-static int extend_over_segment(const slru_directory *directory, const slru_control *control,
-                               uint64_t segment, slru_extent *extent, slru_error *error)
+/* Raises the end over a segment's written pages. Returns 1 if the file exists, 0 or SLRU_EIO. */
+static int extend_over_segment(slru_store *store, const slru_control *control, uint64_t segment,
+                               slru_error *error)
 {
-    const slru_geometry geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, control->identity.kind);
+    _Atomic uint64_t *end_page = &store->ledger->end_page;
     const uint64_t first_page = segment * SLRU_SEGMENT_PAGES;
     slru_error failure;
     slru_file file;
-    int64_t got = slru_file_open(&file, directory, SLRU_SEGMENT_NAME(&geometry, segment),
-                                 SLRU_IO_READ, &failure);
+    int64_t got =
+        slru_file_open(&file, &store->directory, SLRU_SEGMENT_NAME(&store->geometry, segment),
+                       SLRU_IO_READ, &failure);
 
     if (got == SLRU_ENOTFOUND)
         return 0;
-    if (got == 0 && first_page + SLRU_SEGMENT_PAGES > extent->end_page)
+    if (got == 0 && first_page + SLRU_SEGMENT_PAGES > atomic_load(end_page))
         got = slru_file_length(&file, &failure);
 
     const uint64_t pages = got < 0 ? 0 : slru_divide_up((uint64_t)got, SLRU_IMAGE_BYTES);
 
     for (uint64_t end = first_page + slru_min(pages, SLRU_SEGMENT_PAGES);
-         got >= 0 && end > slru_max(first_page, extent->end_page); end--) {
+         got >= 0 && end > slru_max(first_page, atomic_load(end_page)); end--) {
         uint8_t image[SLRU_IMAGE_BYTES];
 
         got = slru_file_salvage(&file, image, sizeof image,
-                                slru_geometry_offset(&geometry, end - 1), NULL, &failure);
+                                slru_geometry_offset(&store->geometry, end - 1), NULL, &failure);
         if (got >= 0 && slru_image_lacks(&control->identity, end - 1, image, (size_t)got,
                                          control->first_generation) != SLRU_ALL_SECTORS)
-            extent->end_page = end;
+            atomic_store(end_page, end);
     }
     (void)slru_file_finish(&file, 0, NULL);
-    extent->files_end = slru_max(extent->files_end, segment + 1);
+    slru_raise(&store->ledger->files_end, segment + 1);
     return slru_pass_on(got < 0 ? (int)got : 1, &failure, error);
+}
+
+void slru_view_init(slru_view *view, const slru_directory *directory, const slru_identity *identity)
+{
+    *view = (slru_view){.store = {.directory = *directory,
+                                  .geometry = slru_geometry_of(SLRU_FORMAT_NATIVE, identity->kind),
+                                  .ledger = &view->ledger},
+                        .ledger.identity = *identity};
 }
 
 /* ---- Starting: steps 4 to 7 --------------------------------------------------------------- */
@@ -357,9 +340,9 @@ static int provide_side_files(slru_store *store, const slru_origin *origin, slru
     slru_ledger *ledger = store->ledger;
     slru_error failure;
 
-    (void)slru_control_keep_spare(&store->directory);
-    if (ledger->has_journal && origin->found_journal) {
-        (void)slru_journal_provide(&ledger->journal, &store->directory, NULL);
+    (void)slru_control_keep_spare(store);
+    if (ledger->has_journal && ledger->journal.existed) {
+        (void)slru_journal_provide(store, NULL);
 
         /* A full disk must not keep a log from being opened, and truncated. */
         const int result = slru_receipts_restore(store, false, &failure);
@@ -379,7 +362,7 @@ static int provide_side_files(slru_store *store, const slru_origin *origin, slru
     if (result == 0)
         result = slru_receipts_restore(store, ledger->has_journal || !origin->was_clean, error);
     if (result == 0)
-        result = slru_journal_provide(&ledger->journal, &store->directory, error);
+        result = slru_journal_provide(store, error);
     ledger->has_journal = result == 0;
     return result;
 }

@@ -116,6 +116,10 @@ int slru_store_lock(const slru_store *store, slru_lock *lock, slru_error *error)
 int slru_sync_begin(const slru_store *store, slru_error *error);
 int slru_sync_end(const slru_store *store, int result);
 
+/* Between those two, or alone in the log: syncs the file or, if that is NULL, the directory. */
+int slru_sync_in_turn(const slru_store *store, const slru_file *file, slru_error *error);
+
+/* All three. */
 int slru_sync_directory(const slru_store *store, slru_error *error);
 
 typedef enum slru_sync_manner {

@@ -118,17 +118,16 @@ void slru_store_adopt(slru_store *store, slru_ledger *ledger, bool no_sync)
 {
     store->ledger = ledger;
     store->directory.no_sync = no_sync || ledger->temporary;
-    store->directory.sync_record = &ledger->sync;
 }
 
 int slru_store_start(slru_store *store, const slru_origin *origin, slru_error *error)
 {
     slru_ledger *ledger = store->ledger;
     slru_lock *const locks[] = {&ledger->sync_lock, &ledger->range_lock, &ledger->blank_lock,
-                                &ledger->journal.lock};
+                                &ledger->journal.lock, NULL};
     int failure = 0;
 
-    for (size_t i = 0; failure == 0 && i < sizeof locks / sizeof *locks; i++)
+    for (size_t i = 0; failure == 0 && locks[i] != NULL; i++)
         failure = slru_lock_init(locks[i]);
     for (size_t i = 0; failure == 0 && i < SLRU_OVERWRITES_MAX; i++)
         failure = slru_lock_init(&ledger->journal.overwrites[i].lock);

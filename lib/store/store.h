@@ -59,7 +59,7 @@ typedef struct slru_origin {
     slru_ledger ledger;
     bool is_new;
     bool was_clean;
-    bool found_journal;
+
 } slru_origin;
 
 /* For the first process in. Changes nothing, and leaves store->ledger pointing into `origin`. */

@@ -21,11 +21,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static int take_turn(const slru_store *store, slru_error *error);
 static int sync_out_of_turn(const slru_store *store, const slru_file *file, slru_error *error);
 static void notice_death(slru_sync_record *record);
+static void record_mishap(slru_sync_record *record, slru_sync_state state, const char *name,
+                          int system_errno);
 static int report_mishap(const slru_store *store, slru_error *error);
 static void seek_proof(const slru_store *store);
 
@@ -53,7 +57,7 @@ int slru_sync_file(const slru_store *store, slru_file *file, slru_sync_manner ma
         manner == SLRU_REGARDLESS ? take_turn(store, error) : slru_sync_begin(store, error);
 
     if (result == 0)
-        result = slru_sync_end(store, slru_file_sync(file, error));
+        result = slru_sync_end(store, slru_sync_in_turn(store, file, error));
     return slru_file_finish(file, result, error);
 }
 
@@ -61,8 +65,7 @@ int slru_sync_directory(const slru_store *store, slru_error *error)
 {
     const int result = slru_sync_begin(store, error);
 
-    return result < 0 ? result
-                      : slru_sync_end(store, slru_directory_sync(&store->directory, error));
+    return result < 0 ? result : slru_sync_end(store, slru_sync_in_turn(store, NULL, error));
 }
 
 int slru_sync_begin(const slru_store *store, slru_error *error)
@@ -82,6 +85,38 @@ int slru_sync_end(const slru_store *store, int result)
     return result;
 }
 
+/*
+ * The sync is on record before it starts, so that if this process dies inside it, the others know
+ * that an error may have gone unseen (I10).
+ */
+int slru_sync_in_turn(const slru_store *store, const slru_file *file, slru_error *error)
+{
+    slru_sync_record *record = &store->ledger->sync;
+    const uint64_t start_ns = slru_monotonic_ns();
+    slru_error failure;
+
+    if (store->directory.no_sync)
+        return 0;
+    (void)snprintf(record->name, sizeof record->name, "%s", file != NULL ? file->name : "");
+    atomic_store(&record->running, true);
+    SLRU_PAUSE("sync.running");
+
+    const int result = file != NULL ? slru_file_sync(file, &failure)
+                                    : slru_directory_sync(&store->directory, &failure);
+
+    SLRU_PAUSE("sync.returned");
+    if (result < 0)
+        record_mishap(record, SLRU_SYNC_FAILED, record->name, failure.system_errno);
+    atomic_store(&record->running, false);
+
+    const uint64_t took_ns = slru_monotonic_ns() - start_ns;
+
+    slru_count(&record->count, 1);
+    slru_count(&record->total_ns, took_ns);
+    slru_raise(&record->longest_ns, took_ns);
+    return slru_pass_on(result, &failure, error);
+}
+
 static int take_turn(const slru_store *store, slru_error *error)
 {
     if (slru_store_lock(store, &store->ledger->sync_lock, error) < 0)
@@ -96,19 +131,12 @@ static int take_turn(const slru_store *store, slru_error *error)
  */
 static int sync_out_of_turn(const slru_store *store, const slru_file *file, slru_error *error)
 {
-    slru_directory unrecorded = store->directory;
-    slru_file same = *file;
     slru_error failure;
+    const int result = slru_file_sync(file, &failure);
 
     SLRU_ASSERT(slru_lock_is_mine(&store->ledger->journal.lock));
-    unrecorded.sync_record = NULL;
-    same.directory = &unrecorded;
-
-    const int result = slru_file_sync(&same, &failure);
-
     if (result < 0 && take_turn(store, NULL) == 0) {
-        slru_sync_record_mishap(&store->ledger->sync, SLRU_SYNC_FAILED, file->name,
-                                failure.system_errno);
+        record_mishap(&store->ledger->sync, SLRU_SYNC_FAILED, file->name, failure.system_errno);
         (void)slru_sync_end(store, 0);
     }
     return slru_pass_on(result, &failure, error);
@@ -164,9 +192,23 @@ uint64_t slru_sync_mishaps(const slru_store *store)
 static void notice_death(slru_sync_record *record)
 {
     if (atomic_load(&record->running)) {
-        slru_sync_record_mishap(record, SLRU_SYNC_ABANDONED, record->name, 0);
+        record_mishap(record, SLRU_SYNC_ABANDONED, record->name, 0);
         atomic_store(&record->running, false);
     }
+}
+
+/* Counts a mishap, and takes the record to `state` unless it is that bad already. */
+static void record_mishap(slru_sync_record *record, slru_sync_state state, const char *name,
+                          int system_errno)
+{
+    if (atomic_load(&record->state) < state) {
+        slru_sync_mishap *mishap = state == SLRU_SYNC_FAILED ? &record->failure : &record->death;
+
+        memcpy(mishap->name, name, sizeof mishap->name);
+        mishap->system_errno = system_errno;
+        atomic_store(&record->state, state);
+    }
+    atomic_fetch_add(&record->mishaps, 1);
 }
 
 static int report_mishap(const slru_store *store, slru_error *error)
@@ -217,7 +259,7 @@ static void seek_proof(const slru_store *store)
     if (failure == 0)
         atomic_store(&record->state, SLRU_SYNC_SOUND);
     else if (failure != ENOSYS)
-        slru_sync_record_mishap(record, SLRU_SYNC_FAILED, record->death.name, failure);
+        record_mishap(record, SLRU_SYNC_FAILED, record->death.name, failure);
     atomic_store(&record->first_unanswered_proof, failure == ENOSYS ? unanswered : 0);
 }
 

@@ -1,8 +1,8 @@
 /* The control file: any bytes are refused with a reason, or decode to a log that could exist. */
+#include "format/control.h"
 #include "format/bytes.h"
 #include "format/geometry.h"
 #include "fuzz/fuzz.h"
-#include "store/native.h"
 
 enum {
     CHECKSUM_AT = SLRU_CONTROL_BYTES - sizeof(uint64_t),

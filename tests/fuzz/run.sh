@@ -8,7 +8,7 @@ source_directory=$(cd "$1" && pwd)
 seconds=$2
 targets=(control sector names xid cluster heap timeline twophase wal
     archive limits list message)
-parsers=(lib/format/{control,geometry,receipt,sector}.c lib/store/{control,listing}.c
+parsers=(lib/format/{control,geometry,receipt,sector}.c lib/store/listing.c
     lib/os/{clock,directory,error,host,io_posix}.c
     tools/dump/{message,server_log}.c tools/cli/{emit,lines,xid_list}.c
     tools/cli/{report,text,xid}.c tools/source/{packed,path,tree}.c

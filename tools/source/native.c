@@ -8,7 +8,7 @@
 #include "store/native.h"
 
 typedef struct source_native {
-    slru_journal journal; /* empty for a live log, whose segments are current */
+    slru_view view; /* its journal is empty for a live log, whose segments are current */
     slru_file receipts_file;
     bool lacks_receipts_file; /* as in a converted log; seeking it for every page would be slow */
     uint64_t receipts[SLRU_SEGMENT_PAGES]; /* of the pages in the buffer */
@@ -108,38 +108,35 @@ bool native_detect(source *log, bool *is_native)
 /* Without a control file, every image that the receipts do not show to be drained may be needed. */
 static void examine_without_control(source *log)
 {
-    const slru_identity *identity = &log->control.identity;
-    const bool has_journal =
-        slru_journal_examine(&log->native->journal, source_directory(log), identity, NULL) == 0;
-    uint64_t highest;
+    slru_view *view = &log->native->view;
+    const bool has_journal = slru_journal_examine(&view->store, NULL) == 0;
 
     log->control.version = has_journal || log->listing.has_receipts ? SLRU_FORMAT_VERSION : 1;
-    log->control.checkpoint = log->native->journal.checkpoint;
+    log->control.checkpoint = view->ledger.journal.checkpoint;
     if (has_journal && !log->has_writer)
-        (void)slru_journal_load(&log->native->journal, source_directory(log), identity, 0,
-                                UINT64_MAX, &highest, NULL);
+        (void)slru_journal_load(&view->store, 0, UINT64_MAX, NULL);
 }
 
 /* A control file that proves outdated counts as lost from here on. */
 static void examine(source *log)
 {
+    slru_view *view = &log->native->view;
+    const slru_journal *journal = &view->ledger.journal;
     slru_error error;
-    slru_extent extent;
 
+    slru_view_init(view, source_directory(log), &log->control.identity);
     if (log->has_control) {
         const bool is_live = log->has_writer || log->control.temporary;
-        const int result = slru_extent_find(source_directory(log), &log->control, is_live, &extent,
-                                            &log->native->journal, &error);
+        const int result = slru_native_survey(&view->store, &log->control, is_live, &error);
 
         /* If a file cannot be read, the caller takes all to be written, and finds that damage. */
-        log->written_end = result == 0 ? extent.end_page : UINT64_MAX;
-        log->control.checkpoint =
-            slru_max(log->control.checkpoint, log->native->journal.checkpoint);
+        log->written_end = result == 0 ? atomic_load(&view->ledger.end_page) : UINT64_MAX;
+        log->control.checkpoint = atomic_load(&view->ledger.checkpoint);
         log->keeps_receipts = log->control.version > 1 && !source_is_lone(log) &&
-                              (extent.found_journal || log->listing.has_receipts);
-        log->lacks_commits = result == 0 && !source_is_lone(log) && extent.lacks_commits;
+                              (journal->existed || log->listing.has_receipts);
+        log->lacks_commits = result == 0 && !source_is_lone(log) && journal->lacks_commits;
         if (result == 0)
-            log->control.durable_end = extent.durable_end;
+            log->control.durable_end = atomic_load(&view->ledger.durable_end);
         if (result != SLRU_ECORRUPT)
             return;
         log->has_control = false;
@@ -197,9 +194,8 @@ void native_fetch_receipts(source *log, uint64_t first, uint64_t pages)
     memset(native->receipts, 0, sizeof native->receipts);
     if (log->control.version <= 1 || log->control.temporary || native->lacks_receipts_file)
         return;
-    if (slru_receipts_read_through(&native->receipts_file, source_directory(log),
-                                   &log->control.identity, first, (uint32_t)pages, native->receipts,
-                                   &error) < 0)
+    if (slru_receipts_read_through(&native->view.store, &native->receipts_file, first,
+                                   (uint32_t)pages, native->receipts, &error) < 0)
         source_note_denial(log, error.system_errno);
     else
         native->lacks_receipts_file = native->receipts_file.handle < 0;
@@ -212,13 +208,13 @@ static uint64_t mend_from_journal(source *log, source_page *page, uint64_t recei
     uint64_t generation;
 
     if (page->fault == FAULT_MISSING || page->fault == FAULT_UNREADABLE ||
-        slru_journal_find(&log->native->journal, page->number, &generation) == SLRU_NO_FRAME)
+        slru_journal_find(&log->native->view.ledger.journal, page->number, &generation) ==
+            SLRU_NO_FRAME)
         return receipt;
     *mended =
         (slru_stored_page){.page = page->number, .receipt = receipt, .bytes = page->stored_bytes};
     memcpy(mended->image, page->stored, page->stored_bytes);
-    (void)slru_journal_mend(&log->native->journal, source_directory(log), &log->control.identity,
-                            mended, NULL);
+    (void)slru_journal_mend(&log->native->view.store, mended, NULL);
     page->stored = mended->image;
     page->stored_bytes = mended->bytes;
     return mended->receipt;
@@ -229,7 +225,7 @@ uint32_t native_decode(source *log, source_page *page)
     const uint64_t stored = log->native->receipts[page->number - log->buffer.first_page];
 
     page->receipt = mend_from_journal(
-        log, page, slru_receipt_raised(&log->native->journal, page->number, stored));
+        log, page, slru_receipt_raised(&log->native->view.ledger.journal, page->number, stored));
 
     slru_standard standard = {.receipt = page->receipt,
                               .is_new = page->number >= log->durable_end,
@@ -270,11 +266,8 @@ bool native_is_truncated(const source *log, uint64_t segment)
 
 bool source_has_outgrown(const source *log, const slru_control *control)
 {
-    slru_journal *images = allocated(calloc(1, sizeof *images));
-    slru_extent extent;
-    const int result =
-        slru_extent_find(source_directory(log), control, false, &extent, images, NULL);
+    slru_view view;
 
-    free(images);
-    return result == SLRU_ECORRUPT;
+    slru_view_init(&view, source_directory(log), &control->identity);
+    return slru_native_survey(&view.store, control, false, NULL) == SLRU_ECORRUPT;
 }

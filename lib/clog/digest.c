@@ -80,21 +80,13 @@ static set_census take_census(const xid_set *set)
     return census;
 }
 
-/* The words before the positions of a set in buckets. */
-static uint32_t bucket_index_words(uint32_t count_bits)
-{
-    const uint32_t count_words = SLRU_BUCKETS * count_bits / 64;
-
-    return count_words / 4 + count_words;
-}
-
 /* Chooses the smallest encoding, but prefers a list, which is quickest, unless it is far larger. */
 static slru_encoding choose_encoding(const set_census *census)
 {
     const bool small = census->fullest_bucket <= SMALL_BUCKET_MAX;
     const uint32_t run_bytes = 4 * census->runs;
     const uint32_t bucket_bytes = census->fullest_bucket <= SLRU_BUCKET_MAX
-                                      ? 8 * bucket_index_words(small ? 4 : 8) + census->members
+                                      ? 8 * 5 * slru_total_words(small ? 4 : 8) + census->members
                                       : UINT32_MAX;
 
     if (census->members <= SLRU_LIST_MAX && census->members <= 2 * run_bytes)
@@ -156,8 +148,8 @@ static uint32_t write_items(const xid_set *set, uint32_t bits, uint64_t *out)
 static uint32_t write_buckets(const xid_set *set, const set_census *census, uint32_t count_bits,
                               uint64_t *out)
 {
-    uint64_t *counts = out + SLRU_BUCKETS * count_bits / 64 / 4;
-    uint8_t *positions = (uint8_t *)(out + bucket_index_words(count_bits));
+    uint64_t *counts = out + slru_total_words(count_bits);
+    uint8_t *positions = (uint8_t *)(out + (size_t)5 * slru_total_words(count_bits));
     uint32_t total = 0;
 
     for (uint32_t bucket = 0; bucket < SLRU_BUCKETS; bucket++) {
@@ -170,7 +162,7 @@ static uint32_t write_buckets(const xid_set *set, const set_census *census, uint
         for (uint64_t bits = set->bits[i]; bits != 0; bits &= bits - 1)
             *positions++ = (uint8_t)(i * 64 + (uint32_t)__builtin_ctzll(bits));
     }
-    return bucket_index_words(count_bits) + (uint32_t)slru_divide_up(total, 8);
+    return 5 * slru_total_words(count_bits) + (uint32_t)slru_divide_up(total, 8);
 }
 
 static uint32_t write_set(const xid_set *set, const set_census *census, slru_encoding encoding,
@@ -313,8 +305,8 @@ static void decode_items(const uint64_t *items, uint32_t words, uint32_t bits, u
 static void decode_buckets(const uint64_t *set, uint32_t count_bits, uint64_t flip,
                            uint64_t *page_words)
 {
-    const uint64_t *counts = set + SLRU_BUCKETS * count_bits / 64 / 4;
-    const uint8_t *positions = (const uint8_t *)(set + bucket_index_words(count_bits));
+    const uint64_t *counts = set + slru_total_words(count_bits);
+    const uint8_t *positions = (const uint8_t *)(set + (size_t)5 * slru_total_words(count_bits));
 
     for (uint32_t bucket = 0; bucket < SLRU_BUCKETS; bucket++) {
         for (uint32_t left = get_item(counts, count_bits, bucket); left > 0; left--)

@@ -85,14 +85,19 @@ SLRU_FAST_PATH bool slru_runs_have(const _Atomic uint64_t *runs, uint32_t words,
     return position - (uint16_t)run <= (run >> 16) - (uint16_t)run;
 }
 
+/* The words of a set in buckets that are totals. Four times as many are counts. */
+SLRU_FAST_PATH uint32_t slru_total_words(uint32_t count_bits)
+{
+    return SLRU_BUCKETS * count_bits / 64 / 4;
+}
+
 SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t words,
                                       uint32_t count_bits, uint32_t position, slru_search search)
 {
     const uint64_t low_nibbles = UINT64_C(0x0F0F0F0F0F0F0F0F);
-    const uint32_t count_words = SLRU_BUCKETS * count_bits / 64;
     const uint32_t index = position / 256 * count_bits / 64;
     const uint32_t shift = position / 256 * count_bits % 64;
-    const uint64_t counts = slru_digest_word(set, count_words / 4 + index);
+    const uint64_t counts = slru_digest_word(set, slru_total_words(count_bits) + index);
     uint64_t earlier = counts & ((UINT64_C(1) << shift) - 1);
 
     if (count_bits == 4)
@@ -103,7 +108,7 @@ SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t word
                            (uint32_t)(earlier * UINT64_C(0x0101010101010101) >> 56);
     const uint32_t count = (uint32_t)(counts >> shift) & (count_bits == 4 ? 15 : SLRU_BUCKET_MAX);
 
-    return search.bucket_has(set + count_words / 4 + count_words,
+    return search.bucket_has(set + (size_t)5 * slru_total_words(count_bits),
                              (uint32_t)slru_min(first, (uint64_t)words * 8), count,
                              (uint8_t)position);
 }
@@ -112,7 +117,7 @@ SLRU_FAST_PATH bool slru_buckets_have(const _Atomic uint64_t *set, uint32_t word
 SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, uint64_t encoding,
                                  uint32_t position, slru_search search)
 {
-    if (SLRU_LIKELY(encoding == SLRU_AS_LIST))
+    if (encoding == SLRU_AS_LIST)
         return slru_list_find(set, 4 * words, position, search) < 4 * words;
     if (encoding == SLRU_AS_BITMAP)
         return words == SLRU_BITMAP_WORDS &&
@@ -124,10 +129,17 @@ SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, ui
     return slru_runs_have(set, words, position);
 }
 
-SLRU_FAST_PATH slru_status slru_three_sets_status(const _Atomic uint64_t *digest, uint32_t position,
-                                                  slru_search search)
+SLRU_FAST_PATH slru_status slru_three_sets_status(const _Atomic uint64_t *digest, uint32_t size,
+                                                  uint32_t position, slru_search search)
 {
+    const uint64_t each_set = UINT64_C(0x000100010001);
     uint64_t sets = slru_digest_word(digest, 1);
+
+    /* Usually they are three short lists, and one search shows that the xid is in none. */
+    if (SLRU_LIKELY((sets & each_set * SLRU_SET_ENCODING) == each_set * SLRU_AS_LIST &&
+                    size <= 2 + SLRU_LIST_MAX / 4 &&
+                    !search.list_has(digest + 2, (uint16_t)position)))
+        return SLRU_COMMITTED;
 
 #pragma GCC unroll 3
     for (uint32_t set = 0, at = 2; set < SLRU_SETS; set++, sets >>= 16) {
@@ -158,7 +170,7 @@ SLRU_FAST_PATH int slru_digest_status(const _Atomic uint64_t *digest, uint64_t h
     if (form == SLRU_AS_LARGE_BUCKETS)
         return SLRU_COMMITTED + slru_buckets_have(set, most, 8, position, search);
     if (form == SLRU_AS_THREE_SETS)
-        return (int)slru_three_sets_status(digest, position, search);
+        return (int)slru_three_sets_status(digest, slru_header_size(header), position, search);
     if (form == SLRU_INCOMPRESSIBLE)
         return SLRU_NO_ANSWER;
 

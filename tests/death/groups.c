@@ -220,6 +220,29 @@ START_TEST(announcements_that_collided_leave_the_table_as_new)
 }
 END_TEST
 
+/* The second time, another client has taken the home of the lone commit. */
+START_TEST(a_lone_commit_outlasts_an_abort_and_a_group_of_its_client)
+{
+    const slru_config config = small_config(SLRU_FORMAT_NATIVE);
+    const test_log opened = marked_open(&config);
+    slru_client *other = open_client(opened.log);
+    const uint64_t lone = FIRST - 1;
+
+    if (_i == 1)
+        expect_ok(other, slru_clog_begin_commit(other, lone));
+    expect_ok(opened.client, slru_clog_begin_commit(opened.client, lone));
+    must_abort(opened.client, FIRST - 2);
+    lead(opened.client);
+    expect_call(opened.client, slru_checkpoint(opened.client), SLRU_EINVAL);
+    must_commit(opened.client, lone);
+    expect_equal(opened.client->record->duties, 0);
+    expect_equal(slru_is_announced(&opened.log->parts, lone), _i == 1);
+    slru_client_close(other);
+    expect_doubts(opened.client, NULL, 0);
+    test_log_close(opened);
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     add_test(suite, a_checkpoint_waits_for_every_member);
@@ -230,4 +253,5 @@ void add_tests(Suite *suite)
     add_test(suite, leaders_share_the_limit_and_the_dead_give_way);
     add_test(suite, a_death_takes_nothing_from_the_limit);
     add_test(suite, announcements_that_collided_leave_the_table_as_new);
+    add_loop_test(suite, a_lone_commit_outlasts_an_abort_and_a_group_of_its_client, 2);
 }

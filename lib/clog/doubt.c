@@ -116,7 +116,6 @@ static int check_truncation(slru_client *client, uint64_t xid);
 SLRU_FAST_PATH int check_not_aborted(slru_client *client, uint64_t xid);
 SLRU_FAST_PATH int announce(slru_client *client, uint64_t xid, uint64_t flags);
 static int announce_further_on(slru_client *client, uint64_t xid, uint64_t word);
-static int yield_to_rivals(slru_client *client, uint64_t xid, uint64_t word, uint32_t position);
 static inline void forget(slru_client *client, uint64_t word);
 static void make_doubt(const slru_parts *parts, uint32_t position, uint32_t *doubts);
 static bool join_doubt(const slru_parts *parts, uint64_t word);
@@ -509,20 +508,29 @@ SLRU_FAST_PATH int announce(slru_client *client, uint64_t xid, uint64_t flags)
         atomic_fetch_add(&table.shared->members, 1);
         client->group_size++;
     }
-    if (SLRU_UNLIKELY(!atomic_compare_exchange_strong(&table.shared->words[home], &nothing, word)))
-        return announce_further_on(client, xid, word);
+
+    const bool at_home = atomic_compare_exchange_strong(&table.shared->words[home], &nothing, word);
+    const int position = SLRU_LIKELY(at_home) ? (int)home : announce_further_on(client, xid, word);
+
+    if (SLRU_UNLIKELY(!at_home) && position < 0)
+        return position;
     SLRU_PAUSE("announcement.made");
     if (!(flags & (MEMBER | ABORT))) {
-        client->begun_announcement = &table.shared->words[home];
+        client->begun_announcement = &table.shared->words[position];
         atomic_store_explicit(&client->record->begun, xid, memory_order_relaxed);
-        if (SLRU_LIKELY(client->group_size == 0))
+        if (SLRU_LIKELY(at_home && client->group_size == 0))
             slru_record_set_duty(client->record, SLRU_ANNOUNCING, false);
     }
 
-    /* If none has passed ours, then it is the only announcement of its xid. */
-    return SLRU_LIKELY(atomic_load(passes_at(&table, home)) == 0)
-               ? (int)home
-               : yield_to_rivals(client, xid, word, home);
+    /* If ours is at home and none has passed it, then it is the only announcement of its xid. */
+    if (SLRU_LIKELY(at_home && atomic_load(passes_at(&table, home)) == 0))
+        return position;
+
+    const int result = slru_check_rivals(client, xid, (flags & ABORT) != 0);
+
+    if (result < 0)
+        slru_withdraw(client, position);
+    return result < 0 ? result : position;
 }
 
 /* It looks for rivals beforehand too, so that the one who came first need not back off as well. */
@@ -537,28 +545,14 @@ SLRU_SLOW_PATH int announce_further_on(slru_client *client, uint64_t xid, uint64
 
         atomic_fetch_add(passes_at(&table, position), 1);
         position = after(&table, position);
-        if (!atomic_compare_exchange_strong(&table.shared->words[position], &nothing, word))
-            continue;
-        if (!(word & (MEMBER | ABORT)))
-            atomic_store_explicit(&client->record->begun, xid, memory_order_relaxed);
-        SLRU_PAUSE("announcement.made");
-        return yield_to_rivals(client, xid, word, position);
+        if (atomic_compare_exchange_strong(&table.shared->words[position], &nothing, word))
+            return (int)position;
     }
     uncount(&table, position, word);
     forget(client, word);
     return result < 0
                ? result
                : slru_fail(&client->error, SLRU_ELIMIT, "too many commits are begun or in doubt");
-}
-
-SLRU_SLOW_PATH int yield_to_rivals(slru_client *client, uint64_t xid, uint64_t word,
-                                   uint32_t position)
-{
-    const int result = slru_check_rivals(client, xid, (word & ABORT) != 0);
-
-    if (result < 0)
-        slru_withdraw(client, (int)position);
-    return result < 0 ? result : (int)position;
 }
 
 /* A rival does not count if its client is dead, or if the xid's status is final, which decides. */

@@ -71,10 +71,15 @@ check "no files call each other in a circle" sort_files
 
 # The wait set's back ends share one header, since configure picks one of them. So do the storages'
 # tables and the kinds' descriptors, so that a format or a kind is one file. What a storage is built
-# from is in storage.h, and what the parts of the native one share is in native.h.
+# from is in storage.h, and what the parts of the native one share is in native.h. The list of
+# formats in format/geometry.h declares their tables.
 declared_elsewhere() {
     local file name
     awk '$2 != "U" && $3 ~ /^slru_/ { sub(/^os\/wait_.*/, "os/wait", $1)
+            if ($3 ~ /_storage$/ && $1 != "store/temporary") {
+                $1 = "format/geometry"
+                gsub(/^slru_|_storage$/, "", $3)
+            }
             sub(/^store\/(segment|sync)$/, "store/storage", $1)
             sub(/^store\/(control|receipts|startup)$/, "store/native", $1)
             print ($3 ~ /_storage$/ ? "store/storage" : $3 ~ /^slru_[a-z]*_kind$/ ? "cache/kind" : $1), $3 }' \

@@ -14,7 +14,7 @@
 
 /* ---- The kind of log: clog.c ----------------------------------------------------------------- */
 
-/* What its descriptor has whoever gives out the xids. txn/open.c has the other descriptor. */
+/* What two descriptors share: that of clog.c, and that of a log with transactions (txn/open.c). */
 #define SLRU_CLOG_KIND                                                                             \
     .number = SLRU_KIND_CLOG, .encode = slru_statuses_encode, .own_bytes = slru_clog_own_bytes,    \
     .slot_is_reserved = slru_slot_is_reserved, .release_record = slru_clog_release_record,         \

@@ -294,17 +294,20 @@ static void fetch_children(const xid_tree *tree, size_t first, child_batch *batc
 int slru_clog_set(slru_client *client, const uint64_t *xids, size_t count, slru_status status,
                   uint64_t lsn)
 {
-    int done = 0;
+    for (size_t i = 0; i < count;) {
+        int done;
 
-    for (size_t i = 0; done >= 0 && i<count; i += done> 0 ? (size_t)done : 1) {
         if (!slru_xid_is_stored(client, xids[i]))
             done = slru_check_unstored(client, xids[i], status);
         else if (status == SLRU_ABORTED)
             done = abort_one(client, xids[i], lsn);
         else
             done = set_run(client, xids + i, count - i, status, lsn);
+        if (done < 0)
+            return done;
+        i += done > 0 ? (size_t)done : 1;
     }
-    return done < 0 ? done : 0;
+    return 0;
 }
 
 /* An abort is announced for as long as it takes, so that it cannot overtake a begun commit. */

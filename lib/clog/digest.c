@@ -1,5 +1,4 @@
-/* Turning a page into its digest, searching that, and unpacking it. digest.h describes the
- * encodings. */
+/* Turning a page into its digest, searching that, and unpacking it. digest.h has the encodings. */
 #include "clog/digest.h"
 
 #include <string.h>
@@ -48,14 +47,13 @@ static void collect_status(const uint64_t *page_words, slru_status status, xid_s
     }
 }
 
-/* A final status, 1 or 2, has two different bits. */
 static bool has_unfinished(const uint64_t *page_words)
 {
-    uint64_t all_final = SLRU_WORD_ALL_COMMITTED;
+    uint64_t unfinished = 0;
 
     for (uint32_t i = 0; i < 2 * SLRU_BITMAP_WORDS; i++)
-        all_final &= page_words[i] ^ page_words[i] >> 1;
-    return all_final != SLRU_WORD_ALL_COMMITTED;
+        unfinished |= slru_unfinished_in_word(page_words[i]);
+    return unfinished != 0;
 }
 
 static set_census take_census(const xid_set *set)

@@ -24,8 +24,7 @@ int slru_begin_tree(slru_client *client, uint64_t top, bool has_children);
 /* Called with false after a tree's last change: its committed top may then resolve a doubt. */
 void slru_flag_tree(const slru_client *client, uint64_t top, bool incomplete);
 
-/* Fails with SLRU_EBUSY if another client has begun the opposite: the xid's commit, or its abort.
- */
+/* Fails with SLRU_EBUSY if another client has begun the opposite: the xid's commit or abort. */
 int slru_check_rivals(slru_client *client, uint64_t xid, bool aborting);
 
 /*

@@ -271,15 +271,13 @@ static void record_sample(slru_client *client, uint64_t xid)
 }
 
 /*
- * A page with an unfinished xid keeps its slot, which that xid's commit will need. A final status
- * has two different bits. Relaxed: if the slot changes meanwhile, we only choose less well.
+ * A page with an unfinished xid keeps its slot, which that xid's commit will need. Relaxed: if the
+ * slot changes meanwhile, we only choose less well.
  */
-static bool has_unfinished(const _Atomic uint64_t *words)
+static bool needs_its_slot(const _Atomic uint64_t *words)
 {
     for (uint32_t i = 0; i < SLRU_PAGE_WORDS; i++) {
-        const uint64_t word = atomic_load_explicit(&words[i], memory_order_relaxed);
-
-        if ((~(word ^ word >> 1) & SLRU_WORD_ALL_COMMITTED) != 0)
+        if (slru_unfinished_in_word(atomic_load_explicit(&words[i], memory_order_relaxed)) != 0)
             return true;
     }
     return false;
@@ -328,7 +326,7 @@ static void sample_lookup(slru_client *client, uint64_t xid, slru_status status,
     if (on_miss == SLRU_READ_NOTHING)
         return;
     if (!from_summary)
-        slru_summary_hand_over(client, slru_clog_page(xid), has_unfinished);
+        slru_summary_hand_over(client, slru_clog_page(xid), needs_its_slot);
     else if (in_order && slru_status_is_final(status))
         unpack_digest(client, slru_clog_page(xid));
 }
@@ -351,5 +349,5 @@ void slru_clog_sample_in_batch(slru_client *client, uint64_t xid)
     if (slru_xid_is_special(client, xid))
         return;
     record_sample(client, xid);
-    slru_summary_hand_over(client, slru_clog_page(xid), has_unfinished);
+    slru_summary_hand_over(client, slru_clog_page(xid), needs_its_slot);
 }

@@ -201,14 +201,11 @@ static uint64_t fields_to_decide(const slru_client *client, unfinished *range, u
     return fields;
 }
 
-/*
- * Aborts the unfinished statuses among `fields`. Those are 0 and 3, whose two bits are equal. A
- * plain store is enough, since no other client may change the log while recovery ends.
- */
+/* A plain store is enough, since no other client may change the log while recovery ends. */
 static void abort_fields(_Atomic uint64_t *word, uint64_t fields)
 {
     const uint64_t old = le64toh(atomic_load(word));
-    const uint64_t low_bits = ~(old ^ old >> 1) & SLRU_WORD_ALL_COMMITTED & fields;
+    const uint64_t low_bits = slru_unfinished_in_word(old) & fields;
 
     atomic_store(word, htole64((old & ~low_bits) | low_bits << 1));
 }

@@ -40,4 +40,10 @@ __attribute__((unused)) static inline slru_status slru_status_in_page(const uint
     return slru_status_in_word(page[index / 4], index % 4);
 }
 
+/* The low bit of each status in the word that is not final. Those are 0 and 3, with equal bits. */
+static inline uint64_t slru_unfinished_in_word(uint64_t word)
+{
+    return ~(word ^ word >> 1) & SLRU_WORD_ALL_COMMITTED;
+}
+
 #endif

@@ -6,12 +6,14 @@
  * To add a kind:
  *
  *  1. Give it the next number in slru_kind, raise SLRU_KINDS, and add a row in format/geometry.c,
- *     which says how its entries divide into pages. The store then treats a page as one whole.
+ *     which says how its entries divide into pages. The store then treats a page as one whole. If
+ *     entries are small and set once, format/sector.h and format/receipt.c can let it do better.
  *  2. Write one file with its descriptor and its public calls. pages/pages.c is the shortest. Its
  *     open passes the descriptor to slru_log_open. Every other call begins with slru_client_enter,
  *     and then reads (read.h), changes (slot.h) or moves the ends of the log (range.h).
  *  3. List the descriptor below and in kinds/kinds.c, and the file and its calls as
- *     docs/contributing.md says. The tools have a list of their own, tools/source/kind.h.
+ *     docs/contributing.md says.
+ *  4. For the tools, list it in tools/source/kind.[ch], and read its entries in tools/dump/entry.c.
  */
 #ifndef SLRU_CACHE_KIND_H
 #define SLRU_CACHE_KIND_H
@@ -39,7 +41,7 @@ typedef enum slru_change {
 typedef struct slru_log_kind {
     slru_kind number;
     bool writes_slices;    /* so each bank needs an undo area: see slice.h */
-    bool may_be_temporary; /* losing it in a crash loses no commit */
+    bool may_be_temporary; /* a crash may empty it */
     bool is_native_only;   /* PostgreSQL has no such log */
 
     /* The size of its own part of the region, slru_parts.own, which starts as zeroes. */

@@ -14,11 +14,13 @@
  * and whenever, since the engine may repeat a dead client's commit before anyone has noticed the
  * death.
  *
- * Nothing watches for deaths. Whoever is held up by a client, and the background writer, asks the
- * kernel whether its process lives, and if not reaps its record (cache/record.c), which leads to
- * slru_doubt_record here. Beyond SLRU_IN_DOUBT_MAX doubts, only recovery helps. In a log that has
- * transactions, txn/horizon.c aborts one that had not begun its commit, and with no WAL completes
- * one that had.
+ * Nobody is told of a death. Whoever is held up by a client, and the background writer once a
+ * second, asks the kernel whether its process lives, and if not reaps its record (cache/record.c).
+ * That marks the slot that it held as changed, ends its reservation, and leads to slru_doubt_record
+ * here. Beyond SLRU_IN_DOUBT_MAX doubts, only recovery helps.
+ *
+ * In a log that has transactions, txn/horizon.c aborts one that had not begun its commit. With no
+ * WAL it completes one that had, and checkpoints do not wait, since there is no record to pass.
  *
  *                  A checkpoint, or a      Another client's    The end of
  *                  truncation past it      abort of it         recovery

@@ -1,5 +1,6 @@
 /*
- * Looking up one status. A lookup waits for no lock. Unless the xid is below the horizon, it asks:
+ * Looking up one status. A lookup waits for no lock, though it reads a file again if a write gets
+ * in its way. Unless the xid is below the horizon, it asks:
  *
  *   1. the slot that the page's hint names
  *   2. the client's kept page, of any age, and so only for a final status

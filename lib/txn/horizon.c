@@ -1,7 +1,8 @@
 /*
  * The horizon for vacuum, and the transactions of dead clients.
  *
- * The horizon is the least of the oldest running xid and the bounds that snapshots show in their
+ * That is slru_txn_oldest_needed, and the log's own horizon, which truncation moves, never passes
+ * it. It is the least of the oldest running xid and the bounds that snapshots show in their
  * clients' records. A snapshot may be half taken while we look. So we first find the oldest running
  * xid and publish it, and then read the bounds, while a taker first shows a bound and then reads
  * that xid and the statuses. If we miss its bound, it finds finished all that we did.

@@ -119,7 +119,7 @@ static const struct {
     {"flags", {.flags = SLRU_READ_ONLY | SLRU_CREATE}},
     {"flags", {.flags = SLRU_READ_ONLY | SLRU_RECOVER}},
     {"flags", {.flags = SLRU_TEMPORARY}},
-    {"format", {.format = (slru_format)2}},
+    {"format", {.format = (slru_format)99}},
     {"format", {.format = SLRU_FORMAT_POSTGRES, .kind = SLRU_KIND_PAGES}},
     {"oldest_xid", {.oldest_xid = 1001, .next_xid = 1000}},
     {"oldest_xid", {.oldest_xid = UINT64_MAX}},
@@ -168,7 +168,7 @@ START_TEST(missing_parts_of_a_plan_are_refused)
     slru_error error;
     expect_result(slru_plan(NULL, &layout, &error), SLRU_EINVAL, &error);
     expect_result(slru_plan(&config, NULL, &error), SLRU_EINVAL, &error);
-    config.kind = (slru_kind)3;
+    config.kind = (slru_kind)99;
     expect_result(slru_plan(&config, &layout, &error), SLRU_EINVAL, &error);
     expect_contains(error.message, "kind");
 

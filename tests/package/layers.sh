@@ -82,7 +82,7 @@ declared_elsewhere() {
             }
             sub(/^store\/(segment|sync)$/, "store/storage", $1)
             sub(/^store\/(control|receipts|startup)$/, "store/native", $1)
-            print ($3 ~ /_storage$/ ? "store/storage" : $3 ~ /^slru_[a-z]*_kind$/ ? "cache/kind" : $1), $3 }' \
+            print ($3 ~ /_storage$/ ? "store/storage" : $2 != "T" && $3 ~ /_kind$/ ? "cache/kind" : $1), $3 }' \
         "$scratch/symbols" | while read -r file name; do
         grep -qsw "$name" "$top_srcdir/lib/$file.h" "$top_srcdir/lib/${file%/*}/${file%/*}.h" \
             "$top_srcdir"/include/slru/*.h ||

@@ -175,10 +175,13 @@ entry entry_read(reader *input, const source_piece *piece, uint64_t number)
         return multixact_read(input, number);
     case KIND_MEMBERS:
         return member_entry(multixact_member_in_page(page, number));
-    default:
-        return recorded_if(!all_zero(stored, log->page_bytes),
-                           slru_checksum(stored, log->page_bytes), 0);
+    case KIND_XACT:
+    case KIND_PAGES:
+    case KIND_COUNT:
+        break;
     }
+    return recorded_if(!all_zero(stored, log->page_bytes), slru_checksum(stored, log->page_bytes),
+                       0);
 }
 
 /* Finds where a run of statuses ends a word at a time, since most are long. */

@@ -226,8 +226,6 @@ for level in replica minimal; do
     crash_amid 'INSERT INTO far VALUES (0)' "DO \$\$ BEGIN FOR i IN 1..5000 LOOP
             BEGIN INSERT INTO far VALUES (i); EXCEPTION WHEN others THEN END; END LOOP; END \$\$" \
         'SELECT pg_switch_wal()' CHECKPOINT 'SELECT pg_switch_wal()' CHECKPOINT
-    touch "$log"
-
     # Only a list in the WAL shows that it was still running at the checkpoint.
     verdict "a crash amid 5,000 savepoints, with wal_level $level" \
         "$([ $level = replica ] && echo yes || echo 'cannot tell')"
@@ -251,10 +249,6 @@ for times in off on; do
     postgres_start
     recycle
     postgres_stop
-    postgres_start
-    postgres_stop
-    verdict 'a crash, a start and a stop' yes
-    touch "$log" # nothing shows any more that the server wrote it
     save "cut-off-$times"
 done
 verdict 'a crash that commit times bear out' yes

@@ -132,6 +132,20 @@ check "rows that it has removed are counted" \
 check "and the log is left to show the loss" cmp -n 1024 "$data/pg_xact/0000" zeroed/pg_xact/0000
 run 1 restore --wal archive --force --apply
 check "unless that is forced" cmp -n 1024 "$data/pg_xact/0000" sound/pg_xact/0000
+for setting in full_page_writes=off wal_compression=on; do
+    bring_back idle
+    postgres_start -c "$setting"
+    sql -c 'VACUUM ledger'
+    postgres_stop
+    run 1 restore --wal archive --apply
+    check "also with $setting" grep -q 'ledger .*vacuumed .*the changes to 2,048 rows' <<<"$stderr"
+done
+bring_back idle
+postgres_start
+sql -c 'VACUUM FULL ledger'
+postgres_stop
+run 1 restore --wal archive --apply
+check "a rewritten table may have lost them too" contains "$stderr" 'dropped or rewritten'
 
 # ---- Copies ----
 
@@ -367,6 +381,26 @@ check "after a crash the server starts without the rows" equal "$(answer 'SELECT
 run 1 restore --force --apply
 check "which are marked dead, and said to be" \
     grep -q '1,000 rows already marked dead' <(grep -A 1 '^  postgres.public.load' <<<"$stdout")
+
+# ---- Losses that no status mends ----
+
+bring_back sound
+postgres_start
+sql -c BEGIN -c 'INSERT INTO ledger VALUES (0)' -c "PREPARE TRANSACTION 'filed'"
+postgres_stop
+rm "$data"/pg_twophase/* "$data/pg_xact/0000"
+run 1 restore --apply
+check "a prepared transaction that lacks its file is not given up" contains "$stderr" "no file in pg_twophase"
+
+bring_back sound
+postgres_start -c shared_buffers=128kB
+sql -c 'SELECT pg_switch_wal()' -c 'CALL work(10)' -c 'INSERT INTO load SELECT generate_series(1, 20000)' >/dev/null
+postgres_stop immediate
+first=$("$postgres_bin/pg_controldata" -D "$data" | sed -n 's/.*REDO WAL file: *//p')
+printf '%s\n' "$data"/pg_wal/0*[0-9A-F] | sed "0,/$first/d" | xargs rm
+rm -f "$data/postmaster.pid"
+run 1 restore --apply
+check "nor is the end of the WAL" contains "$stderr" "newer than the end of the WAL"
 
 # ---- A transaction that is prepared in the WAL alone ----
 

@@ -70,7 +70,6 @@ static void decode_checkpoint(const uint8_t *stored, const control_layout *at,
     control->next_member = word_at(stored, at->counters + 4);
     control->oldest_xid = word_at(stored, at->counters + 8);
     control->oldest_multixact = word_at(stored, at->counters + 16);
-    control->checkpoint_time_s = (int64_t)long_word_at(stored, at->times - sizeof(int64_t));
     control->oldest_commit_ts_xid = word_at(stored, at->times);
     control->newest_commit_ts_xid = word_at(stored, at->times + 4);
     control->oldest_active_xid = word_at(stored, at->times + 8);
@@ -182,25 +181,6 @@ bool cluster_was_stopped_in_order(const char *data_directory)
     return !cluster_fetches_wal(data_directory) &&
            (path_type(path_join(data_directory, "pg_stat/pgstat.stat").text) != 0 ||
             path_type(path_join(data_directory, "pg_stat/global.stat").text) != 0);
-}
-
-int64_t cluster_file_time(const char *directory, const char *name)
-{
-    struct stat status;
-
-    if (stat(path_join(directory, name).text, &status) != 0 || status.st_mtim.tv_sec < 0 ||
-        (int64_t)status.st_mtim.tv_sec >= INT64_MAX / CLUSTER_SECOND_NS)
-        return 0;
-    return status.st_mtim.tv_sec * CLUSTER_SECOND_NS + status.st_mtim.tv_nsec;
-}
-
-/* pg_control says when a server wrote it. A backup's files have the times of the backup. */
-int64_t cluster_control_time(const char *data_directory, const cluster_control *control)
-{
-    const int64_t time_ns = cluster_file_time(data_directory, "global/pg_control");
-
-    return control->is_backup || time_ns / CLUSTER_SECOND_NS - 1 <= control->written_at_s ? time_ns
-                                                                                          : 0;
 }
 
 /* ---- A base backup ------------------------------------------------------------------------ */

@@ -9,8 +9,6 @@
 #define CLUSTER_MAJOR_OLDEST 906u
 #define CLUSTER_MAJOR_NEWEST 1800u
 
-#define CLUSTER_SECOND_NS INT64_C(1000000000)
-
 typedef enum cluster_state {
     CLUSTER_STARTING,
     CLUSTER_SHUT_DOWN,
@@ -41,7 +39,6 @@ typedef struct cluster_control {
 
     uint64_t checkpoint_lsn;
     uint64_t redo_lsn;
-    int64_t checkpoint_time_s; /* when it began */
     uint32_t timeline;
     uint64_t min_recovery_lsn; /* 0 except in recovery */
     uint32_t min_recovery_timeline;
@@ -89,12 +86,6 @@ bool cluster_fetches_wal(const char *data_directory);
 
 /* For a cluster on which pg_resetwal was the last to run: whether it had no WAL left to replay. */
 bool cluster_was_stopped_in_order(const char *data_directory);
-
-/* A file's time of last writing, in nanoseconds; 0 if there is no such file. */
-int64_t cluster_file_time(const char *directory, const char *name);
-
-/* That of pg_control; 0 if the directory is a copy that has not kept its files' times. */
-int64_t cluster_control_time(const char *data_directory, const cluster_control *control);
 
 /* "pg_wal", or "pg_xlog" before PostgreSQL 10. */
 const char *cluster_wal_directory(const cluster_control *control);

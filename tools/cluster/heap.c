@@ -129,6 +129,15 @@ bool heap_has_item(const uint8_t *page, size_t page_bytes, uint32_t item)
                     page_bytes);
 }
 
+bool heap_has_row(const uint8_t *page, size_t page_bytes, uint32_t item)
+{
+    if (!heap_has_item(page, page_bytes, item))
+        return false;
+
+    const line_pointer pointer = pointer_at(page, POINTERS_AT + (item - 1) * sizeof pointer);
+    return pointer.state == POINTER_TO_ROW;
+}
+
 bool heap_row_at(const uint8_t *page, size_t page_bytes, uint32_t item, heap_row *row)
 {
     const line_pointer pointer = pointer_at(page, POINTERS_AT + (item - 1) * sizeof pointer);

@@ -49,6 +49,9 @@ typedef struct heap_row {
 /* Whether the page has an item of this number. Items count from 1, as in a ctid. */
 bool heap_has_item(const uint8_t *page, size_t page_bytes, uint32_t item);
 
+/* Whether it has that item, and as a row. Only the header and the line pointers are read. */
+bool heap_has_row(const uint8_t *page, size_t page_bytes, uint32_t item);
+
 /* Returns false if that item is no row, or a damaged one. The page may be of any size. */
 bool heap_row_at(const uint8_t *page, size_t page_bytes, uint32_t item, heap_row *row);
 

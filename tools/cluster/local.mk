@@ -17,7 +17,6 @@ tools_cluster_libcluster_la_SOURCES = \
 	tools/cluster/timeline.c tools/cluster/timeline.h \
 	tools/cluster/twophase.c tools/cluster/twophase.h \
 	tools/cluster/unfinished.c tools/cluster/unfinished.h \
-	tools/cluster/updaters.c tools/cluster/updaters.h \
 	tools/cluster/wal.c tools/cluster/wal.h \
 	tools/cluster/wal_files.c tools/cluster/wal_files.h \
 	tools/cluster/wal_rows.c tools/cluster/wal_rows.h \

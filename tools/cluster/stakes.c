@@ -39,7 +39,6 @@ static void count_row(stakes *found, const table_scan *scan, const table_row *ro
                            .first_item = row->item};
     counted->rows++;
     counted->last_block = row->block;
-    found->rows[kind]++;
 }
 
 static xid_standing standing_of(const table_scan *scan, heap_claim claim, xid_standing if_none,
@@ -82,36 +81,6 @@ void stakes_add(stakes *found, const table_scan *scan, const table_row *row, xid
     }
 }
 
-typedef struct stakes_search {
-    stakes *found;
-    table_scan scan;
-    xid_judge *judge;
-    void *state;
-} stakes_search;
-
-static void visit_row(void *state, const table_row *row)
-{
-    const stakes_search *search = state;
-
-    stakes_add(search->found, &search->scan, row, search->judge, search->state);
-}
-
-bool stakes_find(stakes *found, const source *log, const status_map *statuses, xid_judge *judge,
-                 void *state)
-{
-    stakes_search search = {
-        found,
-        {.log = log, .statuses = statuses, .visit = visit_row, .state = &search},
-        judge,
-        state};
-
-    *found = (stakes){0};
-
-    const bool read = tables_scan(&search.scan);
-    tables_free(&search.scan);
-    return read;
-}
-
 void stakes_free(stakes *found)
 {
     for (size_t i = 0; i < found->count; i++) {
@@ -120,17 +89,6 @@ void stakes_free(stakes *found)
     }
     free(found->tables);
     *found = (stakes){0};
-}
-
-uint64_t stakes_undecided(const stakes *found)
-{
-    return found->rows[STAKE_INSERTED] + found->rows[STAKE_DELETED] + found->rows[STAKE_BOTH];
-}
-
-uint64_t stakes_marked(const stakes *found)
-{
-    return found->rows[STAKE_MARKED_DEAD] + found->rows[STAKE_MARKED_LIVE] +
-           found->rows[STAKE_MARKED_COMMITTED];
 }
 
 static void print_table(const table_stakes *table)

@@ -41,7 +41,6 @@ typedef struct table_stakes {
 typedef struct stakes {
     table_stakes *tables;
     size_t count;
-    uint64_t rows[STAKE_KINDS]; /* in all tables */
 } stakes;
 
 /* An xid that is not live comes as status_map_widen has it, at or past the end of the range. */
@@ -50,18 +49,7 @@ typedef xid_standing xid_judge(void *state, uint64_t xid);
 /* Counts a row, from the visitor of a scan. */
 void stakes_add(stakes *found, const table_scan *scan, const table_row *row, xid_judge *judge,
                 void *state);
-
-/*
- * Or reads the tables for that alone. Rows that `statuses` settles are not looked at, so it must
- * have the xids in question in progress, or as they truly ended. Reports a failure.
- */
-bool stakes_find(stakes *found, const source *log, const status_map *statuses, xid_judge *judge,
-                 void *state);
 void stakes_free(stakes *found);
-
-/* Rows that depend on undecided xids, and rows with a wrong hint, which no status can mend. */
-uint64_t stakes_undecided(const stakes *found);
-uint64_t stakes_marked(const stakes *found);
 
 /* A few lines for each of the first tables, on standard output; nothing if there is none. */
 void stakes_print(const stakes *found);

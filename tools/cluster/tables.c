@@ -9,7 +9,7 @@
 
 #include "cli/array.h"
 #include "cli/report.h"
-#include "cluster/updaters.h"
+#include "cluster/multixact.h"
 
 #define LINKS "pg_tblspc/"
 #define DIGITS "0123456789"

@@ -104,24 +104,11 @@ static bool may_be_running(const crash_judge *judge, uint64_t xid, bool is_savep
             (!judge->has_list || (!judge->lists_savepoints && is_savepoint)));
 }
 
-/* From PostgreSQL 13 on, a checkpoint writes these three files in this order. */
-static bool was_checkpointed(const source *log, uint64_t xid)
-{
-    const int64_t begun = cluster_file_time(log->place.cluster, "pg_logical/replorigin_checkpoint");
-    const int64_t written =
-        cluster_file_time(log->place.directory, source_stored_name(log, xid / XACT_FILE_XIDS).text);
-
-    return !log->cluster.is_backup && begun != 0 && begun <= written &&
-           written <= cluster_control_time(log->place.cluster, &log->cluster) &&
-           log->cluster.checkpoint_time_s <= begun / CLUSTER_SECOND_NS + 1;
-}
-
 void unfinished_close_hearing(crash_judge *judge)
 {
-    const uint64_t newest = source_checkpointed_end(judge->log) - 1;
+    const uint64_t end = source_checkpointed_end(judge->log);
 
-    judge->is_current[(uint32_t)newest / XACT_FILE_XIDS] |= was_checkpointed(judge->log, newest);
-    for (uint64_t xid = newest + 1; xid-- > judge->statuses->range.oldest;) {
+    for (uint64_t xid = end; xid-- > judge->statuses->range.oldest;) {
         if (status_map_get(judge->statuses, xid) != SLRU_IN_PROGRESS &&
             !unfinished_is_followed(judge, xid)) {
             judge->is_current[(uint32_t)xid / XACT_FILE_XIDS] = true;

@@ -19,7 +19,7 @@
  * - Commit times are kept, and it has none.
  * - The last checkpoint allows that it was running, and no list in the WAL says otherwise.
  * - Its file is no old copy, since it has an outcome that is in pg_wal too, or that of the newest
- *   xid to have ended, or was written by the last checkpoint.
+ *   xid to have ended.
  *
  * What no rule can tell is a loss of a crash's shape on which the server has gone on since.
  */

@@ -14,7 +14,9 @@ typedef struct wal_block {
 typedef enum row_change {
     ROW_INSERTED,
     ROW_DELETED, /* an update deletes one row and inserts another */
-    ROWS_CLEANED /* the page was pruned, vacuumed or frozen; there is no item */
+    ROW_REMOVED, /* by pruning; or that item has no row anyway */
+    ROWS_FROZEN, /* these two have no item: the record may have frozen any row of the page, */
+    ROWS_PRUNED  /* or removed any, and its image of the page is compressed */
 } row_change;
 
 typedef void row_change_visitor(void *state, const wal_record *record, row_change change,

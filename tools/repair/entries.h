@@ -7,7 +7,6 @@
 #define TOOLS_REPAIR_ENTRIES_H
 
 #include "cluster/past_multixacts.h"
-#include "cluster/updaters.h"
 #include "repair/copy.h"
 
 typedef struct entry_repair {

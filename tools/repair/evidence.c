@@ -29,6 +29,16 @@ unsigned evidence_marks(const evidence *facts, uint64_t xid)
     return evidence_page_marks(facts, xid) != 0 ? facts->marks[xid - facts->known.first] : 0;
 }
 
+uint64_t evidence_next(const evidence *facts, uint64_t xid, unsigned wanted)
+{
+    const uint64_t end = facts->log->range.next;
+
+    xid = slru_max(xid, facts->log->range.oldest);
+    while (xid < end && (evidence_marks(facts, xid) & wanted) == 0)
+        xid += evidence_page_marks(facts, xid) != 0 ? 1 : PAGE_XIDS - xid % PAGE_XIDS;
+    return slru_min(xid, end);
+}
+
 void evidence_mark(evidence *facts, uint64_t xid, unsigned mark)
 {
     if (is_mapped(facts, xid)) {
@@ -162,6 +172,10 @@ static void hear_xid(wal_listener *listener, const wal_record *record, uint32_t 
     else if (record->lsn >= cluster->start_lsn)
         evidence_mark(facts, xid_near(cluster->next_xid, xid),
                       is_past && record->kind == WAL_PREPARE ? MARK_PREPARED : MARK_RUNNING);
+    else if (record->kind == WAL_PREPARE &&
+             record->lsn + WAL_SAME_LAP_BYTES >= cluster->start_lsn &&
+             status_map_get(&facts->known, xid_near(cluster->next_xid, xid)) == SLRU_IN_PROGRESS)
+        evidence_mark(facts, xid_near(cluster->next_xid, xid), MARK_PREPARING);
 }
 
 static void hear_record(void *state, const wal_record *record, uint64_t since)
@@ -186,6 +200,23 @@ static void hear_record(void *state, const wal_record *record, uint64_t since)
     hear_xid(listener, record, record->xid);
     for (uint32_t i = 0; i < record->listed_count; i++)
         hear_xid(listener, record, wal_listed_xid(record, i));
+}
+
+/*
+ * A checkpoint gives a file to each transaction that is still prepared. A backup may lack one that
+ * ended while it ran.
+ */
+static void find_unfiled(evidence *facts)
+{
+    const uint64_t end = facts->log->cluster.is_backup ? 0 : facts->log->range.next;
+
+    for (uint64_t xid = facts->complete_from;
+         (xid = evidence_next(facts, xid, MARK_PREPARING)) < end; xid++) {
+        if ((evidence_marks(facts, xid) & (MARK_WAL | MARKS_OF_RECOVERY)) != 0)
+            continue;
+        evidence_mark(facts, xid, MARK_PREPARED);
+        facts->unfiled_xid = facts->unfiled_xid != 0 ? facts->unfiled_xid : xid;
+    }
 }
 
 static void hear_wal(evidence *facts)
@@ -371,13 +402,10 @@ static void judge_runs(evidence *facts)
 {
     const uint64_t end = source_checkpointed_end(facts->log);
 
-    for (uint64_t xid = facts->log->range.oldest; xid < end;) {
+    for (uint64_t xid = 0; (xid = evidence_next(facts, xid, MARKS_OF_ROWS)) < end;) {
         slru_range run = {xid, xid + 1};
 
-        if ((evidence_page_marks(facts, xid) & PAGE_MARKED) == 0) {
-            run.next = (xid / PAGE_XIDS + 1) * PAGE_XIDS;
-        } else if ((evidence_marks(facts, xid) & MARKS_OF_ROWS) != 0 &&
-                   status_map_get(&facts->known, xid) == SLRU_IN_PROGRESS) {
+        if (status_map_get(&facts->known, xid) == SLRU_IN_PROGRESS) {
             run = unfinished_run(&facts->known, xid, end);
             judge_run(facts, run);
         }
@@ -475,6 +503,7 @@ static bool hear_prepared_and_wal(evidence *facts)
         evidence_mark(facts, prepared.xids[i], MARK_PREPARED);
     if (facts->past != NULL)
         hear_wal(facts);
+    find_unfiled(facts);
     for (size_t i = 0; i < prepared.count; i++)
         unfinished_follow(&facts->crashes, prepared.xids[i]);
     unfinished_close_hearing(&facts->crashes);

@@ -25,6 +25,7 @@ enum {
     MARK_SHOWN = 0x200,        /* the report is to count its rows, */
     MARK_PLACED = 0x400,       /* and has named the first */
     MARK_MISREAD = 0x800,      /* a server may have read the wrong outcome, without an error */
+    MARK_PREPARING = 0x1000,   /* the WAL has its preparation, from before the checkpoint */
 
     MARKS_OF_ROWS = MARK_HINTS | MARK_NEEDED,
     MARKS_OF_RECOVERY = MARK_RUNNING | MARK_PREPARED
@@ -68,6 +69,7 @@ typedef struct evidence {
     loose_wal loose;
     bool has_tables;
     table_scan tables;
+    uint64_t unfiled_xid; /* one that is prepared and has no file in pg_twophase, or 0 */
     stray_row too_old;
     stray_row too_new;
 } evidence;
@@ -94,6 +96,9 @@ static inline bool evidence_lacks_rows(const evidence *facts)
 unsigned evidence_marks(const evidence *facts, uint64_t xid);
 void evidence_mark(evidence *facts, uint64_t xid, unsigned mark);
 unsigned evidence_page_marks(const evidence *facts, uint64_t xid);
+
+/* The first live xid from `xid` on that has one of those marks, or the end of the range. */
+uint64_t evidence_next(const evidence *facts, uint64_t xid, unsigned wanted);
 
 /* What each source says of one xid, as a mask of SLRU_COMMITTED and SLRU_ABORTED. */
 typedef struct testimony {

@@ -157,8 +157,12 @@ static void warn_of_stray(const evidence *facts, const stray_row *row, const cha
 }
 
 /* Returns whether the server would start without an error, and without its latest work. */
-static bool warn_of_dropped_wal(const cluster_past *past, repair_plan *plan)
+static bool warn_of_dropped_wal(const evidence *facts, repair_plan *plan)
 {
+    const cluster_past *past = facts->past;
+    const bool is_cut = past->has_checkpoint &&
+                        (past->replays_all || past->log->cluster.shut_down) &&
+                        facts->tables.newest_lsn > past->stretches[past->stretch_count - 1].end.lsn;
     const bool was_reset =
         past->was_reset && !cluster_was_stopped_in_order(past->log->place.cluster);
     const bool is_unfollowed = wal_files_unfollowed_timeline(&past->files) != 0;
@@ -171,7 +175,16 @@ static bool warn_of_dropped_wal(const cluster_past *past, repair_plan *plan)
                   "pg_control is older than a promotion that %s shows, so the server would "
                   "lose all work since",
                   cluster_wal_directory(&past->log->cluster));
-    return was_reset || is_unfollowed;
+    if (is_cut)
+        plan_warn(plan, "%s is newer than the end of the WAL; put the rest of the WAL back",
+                  table_label(&facts->tables.names, facts->tables.newest_path.text).text);
+    if (facts->unfiled_xid != 0)
+        plan_warn(plan,
+                  "xid %" PRIu64
+                  " is prepared, but has no file in pg_twophase, so the server would "
+                  "roll it back; take that file from a copy",
+                  source_shown(facts->log, facts->unfiled_xid));
+    return was_reset || is_unfollowed || is_cut || facts->unfiled_xid != 0;
 }
 
 bool findings_warn_of_rows(const evidence *facts, repair_plan *plan)
@@ -181,7 +194,7 @@ bool findings_warn_of_rows(const evidence *facts, repair_plan *plan)
     const stray_row *new = &facts->too_new;
 
     const bool lacks_rows = facts->has_tables && warn_of_gaps(&facts->tables, plan);
-    const bool lacks_wal = facts->past != NULL && warn_of_dropped_wal(facts->past, plan);
+    const bool lacks_wal = facts->past != NULL && warn_of_dropped_wal(facts, plan);
 
     if (old->distance >= range.oldest && facts->log->epoch_known)
         warn_of_stray(facts, old, "which this cluster has never used", "That row is damaged", plan);

@@ -10,24 +10,38 @@
 
 #define TABLESPACE_DEFAULT 1663u
 #define TABLESPACE_SHARED 1664u
+#define SECOND_NS INT64_C(1000000000)
 
 /* ---- Which xids need a look --------------------------------------------------------------- */
 
+/* In nanoseconds, or 0. */
+static int64_t written_at(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || status.st_mtim.tv_sec < 0 ||
+        (int64_t)status.st_mtim.tv_sec >= INT64_MAX / SECOND_NS)
+        return 0;
+    return status.st_mtim.tv_sec * SECOND_NS + status.st_mtim.tv_nsec;
+}
+
+/* pg_control says when a server wrote it, which shows whether a copy has kept the files' times. */
 static bool was_damaged_at_rest(const evidence *facts, uint64_t xid)
 {
     const source *log = facts->log;
-    const int64_t control = cluster_control_time(log->place.cluster, &log->cluster);
-    const int64_t damage =
-        cluster_file_time(log->place.directory, source_stored_name(log, xid / XACT_FILE_XIDS).text);
-    const bool wrote_wal_last = !log->cluster.shut_down && !log->cluster.is_backup;
+    const cluster_control *cluster = &log->cluster;
+    const long_text name = source_stored_name(log, xid / XACT_FILE_XIDS);
+    const int64_t damage = written_at(path_join(log->place.directory, name.text).text);
+    const int64_t control = written_at(path_join(log->place.cluster, "global/pg_control").text);
+    const bool wrote_wal_last = !cluster->shut_down && !cluster->is_backup;
 
-    if (facts->past == NULL || control == 0 || damage <= control)
+    if (facts->past == NULL || damage <= control ||
+        (!cluster->is_backup && control / SECOND_NS - 1 > cluster->written_at_s))
         return false;
     for (size_t i = 0; wrote_wal_last && i < facts->past->files.count; i++) {
         const wal_file *file = &facts->past->files.items[i];
 
-        if (!file->archived &&
-            damage <= cluster_file_time(path_parent(file->path).text, path_last_name(file->path)))
+        if (!file->archived && damage <= written_at(file->path))
             return false;
     }
     return true;
@@ -51,11 +65,8 @@ static misread_census count_misread(const evidence *facts)
     uint64_t file = UINT64_MAX;
     bool at_rest = false;
 
-    for (uint64_t xid = facts->log->range.oldest; xid < facts->log->range.next; xid++) {
-        if (evidence_page_marks(facts, xid) == 0)
-            xid += PAGE_XIDS - 1 - xid % PAGE_XIDS;
-        if ((evidence_marks(facts, xid) & MARK_MISREAD) == 0)
-            continue;
+    for (uint64_t xid = 0; (xid = evidence_next(facts, xid, MARK_MISREAD)) < facts->log->range.next;
+         xid++) {
         if (file != xid / XACT_FILE_XIDS)
             at_rest = was_damaged_at_rest(facts, xid);
         file = xid / XACT_FILE_XIDS;
@@ -74,16 +85,17 @@ typedef struct followed_row {
 } followed_row;
 
 typedef struct followed_page {
-    wal_block place; /* the key of the tree */
-    uint64_t cleaned_lsn;
-    uint32_t undone; /* rows whose item a later record shows to have been lost */
+    wal_block place;     /* the key of the tree */
+    uint64_t frozen_lsn; /* the ends of the latest records of ROWS_FROZEN and ROWS_PRUNED */
+    uint64_t pruned_lsn;
+    uint32_t undone; /* rows that a later record shows to be lost */
     followed_row rows[HEAP_ROWS_MAX + 1];
 } followed_page;
 
 typedef struct row_follower {
     const evidence *facts;
     void *tree;
-    followed_page **pages;
+    wal_block *places; /* of those pages */
     size_t page_count;
     uint64_t heard_end;
 } row_follower;
@@ -112,7 +124,7 @@ static followed_page *page_at(row_follower *follower, wal_block place, bool adds
     followed_page *page = allocated(calloc(1, sizeof *page));
     page->place = place;
     allocated(tsearch(page, &follower->tree, compare_places));
-    ARRAY_APPEND(follower->pages, follower->page_count, page);
+    ARRAY_APPEND(follower->places, follower->page_count, place);
     return page;
 }
 
@@ -127,23 +139,25 @@ static void hear_change(void *state, const wal_record *record, row_change change
     const bool is_misread = record->lsn < facts->log->cluster.start_lsn &&
                             (evidence_marks(facts, xid) & MARK_MISREAD) != 0 &&
                             can_follow(facts, xid);
-    followed_page *page = page_at(follower, place, is_misread && change != ROWS_CLEANED);
+    followed_page *page = page_at(follower, place, is_misread && change <= ROW_DELETED);
 
-    if (page == NULL || item > HEAP_ROWS_MAX)
+    if (page == NULL || item > HEAP_ROWS_MAX ||
+        (change > ROW_DELETED && record->lsn > facts->past->last_lsn))
         return;
-    if (change == ROWS_CLEANED) {
-        page->cleaned_lsn = record->lsn <= facts->past->last_lsn ? record->end : page->cleaned_lsn;
-        return;
-    }
 
-    /* A row that is there cannot be inserted, nor one that is gone deleted. */
     followed_row *row = &page->rows[item];
-    const bool was_undone =
-        row->xid != 0 && row->is_deleted == (change == ROW_DELETED) && page->cleaned_lsn != 0;
-
-    page->undone += was_undone;
-    if (was_undone || change == ROW_INSERTED || status_map_get(&facts->known, xid) != SLRU_ABORTED)
+    if (change == ROWS_FROZEN || change == ROWS_PRUNED) {
+        *(change == ROWS_FROZEN ? &page->frozen_lsn : &page->pruned_lsn) = record->end;
+    } else if (change == ROW_REMOVED) {
+        page->undone += row->xid != 0 && !row->is_deleted;
+        *row = (followed_row){0};
+    } else if (change == ROW_INSERTED || status_map_get(&facts->known, xid) != SLRU_ABORTED) {
+        /* A row that is gone cannot be deleted, nor one that is there inserted. */
+        page->undone +=
+            row->xid != 0 &&
+            (change == ROW_DELETED ? row->is_deleted : !row->is_deleted && page->pruned_lsn != 0);
         *row = (followed_row){is_misread ? record->xid : 0, change == ROW_DELETED};
+    }
 }
 
 static void hear_record(void *state, const wal_record *record, uint64_t since)
@@ -187,7 +201,8 @@ static bool is_intact(followed_row followed, const uint8_t *page, uint32_t item,
 
 typedef struct row_losses {
     uint64_t sure;
-    uint64_t possible; /* on pages that are older or newer than the WAL's end */
+    uint64_t possible; /* on pages that are gone, or older or newer than the WAL's end */
+    bool is_gone;
 } row_losses;
 
 static void count_losses(const row_follower *follower, const followed_page *followed,
@@ -197,61 +212,72 @@ static void count_losses(const row_follower *follower, const followed_page *foll
     const short_text path = path_of(&facts->log->cluster, followed->place);
     uint8_t page[HEAP_PAGE_BYTES];
 
-    if (followed->cleaned_lsn == 0 || catalog_name(&facts->tables.names, path.text) == NULL)
-        return;
-    tables_read_page(facts->log, path.text, followed->place.block, page);
-
-    const bool is_behind = heap_page_lsn(page) < followed->cleaned_lsn &&
-                           followed->cleaned_lsn > facts->log->cluster.start_lsn;
-    uint64_t *count =
-        is_behind || heap_page_lsn(page) > follower->heard_end ? &losses->possible : &losses->sure;
-
     losses->sure += followed->undone;
-    for (uint32_t item = 1; item <= HEAP_ROWS_MAX; item++)
-        *count += followed->rows[item].xid != 0 &&
-                  !is_intact(followed->rows[item], page, item, is_behind);
-}
+    tables_read_page(facts->log, path.text, followed->place.block, page);
+    if (heap_page_lsn(page) == 0) {
+        for (uint32_t item = 1; item <= HEAP_ROWS_MAX; item++)
+            losses->possible += followed->rows[item].xid != 0 &&
+                                !(followed->rows[item].is_deleted && followed->pruned_lsn != 0);
+        losses->is_gone = true;
+        return;
+    }
+    for (uint32_t item = 1; item <= HEAP_ROWS_MAX; item++) {
+        const followed_row row = followed->rows[item];
+        const uint64_t risk =
+            slru_max(followed->pruned_lsn, row.is_deleted ? followed->frozen_lsn : 0);
+        const bool is_behind = risk > slru_max(heap_page_lsn(page), facts->log->cluster.start_lsn);
 
-static int compare_pages(const void *left, const void *right)
-{
-    return compare_places(*(followed_page *const *)left, *(followed_page *const *)right);
+        if (row.xid != 0 && risk != 0 && !is_intact(row, page, item, is_behind))
+            ++*(is_behind || heap_page_lsn(page) > follower->heard_end ? &losses->possible
+                                                                       : &losses->sure);
+    }
 }
 
 static void warn_of_table(const evidence *facts, wal_block first, row_losses losses,
                           repair_plan *plan)
 {
-    const bool is_sure = losses.sure > 0;
+    const long_text table =
+        table_label(&facts->tables.names, path_of(&facts->log->cluster, first).text);
+    const short_text rows = text_amount(losses.sure > 0 ? losses.sure : losses.possible, "row");
 
-    plan_warn(plan,
-              "%s %s been vacuumed by wrong statuses: %s the changes to %s that the WAL has, from "
-              "block %" PRIu32 " on",
-              table_label(&facts->tables.names, path_of(&facts->log->cluster, first).text).text,
-              is_sure ? "has" : "may have", is_sure ? "it lacks" : "recovery may undo",
-              text_amount(is_sure ? losses.sure : losses.possible, "row").text, first.block);
+    if (losses.sure > 0)
+        plan_warn(plan,
+                  "%s has been vacuumed by wrong statuses: it lacks the changes to %s that the WAL "
+                  "has, from block %" PRIu32 " on",
+                  table.text, rows.text, first.block);
+    else
+        plan_warn(plan,
+                  "%s may have been vacuumed by wrong statuses: it %s, so the changes to %s cannot "
+                  "be checked",
+                  table.text,
+                  losses.is_gone ? "has been cut short, dropped or rewritten"
+                                 : "has pages that recovery will replace",
+                  rows.text);
 }
 
 /* The pages are in order. */
-static bool warn_by_table(const row_follower *follower, bool all_at_rest, repair_plan *plan)
+static bool warn_by_table(row_follower *follower, bool all_at_rest, repair_plan *plan)
 {
     row_losses losses = {0};
     wal_block first = {0};
     bool any = false;
 
     for (size_t i = 0; i < follower->page_count; i++) {
-        const wal_block *place = &follower->pages[i]->place;
-        const bool ends_table = i + 1 == follower->page_count ||
-                                compare_files(place, &follower->pages[i + 1]->place) != 0;
+        const wal_block *place = &follower->places[i];
+        const bool ends_table =
+            i + 1 == follower->page_count || compare_files(place, place + 1) != 0;
 
         if (losses.sure + losses.possible == 0)
             first = *place;
-        count_losses(follower, follower->pages[i], &losses);
+        count_losses(follower, page_at(follower, *place, false), &losses);
         if (all_at_rest)
             losses.possible = 0;
         if (ends_table && losses.sure + losses.possible > 0) {
             warn_of_table(follower->facts, first, losses, plan);
-            losses = (row_losses){0};
             any = true;
         }
+        if (ends_table)
+            losses = (row_losses){0};
     }
     return any;
 }
@@ -264,18 +290,20 @@ bool vacuumed_find(evidence *facts, repair_plan *plan)
     if (census.followed > 0 && facts->past != NULL)
         past_read(facts->past, hear_record, &follower);
     if (follower.page_count > 0)
-        qsort(follower.pages, follower.page_count, sizeof *follower.pages, compare_pages);
+        qsort(follower.places, follower.page_count, sizeof *follower.places, compare_places);
 
     const bool found = warn_by_table(&follower, census.all_at_rest, plan);
     for (size_t i = 0; i < follower.page_count; i++) {
-        tdelete(follower.pages[i], &follower.tree, compare_places);
-        free(follower.pages[i]);
+        followed_page *page = page_at(&follower, follower.places[i], false);
+
+        tdelete(page, &follower.tree, compare_places);
+        free(page);
     }
-    free(follower.pages);
+    free(follower.places);
     if (census.beyond_proof > 0)
         plan_warn(plan,
-                  "the server may have run while %s read wrongly, and vacuumed by that. Only WAL "
-                  "that goes back to them can show that no row is lost",
+                  "the server may have run while %s read wrongly, and vacuumed by that: the "
+                  "WAL at hand does not show that no row is lost",
                   text_amount(census.beyond_proof, "xid").text);
     return found || census.beyond_proof > 0;
 }

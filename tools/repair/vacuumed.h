@@ -6,7 +6,8 @@
  *
  * No row is lost so if the file was damaged after the server last wrote, or if a copy that is as
  * new as the cluster still has the outcome. Otherwise the WAL must have the whole transaction, and
- * each of its changes must still be in the table, unless a later transaction has undone it.
+ * no later record may prune a row that it inserted, or revive one that it deleted. Where a record
+ * does not say which rows it concerns, they are looked for in the table.
  */
 #ifndef TOOLS_REPAIR_VACUUMED_H
 #define TOOLS_REPAIR_VACUUMED_H

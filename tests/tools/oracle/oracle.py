@@ -68,6 +68,13 @@ class Damage:
         self.file.write_bytes(contents)
         return f"{self.name}, {length} bytes at {at}"
 
+    def perhaps_date(self, old: os.stat_result) -> str:
+        """As a failing disk or cp -p does, so that a server might have run since."""
+        if self.chance.random() < 0.5:
+            return ""
+        os.utime(self.file, ns=(old.st_atime_ns, old.st_mtime_ns))
+        return ", with its old time"
+
     def none(self) -> str:
         return ""
 
@@ -89,7 +96,9 @@ class Damage:
         return f"{self.name} to {length} bytes"
 
     def zero(self) -> str:
-        return self.overwrite(self.chance.choice([SECTOR_BYTES, 4096, 32 * PAGE_BYTES]), b"\0")
+        before = self.file.stat()
+        done = self.overwrite(self.chance.choice([SECTOR_BYTES, 4096, 32 * PAGE_BYTES]), b"\0")
+        return done + self.perhaps_date(before)
 
     def scribble(self) -> str:
         return self.overwrite(4096, b"some other file's text\n")
@@ -98,7 +107,7 @@ class Damage:
         if not (self.old / self.name).exists():
             return self.lose()
         self.file.write_bytes((self.old / self.name).read_bytes())
-        return self.name
+        return self.name + self.perhaps_date((self.old / self.name).stat())
 
     def lose_directory(self) -> str:
         name = self.chance.choice(DIRECTORIES)

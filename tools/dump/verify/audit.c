@@ -105,7 +105,8 @@ static void hear_claim(audit_state *state, const table_row *row, heap_claim clai
 {
     static const uint8_t marks[] = {[CLAIM_NEEDED] = ROW_NEEDS,
                                     [CLAIM_COMMITTED] = ROW_SAYS_COMMITTED,
-                                    [CLAIM_ABORTED] = ROW_SAYS_ABORTED};
+                                    [CLAIM_ABORTED] = ROW_SAYS_ABORTED,
+                                    [CLAIM_NEEDED_MULTIXACT] = 0};
 
     if (status_map_settles(&state->statuses, claim))
         return;

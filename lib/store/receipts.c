@@ -24,6 +24,7 @@ static bool ends_before(const slru_store *store, uint64_t page);
 static uint64_t receipt_from_page(const slru_store *store, uint64_t page);
 static int lacks_any(slru_store *store, slru_error *error);
 static int write_noted(slru_store *store, bool are_durable, slru_error *error);
+static int withdraw_note(const slru_store *store, uint64_t page, slru_error *error);
 static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *has_written,
                            slru_error *error);
 
@@ -331,12 +332,33 @@ static int write_noted(slru_store *store, bool are_durable, slru_error *error)
             result = read_receipts(store, note.page, 1, &stored, error);
         if (result < 0 || stored != SLRU_NO_RECEIPT)
             continue;
-        result = slru_receipts_write(store, &wanted, 1, error);
-        if (result == 0)
+
+        slru_error failure;
+
+        result = slru_receipts_write(store, &wanted, 1, &failure);
+        if (floor == 0 && slru_is_disk_full(result, &failure))
+            result = withdraw_note(store, note.page, &failure);
+        else if (result == 0)
             result = slru_receipts_sync(store, (slru_receipt){.page = note.page},
-                                        SLRU_IF_ALL_IS_WELL, error);
+                                        SLRU_IF_ALL_IS_WELL, &failure);
+        result = slru_pass_on(result, &failure, error);
     }
     return result;
+}
+
+/* The log opens on a full disk all the same, and may later write only receipts before that one. */
+static int withdraw_note(const slru_store *store, uint64_t page, slru_error *error)
+{
+    uint8_t note[2 * SLRU_NUMBER_BYTES];
+    const uint64_t offset =
+        slru_note_receipt(&store->ledger->identity, (slru_receipt){.page = page}, note);
+    slru_file file;
+    int result = slru_file_open(&file, &store->directory, SLRU_JOURNAL_NAME, SLRU_IO_WRITE, error);
+
+    if (result == 0)
+        result = slru_file_write(&file, note, sizeof note, offset, error);
+    return result < 0 ? slru_file_finish(&file, result, error)
+                      : slru_sync_file(store, &file, SLRU_IF_ALL_IS_WELL, error);
 }
 
 /*

@@ -1,4 +1,5 @@
 /* Old copies of a log, or of several of its files, never pass for current ones. */
+#include "cache/client.h"
 #include "disk/disk.h"
 #include "format/control.h"
 #include "format/frame.h"
@@ -453,6 +454,85 @@ START_TEST(a_power_cut_that_tears_both_a_page_and_its_receipt_is_mended)
 }
 END_TEST
 
+static sim_disk *cut_disk;
+
+static void cut_once_page_0_is_written(void *observer)
+{
+    const subject *self = observer;
+
+    if (cut_disk == NULL && disk_find(self->disk, SEGMENT_0)->dirty[0])
+        cut_disk = copy_of(self, &fate_lose_all);
+}
+
+/*
+ * A drain fails to sync the receipts, and the kernel shows the old ones again. The next drain
+ * writes page 0 once more, whose latest image was never synced. The power cut spoils it and its
+ * receipt.
+ */
+START_TEST(a_page_that_a_drain_writes_again_has_its_own_image)
+{
+    static const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO, .drops_data = true};
+    subject self = create(8);
+    slru_error error;
+
+    for (uint64_t round = 0; round < 3; round++) {
+        for (uint64_t page = 0; page < 8; page++)
+            must_commit(self.client, page * PAGE_XIDS + 20 + round);
+    }
+    fault_arm(&failure, 1, 1); /* the first sync is the segment's */
+    expect_equal(slru_journal_drain(&self.log->store, SLRU_DRAIN_ALL, NULL, &error), SLRU_EIO);
+    expect_contains(error.file, RECEIPTS_0);
+    cut_disk = NULL;
+    self.disk->observe = cut_once_page_0_is_written;
+    self.disk->observer = &self;
+    expect_equal(slru_journal_drain(&self.log->store, SLRU_DRAIN_ALL, NULL, &error), 0);
+    crash(&self);
+    expect(cut_disk != NULL);
+    sim_file_write(disk_find(cut_disk, SEGMENT_0), "noise", 5, 0);
+    sim_file_write(disk_find(cut_disk, RECEIPTS_0), "noise", 5, 0);
+    open_on(&self, cut_disk, SLRU_RECOVER);
+    expect_status(self.client, 11, SLRU_IN_PROGRESS);
+    expect_marks(self.client, 0, 8);
+    crash(&self);
+}
+END_TEST
+
+static bool has_no_room;
+
+static int64_t find_no_room_for_receipts(void *context, int file, const void *buffer, size_t bytes,
+                                         uint64_t offset)
+{
+    const sim_disk *disk = context;
+
+    return has_no_room && disk->handles[file].file == disk_find(disk, RECEIPTS_0)
+               ? -ENOSPC
+               : disk_table(context).write(context, file, buffer, bytes, offset);
+}
+
+/* Once there is room, the file gets only page 0's receipt, and so ends before the noted one. */
+START_TEST(receipts_that_a_full_disk_kept_from_being_rebuilt_are_not_old)
+{
+    subject self = create(3);
+
+    finish(&self);
+    sim_file_sync(disk_find(self.disk, SLRU_JOURNAL_NAME));
+    remove_file(&self, RECEIPTS_0);
+    self.disk->io.write = find_no_room_for_receipts;
+    has_no_room = true;
+    open_on(&self, self.disk, 0);
+    has_no_room = false;
+    must_commit(self.client, 10);
+    must_checkpoint(self.client);
+    crash(&self);
+    disk_sync_names(self.disk);
+    open_on(&self, copy_of(&self, &fate_lose_all), SLRU_RECOVER);
+    expect_status(self.client, 10, SLRU_COMMITTED);
+    for (uint64_t page = 0; page < 3; page++)
+        expect_status(self.client, page * PAGE_XIDS + 11, SLRU_IN_PROGRESS);
+    crash(&self);
+}
+END_TEST
+
 START_TEST(a_frame_with_sectors_of_two_writes_is_no_image)
 {
     static const uint8_t data[SLRU_PAGE_BYTES];
@@ -766,6 +846,8 @@ void add_tests(Suite *suite)
     add_loop_test(suite, harm_to_a_page_and_to_its_image_brings_no_older_version_back, 4);
     add_loop_test(suite, a_drained_image_mends_nothing_where_the_receipt_is_lost, 4);
     add_test(suite, a_power_cut_that_tears_both_a_page_and_its_receipt_is_mended);
+    add_test(suite, a_page_that_a_drain_writes_again_has_its_own_image);
+    add_test(suite, receipts_that_a_full_disk_kept_from_being_rebuilt_are_not_old);
     add_test(suite, a_frame_with_sectors_of_two_writes_is_no_image);
     add_loop_test(suite, recovery_risks_neither_the_only_image_nor_the_page, 3);
     add_test(suite, commits_leave_recovery_a_frame_for_its_copy);

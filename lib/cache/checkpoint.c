@@ -12,11 +12,12 @@ typedef struct save_round {
     slru_slot *slots[SLRU_SAVES_PER_ROUND];
 } save_round;
 
-static int write_unprotected_slots(slru_client *client);
+static int write_unprotected_slots(slru_client *client, uint64_t end_page);
 static int write_protected_slots(slru_client *client, uint64_t end_page);
 static void choose_round(const slru_client *client, uint64_t first_page, uint64_t end_page,
                          save_round *round);
 static int write_round(slru_client *client, const save_round *round, uint64_t end_page);
+static int write_slots(slru_client *client, const save_round *round);
 
 int slru_checkpoint(slru_client *client)
 {
@@ -46,7 +47,7 @@ int slru_cache_checkpoint(slru_client *client)
 
     SLRU_PAUSE("checkpoint.locked");
     slru_mark_held_slots(&client->parts);
-    result = write_unprotected_slots(client);
+    result = write_unprotected_slots(client, end_page);
     if (result == 0)
         result = write_protected_slots(client, end_page);
     SLRU_PAUSE("checkpoint.written");
@@ -60,20 +61,16 @@ int slru_cache_checkpoint(slru_client *client)
 }
 
 /* A page that was added since the last checkpoint needs no journal. */
-static int write_unprotected_slots(slru_client *client)
+static int write_unprotected_slots(slru_client *client, uint64_t end_page)
 {
-    const slru_parts *parts = &client->parts;
-    const slru_store *store = &client->log->store;
+    save_round round = {.count = SLRU_SAVES_PER_ROUND};
     int result = 0;
 
-    for (uint32_t index = 0; result == 0 && index < parts->layout.banks; index++) {
-        const slru_bank bank = slru_bank_at(parts, index);
-
-        for (slru_slot *slot = bank.first; result == 0 && slot < bank.end; slot++) {
-            if (slru_slot_is_dirty(slot) &&
-                !slru_store_is_protected(store, atomic_load(&slot->page)))
-                result = slru_write_slot(client, &bank, slot, SLRU_FOR_CHECKPOINT);
-        }
+    for (uint64_t first_page = atomic_load(&client->log->store.ledger->protected_end);
+         result == 0 && round.count == SLRU_SAVES_PER_ROUND;
+         first_page = round.pages[SLRU_SAVES_PER_ROUND - 1] + 1) {
+        choose_round(client, first_page, end_page, &round);
+        result = write_slots(client, &round);
     }
     return result;
 }
@@ -142,6 +139,13 @@ static int write_round(slru_client *client, const save_round *round, uint64_t en
     if (result == 0)
         result = slru_store_end_saves(store, end_page, round->count < SLRU_SAVES_PER_ROUND,
                                       &client->error);
+    return result < 0 ? result : write_slots(client, round);
+}
+
+static int write_slots(slru_client *client, const save_round *round)
+{
+    int result = 0;
+
     for (uint32_t i = 0; result == 0 && i < round->count; i++) {
         const slru_bank bank = slru_bank_of(&client->parts, round->pages[i]);
 

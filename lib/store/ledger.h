@@ -12,7 +12,14 @@
 #define SLRU_SEGMENT_SET_BITS 4096u
 #define SLRU_SEGMENT_SET_WORDS (SLRU_SEGMENT_SET_BITS / 64)
 
-#define SLRU_FINGERPRINTS 256u
+/*
+ * If the kernel cannot write a page back, it may drop it and show the older version, and it says so
+ * only at the next sync. So in a log without receipts, an unsynced write leaves a fingerprint: the
+ * page's generation or, in a format that has none, a hash. Pages that are a multiple of this number
+ * apart share a place, and the top bits of what it holds tell them apart.
+ */
+#define SLRU_FINGERPRINTS 2048u
+#define SLRU_FINGERPRINT_BITS 40u
 
 typedef enum slru_sync_state {
     SLRU_SYNC_SOUND,
@@ -75,8 +82,7 @@ typedef struct slru_ledger {
     _Atomic uint64_t owed[SLRU_SEGMENT_SET_WORDS];    /* guard: maintenance, for clearing */
     _Atomic uint64_t failed[SLRU_SEGMENT_SET_WORDS];  /* those whose sync has failed. No guard */
 
-    /* Of the latest unsynced writes in a format without checksums: see postgres.c. No guard. */
-    _Atomic uint64_t fingerprints[SLRU_FINGERPRINTS];
+    _Atomic uint64_t fingerprints[SLRU_FINGERPRINTS]; /* 0 is none. No guard */
 
     /* As in the control file. Guard: the gate for the mode, and maintenance for the others. */
     slru_txn_mode txn_mode;
@@ -115,6 +121,20 @@ static inline void slru_segments_add(_Atomic uint64_t *set, uint64_t segment)
 static inline bool slru_segments_have(const _Atomic uint64_t *set, uint64_t segment)
 {
     return (atomic_load(&set[segment / 64 % SLRU_SEGMENT_SET_WORDS]) >> segment % 64 & 1) != 0;
+}
+
+static inline uint64_t slru_fingerprint_make(uint64_t page, uint64_t value)
+{
+    return (page / SLRU_FINGERPRINTS) << SLRU_FINGERPRINT_BITS |
+           value % (UINT64_C(1) << SLRU_FINGERPRINT_BITS);
+}
+
+/* The value in what the page's place holds, or 0 if that is not the page's. */
+static inline uint64_t slru_fingerprint_value(uint64_t page, uint64_t fingerprint)
+{
+    const uint64_t value = fingerprint ^ slru_fingerprint_make(page, 0);
+
+    return value >> SLRU_FINGERPRINT_BITS == 0 ? value : 0;
 }
 
 #endif

@@ -72,7 +72,7 @@ static int read_sectors(slru_store *store, const slru_file *file, const slru_wan
             return 0;
         memcpy(wanted->buffer + (from - wanted->offset), stored + (from - start), to - from);
     }
-    return store->ledger->has_journal ? check_current(store, wanted, generation, error) : 1;
+    return check_current(store, wanted, generation, error);
 }
 
 /*
@@ -152,11 +152,10 @@ static int read_and_judge(slru_store *store, const slru_file *file, const slru_w
 static int read_mended(slru_store *store, const slru_file *file, slru_stored_page *stored,
                        slru_error *error)
 {
-    const slru_ledger *ledger = store->ledger;
-    uint64_t receipt = SLRU_NO_RECEIPT;
+    uint64_t receipt;
     uint64_t earlier;
 
-    if (ledger->has_journal && slru_receipt_of(store, stored->page, &receipt, error) < 0)
+    if (slru_receipt_of(store, stored->page, &receipt, error) < 0)
         return SLRU_EIO;
     do {
         const int64_t got = slru_file_salvage(file, stored->image, sizeof stored->image,
@@ -167,8 +166,8 @@ static int read_mended(slru_store *store, const slru_file *file, slru_stored_pag
             return (int)got;
         stored->bytes = (size_t)got;
         stored->receipt = earlier = receipt;
-        if (ledger->has_journal && (slru_journal_mend(store, stored, error) < 0 ||
-                                    slru_receipt_of(store, stored->page, &receipt, error) < 0))
+        if (slru_journal_mend(store, stored, error) < 0 ||
+            slru_receipt_of(store, stored->page, &receipt, error) < 0)
             return SLRU_EIO;
     } while (receipt != earlier);
     return 0;
@@ -217,7 +216,11 @@ static int write_native(slru_store *store, uint64_t page, const void *data, slru
     const slru_receipt receipt = {page, atomic_fetch_add(&store->ledger->generation, 1)};
     const int result = slru_segment_write(store, page, receipt.generation, data, error);
 
-    return result < 0 ? result : slru_receipts_write(store, &receipt, 1, error);
+    if (result < 0 || !store->ledger->temporary)
+        return result < 0 ? result : slru_receipts_write(store, &receipt, 1, error);
+    atomic_store(&store->ledger->fingerprints[page % SLRU_FINGERPRINTS],
+                 slru_fingerprint_make(page, receipt.generation));
+    return 0;
 }
 
 /* ---- Checkpoints -------------------------------------------------------------------------- */

@@ -60,7 +60,7 @@ int slru_receipts_read_through(const slru_store *store, slru_file *file, uint64_
 /* What to judge a page by: its receipt as it is stored, unless its file was found to be old. */
 uint64_t slru_receipt_raised(const slru_journal *journal, uint64_t page, uint64_t stored);
 
-/* Both of those, for one page. */
+/* Both of those, for one page. In a log without receipts, it is the fingerprint if there is one. */
 int slru_receipt_of(slru_store *store, uint64_t page, uint64_t *receipt, slru_error *error);
 
 /* They are in the order of their pages. Creates files if need be, and syncs nothing. */

@@ -160,22 +160,21 @@ static int publish_range(slru_store *store, slru_range range, uint64_t oldest_fi
 
 /* ---- Reading and writing ------------------------------------------------------------------ */
 
-/*
- * If the kernel cannot write a page back, it may drop it and show the older version, and it says so
- * only at the next sync. So until a checkpoint has synced it, a write leaves a fingerprint: the low
- * half of its page's number, and half of a hash. A page that needs another's place first has
- * that one synced, which in a log that only grows happens once for 32 pages at most.
- */
+/* The hash is made odd, so that it is never 0. */
 static uint64_t fingerprint_of(uint64_t page, const void *data)
 {
-    return (page + 1) << 32 | (uint32_t)slru_checksum(data, SLRU_PAGE_BYTES);
+    return slru_fingerprint_make(page, slru_checksum(data, SLRU_PAGE_BYTES) | 1);
 }
 
 static bool is_fingerprint_of(uint64_t page, uint64_t fingerprint)
 {
-    return fingerprint != 0 && fingerprint >> 32 == (uint32_t)(page + 1);
+    return slru_fingerprint_value(page, fingerprint) != 0;
 }
 
+/*
+ * A fingerprint lasts until its page is synced. A page that needs another's place first has that
+ * one synced, which for pages in order happens once for 32. A log that never syncs just takes it.
+ */
 static int write_postgres(slru_store *store, uint64_t page, const void *data, slru_error *error)
 {
     _Atomic uint64_t *place = &store->ledger->fingerprints[page % SLRU_FINGERPRINTS];
@@ -187,10 +186,15 @@ static int write_postgres(slru_store *store, uint64_t page, const void *data, sl
 
     int result = slru_segment_write(store, page, 0, data, error);
 
-    for (found = 0; result == 0 && !atomic_compare_exchange_strong(place, &found, fingerprint);
-         found = 0)
-        result =
-            retire_fingerprints(store, (uint32_t)((found >> 32) - 1) / SLRU_SEGMENT_PAGES, error);
+    for (found = 0; result == 0 && !atomic_compare_exchange_strong(place, &found, fingerprint);) {
+        const uint64_t other =
+            (found >> SLRU_FINGERPRINT_BITS) * SLRU_FINGERPRINTS + page % SLRU_FINGERPRINTS;
+
+        if (!store->directory.no_sync) {
+            result = retire_fingerprints(store, other / SLRU_SEGMENT_PAGES, error);
+            found = 0;
+        }
+    }
     return result;
 }
 

@@ -32,6 +32,12 @@ static int restore_segment(slru_store *store, uint64_t first, bool syncs, bool *
 
 int slru_receipt_of(slru_store *store, uint64_t page, uint64_t *receipt, slru_error *error)
 {
+    if (!store->ledger->has_journal) {
+        *receipt = slru_fingerprint_value(
+            page, atomic_load(&store->ledger->fingerprints[page % SLRU_FINGERPRINTS]));
+        return 0;
+    }
+
     slru_open_file own;
     slru_open_file *place = slru_store_borrow(store, ~(page / SLRU_RECEIPTS_PER_FILE), 0, &own);
     const int result = slru_receipts_read_through(store, &place->file, page, 1, receipt, error);

@@ -1,6 +1,7 @@
 /*
  * Temporary storage: pages in either format, which are never synced, have neither journal nor
- * receipts, and are removed by the first process in.
+ * receipts, and are removed by the first process in. Fingerprints (ledger.h) expose a write that
+ * the kernel has dropped, until a later page takes their place.
  *
  * So the log starts empty each time, while the engine's xids go on from where they were. The pages
  * before the first one that it uses are *blank*: they read as zeroes, and have no place in a file.
@@ -16,7 +17,6 @@ static int check_unlabelled(slru_store *store, const slru_listing *listing, slru
 static bool directory_is(const slru_directory *directory, const char *path);
 static int check_segment(slru_store *store, uint64_t segment, slru_error *error);
 static int end_blanks_from(slru_store *store, uint64_t page, slru_error *error);
-static int write_page(slru_store *store, uint64_t page, const void *data, slru_error *error);
 static int checkpoint_temporary(slru_store *store, uint64_t end_page, slru_error *error);
 
 /* Starting removes the segments, so they must be known not to be another log's. */
@@ -124,7 +124,7 @@ static int write_temporary(slru_store *store, uint64_t page, const void *data, s
     const int result =
         page < atomic_load(&store->ledger->blank_end) ? end_blanks_from(store, page, error) : 0;
 
-    return result < 0 ? result : write_page(store, page, data, error);
+    return result < 0 ? result : store->format->write(store, page, data, error);
 }
 
 /* Each page is in its file before it stops being blank, so a death leaves nothing to repair. */
@@ -137,18 +137,12 @@ static int end_blanks_from(slru_store *store, uint64_t page, slru_error *error)
     if (slru_store_lock(store, &ledger->blank_lock, error) < 0)
         return SLRU_EBUSY;
     for (uint64_t end = atomic_load(&ledger->blank_end); result == 0 && end > page; end--) {
-        result = write_page(store, end - 1, zeroes, error);
+        result = store->format->write(store, end - 1, zeroes, error);
         if (result == 0)
             atomic_store(&ledger->blank_end, end - 1);
     }
     slru_lock_release(&ledger->blank_lock);
     return result;
-}
-
-static int write_page(slru_store *store, uint64_t page, const void *data, slru_error *error)
-{
-    return slru_segment_write(store, page, atomic_fetch_add(&store->ledger->generation, 1), data,
-                              error);
 }
 
 /* Nothing is synced, but a lost segment is noticed, and the tools learn where the log ends. */

@@ -2,10 +2,12 @@
 #include "disk/disk.h"
 #include "format/control.h"
 #include "format/frame.h"
+#include "store/ledger.h"
 #include "support/all.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -309,13 +311,24 @@ START_TEST(a_page_that_the_kernel_dropped_is_not_believed)
 }
 END_TEST
 
-/* Page 256 takes the place of page 0's fingerprint. The kernel fails before that, or after. */
+/* The simulated directory has few names, so the segments that no test reads share a file. */
+static int open_first_or_last(void *context, int directory, const char *name, slru_io_mode mode)
+{
+    const bool is_between = strtoul(name, NULL, 16) % (SLRU_FINGERPRINTS / SLRU_SEGMENT_PAGES) != 0;
+
+    return disk_table(context).open(context, directory, is_between ? "0001" : name, mode);
+}
+
+/* A later page takes the place of page 0's fingerprint. The kernel fails before that, or after. */
 START_TEST(a_dropped_page_is_not_believed_however_many_follow)
 {
     static const fault failure = {"EIO", CALL_SYNC, .system_errno = EIO, .drops_data = true};
     slru_config config = small_config(SLRU_FORMAT_POSTGRES);
     sim_disk *disk = disk_create();
     const slru_geometry geometry = slru_geometry_of(config.format, SLRU_KIND_CLOG);
+
+    disk->io.open = open_first_or_last;
+
     const test_log opened = open_simulated(&config, disk);
 
     must_extend(opened.client, mark_of(7));
@@ -323,14 +336,74 @@ START_TEST(a_dropped_page_is_not_believed_however_many_follow)
     mark_pages(opened.client, 0, 8);
     if (_i == 0)
         fault_arm(&failure, 0, 1);
-    mark_pages(opened.client, 8, 256 + 8);
+    mark_pages(opened.client, 8, SLRU_FINGERPRINTS + 8);
     fault_disarm();
     sim_file_fail_sync(disk_segment(disk, &geometry, 0), true);
     expect_status(opened.client, mark_of(0), _i == 0 ? SLRU_EIO : SLRU_COMMITTED);
-    expect_status(opened.client, mark_of(256), SLRU_COMMITTED);
+    expect_status(opened.client, mark_of(SLRU_FINGERPRINTS), SLRU_COMMITTED);
     expect_call(opened.client, slru_checkpoint(opened.client), _i == 0 ? SLRU_EIO : SLRU_OK);
     slru_client_close(opened.client);
     slru_abandon(opened.log);
+}
+END_TEST
+
+/* The pages are twice as many as have fingerprints, and the cache holds few of them or all. */
+START_TEST(pages_in_order_cost_two_syncs_a_segment_at_most)
+{
+    const uint64_t pages = 2 * SLRU_FINGERPRINTS;
+    slru_config config = small_config(SLRU_FORMAT_POSTGRES);
+    io_spy spy;
+
+    spy_init(&spy);
+    config.io = &spy.io;
+    config.buffers = _i == 0 ? 4 : (uint32_t)pages;
+    config.banks = 0;
+
+    const test_log opened = test_log_open(&config);
+
+    mark_pages(opened.client, 0, SLRU_FINGERPRINTS);
+    expect_equal(spy.calls[SPY_SYNC], 0);
+    mark_pages(opened.client, SLRU_FINGERPRINTS, pages);
+    must_checkpoint(opened.client);
+    expect_at_most(spy.calls[SPY_SYNC], 2 * pages / SLRU_SEGMENT_PAGES);
+    test_log_close(opened);
+}
+END_TEST
+
+/* The kernel has written the pages back once, and fails the second time. */
+START_TEST(a_parent_that_the_kernel_dropped_is_not_taken_for_none)
+{
+    const uint64_t page_xids = SLRU_SUBTRANS_XIDS_PER_PAGE;
+    slru_config config = small_config(_i);
+    sim_disk *disk = disk_create();
+    const slru_geometry geometry = slru_geometry_of(config.format, SLRU_KIND_SUBTRANS);
+    const int failure = _i == SLRU_FORMAT_NATIVE ? SLRU_ECORRUPT : SLRU_EIO;
+    uint64_t parent;
+    slru_log *log;
+
+    config.io = &disk->io;
+    config.flags |= SLRU_TEMPORARY;
+    expect_equal(slru_subtrans_open(&config, &log, NULL), SLRU_OK);
+
+    slru_client *client = open_client(log);
+
+    for (uint64_t child = 10; child <= 11; child++) {
+        for (uint64_t xid = child; xid < 8 * page_xids; xid += page_xids) {
+            expect_ok(client, slru_subtrans_extend(client, xid));
+            expect_ok(client, slru_subtrans_set_parent(client, xid, xid - 5));
+        }
+        expect_ok(client, slru_checkpoint(client));
+        if (child == 10)
+            sim_file_sync(disk_segment(disk, &geometry, 0));
+    }
+    sim_file_fail_sync(disk_segment(disk, &geometry, 0), true);
+    expect(!(slot_of(log, 0).state & SLRU_SLOT_USED));
+    expect_call(client, slru_subtrans_get_parent(client, 11, &parent), failure);
+    expect_call(client, slru_subtrans_set_parent(client, 11, 7), failure);
+    expect_ok(client, slru_subtrans_get_parent(client, 10, &parent));
+    expect_equal(parent, 5);
+    slru_client_close(client);
+    slru_abandon(log);
 }
 END_TEST
 
@@ -434,6 +507,8 @@ void add_tests(Suite *suite)
     add_loop_test(suite, a_page_that_the_kernel_dropped_is_not_believed, FORMATS);
     add_test(suite, a_journal_that_is_wholly_out_of_reach_stops_recovery);
     add_loop_test(suite, a_dropped_page_is_not_believed_however_many_follow, 2);
+    add_loop_test(suite, pages_in_order_cost_two_syncs_a_segment_at_most, 2);
+    add_loop_test(suite, a_parent_that_the_kernel_dropped_is_not_taken_for_none, FORMATS);
     add_test(suite, a_new_page_of_a_segment_whose_sync_failed_is_not_believed);
     add_test(suite, a_synced_page_without_checksums_may_be_replaced);
     add_test(suite, receipts_that_find_no_room_stop_no_opening);

@@ -12,7 +12,7 @@ parsers=(lib/format/{control,geometry,receipt,sector}.c lib/store/listing.c
     lib/os/{clock,directory,error,host,io_posix}.c
     tools/dump/{message,server_log}.c tools/cli/{emit,lines,xid_list}.c
     tools/cli/{report,text,xid}.c tools/source/{packed,path,tree}.c
-    tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal}.c)
+    tools/cluster/{catalog,checksum,control,heap,timeline,twophase,wal,wal_rows}.c)
 
 read -ra libraries <<<"$(pkg-config --cflags --libs libxxhash libarchive jansson zlib)"
 compile=("${FUZZ_CC:-clang}" -std=c11 -O1 -g -Wno-unused-command-line-argument

@@ -2,6 +2,7 @@
  */
 #include "cluster/wal.h"
 #include "cluster/checksum.h"
+#include "cluster/wal_rows.h"
 #include "fuzz/fuzz.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 typedef struct one_page {
     uint8_t bytes[PAGE_BYTES];
     unsigned records;
+    uint32_t major;
 } one_page;
 
 static bool load(void *state, uint64_t segment, file_bytes *loaded)
@@ -26,6 +28,15 @@ static bool load(void *state, uint64_t segment, file_bytes *loaded)
     return true;
 }
 
+static void visit_row(void *state, const wal_record *record, row_change change, wal_block place,
+                      uint32_t item)
+{
+    (void)state;
+    (void)record;
+    (void)place;
+    require(item <= UINT16_MAX && (change < ROWS_FROZEN || item == 0));
+}
+
 static bool visit(void *state, const wal_record *record)
 {
     ((one_page *)state)->records++;
@@ -33,6 +44,15 @@ static bool visit(void *state, const wal_record *record)
     require(record->listed_count == 0 ||
             (record->listed >= record->data &&
              record->listed + 4 * (size_t)record->listed_count <= record->data + record->bytes));
+
+    /* In memory of its own, so that a read past its end shows. */
+    wal_record alone = *record;
+    uint8_t *data = malloc(record->bytes + (record->bytes == 0));
+
+    require(data != NULL);
+    alone.data = memcpy(data, record->data, record->bytes);
+    wal_visit_rows(&alone, ((one_page *)state)->major, visit_row, NULL);
+    free(data);
     return false;
 }
 
@@ -46,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     const uint32_t length =
         HEADER_BYTES + take_below(&input, PAGE_BYTES - RECORD_AT - HEADER_BYTES);
     const uint32_t flipped = 32 + take_below(&input, 8 * length - 32);
-    one_page page = {{0}, 0};
+    one_page page = {.major = cluster.major};
     const wal_walk walk = {&cluster, load, visit, &page};
     uint8_t *record = page.bytes + RECORD_AT;
 

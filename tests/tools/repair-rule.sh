@@ -262,7 +262,7 @@ done | sql >/dev/null
 stop_in_new_segment
 recycle lockers-archive
 keep lockers
-for loss in 'members 40 20' 'offsets 16 80'; do
+for loss in 'members 40 20' 'offsets 16 80' 'offsets 16 12'; do
     read -r log at bytes <<<"$loss"
     bring_back lockers
     erase "$data/pg_multixact/$log/0000" "$at" "$bytes"

@@ -81,8 +81,16 @@ slru_range multixact_crash_gap(source *offsets, source *members, uint64_t id)
 
     /* A checkpoint may have caught the newest half made, and then recovery finishes it. */
     const bool is_closed = gap.next < end || (offsets->has_cluster && !offsets->cluster.shut_down);
-    return is_closed && gap.oldest > 0 && gap.next - gap.oldest <= CRASH_GAP_MAX ? gap
-                                                                                 : (slru_range){0};
+    if (!is_closed || gap.oldest == 0 || gap.oldest == gap.next ||
+        gap.next - gap.oldest > CRASH_GAP_MAX)
+        return (slru_range){0};
+
+    /* Where only offsets are lost, the members are still there. */
+    stored_member last;
+    return multixact_member_at(members, multixact_end(offsets, gap.next - 1) - 1, &last) &&
+                   last.xid == 0
+               ? gap
+               : (slru_range){0};
 }
 
 /* A group is a word of four modes, in the host's byte order, and then the four xids. */

@@ -38,10 +38,9 @@ $(sed 's/^/ * /; s/ $//' "$top/LICENSE")
 /* Only the public functions leave a shared object, and calls of the others can be inlined. */
 #pragma GCC visibility push(hidden)
 END
-    # The layers' lists leave out the wait set's back ends, of which configure chooses one.
+    # The list leaves out the wait set's back ends, of which configure chooses one.
     {
-        sed -n 's/^include \(lib\/.*\/sources\.mk\)$/\1/p' "$top/lib/local.mk" |
-            while read -r list; do grep -o 'lib/[^ ]*\.c\>' "$top/$list"; done
+        grep -o 'lib/[^ ]*\.c\>' "$top/lib/sources.mk"
         echo lib/os/wait_epoll.c
     } | awk -v top="$top" -f "$top/lib/amalgamate.awk"
     echo '#pragma GCC visibility pop'

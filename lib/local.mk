@@ -5,19 +5,7 @@ pkgconfig_DATA = lib/slru.pc
 cmakedir = $(libdir)/cmake/slru
 cmake_DATA = lib/slruConfig.cmake lib/slruConfigVersion.cmake
 
-# The layers, lowest first. Each uses only those before it.
-slru_sources =
-include lib/os/sources.mk
-include lib/format/sources.mk
-include lib/store/sources.mk
-include lib/cache/sources.mk
-include lib/handle/sources.mk
-include lib/clog/sources.mk
-include lib/txn/sources.mk
-include lib/subtrans/sources.mk
-include lib/pages/sources.mk
-include lib/kinds/sources.mk
-include lib/stats/sources.mk
+include lib/sources.mk
 
 if WAIT_EPOLL
 wait_source = lib/os/wait_epoll.c

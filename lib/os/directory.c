@@ -252,7 +252,7 @@ int slru_file_open(slru_file *file, const slru_directory *directory, const char 
 {
     int result;
 
-    *file = (slru_file){.directory = directory, .handle = -1};
+    *file = (slru_file){.directory = directory, .number = -1};
     memcpy(file->name, name, strnlen(name, sizeof file->name - 1));
     CALL_IO(result, directory, open, directory->descriptor, name, mode);
     if (result == -ENOENT) {
@@ -261,22 +261,22 @@ int slru_file_open(slru_file *file, const slru_directory *directory, const char 
         return SLRU_ENOTFOUND;
     }
     if (result >= 0)
-        file->handle = result;
+        file->number = result;
     return check(directory, result, "open", name, error);
 }
 
 int slru_file_finish(slru_file *file, int result, slru_error *error)
 {
-    if (file->handle < 0)
+    if (file->number < 0)
         return result;
 
-    /* An interrupted close has still freed the handle, so a retry could close another file. */
+    /* An interrupted close has still freed the number, so a retry could close another file. */
     const slru_io *io = &file->directory->io;
     const int cancel_state = slru_cancel_defer();
-    const int closed = io->close(io->context, file->handle);
+    const int closed = io->close(io->context, file->number);
 
     slru_cancel_restore(cancel_state);
-    file->handle = -1;
+    file->number = -1;
     if (result < 0 || closed == -EINTR)
         return result;
     return check(file->directory, closed, "close", file->name, error);
@@ -290,7 +290,7 @@ int64_t slru_file_read(const slru_file *file, void *buffer, size_t bytes, uint64
     while (done < bytes) {
         int64_t result;
 
-        CALL_IO(result, file->directory, read, file->handle, (char *)buffer + done, bytes - done,
+        CALL_IO(result, file->directory, read, file->number, (char *)buffer + done, bytes - done,
                 offset + done);
         if (result < 0)
             return fail_at(file, result, "read", offset + done, error);
@@ -349,7 +349,7 @@ int slru_file_write(const slru_file *file, const void *buffer, size_t bytes, uin
     while (done < bytes) {
         int64_t result;
 
-        CALL_IO(result, file->directory, write, file->handle, (const char *)buffer + done,
+        CALL_IO(result, file->directory, write, file->number, (const char *)buffer + done,
                 bytes - done, offset + done);
         if (result <= 0)
             return fail_at(file, result == 0 ? -ENOSPC : result, "write", offset + done, error);
@@ -362,7 +362,7 @@ int64_t slru_file_length(const slru_file *file, slru_error *error)
 {
     int64_t result;
 
-    CALL_IO(result, file->directory, length, file->handle);
+    CALL_IO(result, file->directory, length, file->number);
     return result >= 0 ? result : check(file->directory, result, "measure", file->name, error);
 }
 
@@ -370,7 +370,7 @@ int slru_file_resize(const slru_file *file, uint64_t bytes, slru_error *error)
 {
     int result;
 
-    CALL_IO(result, file->directory, resize, file->handle, bytes);
+    CALL_IO(result, file->directory, resize, file->number, bytes);
     return result >= 0 ? 0 : fail_at(file, result, "cut", bytes, error);
 }
 
@@ -379,7 +379,7 @@ int slru_file_sync(const slru_file *file, slru_error *error)
     int result = 0;
 
     if (!file->directory->no_sync)
-        CALL_IO(result, file->directory, sync, file->handle);
+        CALL_IO(result, file->directory, sync, file->number);
     return check(file->directory, result, "sync", file->name, error);
 }
 

@@ -24,7 +24,7 @@ typedef struct slru_directory {
 
 typedef struct slru_file {
     const slru_directory *directory;
-    int handle; /* -1 when closed */
+    int number; /* from the I/O table; -1 when closed */
     char name[SLRU_NAME_BYTES];
 } slru_file;
 

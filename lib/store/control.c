@@ -101,7 +101,7 @@ static int write_named(slru_file *file, const slru_store *store, const char *nam
 {
     int result = mode == SLRU_IO_CREATE ? slru_directory_remove(&store->directory, name, error) : 0;
 
-    file->handle = -1;
+    file->number = -1;
     if (result == 0)
         result = slru_file_open(file, &store->directory, name, mode, error);
     return result < 0 ? result : slru_file_write(file, stored, SLRU_CONTROL_BYTES, 0, error);

@@ -1,5 +1,6 @@
 /*
- * The journal: how a checkpointed page is overwritten, and mended if that write is torn.
+ * The journal: how a checkpointed page is overwritten, and mended if that write is torn. Only a
+ * durable native log has one.
  *
  * No write is atomic: a power cut may leave noise in whatever was not synced. For a page that was
  * added since the last checkpoint that is no loss, as redo makes it again from nothing. But a
@@ -22,9 +23,9 @@
  *
  * So a page is as its segment has it, with its newest whole image laid over the sectors that are
  * invalid or older, unless that image is older than the receipt. (A plain page is replaced whole.)
- * Reads do that in memory, and drains in the file. After a crash, start-up enters the frames that
- * can count, by the rules in docs/formats.md, and drains them. An engine with no WAL also keeps its
- * latest commits in such frames: see slru_store_save_durably.
+ * Reads do that in memory if they must, and drains in the file. After a crash, start-up enters the
+ * frames that can count, by the rules in docs/formats.md, and drains them. An engine with no WAL
+ * also keeps its latest commits in such frames: see slru_store_save_durably.
  *
  * For example, page 7 is checkpointed at generation 40, which is its receipt. An eviction writes
  * generation 41, and syncs the journal. Another writes 42, without a sync, and the power fails: the

@@ -77,8 +77,8 @@ static int read_sectors(slru_store *store, const slru_file *file, const slru_wan
 
 /*
  * A final status never changes, unless recovery erases it. So it is right however old its sector
- * is, and most lookups end with one read. Anything else is believed only if its sector is as new as
- * the page's latest write.
+ * is, and most lookups end with one read. A word that has any other is believed only if its sector
+ * is as new as the page's latest write.
  */
 static int check_current(slru_store *store, const slru_wanted *wanted, uint64_t generation,
                          slru_error *error)

@@ -62,7 +62,7 @@ int slru_receipts_read_through(const slru_store *store, slru_file *file, uint64_
     int64_t got = 0;
 
     SLRU_ASSERT(count <= RECEIPTS_PER_READ && page + count <= slru_receipts_file_end(page));
-    if (file->handle < 0)
+    if (file->number < 0)
         got = slru_file_open(file, &store->directory, SLRU_RECEIPTS_NAME(page), SLRU_IO_READ,
                              &failure);
     if (got == 0)
@@ -78,7 +78,7 @@ int slru_receipts_read_through(const slru_store *store, slru_file *file, uint64_
 static int read_receipts(const slru_store *store, uint64_t page, uint32_t count, uint64_t *receipts,
                          slru_error *error)
 {
-    slru_file file = {.handle = -1};
+    slru_file file = {.number = -1};
     const int result = slru_receipts_read_through(store, &file, page, count, receipts, error);
 
     (void)slru_file_finish(&file, 0, NULL);
@@ -93,7 +93,7 @@ static int survey(const slru_store *store, uint64_t first, uint64_t end, slru_re
                   slru_error *error)
 {
     uint64_t receipts[RECEIPTS_PER_READ];
-    slru_file file = {.handle = -1};
+    slru_file file = {.number = -1};
     bool lacks_some = false;
     int result = 0;
 

@@ -100,10 +100,10 @@ int slru_store_read(slru_store *store, uint64_t page, uint32_t offset, void *buf
 
     const slru_wanted wanted = {.page = page, .offset = offset, .bytes = bytes, .buffer = buffer};
     const uint64_t segment = page / SLRU_SEGMENT_PAGES;
-    slru_open_file own = {.file.handle = -1};
+    slru_open_file own = {.file.number = -1};
     slru_open_file *place =
         kept_open ? slru_store_borrow(store, segment, atomic_load(&ledger->erasures), &own) : &own;
-    int result = place->file.handle < 0
+    int result = place->file.number < 0
                      ? slru_segment_open(store, &place->file, segment, SLRU_IO_READ, error)
                      : 0;
 
@@ -134,12 +134,12 @@ slru_open_file *slru_store_borrow(slru_store *store, uint64_t number, uint64_t e
     slru_open_file *place = &store->open_files[number % store->open_file_count];
 
     if (!try_borrow(place)) {
-        *own = (slru_open_file){.file.handle = -1};
+        *own = (slru_open_file){.file.number = -1};
         return own;
     }
     if (place->number != number || place->epoch != epoch)
         (void)slru_file_finish(&place->file, 0, NULL);
-    if (place->file.handle < 0)
+    if (place->file.number < 0)
         place->length = 0;
     place->number = number;
     place->epoch = epoch;
@@ -160,7 +160,7 @@ bool slru_store_shed_files(slru_store *store)
 
     for (uint32_t i = 0; i < store->open_file_count; i++) {
         if (try_borrow(&store->open_files[i])) {
-            shed = shed || store->open_files[i].file.handle >= 0;
+            shed = shed || store->open_files[i].file.number >= 0;
             slru_store_give_back(&store->open_files[i], false);
         }
     }

@@ -1,11 +1,11 @@
 /*
  * A storage is one way to keep a log in files: a table of operations, which slru_store_open chooses
  * once, and which is built from the functions below. To add a format, write its table in a file
- * like postgres.c, and add a line to SLRU_EACH_FORMAT in format/geometry.h. Programs need a name
- * for it in slru_format.
+ * like postgres.c, list that in lib/sources.mk, give it a name in slru_format, and add a line to
+ * SLRU_EACH_FORMAT in format/geometry.h. Files beside its segments need a word in listing.c.
  *
- * Its pages hold what native ones do. It has no transactions, since slru_txn_open needs the native
- * control file and journal, and the tools read it only once tools/source has been taught to.
+ * Its pages hold what native ones do. It has neither transactions, which need the native control
+ * file and journal, nor plain pages. The tools know two formats, and would have to be taught it.
  */
 #ifndef SLRU_STORE_STORAGE_H
 #define SLRU_STORE_STORAGE_H
@@ -23,7 +23,7 @@ typedef struct slru_wanted {
 
 /*
  * A member that shares its name with a function of store.h does that function's work. The table of
- * temporary storage has only four members, and its format's supplies the rest.
+ * temporary storage has only four members, and leaves the bytes of its files to its format's.
  */
 struct slru_storage {
     /* Fails if some other program owns the files. `flags` are slru_config's. May be NULL. */

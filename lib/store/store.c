@@ -37,7 +37,7 @@ int slru_store_open(slru_store *store, const slru_config *config, bool may_creat
     if (store->open_files == NULL)
         return slru_fail(error, SLRU_ENOMEM, "no memory to open %s", store->directory.label);
     while (store->open_file_count < config->cached_files)
-        store->open_files[store->open_file_count++].file.handle = -1;
+        store->open_files[store->open_file_count++].file.number = -1;
     return writes && store->format->check_writable != NULL
                ? store->format->check_writable(store, config->flags, error)
                : 0;
@@ -55,14 +55,14 @@ void slru_store_close(slru_store *store)
 
 /*
  * A thread of the parent may have been in the middle of opening or closing the file that it had
- * borrowed. Its handle may then be another file's by now, so it is forgotten rather than closed.
+ * borrowed. Its number may then be another file's by now, so it is forgotten rather than closed.
  */
 void slru_store_after_fork(slru_store *store)
 {
     slru_sync_drop_witness(store);
     for (uint32_t i = 0; i < store->open_file_count; i++) {
         if (atomic_exchange(&store->open_files[i].borrowed, false))
-            store->open_files[i].file.handle = -1;
+            store->open_files[i].file.number = -1;
     }
 }
 

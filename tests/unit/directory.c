@@ -108,7 +108,7 @@ START_TEST(a_failed_transfer_names_its_file_offset_and_errno)
     ck_assert_str_eq(error.file, "a");
     expect_equal(error.offset, 4096);
     expect_equal(error.system_errno, EBADF);
-    expect_equal(file.handle, -1);
+    expect_equal(file.number, -1);
     slru_directory_close(&directory);
 }
 END_TEST

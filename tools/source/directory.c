@@ -84,7 +84,7 @@ static int list_files(void *context, int directory, void (*visit)(void *state, c
 bool directory_attach(source *log)
 {
     log->files = allocated(malloc(sizeof *log->files));
-    *log->files = (source_files){.directory.descriptor = -1, .file.handle = -1};
+    *log->files = (source_files){.directory.descriptor = -1, .file.number = -1};
 
     slru_directory *directory = source_directory(log);
     const char *path = log->place.directory;
@@ -178,7 +178,7 @@ int64_t directory_read_pages(source *log, uint64_t first, uint64_t pages)
     slru_error error;
     int64_t result = 0;
 
-    if (files->file.handle < 0 || files->segment != first / SLRU_SEGMENT_PAGES) {
+    if (files->file.number < 0 || files->segment != first / SLRU_SEGMENT_PAGES) {
         char name[SLRU_NAME_BYTES];
 
         slru_file_finish(&files->file, 0, NULL);

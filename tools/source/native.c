@@ -152,7 +152,7 @@ bool native_open(source *log, const source_options *options, const given_range *
 {
     log->native = allocated(aligned_alloc(_Alignof(source_native), sizeof *log->native));
     memset(log->native, 0, sizeof *log->native);
-    log->native->receipts_file.handle = -1;
+    log->native->receipts_file.number = -1;
     log->kind = (log_kind)log->control.identity.kind;
     log->geometry = kind_geometry(log->kind, SLRU_FORMAT_NATIVE, SLRU_PAGE_BYTES);
     log->page_bytes = SLRU_PAGE_BYTES;
@@ -198,7 +198,7 @@ void native_fetch_receipts(source *log, uint64_t first, uint64_t pages)
                                    (uint32_t)pages, native->receipts, &error) < 0)
         source_note_denial(log, error.system_errno);
     else
-        native->lacks_receipts_file = native->receipts_file.handle < 0;
+        native->lacks_receipts_file = native->receipts_file.number < 0;
 }
 
 /* Shows the page as recovery will leave it. Returns the receipt to judge it by. */

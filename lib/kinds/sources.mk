@@ -1,2 +1,0 @@
-slru_sources += \
-	lib/kinds/kinds.c

@@ -336,6 +336,11 @@ target=$postgres_home/backup verdict 'a base backup' yes 'every row'
 target=$postgres_home/bare verdict 'one without WAL' yes \
     "needs its WAL from $(sed -n 's/^START WAL.*file \(.*\))/\1/p' "$postgres_home/bare/backup_label") on" \
     'Next: cp ARCHIVE/SEGMENT'
+cp -a "$postgres_home/backup" scribbled
+yes 'some other file' | head -c 4096 | dd of=scribbled/pg_xact/0000 conv=notrunc status=none
+target=scribbled verdict 'one that ends in text' 'cannot tell'
+run 1 slru-repair restore scribbled --apply
+notes "some other file's bytes"
 target=$postgres_home/tars verdict 'one that is packed' 'cannot tell' 'Next: slru-dump verify UNPACKED'
 mkdir -m 700 unpacked
 tar -C unpacked -xf "$postgres_home/tars/base.tar"

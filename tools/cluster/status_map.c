@@ -1,4 +1,4 @@
-/* Loading a commit log into memory. */
+/* Loading a commit log into memory, and a look at its last block. */
 #include "cluster/status_map.h"
 
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 #include "cli/report.h"
 
 #define XIDS_PER_BYTE 4u
+#define BLOCK_XIDS 16384u
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 /* Rows ask for statuses from all over the map, and on small pages each would miss the TLB too. */
@@ -76,4 +77,30 @@ void status_map_set(status_map *map, uint64_t xid, slru_status status)
 {
     if (xid >= map->range.oldest && xid < map->range.next)
         store(map, xid, status);
+}
+
+/* No workload leaves a block with many of each status, and none or many in each byte's top bit. */
+slru_range status_map_foreign_end(source *log)
+{
+    const uint64_t end = source_checkpointed_end(log);
+    const uint64_t first = (end - 1) - (end - 1) % BLOCK_XIDS;
+    const uint64_t number = source_page_of(log, first);
+    uint32_t counts[SLRU_SUB_COMMITTED + 1] = {0};
+    bool is_text = true;
+
+    if (!log->has_cluster || end <= log->range.oldest)
+        return (slru_range){0};
+
+    const source_page *page = source_read_page(log, number, number + 1);
+    for (uint64_t xid = first; xid < slru_min(first + BLOCK_XIDS, page->end); xid++) {
+        const uint8_t byte = page->data[(xid - page->first) / XIDS_PER_BYTE];
+
+        counts[slru_status_in_page(page->data, xid - page->first)]++;
+        is_text &= byte != 0 && byte < 0x80;
+    }
+    for (slru_status status = SLRU_IN_PROGRESS; status <= SLRU_SUB_COMMITTED; status++) {
+        if (counts[status] < BLOCK_XIDS / 32 && !(is_text && status == SLRU_SUB_COMMITTED))
+            return (slru_range){0};
+    }
+    return (slru_range){slru_max(first, log->range.oldest), end};
 }

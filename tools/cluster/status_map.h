@@ -48,6 +48,12 @@ static inline bool status_map_settles(const status_map *map, heap_claim claim)
     return status == (claim.kind == CLAIM_COMMITTED ? SLRU_COMMITTED : SLRU_ABORTED);
 }
 
+/*
+ * The live xids in the block of 4 KiB that has the last checkpoint's newest, if that block is text
+ * or noise; or else none. They may be too few to show it themselves.
+ */
+slru_range status_map_foreign_end(source *log);
+
 static inline heap_statuses status_map_view(const status_map *map)
 {
     return (heap_statuses){map->statuses, (uint32_t)map->range.oldest,

@@ -42,6 +42,7 @@ enum {
     TYPE_COMMIT_PREPARED = 0x0130,
     TYPE_ABORT_PREPARED = 0x0140,
     TYPE_TRUNCATE_STATUSES = 0x0310,
+    TYPE_NEW_OFFSETS_PAGE = 0x0600,
     TYPE_MULTIXACT = 0x0620,
     TYPE_TRUNCATE_MULTIXACTS = 0x0630,
     TYPE_RUNNING = 0x0810,
@@ -170,6 +171,8 @@ static wal_kind kind_of(unsigned type)
         return WAL_CHECKPOINT;
     case TYPE_BACKUP_END:
         return WAL_BACKUP_END;
+    case TYPE_NEW_OFFSETS_PAGE:
+        return WAL_NEW_OFFSETS_PAGE;
     case TYPE_MULTIXACT:
         return WAL_MULTIXACT;
     case TYPE_TRUNCATE_STATUSES:

@@ -28,6 +28,7 @@ typedef enum wal_kind {
     WAL_BACKUP_END,
     WAL_MULTIXACT, /* the data: id, first member's offset, count, then xid and mode of each member
                     */
+    WAL_NEW_OFFSETS_PAGE,
     WAL_TRUNCATE_STATUSES, /* in these three, `xid` is the oldest entry that is kept */
     WAL_TRUNCATE_MULTIXACTS,
     WAL_TRUNCATE_TIMES

@@ -319,6 +319,13 @@ static void check_order(entry_merge *merge, uint64_t first, size_t count)
     }
 }
 
+/* Newer servers make a page of offsets one multixact early, and then recovery expects it. */
+static bool is_expected_early(const source *log, uint64_t number)
+{
+    return log->kind == KIND_MULTIXACT && log->has_cluster && !log->cluster.shut_down &&
+           source_first_entry(log, number) == source_checkpointed_end(log);
+}
+
 /* As with statuses, a page is written only when it is complete, and never beyond a gap. */
 static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
 {
@@ -343,7 +350,9 @@ static bool merge_page(entry_merge *merge, uint64_t number, bool *matters)
     }
     if (log->kind == KIND_MULTIXACT && log->has_cluster && !log->cluster.ahead_of_logs)
         check_order(merge, first, count);
-    if (merge->we_have_page && memchr(merge->actions, ACTION_RESTORE, count) == NULL)
+    if (!in_file && is_expected_early(log, number))
+        memcpy(merge->ours, &log->cluster.next_member, sizeof log->cluster.next_member);
+    else if (merge->we_have_page && memchr(merge->actions, ACTION_RESTORE, count) == NULL)
         return true;
     *matters |= first + count > log->range.oldest;
     keep_end_of_last(merge, first, count);
@@ -434,7 +443,8 @@ static bool merge_segments(entry_merge *merge)
         return true;
 
     const uint64_t first = source_page_of(log, log->range.oldest) / SLRU_SEGMENT_PAGES;
-    const uint64_t end_page = source_page_end(log, log->range.next);
+    const uint64_t used_end = source_page_end(log, log->range.next);
+    const uint64_t end_page = used_end + is_expected_early(log, used_end);
     const uint64_t end = slru_divide_up(end_page, SLRU_SEGMENT_PAGES);
     bool going = true;
 

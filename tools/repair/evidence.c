@@ -484,6 +484,11 @@ static bool load_log(evidence *facts)
     const size_t pages = (size_t)(facts->known.count / PAGE_XIDS);
     facts->marks = reserve(marks_bytes(facts));
     facts->page_marks = allocated(calloc(pages + 1, 1));
+
+    const slru_range foreign = status_map_foreign_end(facts->log);
+    facts->ends_foreign = foreign.oldest < foreign.next;
+    if (facts->ends_foreign && facts->overrules)
+        facts->page_marks[page_index(facts, foreign.oldest)] |= PAGE_DISCREDITED;
     for (size_t i = 0; i < facts->guesses.count; i++) {
         const guessed_run *run = &facts->guesses.runs[i];
 

@@ -70,6 +70,7 @@ typedef struct evidence {
     bool has_tables;
     table_scan tables;
     uint64_t unfiled_xid; /* one that is prepared and has no file in pg_twophase, or 0 */
+    bool ends_foreign;    /* see status_map_foreign_end */
     stray_row too_old;
     stray_row too_new;
 } evidence;

@@ -370,6 +370,9 @@ static void advise_on_conflict(const restore_job *job, const repair_plan *plan)
     if (job->ends_prepared) {
         report_failure("the server would drop a prepared transaction; end it with COMMIT PREPARED "
                        "or ROLLBACK PREPARED instead, or add --force");
+    } else if (job->facts.ends_foreign) {
+        report_failure("the log's last block has some other file's bytes; add --force to take its "
+                       "page for lost");
     } else if (job->chosen.count > 0 && job->found.conflict_count == 0) {
         report_failure("an outcome that is known is overturned only with --force");
     } else {
@@ -400,7 +403,7 @@ static plan_outcome conclude(restore_job *job)
 
     if (job->facts.copy != NULL)
         copy_warn(job->facts.copy, job->log, plan);
-    if (plan_total(plan, ACTION_CONFLICT) > 0) {
+    if (plan_total(plan, ACTION_CONFLICT) > 0 || (job->facts.ends_foreign && !job->force)) {
         advise_on_conflict(job, plan);
         return OUTCOME_REFUSED;
     }

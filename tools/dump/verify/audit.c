@@ -294,6 +294,11 @@ static problem judge_outcome(const audit_state *state, uint64_t xid)
 
     if ((marks & IS_PREPARED) != 0 && state->result->wal.complete)
         return PROBLEM_PREPARED;
+
+    /* Recovery would mend this one, but not the older ones that share its false bytes. */
+    if (status_map_get(&state->statuses, xid) != SLRU_IN_PROGRESS &&
+        status_map_get(&state->statuses, xid) != recovered_status(state, xid))
+        return PROBLEM_CONTRADICTED;
     if (recovered_status(state, xid) == SLRU_ABORTED)
         return (marks & (WAL_COMMITS | ROW_SAYS_COMMITTED)) != 0 ? PROBLEM_CONTRADICTED
                                                                  : PROBLEM_NONE;

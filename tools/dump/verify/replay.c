@@ -14,6 +14,7 @@ typedef struct replay_reader {
     uint64_t first_lsn;
     uint64_t stretch_lsn; /* since which nothing is missing */
     bool backup_ended;
+    bool makes_offsets_page;
     bool denied;
 } replay_reader;
 
@@ -89,6 +90,10 @@ static bool hear_record(void *state, const wal_record *record)
     replay *wal = reader->wal;
     const uint64_t start = reader->log->cluster.start_lsn;
 
+    reader->makes_offsets_page |= record->kind == WAL_NEW_OFFSETS_PAGE && record->lsn >= start;
+    wal->reads_next_offset |= record->kind == WAL_MULTIXACT && record->lsn >= start &&
+                              !reader->makes_offsets_page &&
+                              word_at(record->data, 0) == reader->log->cluster.next_multixact;
     if (record->kind == WAL_CHECKPOINT) {
         hear_checkpoint(reader, record);
     } else if (record->kind == WAL_BACKUP_END) {

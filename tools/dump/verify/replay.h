@@ -18,6 +18,7 @@ typedef struct replay {
     uint64_t covered_from; /* every commit of this xid and later ones was heard */
     uint64_t next_xid;     /* none from this one on was heard of */
 
+    bool reads_next_offset; /* recovery makes the next multixact, and not its page first */
     uint32_t oldest_kept[KIND_COUNT]; /* after the last truncation of each log, or 0 */
 } replay;
 

@@ -176,22 +176,27 @@ static void check_segments(findings *report, const source *log)
     }
 }
 
-/* The server starts by clearing the rest of the next entry's page, even if nothing on it is live.
+/*
+ * The server starts by clearing the rest of the next entry's page, even if nothing on it is live.
+ * Newer servers make a page of offsets one multixact early, and then recovery expects it.
  */
-static void check_first_read(findings *report, source *log)
+static void check_first_read(findings *report, source *log, bool is_made_early)
 {
     const uint64_t next = source_checkpointed_end(log);
     const uint64_t number = source_page_of(log, next);
+    const bool is_read =
+        source_first_entry(log, number) == next ? is_made_early : log->range.oldest >= next;
 
-    if (log->range.oldest < next || source_first_entry(log, number) == next ||
-        log->kind == KIND_COMMIT_TS || (log->kind == KIND_MEMBERS && log->cluster.next_member == 0))
+    if (!is_read || log->kind == KIND_COMMIT_TS ||
+        (log->kind == KIND_MEMBERS && log->cluster.next_member == 0))
         return;
 
     const source_page *page = source_read_page(log, number, number + 1);
-    if (page->fault != FAULT_NONE)
+    if (page->fault != FAULT_NONE || page->unwritten != 0)
         findings_add(
             report,
-            (finding){.cause = problem_of_fault(page->fault),
+            (finding){.cause =
+                          page->fault != FAULT_NONE ? problem_of_fault(page->fault) : PROBLEM_SHORT,
                       .log = log,
                       .segment = number / SLRU_SEGMENT_PAGES,
                       .system_errno = page->fault == FAULT_UNREADABLE ? page->system_errno : 0});
@@ -232,16 +237,16 @@ static void check_past_end(findings *report, reader *input)
                                    .range = past});
 }
 
-void server_check_log(findings *report, reader *input)
+void server_check_log(findings *report, reader *input, bool reads_next_offset)
 {
     source *log = &input->log;
 
     check_segments(report, log);
-    check_first_read(report, log);
+    check_first_read(report, log, log->kind == KIND_MULTIXACT && reads_next_offset);
     if (log->state == SOURCE_CLEAN && log->kind != KIND_COMMIT_TS)
         check_past_end(report, input);
     if (input->has_members) {
         check_segments(report, &input->members);
-        check_first_read(report, &input->members);
+        check_first_read(report, &input->members, false);
     }
 }

@@ -19,6 +19,6 @@ void server_check_file(findings *report, const char *data_directory, const char 
 
 /* Checks the segments of a cluster's log, the page that the server reads first, and what follows.
  */
-void server_check_log(findings *report, reader *input);
+void server_check_log(findings *report, reader *input, bool reads_next_offset);
 
 #endif

@@ -134,7 +134,7 @@ static void check_logs(cluster_check *check)
         verify_log(&check->report, input);
         if (!check->has_control)
             continue;
-        server_check_log(&check->report, input);
+        server_check_log(&check->report, input, check->audited.wal.reads_next_offset);
         if (i == LOG_TIMES && check->logs[LOG_STATUSES] != NULL)
             verify_commit_times(&check->report, input, check->logs[LOG_STATUSES]);
     }
@@ -223,6 +223,16 @@ static void report_wal(cluster_check *check)
     found.detail = detail.text;
     if (found.cause != PROBLEM_NONE)
         findings_add(report, found);
+}
+
+static void report_foreign_end(cluster_check *check)
+{
+    source *log = &check->logs[LOG_STATUSES]->log;
+    const slru_range xids = status_map_foreign_end(log);
+
+    if (xids.oldest < xids.next && !findings_have(&check->report, PROBLEM_IMPLAUSIBLE))
+        findings_add(&check->report,
+                     (finding){.cause = PROBLEM_IMPLAUSIBLE, .log = log, .range = xids});
 }
 
 static void report_gaps(cluster_check *check)
@@ -328,6 +338,7 @@ static tool_status judge(cluster_check *check, const char *path)
     server_check_layout(report, check->directory, check->xact_name, &check->control);
     check_logs(check);
     if (check->is_audited) {
+        report_foreign_end(check);
         report_wal(check);
         report_rows(check);
         report_gaps(check);

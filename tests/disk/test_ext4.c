@@ -353,6 +353,8 @@ void add_tests(Suite *suite)
     tcase_set_timeout(add_loop_test(suite, a_copy_of_the_device_has_every_checkpointed_status, 2),
                       120 + checkpoints_wanted());
     add_loop_test(suite, a_log_that_fills_its_disk_can_be_truncated, 2);
-    add_loop_test(suite, an_error_that_a_dead_process_was_told_of_is_still_caught, 2 * FORMATS);
+    tcase_set_tags(
+        add_loop_test(suite, an_error_that_a_dead_process_was_told_of_is_still_caught, 2 * FORMATS),
+        "deaths");
     add_test(suite, a_log_on_a_disk_that_others_filled_closes_and_opens);
 }

@@ -66,7 +66,7 @@ test_platform() (
         XXHASH_CFLAGS="-I$prefix/include" XXHASH_LIBS="-L$prefix/lib -lxxhash" || return
     # An emulator is slow, lets no death be noticed, and has no subreapers or seccomp filters.
     [ -z "$emulator" ] || export CK_TIMEOUT_MULTIPLIER=20 CK_EXCLUDE_TAGS='deaths prctl' \
-        LEAVE_OUT='-e tests/death/ -e tests/life/sequences -e tests/life/everything'
+        LEAVE_OUT='-e tests/death/ -e tests/life/sequences -e tests/life/everything -e tests/txn/checker'
     make --silent -j"$(nproc)" check-programs LOG_COMPILER="$emulator"
 )
 

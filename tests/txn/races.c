@@ -341,13 +341,15 @@ void add_race_tests(Suite *suite)
     add_loop_test(suite, a_snapshot_is_of_one_instant, 4);
     add_test(suite, a_snapshot_reads_the_next_xid_again);
     add_test(suite, the_horizon_does_not_pass_a_snapshot_that_is_half_taken);
-    add_loop_test(suite, a_client_that_wakes_up_is_not_overlooked, 2);
-    add_test(suite, an_xid_belongs_to_whoever_won_it);
-    add_loop_test(suite, a_death_in_a_detach_leaves_the_transaction_prepared, 2);
+    tcase_set_tags(add_loop_test(suite, a_client_that_wakes_up_is_not_overlooked, 2), "deaths");
+    tcase_set_tags(add_test(suite, an_xid_belongs_to_whoever_won_it), "deaths");
+    tcase_set_tags(add_loop_test(suite, a_death_in_a_detach_leaves_the_transaction_prepared, 2),
+                   "deaths");
     add_test(suite, a_commit_under_way_keeps_its_xid_from_turning_cold);
-    add_loop_test(suite, a_snapshot_never_gives_up, 2);
-    add_loop_test(suite, a_death_at_any_point_holds_nothing_back, MODES);
-    add_loop_test(suite, with_no_wal_the_commit_of_a_dead_client_is_completed, 2);
-    add_test(suite, with_no_wal_a_death_fails_no_checkpoint);
+    tcase_set_tags(add_loop_test(suite, a_snapshot_never_gives_up, 2), "deaths");
+    tcase_set_tags(add_loop_test(suite, a_death_at_any_point_holds_nothing_back, MODES), "deaths");
+    tcase_set_tags(add_loop_test(suite, with_no_wal_the_commit_of_a_dead_client_is_completed, 2),
+                   "deaths");
+    tcase_set_tags(add_test(suite, with_no_wal_a_death_fails_no_checkpoint), "deaths");
     add_test(suite, with_no_wal_a_commit_that_is_truncated_meanwhile_succeeds);
 }

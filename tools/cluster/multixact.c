@@ -79,16 +79,17 @@ slru_range multixact_crash_gap(source *offsets, source *members, uint64_t id)
            is_unborn(offsets, members, gap.oldest - 1))
         gap.oldest--;
 
-    /* A checkpoint may have caught the newest half made, and then recovery finishes it. */
-    const bool is_closed = gap.next < end || (offsets->has_cluster && !offsets->cluster.shut_down);
-    if (!is_closed || gap.oldest == 0 || gap.oldest == gap.next ||
+    if (gap.next >= end || gap.oldest == 0 || gap.oldest == gap.next ||
         gap.next - gap.oldest > CRASH_GAP_MAX)
         return (slru_range){0};
 
-    /* Where only offsets are lost, the members are still there. */
+    /* If only offsets are lost, the members are there. An old file lacks them to its very end. */
+    const uint32_t after = multixact_start(offsets, gap.next);
+    const uint64_t entry = source_resolve(members, (typed_xid){.value = after});
     stored_member last;
-    return multixact_member_at(members, multixact_end(offsets, gap.next - 1) - 1, &last) &&
-                   last.xid == 0
+
+    return multixact_member_at(members, after - 1, &last) && last.xid == 0 &&
+                   source_first_entry(members, source_page_of(members, entry)) != entry
                ? gap
                : (slru_range){0};
 }

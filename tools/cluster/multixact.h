@@ -54,7 +54,7 @@ uint32_t multixact_end(source *offsets, uint64_t id);
  * A crash can leave a few multixacts that had their numbers and no record yet. They have no
  * members, and no offset unless a newer server stored it with the multixact before. No row names
  * them. If `id` is in such a gap, returns the gap's ids. Otherwise the range is empty: a longer run
- * is a loss, and so is one that lacks a whole multixact on either side.
+ * is a loss, and so is one that lacks a whole multixact on either side or ends with a page.
  */
 slru_range multixact_crash_gap(source *offsets, source *members, uint64_t id);
 

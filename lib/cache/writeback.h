@@ -17,7 +17,7 @@ typedef enum slru_cause {
 /* Writes the slot if it is dirty. The caller holds no bank lock and no slot. */
 int slru_write_slot(slru_client *client, const slru_bank *bank, slru_slot *slot, slru_cause cause);
 
-/* Adds an image of a protected page to the journal if the slot has it dirty, and leaves it dirty. */
+/* Saves a protected page in the journal if the slot has it dirty, and leaves it dirty. */
 int slru_save_slot(slru_client *client, slru_slot *slot, uint64_t page);
 
 /* Cleans a slot of the bank, or waits a little for others to. The caller then looks again. */

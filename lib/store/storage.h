@@ -169,7 +169,8 @@ void slru_store_give_back(slru_open_file *place, bool stays_open);
 int slru_segment_open_to_write(slru_store *store, slru_file *file, uint64_t page,
                                slru_error *error);
 
-/* Writes a page as it is stored, and closes `file`, which may be NULL. The caller sees to its sync.
+/*
+ * Writes a page as it is stored, and closes `file`, which may be NULL. The caller sees to its sync.
  */
 int slru_segment_put(slru_store *store, slru_file *file, uint64_t page, const void *stored,
                      slru_error *error);

@@ -123,7 +123,8 @@ SLRU_FAST_PATH void slru_snapshot_warn(const slru_client *client, uint64_t xid)
 
 /* ---- horizon.c ---------------------------------------------------------------------------- */
 
-/* Does the work of slru_txn_oldest_needed if nobody is in the way. A later call reports a failure.
+/*
+ * Does the work of slru_txn_oldest_needed if nobody is in the way. A later call reports a failure.
  */
 void slru_horizon_try_advance(slru_client *client);
 

@@ -218,7 +218,8 @@ START_TEST(recovery_ends_despite_a_lost_segment_only_when_asked)
 }
 END_TEST
 
-/* As after pg_resetwal -x: at the start of a segment the log needs no file, and inside one it does.
+/*
+ * As after pg_resetwal -x: at the start of a segment the log needs no file, and inside one it does.
  */
 START_TEST(the_segment_of_the_next_xid_is_never_a_gap)
 {

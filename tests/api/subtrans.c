@@ -122,7 +122,8 @@ START_TEST(a_deep_chain_ends_at_its_top_or_at_the_horizon)
 }
 END_TEST
 
-/* One page in PostgreSQL's format, with a cycle, a sound chain and an xid that is its own parent.
+/*
+ * One page in PostgreSQL's format, with a cycle, a sound chain and an xid that is its own parent.
  */
 static test_log open_crafted_parents(void)
 {

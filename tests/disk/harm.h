@@ -10,7 +10,8 @@ enum {
     END_PAGE = 99
 };
 
-/* Every sector begins with so many committed xids, then has an aborted one. The rest are running.
+/*
+ * Every sector begins with so many committed xids, then has an aborted one. The rest are running.
  */
 enum {
     COMMITTED_RUN = 64

@@ -231,7 +231,8 @@ typedef struct rival {
     int result;
 } rival;
 
-/* Lets another backup into the directory that the first has just found empty, and fails the first.
+/*
+ * Lets another backup into the directory that the first has just found empty, and fails the first.
  */
 static int list_then_meet_rival(void *context, int directory,
                                 void (*visit)(void *state, const char *name), void *state)

@@ -429,7 +429,8 @@ START_TEST(a_new_page_of_a_segment_whose_sync_failed_is_not_believed)
 }
 END_TEST
 
-/* What is remembered of a write ends with its sync, so the file is then the operator's to change.
+/*
+ * What is remembered of a write ends with its sync, so the file is then the operator's to change.
  */
 START_TEST(a_synced_page_without_checksums_may_be_replaced)
 {

@@ -78,7 +78,8 @@ static void commit_for_ever(void *argument)
         do_commit(test.client, *self->commits);
 }
 
-/* Statuses from `first` to `checkpointed` must be there, and redo must restore those up to `end`.
+/*
+ * Statuses from `first` to `checkpointed` must be there, and redo must restore those up to `end`.
  */
 static void recover(const char *image, uint64_t first, uint64_t checkpointed, uint64_t end)
 {

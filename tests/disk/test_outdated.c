@@ -111,7 +111,8 @@ static void must_run_round(const subject *self, uint64_t first_page, uint64_t en
     expect_ok(self->open.client, run_round(self, first_page, end_page, round));
 }
 
-/* Each entry of the first `rounds` is there or an error, and no other is set. Returns the errors.
+/*
+ * Each entry of the first `rounds` is there or an error, and no other is set. Returns the errors.
  */
 static uint32_t count_errors(const subject *self, uint64_t first_page, uint64_t end_page,
                              uint32_t rounds)
@@ -356,7 +357,8 @@ START_TEST(the_checkpoint_number_shows_a_directory_that_was_rolled_back)
 }
 END_TEST
 
-/* Damage to a page whose drained image is still in the file must not bring that old version back.
+/*
+ * Damage to a page whose drained image is still in the file must not bring that old version back.
  */
 START_TEST(a_drained_image_mends_nothing)
 {

@@ -295,7 +295,8 @@ START_TEST(receipts_that_were_half_rebuilt_do_not_pass_for_old_ones)
 }
 END_TEST
 
-/* The latest write is to that segment, to another, or adds a page. Or the receipts are just lost.
+/*
+ * The latest write is to that segment, to another, or adds a page. Or the receipts are just lost.
  */
 START_TEST(a_segment_put_back_with_its_receipts_is_an_error)
 {

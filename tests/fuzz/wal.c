@@ -1,4 +1,5 @@
-/* WAL: a record of any type and contents is read inside its bounds, and a damaged one is refused.
+/*
+ * WAL: a record of any type and contents is read inside its bounds, and a damaged one is refused.
  */
 #include "cluster/wal.h"
 #include "cluster/checksum.h"

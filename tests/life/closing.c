@@ -278,7 +278,8 @@ static void exit_at_once(void *argument)
     (void)argument;
 }
 
-/* A request is pending throughout, so the first cancellation point that it meets ends the thread.
+/*
+ * A request is pending throughout, so the first cancellation point that it meets ends the thread.
  */
 static void *live_while_cancelled(void *argument)
 {

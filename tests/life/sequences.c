@@ -355,7 +355,8 @@ static void kill_actor(actor *self)
     vacate(self);
 }
 
-/* Idle children mostly stay alive and idle while an engine runs, since the hard cases come after.
+/*
+ * Idle children mostly stay alive and idle while an engine runs, since the hard cases come after.
  */
 static bool is_possible(const actor *self, event order, bool seldom)
 {

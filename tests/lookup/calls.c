@@ -1,4 +1,5 @@
-/* Batches, ranges, searches and lookups without I/O. api/model.c compares their answers at random.
+/*
+ * Batches, ranges, searches and lookups without I/O. api/model.c compares their answers at random.
  */
 #include "lookup/tests.h"
 

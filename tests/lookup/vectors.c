@@ -1,4 +1,5 @@
-/* Without vectors the other tests pass on plain C alone, so this one says that they were left out.
+/*
+ * Without vectors the other tests pass on plain C alone, so this one says that they were left out.
  */
 #include "support/all.h"
 

@@ -1,4 +1,5 @@
-/* Extension, eviction, commits, checkpoints, truncation and the end of recovery, in four buffers.
+/*
+ * Extension, eviction, commits, checkpoints, truncation and the end of recovery, in four buffers.
  */
 #include "stepped/scenarios.h"
 

@@ -38,7 +38,8 @@ void stage_create(stage *on, const scenario *script, slru_format format);
 /* Leaves the log as a crash of every process would, and opens it for recovery. */
 void stage_crash(stage *on);
 
-/* Extends to the last page and commits on each, which takes all through the cache to their files.
+/*
+ * Extends to the last page and commits on each, which takes all through the cache to their files.
  */
 void stage_churn(stage *on);
 

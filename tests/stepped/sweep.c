@@ -64,7 +64,8 @@ static void be_victim(void *argument)
     tracee_halt();
 }
 
-/* Its lookup spans the victim's whole call, and must leave it with nothing that misleads it later.
+/*
+ * Its lookup spans the victim's whole call, and must leave it with nothing that misleads it later.
  */
 static void be_reader(void *argument)
 {

@@ -32,7 +32,8 @@ typedef struct directory {
     file files[FILES_MAX];
 } directory;
 
-/* No other thread runs between this and the end of the call, which has no other atomic operation.
+/*
+ * No other thread runs between this and the end of the call, which has no other atomic operation.
  */
 static directory *enter_directory(void *context)
 {

@@ -394,7 +394,8 @@ static footprint transact(slru_client *client, bool finds_horizon)
     return stop_counting();
 }
 
-/* Returns the lines of the region that the last client touches, once the others have fallen idle.
+/*
+ * Returns the lines of the region that the last client touches, once the others have fallen idle.
  */
 static uint32_t measure_transaction(uint32_t clients, bool finds_horizon)
 {

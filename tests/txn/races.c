@@ -317,7 +317,8 @@ static void truncate_in_victim(slru_client *client)
     expect_ok(client, slru_clog_truncate(client, 3));
 }
 
-/* Another's sync has carried the commit, whose own client then gives way to a truncation past it.
+/*
+ * Another's sync has carried the commit, whose own client then gives way to a truncation past it.
  */
 START_TEST(with_no_wal_a_commit_that_is_truncated_meanwhile_succeeds)
 {

@@ -160,7 +160,8 @@ enum {
     PAINT = 0xA5
 };
 
-/* The deepest calls are those that evict through a full journal, in a start, a backup or a close.
+/*
+ * The deepest calls are those that evict through a full journal, in a start, a backup or a close.
  */
 static void *make_deep_calls(void *mode)
 {

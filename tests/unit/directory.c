@@ -52,7 +52,8 @@ START_TEST(short_and_interrupted_transfers_are_continued)
 }
 END_TEST
 
-/* A program built with a shorter slru_io copies that much of the default, with the default's size.
+/*
+ * A program built with a shorter slru_io copies that much of the default, with the default's size.
  */
 START_TEST(nothing_is_read_past_an_older_copy_of_the_default_table)
 {

@@ -92,7 +92,8 @@ START_TEST(two_clients_that_look_up_write_no_line_in_common)
     mark_pages(test.client, 0, 32);
     expect_marks(test.client, 0, 32);
 
-    /* A round in which a lookup is sampled for advice does write more, so one clean round passes.
+    /*
+     * A round in which a lookup is sampled for advice does write more, so one clean round passes.
      */
     bool clean = false;
     for (int round = 0; round < 20 && !clean; round++) {

@@ -1,4 +1,5 @@
-/* The scenario that reads the whole history in order, from files that only the kernel has cached.
+/*
+ * The scenario that reads the whole history in order, from files that only the kernel has cached.
  */
 #include <inttypes.h>
 

@@ -33,7 +33,8 @@ void watched_set_delay(uint64_t delay_ns);
 /* The same for the reads of the calling thread. */
 void watched_set_read_delay(uint64_t delay_ns);
 
-/* A table that leaves out every sync, to build a large log quickly. Call scratch_sync afterwards.
+/*
+ * A table that leaves out every sync, to build a large log quickly. Call scratch_sync afterwards.
  */
 const slru_io *unsynced_io(void);
 

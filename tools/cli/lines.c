@@ -6,7 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Converts the next block. A broken character becomes '?', and one that is cut off waits in `raw`.
+/*
+ * Converts the next block. A broken character becomes '?', and one that is cut off waits in `raw`.
  */
 static void convert_block(line_reader *lines, iconv_t converter)
 {

@@ -459,7 +459,8 @@ static bool lower_to(uint32_t *limit, uint32_t value, uint32_t next)
     return (int32_t)(next - value) >= 0;
 }
 
-/* A version that is dead but not yet marked so still counts, which errs towards reporting a loss.
+/*
+ * A version that is dead but not yet marked so still counts, which errs towards reporting a loss.
  */
 static bool take_limits(const catalog_table *databases, const cluster_control *cluster,
                         frozen_limits *limits)

@@ -1,4 +1,5 @@
-/* The layout of a table's page, and the meaning of the hint bits. All is in the host's byte order.
+/*
+ * The layout of a table's page, and the meaning of the hint bits. All is in the host's byte order.
  */
 #include "cluster/heap.h"
 

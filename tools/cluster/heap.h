@@ -1,4 +1,5 @@
-/* One page of a PostgreSQL table: its rows, and what they say of the transactions that wrote them.
+/*
+ * One page of a PostgreSQL table: its rows, and what they say of the transactions that wrote them.
  */
 #ifndef TOOLS_CLUSTER_HEAP_H
 #define TOOLS_CLUSTER_HEAP_H

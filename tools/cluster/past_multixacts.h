@@ -32,7 +32,8 @@ typedef struct past_multixacts {
     cluster_control complete_from; /* the WAL has every multixact made after this checkpoint */
 } past_multixacts;
 
-/* Whoever reads the whole WAL anyway may pass every record on, and so spare the next its reading.
+/*
+ * Whoever reads the whole WAL anyway may pass every record on, and so spare the next its reading.
  */
 void past_multixacts_hear(past_multixacts *logged, const wal_record *record);
 

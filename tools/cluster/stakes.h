@@ -1,4 +1,5 @@
-/* What hangs on the xids in question, table by table: rows that would vanish, return or are lost.
+/*
+ * What hangs on the xids in question, table by table: rows that would vanish, return or are lost.
  */
 #ifndef TOOLS_CLUSTER_STAKES_H
 #define TOOLS_CLUSTER_STAKES_H

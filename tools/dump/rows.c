@@ -55,7 +55,8 @@ static void show_row(void *search, const table_row *row)
     show_claim(search, row, row->deleter, "deleted");
 }
 
-/* The scan passes over the rows that the map settles, so the map forgets the xids that are sought.
+/*
+ * The scan passes over the rows that the map settles, so the map forgets the xids that are sought.
  */
 static void unsettle(const row_search *search, status_map *statuses)
 {

@@ -61,7 +61,8 @@ static inline slru_client *adapter_client(adapter_log *log)
 
 slru_stats adapter_stats(const adapter_log *log);
 
-/* Reports "libslru cannot ACTION DIRECTORY" at `level`, with the library's message as the detail.
+/*
+ * Reports "libslru cannot ACTION DIRECTORY" at `level`, with the library's message as the detail.
  */
 void adapter_report(const adapter_log *log, int level, const char *action, const slru_error *error);
 

@@ -75,7 +75,8 @@ static uint32_t buffers_setting(const adapter_log *log)
 
 static slru_config configuration(const adapter_log *log)
 {
-    /* The server lets a third of its descriptors go to code like ours. Lookups of parents are near.
+    /*
+     * The server lets a third of its descriptors go to code like ours. Lookups of parents are near.
      */
     const int files = max_files_per_process / (log->kind == SLRU_KIND_CLOG ? 8 : 64);
     slru_config config = SLRU_CONFIG_INIT;

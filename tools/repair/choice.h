@@ -1,4 +1,5 @@
-/* What the user says becomes of xids: of those that nothing decides, and of those that are named.
+/*
+ * What the user says becomes of xids: of those that nothing decides, and of those that are named.
  */
 #ifndef TOOLS_REPAIR_CHOICE_H
 #define TOOLS_REPAIR_CHOICE_H

@@ -19,7 +19,8 @@ typedef struct log_copy {
     source log; /* numbered as the target's is */
     guess_set guesses;
 
-    /* If it was closed at a native target's own last checkpoint, where the xids of both end; or 0.
+    /*
+     * If it was closed at a native target's own last checkpoint, where the xids of both end; or 0.
      */
     uint64_t twin_end;
 

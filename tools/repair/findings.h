@@ -32,7 +32,8 @@ bool findings_show_wal(const cluster_past *past, repair_plan *plan);
 /* Shows how many outcomes each source gives. */
 void findings_show_sources(const findings *found, const evidence *facts, repair_plan *plan);
 
-/* Shows the conflicts and, table by table, the rows of the xids with MARK_SHOWN. Reports a failure.
+/*
+ * Shows the conflicts and, table by table, the rows of the xids with MARK_SHOWN. Reports a failure.
  */
 bool findings_show_rows(findings *found, evidence *facts, repair_plan *plan);
 

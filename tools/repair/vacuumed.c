@@ -1,4 +1,5 @@
-/* Following the rows of misread transactions through the WAL, and looking for them in the tables.
+/*
+ * Following the rows of misread transactions through the WAL, and looking for them in the tables.
  */
 #include "repair/vacuumed.h"
 

@@ -1,4 +1,5 @@
-/* A source's files, shown to the library's functions through an I/O table, and what each is like.
+/*
+ * A source's files, shown to the library's functions through an I/O table, and what each is like.
  */
 #include <errno.h>
 #include <stdlib.h>

@@ -22,7 +22,8 @@ typedef struct packed_stream {
     short_text problem; /* why a call failed */
 } packed_stream;
 
-/* Begins at the start of an open file, which need not be compressed. Close it even if this fails.
+/*
+ * Begins at the start of an open file, which need not be compressed. Close it even if this fails.
  */
 bool packed_open(packed_stream *stream, int file);
 void packed_close(packed_stream *stream);

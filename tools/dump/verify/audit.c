@@ -82,7 +82,8 @@ static bool is_behind(const audit_state *state, uint32_t xid)
            (int32_t)(xid - (uint32_t)state->statuses.range.next) < 0;
 }
 
-/* A crash can leave the file of a table that never came to be. Nothing reads or freezes its rows.
+/*
+ * A crash can leave the file of a table that never came to be. Nothing reads or freezes its rows.
  */
 static bool is_orphan(const table_scan *scan, const table_row *row)
 {
@@ -350,7 +351,8 @@ static void find_bounds(audit_state *state)
             slru_min(state->judged_end, source_resolve(log, (typed_xid){.value = active}));
 }
 
-/* Rows that only the WAL freezes still have their xids, which a later pg_control has left behind.
+/*
+ * Rows that only the WAL freezes still have their xids, which a later pg_control has left behind.
  */
 static problem judge_behind(const audit_state *state, uint32_t xid, uint8_t marks)
 {

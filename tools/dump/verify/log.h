@@ -10,7 +10,8 @@ void verify_log(findings *report, reader *input);
 /* Looks for blocks of zeroes among the commit times of xids that have committed. */
 void verify_commit_times(findings *report, reader *times, reader *statuses);
 
-/* Whether a readable range of statuses or of multixacts' offsets ends in some other file's bytes.
+/*
+ * Whether a readable range of statuses or of multixacts' offsets ends in some other file's bytes.
  */
 bool verify_ends_implausibly(reader *input, slru_range range);
 

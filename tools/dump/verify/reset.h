@@ -5,7 +5,8 @@
 #include "dump/reader.h"
 #include "dump/verify/audit.h"
 
-/* Whether a directory of a cluster has any. Without pg_control, a log that has none has no range.
+/*
+ * Whether a directory of a cluster has any. Without pg_control, a log that has none has no range.
  */
 bool has_segments(const char *data_directory, const char *name);
 

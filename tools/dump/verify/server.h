@@ -17,7 +17,8 @@ void server_check_layout(findings *report, const char *data_directory, const cha
 /* Checks that the server may read and write a file, if it exists. */
 void server_check_file(findings *report, const char *data_directory, const char *name);
 
-/* Checks the segments of a cluster's log, the page that the server reads first, and what follows.
+/*
+ * Checks the segments of a cluster's log, the page that the server reads first, and what follows.
  */
 void server_check_log(findings *report, reader *input, bool reads_next_offset);
 

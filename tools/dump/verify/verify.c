@@ -98,7 +98,8 @@ static bool open_log(cluster_check *check, size_t which, const char *name)
     return check->logs[which] != NULL;
 }
 
-/* pg_subtrans, pg_serial and pg_notify start afresh with the server, so their files do not count.
+/*
+ * pg_subtrans, pg_serial and pg_notify start afresh with the server, so their files do not count.
  */
 static bool open_logs(cluster_check *check)
 {

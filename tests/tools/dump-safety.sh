@@ -134,6 +134,14 @@ postgres_stop
 cp quiet/data/pg_xact/0000 "$log"
 verdict 'the log put back too late' no 'rows are marked as if'
 
+# Two xids that would pass for a crash's, in a file that has lost others.
+back_to quiet
+erase "$log" 512 512
+set_status "$((first + 7))" 0
+set_status "$((first + 8))" 0
+run 1 slru-dump verify "$postgres_data"
+check 'beside a loss, no xid is put down to a crash' test "${stderr/as a crash leaves/}" = "$stderr"
+
 back_to quiet
 cp stale "$log"
 verdict 'an outdated segment' 'cannot tell' '(1,000)'
@@ -259,6 +267,12 @@ postgres_stop
 cp -p cut-off-on/data/pg_xact/0000 "$log"
 verdict 'an old file that lacks one commit' 'cannot tell' 'an old copy of the file lacks'
 run 1 slru-repair restore "$postgres_data" --apply
+
+back_to cut-off-off
+erase "$log" 512 512
+verdict 'a crash beside a zeroed sector' 'cannot tell' 'Next: slru-repair restore'
+shows 'which a crash cut off' '2 findings'
+check 'no command is advised that would abort the sector too' test "${stdout/slru-repair fill/}" = "$stdout"
 
 back_to cut-off-off
 verdict 'a crash that nothing bears out' 'cannot tell' 'which a crash cut off'

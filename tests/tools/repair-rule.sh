@@ -147,6 +147,29 @@ postgres_stop
 run 1 restore --wal archive --apply
 check "a rewritten table may have lost them too" contains "$stderr" 'dropped or rewritten'
 
+# The well-known recipe: a whole file of commits, made with dd. No row or record contradicts it.
+bring_back sound
+postgres_start
+sql -c BEGIN -c 'INSERT INTO load VALUES (0)' -c ROLLBACK -c 'SELECT pg_switch_wal()' -c CHECKPOINT >/dev/null
+keep filled-crashed
+rm filled-crashed/postmaster.pid
+postgres_stop
+keep filled-clean
+for filled in filled-{clean,crashed}; do
+    bring_back "$filled"
+    recycle filled-archive
+    head -c 256K /dev/zero | tr '\0' U >"$data/pg_xact/0000"
+    run 1 "$dump" verify "$data"
+    check "a file of commits is to be put aside" contains "$stdout" "Next: mv DATA/pg_xact/0000 DATA/"
+    check "and the WAL is kept" test "${stdout/pg_resetwal/}" = "$stdout"
+    run 1 restore --force --apply
+    check "restore says so too" contains "$stdout$stderr" "mv DATA/pg_xact/0000 DATA/"
+    mv "$data/pg_xact/0000" "$data/0000.filled"
+    run 0 restore --wal filled-archive --apply
+    run 0 "$dump" verify "$data"
+    check "the rolled-back row stays away" equal "$(answer 'SELECT count(*) FROM load')" 1000
+done
+
 # ---- Copies ----
 
 bring_back backup
@@ -198,6 +221,28 @@ erase nameless/global/pg_control 0 512
 run 2 restore --from nameless --apply
 check "a copy without a readable pg_control proves nothing" contains "$stderr" "--trust-copy"
 run 0 restore --from nameless --trust-copy --apply
+
+postgres_tool initdb --no-sync -D "$postgres_home/stranger" >/dev/null 2>&1 || die "initdb failed"
+erase "$postgres_home/stranger/global/pg_control" 0 512
+bring_back broken
+run 2 "$repair" merge "$data" --from "$postgres_home/stranger" --apply
+check "so another cluster is not merged that way" contains "$stderr" "--trust-copy"
+check "and nothing is written" same "$data/pg_xact" broken/pg_xact
+
+# The second name of a file is a hard link in a tar archive.
+mkdir linked
+cp -a sound/pg_xact linked/monday
+cp -al linked/monday linked/tuesday
+tar -cf linked.tar -C linked monday tuesday
+run 0 restore --from linked.tar/tuesday --trust-copy --apply
+check "a hard link in a tar is followed" cmp -i 192 "$data/pg_xact/0000" sound/pg_xact/0000
+
+gzip -c sound/pg_xact/0000 >0000.gz
+erase 0000.gz $(($(stat -c %s 0000.gz) - 8)) 4
+bring_back broken
+run 2 restore --from 0000.gz --trust-copy --apply
+check "a copy that fails its compressor's checksum is named" contains "$stderr" "gzip's checks"
+check "and gives nothing" same "$data/pg_xact" broken/pg_xact
 
 # The backup is consistent with the debit, and the load, still open.
 bring_back backup

@@ -9,6 +9,7 @@
 
 #define XIDS_PER_BYTE 4u
 #define BLOCK_XIDS 16384u
+#define FILLED_XIDS_MIN 64u
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 /* Rows ask for statuses from all over the map, and on small pages each would miss the TLB too. */
@@ -103,4 +104,40 @@ slru_range status_map_foreign_end(source *log)
             return (slru_range){0};
     }
     return (slru_range){slru_max(first, log->range.oldest), end};
+}
+
+slru_range status_map_filled_end(source *log, uint64_t unused)
+{
+    const uint64_t first = source_page_of(log, unused);
+    const uint64_t end = source_used_end(log, first, first / SLRU_SEGMENT_PAGES);
+
+    if (end < unused + FILLED_XIDS_MIN)
+        return (slru_range){0};
+
+    const uint64_t last = source_page_of(log, end - 1);
+    if (source_read_page(log, last + 1, last + 2)->stored_bytes > 0)
+        return (slru_range){0};
+
+    const source_page *page = source_read_page(log, last, last + 1);
+    for (uint64_t xid = slru_max(unused, page->first); xid < page->end; xid++) {
+        if (slru_status_in_page(page->data, xid - page->first) != SLRU_COMMITTED)
+            return (slru_range){0};
+    }
+    return (slru_range){unused, end};
+}
+
+long_text status_map_advice_on_filled(const source *log, slru_range filled)
+{
+    const long_text name =
+        source_stored_name(log, source_page_of(log, filled.oldest) / SLRU_SEGMENT_PAGES);
+    long_text advice;
+
+    snprintf(advice.text, sizeof advice.text,
+             "The file was filled with commits, as by dd, so it would show rolled-back work. With "
+             "the\n"
+             "server stopped, put it aside, and find the true outcomes:\n"
+             "    mv DATA/%.32s/%.32s DATA/%.32s.filled\n"
+             "    slru-repair restore DATA [--wal ARCHIVE] [--from COPY]",
+             log->cluster.major < 1000 ? "pg_clog" : "pg_xact", name.text, name.text);
+    return advice;
 }

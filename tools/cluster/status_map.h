@@ -54,6 +54,16 @@ static inline bool status_map_settles(const status_map *map, heap_claim claim)
  */
 slru_range status_map_foreign_end(source *log);
 
+/*
+ * A well-known recipe fills a lost file with commits, which run on past the xids in use to the end
+ * of a page. Returns those from `unused` on, the first xid that pg_control and the WAL leave free;
+ * or none. A pg_control that is merely old leaves a log that ends anywhere.
+ */
+slru_range status_map_filled_end(source *log, uint64_t unused);
+
+/* What to do about such a file. */
+long_text status_map_advice_on_filled(const source *log, slru_range filled);
+
 static inline heap_statuses status_map_view(const status_map *map)
 {
     return (heap_statuses){map->statuses, (uint32_t)map->range.oldest,

@@ -178,10 +178,19 @@ static void hear_xid(wal_listener *listener, const wal_record *record, uint32_t 
         evidence_mark(facts, xid_near(cluster->next_xid, xid), MARK_PREPARING);
 }
 
+static void note_use(evidence *facts, const wal_record *record)
+{
+    const int32_t ahead = (int32_t)(record->xid - (uint32_t)facts->unused_from);
+
+    if (record->xid != 0 && record->lsn >= facts->log->cluster.start_lsn && ahead >= 0)
+        facts->unused_from += (uint64_t)ahead + 1;
+}
+
 static void hear_record(void *state, const wal_record *record, uint64_t since)
 {
     wal_listener *listener = state;
 
+    note_use(listener->facts, record);
     if (since != listener->since) {
         listener->since = listener->facts->complete_since = since;
         listener->complete_from = UINT64_MAX;
@@ -530,6 +539,7 @@ static bool hear_copy_and_tables(evidence *facts)
 bool evidence_hear_wal(evidence *facts)
 {
     facts->complete_from = facts->running_from = UINT64_MAX;
+    facts->unused_from = facts->log->cluster.next_xid;
     facts->has_tables = tables_exist(facts->log);
     facts->in_cluster = facts->has_tables || facts->past != NULL;
     if (!guesses_load(&facts->guesses, facts->log))

@@ -60,6 +60,7 @@ typedef struct evidence {
     uint64_t complete_from;  /* the WAL has every commit of the xids from this one on */
     uint64_t complete_since; /* where that WAL begins */
     uint64_t running_from;   /* the xids from this one on may yet end in WAL that was not read */
+    uint64_t unused_from;    /* neither pg_control nor the WAL knows of the xids from this one on */
 
     bool in_cluster;  /* the rest is empty without this */
     status_map known; /* the log less its guesses, and with what the sources add */

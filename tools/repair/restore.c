@@ -395,6 +395,28 @@ static void advise_on_vacuumed(const repair_plan *plan)
                 "  slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --force --apply\n");
 }
 
+/* Reports a file that was filled with commits, unless --force has taken all of it for lost. */
+static bool refuses_filled(const restore_job *job, const repair_plan *plan)
+{
+    const evidence *facts = &job->facts;
+
+    if (job->log->kind != KIND_XACT || facts->past == NULL || facts->too_new.distance != 0 ||
+        !(job->log->cluster.shut_down ||
+          (facts->past->replays_all && past_is_replayable(facts->past))))
+        return false;
+
+    const slru_range filled = status_map_filled_end(job->log, facts->unused_from);
+    if (filled.oldest == filled.next ||
+        (filled.next - filled.oldest <= PAGE_XIDS &&
+         (evidence_page_marks(facts, filled.oldest) & PAGE_DISCREDITED) != 0))
+        return false;
+    report_failure("the log has commits for %s that no transaction has used",
+                   text_amount(filled.next - filled.oldest, "xid").text);
+    plan_advise(plan, status_map_advice_on_filled(job->log, filled).text);
+    plan_advise(plan, "\n");
+    return true;
+}
+
 static plan_outcome conclude(restore_job *job)
 {
     repair_plan *plan = &job->target->plan;
@@ -407,6 +429,8 @@ static plan_outcome conclude(restore_job *job)
         advise_on_conflict(job, plan);
         return OUTCOME_REFUSED;
     }
+    if (refuses_filled(job, plan))
+        return OUTCOME_REFUSED;
     if (plan->xids[ACTION_UNDECIDED] > 0) {
         advise_on_undecided(plan);
         return OUTCOME_REFUSED;

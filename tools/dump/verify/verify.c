@@ -236,6 +236,23 @@ static void report_foreign_end(cluster_check *check)
                      (finding){.cause = PROBLEM_IMPLAUSIBLE, .log = log, .range = xids});
 }
 
+/* Returns the xids, if any. A running server is ahead of the WAL that was read. */
+static slru_range report_filled_end(cluster_check *check)
+{
+    const audit *audited = &check->audited;
+    findings *report = &check->report;
+    source *log = &check->logs[LOG_STATUSES]->log;
+
+    if (!audited->wal.complete || log->state == SOURCE_LIVE ||
+        findings_have(report, PROBLEM_ROW_AHEAD) || findings_have(report, PROBLEM_WAL_SHORT))
+        return (slru_range){0};
+
+    const slru_range xids = status_map_filled_end(log, audited->wal.next_xid);
+    if (xids.oldest < xids.next && !findings_touch(report, xids))
+        findings_add(report, (finding){.cause = PROBLEM_PAST_END, .log = log, .range = xids});
+    return xids;
+}
+
 static void report_gaps(cluster_check *check)
 {
     const table_scan *tables = &check->audited.tables;
@@ -290,10 +307,26 @@ static void report_stray(cluster_check *check, const stray_row *row)
                            .advice = row->cause == PROBLEM_ROW_TOO_OLD ? advice.text : NULL});
 }
 
+/* Whether anything more speaks against the statuses than xids that a crash would explain. */
+static bool has_signs_of_loss(cluster_check *check)
+{
+    const audit *audited = &check->audited;
+
+    for (size_t i = 0; i < audited->fault_count; i++) {
+        if (audited->faults[i].cause != PROBLEM_CRASH_OR_LOSS)
+            return true;
+    }
+    return findings_touch(&check->report, check->report.first->log.range);
+}
+
 static void report_rows(cluster_check *check)
 {
     const audit *audited = &check->audited;
     findings *report = &check->report;
+    const source *log = &report->first->log;
+
+    /* The command that accepts a crash aborts every undecided xid, the lost ones too. */
+    const bool may_be_crash = !has_signs_of_loss(check) && audited->tables.gap_count == 0;
 
     if (audited->damaged_prepared.text[0] != '\0')
         findings_add(report, (finding){.cause = PROBLEM_BAD_PREPARED,
@@ -303,18 +336,19 @@ static void report_rows(cluster_check *check)
     /* Damage that the file itself shows needs no second line. */
     for (size_t i = 0; i < audited->fault_count; i++) {
         const audit_fault *fault = &audited->faults[i];
+        finding found = {.cause = fault->cause, .log = log, .range = fault->xids};
 
+        if (fault->cause == PROBLEM_CRASH_OR_LOSS && !may_be_crash)
+            found.advice = problem_advice(PROBLEM_UNFINISHED, log);
         if (!findings_touch(report, fault->xids))
-            findings_add(
-                report,
-                (finding){.cause = fault->cause, .log = &report->first->log, .range = fault->xids});
+            findings_add(report, found);
     }
     for (size_t i = 0; i < audited->stray_count; i++)
         report_stray(check, &audited->strays[i]);
     if (audited->stray_rows > audited->stray_count)
         report_note("rows have an xid from outside the log %s in all",
                     text_amount(audited->stray_rows, "time").text);
-    if (audited->cut_off > 0)
+    if (audited->cut_off > 0 && !findings_touch(report, log->range))
         report_note("rows need %s that the log has in progress, as a crash leaves them; they count "
                     "as rolled back",
                     text_amount(audited->cut_off, "xid").text);
@@ -325,6 +359,7 @@ static void report_rows(cluster_check *check)
 static tool_status judge(cluster_check *check, const char *path)
 {
     findings *report = &check->report;
+    slru_range filled = {0};
 
     report->first = check->logs[LOG_STATUSES];
     if (report->first != NULL) {
@@ -342,6 +377,7 @@ static tool_status judge(cluster_check *check, const char *path)
         report_foreign_end(check);
         report_wal(check);
         report_rows(check);
+        filled = report_filled_end(check);
         report_gaps(check);
     }
     if (check->audited.wal.was_reset && !cluster_was_stopped_in_order(check->directory))
@@ -356,10 +392,12 @@ static tool_status judge(cluster_check *check, const char *path)
                                                  "    slru-dump verify UNPACKED"});
     findings_begin_ignored(report);
 
-    /* With the right counters, the other findings may be gone. */
-    if (!check->has_control || findings_have(report, PROBLEM_PAST_END) ||
-        findings_have(report, PROBLEM_ROW_AHEAD) ||
-        (check->control.shut_down && findings_have(report, PROBLEM_WAL_SHORT)))
+    /* With the true statuses, or the right counters, the other findings may be gone. */
+    if (filled.oldest < filled.next)
+        findings_overrule(report, status_map_advice_on_filled(&report->first->log, filled).text);
+    else if (!check->has_control || findings_have(report, PROBLEM_PAST_END) ||
+             findings_have(report, PROBLEM_ROW_AHEAD) ||
+             (check->control.shut_down && findings_have(report, PROBLEM_WAL_SHORT)))
         findings_overrule(report, reset_advice(check->directory, check->xact_name, &check->control,
                                                check->options, &check->audited)
                                       .text);

@@ -170,6 +170,11 @@ for filled in filled-{clean,crashed}; do
     check "the rolled-back row stays away" equal "$(answer 'SELECT count(*) FROM load')" 1000
 done
 
+bring_back sound
+rm -r "$data/pg_xact"
+run 2 restore --apply
+check "a lost directory is to be made first" contains "$stderr" "first make its directory"
+
 # ---- Copies ----
 
 bring_back backup

@@ -178,7 +178,11 @@ bool location_find(location *place, const char *path, const char *kind_name)
         return false;
     memcpy(resolved, place->directory, sizeof resolved);
     if (place->in_archive ? path_type(resolved) == 0 : realpath(place->directory, resolved) == NULL)
-        return report_failure("cannot read %s: %s", place->directory, strerror(errno));
+        return report_failure(
+            "cannot read %s: %s%s", place->directory, strerror(errno),
+            errno == ENOENT && !place->in_archive
+                ? "; to repair that log, first make its directory, as the server's user"
+                : "");
 
     /* The path as given comes first, since pg_xact may be a link to a directory of any name. */
     recognise(place, place->directory);

@@ -129,17 +129,40 @@ SLRU_FAST_PATH bool slru_set_has(const _Atomic uint64_t *set, uint32_t words, ui
     return slru_runs_have(set, words, position);
 }
 
-SLRU_FAST_PATH slru_status slru_three_sets_status(const _Atomic uint64_t *digest, uint32_t size,
-                                                  uint32_t position, slru_search search)
+/*
+ * Usually the three sets are short lists, which lie end to end and can be searched as one. If they
+ * are not, this returns SLRU_NO_ANSWER.
+ */
+SLRU_FAST_PATH int slru_three_lists_status(const _Atomic uint64_t *digest, uint32_t size,
+                                           uint32_t position, slru_search search)
 {
     const uint64_t each_set = UINT64_C(0x000100010001);
+    const uint64_t sets = slru_digest_word(digest, 1);
+
+    if (SLRU_UNLIKELY((sets & each_set * SLRU_SET_ENCODING) != each_set * SLRU_AS_LIST ||
+                      size > 2 + SLRU_LIST_MAX / 4))
+        return SLRU_NO_ANSWER;
+
+    const uint32_t word = search.list_find(digest + 2, (uint16_t)position) / 4;
+    const uint32_t in_progress = (uint16_t)sets >> SLRU_SET_SIZE_SHIFT;
+
+    if (word < in_progress)
+        return SLRU_IN_PROGRESS;
+    if (word + 2 >= size)
+        return SLRU_COMMITTED;
+    return word - in_progress < (uint32_t)((uint16_t)(sets >> 16) >> SLRU_SET_SIZE_SHIFT)
+               ? SLRU_SUB_COMMITTED
+               : SLRU_ABORTED;
+}
+
+SLRU_FAST_PATH int slru_three_sets_status(const _Atomic uint64_t *digest, uint32_t size,
+                                          uint32_t position, slru_search search)
+{
+    const int status = slru_three_lists_status(digest, size, position, search);
     uint64_t sets = slru_digest_word(digest, 1);
 
-    /* Usually they are three short lists, and one search shows that the xid is in none. */
-    if (SLRU_LIKELY((sets & each_set * SLRU_SET_ENCODING) == each_set * SLRU_AS_LIST &&
-                    size <= 2 + SLRU_LIST_MAX / 4 &&
-                    !search.list_has(digest + 2, (uint16_t)position)))
-        return SLRU_COMMITTED;
+    if (SLRU_LIKELY(status != SLRU_NO_ANSWER))
+        return status;
 
 #pragma GCC unroll 3
     for (uint32_t set = 0, at = 2; set < SLRU_SETS; set++, sets >>= 16) {
@@ -148,7 +171,7 @@ SLRU_FAST_PATH slru_status slru_three_sets_status(const _Atomic uint64_t *digest
         if (words == 0 || at + words > SLRU_DIGEST_WORDS_MAX)
             continue;
         if (slru_set_has(digest + at, words, sets & SLRU_SET_ENCODING, position, search))
-            return slru_status_of_set(set);
+            return (int)slru_status_of_set(set);
         at += words;
     }
     return SLRU_COMMITTED;
@@ -170,7 +193,7 @@ SLRU_FAST_PATH int slru_digest_status(const _Atomic uint64_t *digest, uint64_t h
     if (form == SLRU_AS_LARGE_BUCKETS)
         return SLRU_COMMITTED + slru_buckets_have(set, most, 8, position, search);
     if (form == SLRU_AS_THREE_SETS)
-        return (int)slru_three_sets_status(digest, slru_header_size(header), position, search);
+        return slru_three_sets_status(digest, slru_header_size(header), position, search);
     if (form == SLRU_INCOMPRESSIBLE)
         return SLRU_NO_ANSWER;
 
@@ -195,15 +218,22 @@ SLRU_FAST_PATH int slru_probed_status(const slru_summary *summary, const slru_pr
     return slru_probe_is_valid(summary, probe) ? status : SLRU_NO_ANSWER;
 }
 
-/* The usual case of that, with few registers: a list that does not have the xid. */
-SLRU_FAST_PATH bool slru_probe_shows_commit(const slru_summary *summary, const slru_probe *probe,
-                                            uint64_t xid, slru_search search)
+/* Whether the header is that of the xid's page, in that form. */
+SLRU_FAST_PATH bool slru_header_is(uint64_t header, uint64_t xid, slru_encoding form)
 {
     const uint64_t fields = SLRU_CLOG_XIDS_PER_PAGE - 1;
     const uint64_t size = fields & ~SLRU_DIGEST_FORM;
 
-    return SLRU_LIKELY((probe->header & ~size) == (xid & ~fields) + SLRU_AS_LIST &&
-                       !search.list_has(probe->digest + 1, (uint16_t)(xid & fields))) &&
+    return (header & ~size) == (xid & ~fields) + form;
+}
+
+/* The usual case of slru_probed_status, with few registers: a list that does not have the xid. */
+SLRU_FAST_PATH bool slru_probe_shows_commit(const slru_summary *summary, const slru_probe *probe,
+                                            uint64_t xid, slru_search search)
+{
+    return SLRU_LIKELY(
+               slru_header_is(probe->header, xid, SLRU_AS_LIST) &&
+               !search.list_has(probe->digest + 1, (uint16_t)(xid % SLRU_CLOG_XIDS_PER_PAGE))) &&
            slru_probe_is_valid(summary, probe);
 }
 

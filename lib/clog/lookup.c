@@ -243,6 +243,26 @@ SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_digest(slru_client *client, uint64_t xid
     return status;
 }
 
+/*
+ * Whoever waits for a long transaction asks for its xid again and again. Through ask_digest, that
+ * takes a quarter longer.
+ */
+SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_three_lists(slru_client *client, uint64_t xid,
+                                                    uint64_t *lsn, slru_on_miss on_miss,
+                                                    uint64_t tail, const _Atomic uint64_t *digest)
+{
+    const slru_probe probe = {tail, digest, slru_digest_word(digest, 0)};
+    const int status =
+        slru_three_lists_status(digest, slru_header_size(probe.header),
+                                (uint32_t)(xid % SLRU_CLOG_XIDS_PER_PAGE), SLRU_VECTOR_SEARCH);
+
+    if (SLRU_UNLIKELY(status == SLRU_NO_ANSWER ||
+                      !slru_probe_is_valid(&client->parts.summary, &probe)))
+        return ask_digest(client, xid, lsn, on_miss, tail, digest);
+    slru_summary_count_hit(client, xid);
+    return status;
+}
+
 SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_first(slru_client *client, uint64_t xid,
                                                       uint64_t *lsn, slru_on_miss on_miss)
 {
@@ -250,7 +270,9 @@ SLRU_VECTOR_CODE SLRU_SLOW_PATH int ask_summary_first(slru_client *client, uint6
     const slru_probe probe = slru_ring_probe(summary, slru_clog_page(xid));
 
     if (!slru_probe_shows_commit(summary, &probe, xid, SLRU_VECTOR_SEARCH))
-        return ask_digest(client, xid, lsn, on_miss, probe.tail, probe.digest);
+        return slru_header_is(probe.header, xid, SLRU_AS_THREE_SETS)
+                   ? ask_three_lists(client, xid, lsn, on_miss, probe.tail, probe.digest)
+                   : ask_digest(client, xid, lsn, on_miss, probe.tail, probe.digest);
     slru_summary_count_hit(client, xid);
     return SLRU_COMMITTED;
 }

@@ -97,6 +97,8 @@ backup_compression_level = 1
 END
 printf '%s\n' 'archive_mode = on' "archive_command = 'true'" >>"$postgres_data/postgresql.conf"
 postgres_start
+# Only the workload's WAL segment is archived, so initdb's rows get their hints beforehand.
+postgres_sql -c VACUUM -c 'SELECT pg_switch_wal()' >/dev/null
 first_xid=$(postgres_sql -c 'CREATE TABLE ledger (n int)' -c 'SELECT pg_current_xact_id()')
 postgres_sql -c 'DO $$ BEGIN FOR i IN 1..400 LOOP INSERT INTO ledger VALUES (i);
     IF i % 3 = 0 THEN ROLLBACK; ELSE COMMIT; END IF; END LOOP; END $$' || die 'the workload failed'

@@ -352,11 +352,9 @@ static void advise_on_damage(const restore_job *job, repair_plan *plan)
 
 static void advise_on_undecided(const repair_plan *plan)
 {
-    report_failure(
-        "%s undecided, and the server would take them for aborted without an error. It "
-        "is left as it was: keep it stopped",
-        text_format("%s that rows need stay", text_amount(plan->xids[ACTION_UNDECIDED], "xid").text)
-            .text);
+    report_failure("nothing decides %s that rows need, which the server would take for aborted "
+                   "without an error. It is left as it was: keep it stopped",
+                   text_amount(plan->xids[ACTION_UNDECIDED], "xid").text);
     plan_advise(plan,
                 "Look for more of the WAL, or for a newer backup or a replica:\n"
                 "  slru-repair restore DATA [--wal ARCHIVE] [--from COPY] --apply\n"
